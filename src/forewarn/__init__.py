@@ -1,0 +1,20 @@
+"""Readable early warnings and behaviour changes from timestamped events."""
+
+from importlib import import_module
+from typing import Any
+
+# Imported on first use, so that the command line starts without Polars or Numba.
+_HOMES = {
+    "ForewarnError": "base.errors",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
+    return getattr(import_module(f"forewarn.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

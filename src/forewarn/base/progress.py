@@ -1,0 +1,28 @@
+"""How long work tells its caller what it is doing. Only the command line draws it."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, int, int], None]  # stage, steps done, steps in all
+
+# Warnings are what a user must see, such as skipped rows; info says what was chosen.
+log = logging.getLogger("forewarn")
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def progress_to(listener: Listener) -> Iterator[None]:
+    """Within this block, call `listener(stage, done, total)` as work advances."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def advance(stage: str, done: int, total: int) -> None:
+    if listener := _listener.get():
+        listener(stage, done, total)

@@ -1,0 +1,1 @@
+"""Lasting changes of behaviour, found and explained."""

@@ -1,0 +1,81 @@
+"""What every command shares: the app, messages, progress bars and exit codes."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.progress import log, progress_to
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)  # fmt: skip
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"forewarn {version('forewarn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def forewarn(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Readable early warnings and behaviour changes from timestamped events."""
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # Looked up late: a progress bar swaps sys.stderr to keep notes above itself.
+        print(record.getMessage(), file=sys.stderr)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[None]:
+    """One bar for each running stage, on a terminal only."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    from rich.console import Console
+    from rich.progress import Progress, TaskID
+
+    bars = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    running: dict[str, TaskID] = {}
+
+    def show(stage: str, done: int, total: int) -> None:
+        if stage not in running:
+            running[stage] = bars.add_task(stage)
+            bars.start()
+        bars.update(running[stage], completed=done, total=total)
+        if done >= total:
+            bars.remove_task(running.pop(stage))
+        if not running:
+            bars.stop()
+
+    try:
+        with progress_to(show):
+            yield
+    finally:
+        if running:
+            bars.stop()
+
+
+def run(commands: typer.Typer) -> None:
+    """Run the command in `sys.argv`. Bad input exits with 2 and one message."""
+    log.handlers, log.propagate = [_Notes()], False
+    log.setLevel(logging.INFO)
+    try:
+        with _progress_bars():
+            commands(prog_name="forewarn")
+    except ForewarnError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""Any source, read into one validated table of events."""

@@ -1,0 +1,1 @@
+"""Results, drawn as self-contained HTML pages."""

@@ -1,0 +1,1 @@
+"""From patterns to a calibrated warning: selection, the model, alarms and evaluation."""

@@ -1,0 +1,1 @@
+"""Simulated wards and people, with their planted truth."""

@@ -1,0 +1,1 @@
+"""Events, turned into a timeline of states."""
