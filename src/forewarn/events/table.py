@@ -1,11 +1,14 @@
 """The validated event table that every other layer starts from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from forewarn.base.clock import Clock
+from forewarn.base.clock import TICKS, Clock
+from forewarn.events.names import names_of, renamed
 
 
 @dataclass(frozen=True)
@@ -22,18 +25,57 @@ class Events:
     clock: Clock
     source: str  # its name in messages
     reading: dict[str, Any] = field(default_factory=dict)  # the options that it was read with
+    skipped: dict[str, int] = field(default_factory=dict)  # rows left out, by reason
 
     @property
     def entities(self) -> pl.Series:
         """Names by code, including entities whose rows were all empty."""
-        return self._names("entity")
+        return names_of(self.rows["entity"]).alias("entity")
 
     @property
     def variables(self) -> pl.Series:
         """Names by code."""
-        return self._names("variable")
+        return names_of(self.rows["variable"]).alias("variable")
 
-    def _names(self, column: str) -> pl.Series:
-        dtype = self.rows.schema[column]
-        assert isinstance(dtype, pl.Enum)
-        return dtype.categories.alias(column)
+    def of(self, names: Iterable[str]) -> "Events":
+        """Only these entities, coded anew. Variables keep their codes."""
+        wanted = self.entities.is_in(pl.Series(list(names), dtype=pl.String).implode())
+        rows = self.rows.filter(wanted.gather(self.rows["entity"].to_physical()))
+        entity = renamed(rows["entity"], self.entities.set(~wanted, None))
+        return replace(self, rows=rows.with_columns(entity))
+
+    def restore(self, ticks: pl.Series) -> pl.Series:
+        """Ticks in the input's own time type."""
+        ticks = ticks.cast(pl.Int64)
+        if self.clock.kind == "timestamp":
+            return ticks.cast(pl.Datetime("us", self.clock.timezone))
+        if self._has_whole_times and (ticks % TICKS == 0).all():
+            return ticks // TICKS
+        # Polars divides by multiplying with the inverse, which would turn 0.3 into 0.29999….
+        numbers = pl.Series(ticks.name, ticks.fill_null(0).to_numpy() / TICKS)
+        return numbers.set(ticks.is_null(), None)
+
+    def wall_time(self) -> pl.Expr:
+        """Each row's time in ticks by the wall clock: as written, or in the events' zone."""
+        time = pl.col("time")
+        if "offset" in self.rows.columns:
+            return time + pl.col("offset")
+        if self.clock.timezone in (None, "UTC"):
+            return time
+        zoned = time.cast(pl.Datetime("us", self.clock.timezone))
+        return zoned.dt.replace_time_zone(None).to_physical()
+
+    def to_frame(self) -> pl.DataFrame:
+        """The tidy table in the user's terms. Reading it again gives the same events."""
+        rows = self.rows
+        if "text" not in rows.columns:
+            rows = rows.clone().insert_column(4, pl.lit(None, pl.String).alias("text"))
+        if "offset" in rows.columns:
+            rows = rows.with_columns(pl.col("offset") // (60 * TICKS))
+        times = [self.restore(rows[name]) for name in ("time", "end", "available") if name in rows]
+        names = pl.col("entity", "variable").cast(pl.String)
+        return rows.with_columns(names, *times).rename({"offset": "utc_offset"}, strict=False)
+
+    @cached_property
+    def _has_whole_times(self) -> bool:
+        return (self.rows["time"] % TICKS == 0).all()

@@ -1,0 +1,87 @@
+"""Which of a table's columns plays which role."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.events.options import ReadOptions, flag
+from forewarn.events.raw import RawTable
+
+ROLES = ("entity", "time", "variable", "value", "unit", "end", "available", "start", "label")
+
+
+def folded(name: str) -> str:
+    """A header without its letter case and padding.
+
+    >>> folded(" Patient  ID "), folded("patient_id")
+    ('patient id', 'patient id')
+    """
+    return re.sub(r"[\s_]+", " ", name.casefold().replace("\ufeff", "")).strip()
+
+
+def find(table: RawTable, name: str) -> str | None:
+    """The table's spelling of a column's name."""
+    if name in table.frame.columns:
+        return name
+    wanted = folded(name)
+    found = [column for column in table.frame.columns if folded(column) == wanted]
+    if len(found) > 1:
+        raise ForewarnError(f"{table.name} has {len(found)} columns named {name!r}. Rename one.")
+    return found[0] if found else None
+
+
+def require(table: RawTable, name: str, remedy: str) -> str:
+    if found := find(table, name):
+        return found
+    raise no_column(table, name, remedy)
+
+
+def no_column(table: RawTable, name: str, remedy: str) -> ForewarnError:
+    columns = some_of((column[:40] for column in table.frame.columns), 40) or "none"
+    return ForewarnError(
+        f"{table.name} has no column {name!r}. Its columns are: {columns}. {remedy}"
+    )
+
+
+def with_roles(table: RawTable, roles: Iterable[str], options: ReadOptions) -> dict[str, str]:
+    """The column for each role that has one: as given, as remembered, or by the role's own name."""
+    remembered = options.get("remembered", {})
+    found: dict[str, str] = {}
+    for role in roles:
+        option = f"{role}_column"
+        if option in options:
+            name = str(options.get(option))
+            found[role] = require(table, name, f"Check {flag(option)}.")
+        elif option in remembered and (column := find(table, remembered[option])):
+            found[role] = column
+    for role in roles:
+        if role not in found and (column := find(table, role)) and column not in found.values():
+            found[role] = column
+    for column in found.values():
+        if not is_flat(table.frame[column]):
+            raise ForewarnError(
+                f"{table.name}: column {column!r} holds {table.frame[column].dtype}. "
+                "Give it one number, text or time a row."
+            )
+    return found
+
+
+def need(table: RawTable, found: dict[str, str], *roles: str) -> None:
+    for role in roles:
+        if role not in found:
+            raise no_column(table, role, f"Name the right one with --{role}-column.")
+
+
+def listed(table: RawTable, option: str, options: ReadOptions) -> list[str]:
+    """The columns that an option lists."""
+    if option in options:
+        names: list[str] = options.get(option)  # type: ignore[assignment]
+        return [require(table, name, f"Check {flag(option)}.") for name in names]
+    found = (find(table, name) for name in options.get("remembered", {}).get(option, []))
+    return [column for column in found if column]
+
+
+def is_flat(column: pl.Series) -> bool:
+    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))

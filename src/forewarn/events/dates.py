@@ -1,0 +1,150 @@
+"""The usual spellings of dates and times of day."""
+
+import polars as pl
+
+from forewarn.base.clock import TICKS
+from forewarn.base.errors import ForewarnError
+from forewarn.events.raw import RawTable
+
+DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+
+_MONTH_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_MONTHS = {
+    spelling: number
+    for number, name in enumerate(_MONTH_NAMES, 1)
+    for spelling in (name, name[:3], name[:4])
+}
+_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+"
+_COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})"
+_STAMP = r"""(?x)^
+    (?<a>[0-9]{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\s])\s*
+    (?<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]\s*
+    (?<c>[0-9]{1,4})
+    (?: (?:t|[\s,:_]+(?:at\s)?)
+        (?<hour>[0-9]{1,2}) [:.h] (?<minute>[0-9]{2})
+        (?: [:.] (?<second>[0-9]{2}) (?:[.,](?<part>[0-9]{1,6})[0-9]*)? )?
+        \s* (?:(?<half>[ap])\.?m\.?)?
+        \s* (?<utc>z|utc|gmt)?
+        (?: (?<sign>[+-]) (?<hours>[01]?[0-9]) :? (?<minutes>[0-5][0-9])? )?
+    )?$"""
+_DIRECTIVES_OF_DAY = (
+    "%H",
+    "%I",
+    "%k",
+    "%l",
+    "%T",
+    "%R",
+    "%X",
+    "%r",
+    "%c",
+    "%s",
+    "%+",
+    "%-H",
+    "%-I",
+)
+
+
+def by_format(text: pl.Series, form: str) -> pl.DataFrame:
+    """Text read by a strptime format, as `by_spelling` gives it."""
+    # Python's %f is a fraction of a second; in Polars that is %.f, and %f counts nanoseconds.
+    form = form.replace(".%f", "%.f")
+    try:
+        stamps = text.str.to_datetime(form, time_unit="us", strict=False)
+    except pl.exceptions.PolarsError as error:
+        raise ForewarnError(
+            f"--time-format {form!r} cannot be used: {str(error).splitlines()[0]} "
+            f"Give {DAY_FIRST}, {MONTH_FIRST} or a format such as '%d/%m/%Y %H:%M'."
+        ) from None
+    ticks, offset = stamps.to_physical(), pl.lit(None, pl.Int64)
+    if form == "%s":
+        offset = pl.lit(0, pl.Int64)
+    elif stamps.dtype == pl.Datetime("us", "UTC"):
+        local = form.replace("%:z", "").replace("%#z", "").replace("%z", "")
+        wall = text.str.to_datetime(local.strip(), time_unit="us", strict=False, exact=False)
+        offset = pl.lit((wall.to_physical() - ticks).fill_null(0))
+    bare = not any(directive in form for directive in _DIRECTIVES_OF_DAY)
+    return ticks.to_frame("wall").with_columns(
+        wall=pl.col("wall") + offset.fill_null(0), offset=offset, bare=bare
+    )
+
+
+def by_spelling(
+    text: pl.Series, table: RawTable, order: str | None
+) -> tuple[pl.DataFrame, str | None]:
+    """`wall` ticks (null if unreadable), `offset` from UTC and `bare`, and the order of 1/2/2024."""
+    parts = (
+        text.str.to_lowercase()
+        .str.replace(_WEEKDAY, "")
+        .str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
+        .str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3")
+        .str.extract_groups(_STAMP)
+        .struct.unnest()
+    )
+    a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
+    year_first = pl.col("a").str.contains("^[0-9]{4}$")
+    unordered = a.is_not_null() & b.is_not_null() & ~year_first
+    # 24-03-01 may also have its year first.
+    unsure = unordered & (pl.col("mark") == "-") & (pl.col("c").str.len_bytes() < 4)
+    facts = parts.select(
+        day=unordered & (a > 12), month=unordered & (b > 12), open=unordered & (a != b),
+        unsure=unsure,
+    )  # fmt: skip
+    if order is None:
+        table.refuse(
+            text, facts["unsure"], "does not show which part is the year. "
+            "Give --time-format, such as '%y-%m-%d %H:%M' or day-first.",
+        )  # fmt: skip
+        order = _order(text, facts, table)
+
+    def month(name: str) -> pl.Expr:
+        named = pl.col(name).replace_strict(_MONTHS, default=None, return_dtype=pl.Int32)
+        return named.fill_null(pl.col(name).cast(pl.Int32, strict=False))
+
+    month_first = a.is_null() | (unordered & (order == MONTH_FIRST))
+    century = pl.when(pl.col("c").str.len_bytes() == 2).then(
+        pl.when(c < 69).then(2000).otherwise(1900)
+    )
+    last_year = pl.when(pl.col("c").str.len_bytes() == 4).then(c).otherwise(c + century)
+    date = pl.format(
+        "{}-{}-{}",
+        pl.when(year_first).then(a).otherwise(last_year),
+        pl.when(month_first).then(month("a")).otherwise(month("b")),
+        pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
+    ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    offset = east * (_count("hours") * 60 + _count("minutes")) * 60 * TICKS
+    return parts.select(
+        wall=date.to_physical() + _time_of_day(),
+        offset=pl.when(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()).then(offset),
+        bare=pl.col("hour").is_null(),
+    ), order
+
+
+def _order(text: pl.Series, facts: pl.DataFrame, table: RawTable) -> str | None:
+    day, month = facts["day"].any(), facts["month"].any()
+    if day != month:
+        return DAY_FIRST if day else MONTH_FIRST
+    if day:
+        other = text.filter(facts["day"])[0]
+        table.refuse(
+            text, facts["month"], f"cannot have the day first, as {other!r} does. "
+            "Write all dates one way, and name it with --time-format.",
+        )  # fmt: skip
+    table.refuse(
+        text, facts["open"], "can be read with the day or the month first. "
+        f"Give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}.",
+    )  # fmt: skip
+    return None
+
+
+def _count(part: str) -> pl.Expr:
+    return pl.col(part).cast(pl.Int64).fill_null(0)
+
+
+def _time_of_day() -> pl.Expr:
+    hour, minute, second, half = _count("hour"), _count("minute"), _count("second"), pl.col("half")
+    hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
+    seconds = (hours * 60 + minute) * 60 + second
+    valid = (seconds <= 86400) & (minute < 60) & (second <= 60) & (half.is_null() | (hour <= 12))
+    part = pl.col("part").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
+    return pl.when(valid).then(seconds * TICKS + part)

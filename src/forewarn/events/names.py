@@ -1,0 +1,74 @@
+"""Names of entities and variables, held as Enums so that work on them is done once a name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+_MANY = 50_000  # rows from which a query on every core repays its start
+
+
+def as_text(column: pl.Series) -> pl.Series:
+    """Cells as trimmed text, null where empty. The number 7.0 is `7`, as the integer is."""
+    if column.dtype.is_float():
+        column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    text = column.cast(pl.String).str.strip_chars()
+    empty = text == ""
+    return text.set(empty.fill_null(False), None) if empty.any() else text
+
+
+def as_names(column: pl.Series) -> pl.Series:
+    """Cells as an Enum over their sorted, trimmed texts."""
+    if column.dtype.is_integer() and not column.has_nulls() and len(column):
+        numbers = column.to_numpy()
+        least, most = int(numbers.min()), int(numbers.max())
+        if least >= 0 and most < 4 * len(numbers) + 200_000:
+            seen = np.zeros(most + 1, bool)
+            seen[numbers] = True
+            present = np.flatnonzero(seen)
+            names = pl.Series(present).cast(pl.String)
+            names = names.cast(pl.Enum(names.sort()))
+            codes = np.zeros(most + 1, names.to_physical().to_numpy().dtype)
+            codes[present] = names.to_physical().to_numpy()
+            return pl.Series(column.name, codes[numbers]).cat.to(names.dtype)
+    if column.dtype.is_numeric():
+        distinct = column.unique().drop_nulls()
+        names = _enumerated(as_text(distinct))
+        return column.replace_strict(distinct, names, default=None, return_dtype=names.dtype)
+    if not isinstance(column.dtype, pl.Categorical | pl.Enum):
+        private = pl.Categorical(pl.Categories.random())
+        text = column.cast(pl.String)
+        many = len(text) > _MANY
+        column = (
+            text.to_frame().lazy().cast(private).collect()[:, 0] if many else text.cast(private)
+        )
+    used = column.unique().drop_nulls()
+    places = used.to_physical().to_numpy()
+    names = pl.repeat(None, int(places.max(initial=0)) + 1, dtype=pl.String, eager=True)
+    return renamed(column, names.scatter(places, as_text(used)))
+
+
+def renamed(column: pl.Series, names: pl.Series) -> pl.Series:
+    """A coded column with new names by code. Equal names merge, and a null name gives nulls."""
+    return _enumerated(names).gather(column.to_physical()).alias(column.name)
+
+
+def names_of(column: pl.Series) -> pl.Series:
+    """An Enum column's names, by code."""
+    assert isinstance(column.dtype, pl.Enum)
+    return column.dtype.categories
+
+
+def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.DataFrame]:
+    """The frames with one Enum for `column`, so that they can be stacked."""
+    names = pl.Enum(pl.concat([names_of(frame[column]) for frame in frames]).unique().sort())
+    return [
+        frame.with_columns(
+            names_of(frame[column]).cast(names).gather(frame[column].to_physical()).alias(column)
+        )
+        for frame in frames
+    ]
+
+
+def _enumerated(text: pl.Series) -> pl.Series:
+    return text.cast(pl.Enum(text.drop_nulls().unique().sort()))

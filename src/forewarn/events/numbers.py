@@ -1,0 +1,68 @@
+"""Numbers as people write them: decimal commas, grouped thousands, a typeset minus."""
+
+import polars as pl
+
+from forewarn.events.options import ReadOptions
+from forewarn.events.raw import RawTable
+
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_GROUP = "[ '’\u00a0\u202f\u2009]"
+_EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 or 1.234
+_POINT = (
+    rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:,[0-9]{{2}})*(?:,[0-9]{{3}})+|(?:{_GROUP}[0-9]{{3}})+))"
+    rf"(?:\.[0-9]*)?{_EXPONENT}$"
+)
+_COMMA = (
+    rf"^[+-]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:(?:\.[0-9]{{3}})+|(?:{_GROUP}[0-9]{{3}})+))"
+    rf"(?:,[0-9]+)?{_EXPONENT}$"
+)
+
+
+def as_float(column: pl.Series) -> pl.Series:
+    """Typed numbers as Float64. A float32 1.2 becomes 1.2, and not 1.2000000477."""
+    if column.dtype.is_decimal() or (column.dtype.is_float() and column.dtype != pl.Float64):
+        column = column.cast(pl.String)
+    return column.cast(pl.Float64)
+
+
+def plain_numbers(text: pl.Series) -> pl.Series:
+    """The numbers that are written as a program writes them, and null for the rest."""
+    return text.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
+
+
+def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> pl.Series:
+    """Trimmed text as Float64, null where it is no number.
+
+    Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
+    """
+    text = text.str.replace("[−–]", "-")
+    by_point = _read(text, _POINT, f",|{_GROUP}")
+    by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
+    either = text.str.contains(_EITHER)
+    if either.any():
+        mark = options.get("decimal") or _decimal_mark(table, options)
+        if mark is None:
+            table.refuse(
+                text, either, "could have decimals or thousands. Say which mark is the decimal one, "
+                "with --decimal . or --decimal ,",
+            )  # fmt: skip
+        if mark == ",":
+            return by_comma.fill_null(by_point)
+    return by_point.fill_null(by_comma)
+
+
+def _read(text: pl.Series, form: str, grouping: str) -> pl.Series:
+    digits = text.str.extract(form, 0).str.replace_all(grouping, "")
+    return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
+def _decimal_mark(table: RawTable, options: ReadOptions) -> str | None:
+    columns = [column for column in table.frame if column.dtype == pl.String]
+    cells = pl.concat([column.unique() for column in columns] or [pl.Series(dtype=pl.String)])
+    cells = cells.str.strip_chars().str.strip_chars_start("<>=≤≥ −–")
+    cells = cells.filter(cells.str.contains("[0-9]"))
+    point, comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
+    if not (cells.str.contains(",") & (point | comma)).any():
+        return "."
+    shown = {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
+    return shown.pop() if len(shown) == 1 else options.get("remembered", {}).get("decimal")

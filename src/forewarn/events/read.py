@@ -1,0 +1,57 @@
+"""The one way in for events."""
+
+from collections import Counter
+from dataclasses import asdict
+from typing import Any, Unpack
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.progress import log
+from forewarn.events.names import on_shared_names
+from forewarn.events.options import ReadOptions, checked, to_remember
+from forewarn.events.screen import screened
+from forewarn.events.sources import Source, event_tables
+from forewarn.events.table import Events
+from forewarn.events.tidy import event_rows, lay_out
+from forewarn.events.timing import shared_clock
+
+_FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
+
+
+def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
+    """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
+    if isinstance(source, Events):
+        return source
+    skipped: Counter[str] = Counter()
+    name, given, tables = event_tables(source, checked(options), skipped)
+    layouts = [lay_out(table, own) for table, own in tables]
+    times = [column for layout in layouts for column in layout.times.values()]
+    clock = shared_clock(times, given)
+    learned: dict[str, Any] = {"clock": asdict(clock)}
+    if clock.unit:
+        learned["time_unit"] = clock.unit
+    if len(orders := {column.order for column in times if column.order}) == 1:
+        learned["time_format"] = orders.pop()
+    parts = [event_rows(layout, clock, learned) for layout in layouts]
+    del tables, layouts, times  # frees the raw text
+    rows = screened(_stacked(parts), given, skipped, learned)
+    reasons = "; ".join(f"{counted(count, 'row')}: {why}" for why, count in skipped.items())
+    if rows.is_empty():
+        raise ForewarnError(
+            f"{name} has no usable row. Skipped {reasons}." if skipped else f"{name} has no rows."
+        )
+    if skipped:
+        log.warning(f"{name}: skipped {reasons}.")
+    order = [name for name in _FIRST if name in rows]
+    rows = rows[order + [name for name in rows.columns if name not in _FIRST]]
+    return Events(rows, clock, name, to_remember(given, learned), dict(skipped))
+
+
+def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    if len(parts) == 1:
+        return parts[0]
+    rows = pl.concat(
+        on_shared_names(on_shared_names(parts, "entity"), "variable"), how="diagonal_relaxed"
+    )
+    return rows.with_columns(pl.col("offset").fill_null(0)) if "offset" in rows else rows

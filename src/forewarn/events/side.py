@@ -1,0 +1,135 @@
+"""The tables that go with events: labels, prediction points, outcomes and stays."""
+
+from collections.abc import Sequence
+from datetime import date, datetime
+from typing import Any, Literal, Unpack, cast
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.columns import need, require, with_roles
+from forewarn.events.names import as_names, as_text
+from forewarn.events.options import ReadOptions, checked, setting, to_remember
+from forewarn.events.raw import RawTable
+from forewarn.events.sources import Source, open_table
+from forewarn.events.table import Events
+from forewarn.events.tidy import entities_by_file
+from forewarn.events.times import read_time_column
+from forewarn.events.timing import ticks_on
+from forewarn.events.values import EMPTY
+
+Kind = Literal["labels", "points", "outcomes", "stays"]
+
+_ROLES = {
+    "labels": ("time", "label"),
+    "points": ("time",),
+    "outcomes": ("time",),
+    "stays": ("start", "end"),
+}
+_TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+
+
+def read_times(
+    source: Source,
+    events: Events,
+    kind: Kind,
+    columns: Sequence[str] = (),
+    **options: Unpack[ReadOptions],
+) -> pl.DataFrame:
+    """A table of entities and times in its own row order, with ticks on the events' clock.
+
+    It has `entity` and `time`, or `start` and `end` for stays; `label` for labels; and `columns`.
+    """
+    reading = _beside(events, checked(options))
+    table = open_table(source, kind, reading)
+    roles = with_roles(table, ("entity", *_ROLES[kind]), reading)
+    if "entity" in roles or not (table.of_many or setting(reading, "entity_from_file")):
+        need(table, roles, "entity")
+        entity = as_names(table.frame[roles["entity"]])
+    else:
+        entity = entities_by_file(table, reading)
+    need(table, roles, *_ROLES[kind])
+    if table.frame.is_empty() and kind != "points":
+        raise ForewarnError(f"{table.name} has no rows.")
+    read = {"entity": entity}
+    for role in _ROLES[kind]:
+        cells = table.frame[roles[role]]
+        if role == "label":
+            read[role] = _classes(cells)
+        else:
+            times = read_time_column(cells, table, reading)
+            read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
+    for role, column in read.items():
+        if role != "end" and column.has_nulls():
+            row = column.is_null().arg_true()[0]
+            raise ForewarnError(f"{table.where(row)} has no {role}. Fill it in, or remove the row.")
+    frame = pl.DataFrame(read)
+    if kind == "labels":
+        _refuse_repeats(frame, table, roles["time"])
+    if kind == "stays":
+        table.refuse(
+            table.frame[roles["end"]], frame["end"] < frame["start"],
+            "is before the stay's start. Correct it, or remove the row.",
+        )  # fmt: skip
+    extra = {
+        name: as_text(table.frame[require(table, name, "Name one of those.")])
+        for name in columns
+        if name not in read
+    }
+    return frame.with_columns(entity.cast(pl.String).alias("entity"), **extra)
+
+
+def parse_time(
+    written: str | float | date | datetime, events: Events, option: str, *, end_of_day: bool = True
+) -> int:
+    """One time, such as the value of `--at`, as ticks on the events' clock."""
+    reading = _beside(events, {})
+    if isinstance(written, datetime):
+        written = written.isoformat()  # keeps any offset, which Polars' types cannot
+    table = _Argument(pl.DataFrame({"time": [written]}), option)
+    times = read_time_column(table.frame["time"], table, reading)
+    ticks = ticks_on(events.clock, times, reading, end_of_day=end_of_day)[0]
+    if ticks is None:
+        raise ForewarnError(f"{option}: {written!r} is not a time. Write it as the events do.")
+    return int(ticks)
+
+
+class _Argument(RawTable):
+    def cell(self, row: int, column: str, text: str) -> str:
+        return f"{self.name}: {text!r}"
+
+
+def _beside(events: Events, options: ReadOptions) -> ReadOptions:
+    """Options that were meant for the events may not fit this table, so they only suggest."""
+    earlier = {**events.reading.get("remembered", {}), **options.get("remembered", {})}
+    reading: dict[str, Any] = to_remember({**options, "remembered": earlier}, {})
+    own = {name: options.get(name) for name in ("label_column", "start_column", "encoding")}
+    return cast(ReadOptions, reading | checked(own))
+
+
+def _classes(cells: pl.Series) -> pl.Series:
+    distinct = cells.unique().drop_nulls()
+    text = as_text(distinct)
+    lower = text.str.to_lowercase()
+    text = text.str.replace(r"^(-?[0-9]+)[.,]0+$", "$1").set(
+        lower.is_in(EMPTY).fill_null(True), None
+    )
+    truths = lower.replace_strict(_TRUTHS, default=text).set(text.is_null(), None)
+    # "no" beside "mild" and "severe" is a class like them.
+    if truths.drop_nulls().is_in(["0", "1"]).all():
+        text = truths
+    return cells.replace_strict(distinct, text, default=None, return_dtype=pl.String)
+
+
+def _refuse_repeats(labels: pl.DataFrame, table: RawTable, time: str) -> None:
+    if labels.select("entity", "time").n_unique() == labels.height:
+        return
+    keys = pl.struct("entity", "time")
+    row = labels.select(~keys.is_first_distinct()).to_series().arg_true()[0]
+    entity, ticks, label = labels.row(row)
+    first = labels.filter(entity=entity, time=ticks)["label"][0]
+    fault = "a duplicate label" if first == label else f"conflicting labels, {first} and {label},"
+    raise ForewarnError(
+        f"{table.where(row)}: entity {entity!r} has {fault} at {table.frame[time][row]}. "
+        "Keep one row for each entity and time."
+    )

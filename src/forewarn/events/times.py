@@ -1,0 +1,172 @@
+"""A column of times as it is written, before it is set against a clock."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import polars as pl
+
+from forewarn.base.clock import LARGEST_TIME, TICKS
+from forewarn.base.errors import ForewarnError
+from forewarn.events.dates import DAY_FIRST, MONTH_FIRST, by_format, by_spelling
+from forewarn.events.names import as_text
+from forewarn.events.numbers import as_float, plain_numbers, written_numbers
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.raw import RawTable
+from forewarn.events.values import is_blank
+
+_ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z)?")
+_YEARS = (-62_135_596_800 * TICKS, 253_402_214_399 * TICKS)  # 1 to 9999, which Python can show
+_UNREADABLE = (
+    "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
+    "or describe the spelling with --time-format."
+)
+
+
+@dataclass(frozen=True)
+class Times:
+    """Ticks of one column. Elapsed times count seconds, and timestamps follow the wall clock."""
+
+    kind: Literal["empty", "number", "elapsed", "timestamp"]
+    ticks: pl.Series
+    cells: pl.Series  # as written, for messages
+    table: RawTable
+    zone: str | None = None  # of a typed column, whose ticks count from UTC instead
+    offset: pl.Series | None = None  # from UTC, where one is written
+    bare: pl.Series | None = None  # where a date has no time of day
+    order: str | None = None  # of day and month, if that had to be found out
+
+    def refuse(self, problem: str, bad: pl.Series | None = None) -> None:
+        self.table.refuse(self.cells, self.ticks.is_not_null() if bad is None else bad, problem)
+
+
+def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
+    times = _typed(cells, table, options)
+    if times.ticks.null_count() == len(cells):
+        return Times("empty", times.ticks, cells, table)
+    if times.kind == "timestamp":
+        times.refuse("is outside the years 1 to 9999.", ~times.ticks.is_between(*_YEARS))
+    return times
+
+
+def _typed(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
+    dtype = cells.dtype
+    if cells.null_count() == len(cells):
+        return Times("empty", pl.Series(dtype=pl.Int64).clear(len(cells)), cells, table)
+    if isinstance(dtype, pl.Datetime):
+        return Times("timestamp", cells.dt.epoch("us"), cells, table, zone=dtype.time_zone)
+    if dtype == pl.Date:
+        return Times("timestamp", cells.dt.epoch("us"), cells, table, bare=cells.is_not_null())
+    if dtype == pl.Duration:
+        return Times("elapsed", cells.dt.total_microseconds(), cells, table)
+    has_format = "%" in setting(options, "time_format", "")
+    if dtype.is_numeric() and not has_format:
+        return _numbers(cells, cells, table, options)
+    text = as_text(cells) if dtype.is_numeric() else cells.cast(pl.String)
+    if not has_format and (clean := _clean(text, table, options)):
+        return clean
+    return _spelled(text, table, options)
+
+
+def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
+    if not numbers.dtype.is_integer():
+        numbers = as_float(numbers).fill_nan(None)
+    least, most = (float(end or 0) for end in (numbers.min(), numbers.max()))  # type: ignore[arg-type]
+    if max(-least, most) > LARGEST_TIME:
+        table.refuse(
+            cells, numbers.cast(pl.Float64).abs() > LARGEST_TIME,
+            f"is past {LARGEST_TIME:.0e}, the largest plain time. Use a larger unit, "
+            "or give --time-format if these are dates, such as %Y%m%d%H%M%S.",
+        )  # fmt: skip
+    if least >= 19000101 and most <= 22001231 and not setting(options, "time_unit"):
+        dates = as_text(numbers.drop_nulls().unique()).str.to_date("%Y%m%d", strict=False)
+        if not dates.has_nulls():
+            table.refuse(
+                cells, numbers.is_not_null(), "could be a date or a plain number. "
+                "Give --time-format %Y%m%d for dates, or --time-unit for numbers.",
+            )  # fmt: skip
+    if numbers.dtype.is_integer():
+        return Times("number", numbers.cast(pl.Int64) * TICKS, cells, table)
+    # The whole part is scaled as an integer, since a float would round large times.
+    whole = numbers.floor()
+    ticks = whole.cast(pl.Int64) * TICKS + ((numbers - whole) * TICKS).round().cast(pl.Int64)
+    return Times("number", ticks, cells, table)
+
+
+def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | None:
+    """The quick way, for a column that a program wrote: all numbers, or all in one ISO form."""
+    first = text[text.is_not_null().arg_max() or 0]
+    if iso := _ISO.fullmatch(first):
+        between, seconds, part, utc = (group or "" for group in iso.groups())
+        form = f"%Y-%m-%d{between}%H:%M{seconds and ':%S'}{part and f'%.{len(part) - 1}f'}{utc}"
+        stamps = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        ticks = text.to_frame().lazy().select(stamps.to_physical()).collect().to_series()
+        if ticks.null_count() == text.null_count():
+            offset = ticks * 0 if utc else None
+            return Times("timestamp", ticks, text, table, offset=offset)
+    elif options.get("decimal") != ",":
+        numbers = plain_numbers(text)
+        if numbers.null_count() == text.null_count():
+            return _numbers(numbers, text, table, options)
+    return None
+
+
+def _spelled(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
+    """The general way, which reads each distinct spelling once."""
+    first = cells.is_first_distinct() & cells.is_not_null()
+    spellings = cells.filter(first)
+    text = as_text(spellings)
+    blank = is_blank(text) | text.is_in(setting(options, "missing", [])) & text.str.contains(
+        "[^-0-9.]"
+    )
+    times = _distinct(text.set(blank.fill_null(True), None), table.sampled(first), options)
+    times.refuse(_UNREADABLE, times.ticks.is_null() & ~blank)
+    which = cells.cast(pl.Enum(spellings)).to_physical()
+    return replace(
+        times,
+        ticks=times.ticks.gather(which),
+        cells=cells,
+        table=table,
+        offset=None if times.offset is None else times.offset.gather(which),
+        bare=None if times.bare is None else times.bare.gather(which).fill_null(False),
+    )
+
+
+def _distinct(text: pl.Series, table: RawTable, options: ReadOptions) -> Times:
+    form = setting(options, "time_format")
+    if form and "%" not in form and form not in (DAY_FIRST, MONTH_FIRST):
+        raise ForewarnError(
+            f"--time-format is {form!r}. "
+            f"Give {DAY_FIRST}, {MONTH_FIRST} or a format such as '%d/%m/%Y %H:%M'."
+        )
+    order = form if form in (DAY_FIRST, MONTH_FIRST) else None
+    if form and not order:
+        formatted = by_format(text, form)
+        done = formatted["wall"].is_not_null()
+        # What the format does not fit may still be spelled in a way that needs none.
+        if "%d" in form and "%m" in form:
+            order = DAY_FIRST if form.index("%d") < form.index("%m") else MONTH_FIRST
+        rest, _ = by_spelling(text.set(done, None), table, None if form[1] in "Yy" else order)
+        read = pl.DataFrame(formatted[name].zip_with(done, rest[name]) for name in rest.columns)
+        order = None
+    else:
+        read, order = by_spelling(text, table, order)
+    stamps = read["wall"].count()
+    elapsed = text.str.extract_groups(_ELAPSED).struct.unnest()
+    numbers = written_numbers(text, table, options)
+    # The most common kind wins, so that the message points at the odd cell.
+    if elapsed["h"].count() > max(stamps, numbers.count()):
+        minutes = pl.col("h").cast(pl.Int64) * 60 + pl.col("m").cast(pl.Int64)
+        seconds = (pl.col("s").cast(pl.Float64).fill_null(0) * TICKS).round().cast(pl.Int64)
+        sign = pl.when(pl.col("sign").is_null()).then(1).otherwise(-1)
+        ticks = elapsed.select(sign * (minutes * 60 * TICKS + seconds)).to_series()
+        return Times("elapsed", ticks, text, table)
+    if numbers.count() > stamps and "%" not in options.get("time_format", ""):
+        return _numbers(numbers, text, table, options)
+    bare = read["bare"] & read["wall"].is_not_null()
+    return Times(
+        "timestamp", read["wall"], text, table, order=order,
+        offset=read["offset"] if read["offset"].count() else None,
+        bare=bare if bare.any() else None,
+    )  # fmt: skip

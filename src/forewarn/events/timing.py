@@ -1,0 +1,84 @@
+"""One clock for all the time columns of a run, and each column's ticks on it."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from forewarn.base.clock import SECONDS, TICKS, Clock
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.times import Times
+
+DAY = 86_400 * TICKS
+
+
+def shared_clock(columns: Sequence[Times], options: ReadOptions) -> Clock:
+    """The clock of the first column that holds a time. `ticks_on` refuses those that differ."""
+    filled = [times for times in columns if times.kind != "empty"]
+    if not filled and (known := setting(options, "clock")):
+        return Clock(**known)
+    if not filled or filled[0].kind != "timestamp":
+        elapsed = any(times.kind == "elapsed" for times in filled)
+        return Clock("number", setting(options, "time_unit", "minutes" if elapsed else None))
+    zones = [times.zone for times in filled if times.zone]
+    zones += ["UTC" for times in filled if times.offset is not None]
+    return Clock("timestamp", timezone=setting(options, "timezone", zones[0] if zones else None))
+
+
+def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bool) -> pl.Series:
+    """A column's ticks. A bare date is its day's first tick, or with `end_of_day` its last."""
+    if times.kind == "empty":
+        return times.ticks
+    if clock.kind == "number":
+        return _plain(clock, times)
+    if times.kind != "timestamp":
+        times.refuse("is a plain number, but the events have timestamps. Use one kind for both.")
+    if not clock.timezone and (times.zone or times.offset is not None):
+        times.refuse(
+            "has a time zone, but the events' times have none. Name theirs with --timezone.",
+            None if times.offset is None else times.offset.is_not_null(),
+        )
+    if times.zone:
+        return times.ticks
+    whole_day = times.bare.cast(pl.Int64) if end_of_day and times.bare is not None else None
+    # A day ends one tick before the next begins, however long daylight saving makes it.
+    ticks = times.ticks if whole_day is None else times.ticks + whole_day * DAY
+    if clock.timezone:
+        ticks = _from_wall(ticks, times, clock.timezone, bool(setting(options, "timezone")))
+    return ticks if whole_day is None else ticks - whole_day
+
+
+def _plain(clock: Clock, times: Times) -> pl.Series:
+    if times.kind == "timestamp":
+        times.refuse(
+            "is a timestamp, but the events' times are plain numbers. Use one kind for both."
+        )
+    if times.kind == "number":
+        return times.ticks
+    if clock.unit is None:
+        times.refuse("is an elapsed time, but the events' unit is unknown. Give --time-unit.")
+    over, under = SECONDS[clock.unit or ""].as_integer_ratio()
+    return (times.ticks * under + over // 2) // over
+
+
+def _from_wall(wall: pl.Series, times: Times, zone: str, zone_was_named: bool) -> pl.Series:
+    if times.offset is not None and times.offset.count() == wall.count():
+        return wall - times.offset
+    if not zone_was_named:
+        local = wall.is_not_null()
+        local = local if times.offset is None else local & times.offset.is_null()
+        times.refuse(
+            "has no time zone, but other times have one. Name its zone with --timezone.",
+            local if times.bare is None else local & ~times.bare,
+        )
+
+    def located(ticks: pl.Series) -> pl.Series:
+        stamps = ticks.cast(pl.Datetime("us")).dt
+        return stamps.replace_time_zone(
+            zone, ambiguous="earliest", non_existent="null"
+        ).to_physical()
+
+    ticks = located(wall)
+    if ticks.null_count() > wall.null_count():
+        # A time that the clocks skipped keeps the offset of the day before.
+        ticks = ticks.fill_null(located(wall - DAY) + DAY)
+    return ticks if times.offset is None else (wall - times.offset).fill_null(ticks)

@@ -1,0 +1,81 @@
+"""Cells of a value column, as a number, a text, both (`<0.01`) or neither."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from forewarn.events.names import as_text
+from forewarn.events.numbers import as_float, plain_numbers, written_numbers
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.raw import RawTable
+
+# In lower case. These mean "no value" wherever a value or a time belongs.
+EMPTY = [
+    "", "na", "n/a", "n.a.", "nan", "nat", "null", "(null)", "<na>", "\\n", "#n/a", "#na", "#nv",
+    "#value!", "#div/0!", "#ref!", "#num!", "#null!", "#name?",
+]  # fmt: skip
+# These mean it only among numbers or times: "-" and "none" are results of other tests.
+PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
+_BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
+_ENDLESS = r"^[+-]?inf(?:inity)?$"
+
+
+class Values(NamedTuple):
+    number: pl.Series
+    text: pl.Series | None = None
+    void: pl.Series | None = None  # where the cell was infinite, or one of --missing
+
+
+def read_values(column: pl.Series, table: RawTable, options: ReadOptions) -> Values:
+    missing = pl.Series(setting(options, "missing", []), dtype=pl.String).str.strip_chars()
+    if column.dtype.is_numeric() or column.dtype == pl.Null:
+        number, text = as_float(column), None
+    else:
+        number, text = _from_text(column.cast(pl.String), table, options)
+    if number.is_finite().all() and missing.is_empty():
+        return Values(number, text)
+    number = number.fill_nan(None)
+    codes = missing.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
+    void = (number.is_infinite() | number.is_in(codes.implode())).fill_null(False)
+    if text is not None:
+        void = text.is_in(missing.implode()).fill_null(False) | (void & text.is_null())
+        text = text.set(void, None)
+    return Values(number.set(void, None), text, void)
+
+
+def is_blank(text: pl.Series) -> pl.Series:
+    """Where trimmed text stands for nothing, in a column of times or labels."""
+    return text.str.to_lowercase().is_in(EMPTY + PLACEHOLDERS).fill_null(True)
+
+
+def _from_text(
+    cells: pl.Series, table: RawTable, options: ReadOptions
+) -> tuple[pl.Series, pl.Series | None]:
+    number = plain_numbers(cells)
+    decimal_comma = options.get("decimal") == ","
+    if number.null_count() == cells.null_count() and not decimal_comma:
+        return number, None
+    # Only the odd cells take the slow road, and each spelling takes it once.
+    odd = number.is_null() & cells.is_not_null()
+    if decimal_comma or cells.filter(odd).str.contains(",", literal=True).any():
+        odd = cells.is_not_null()
+    places, written = odd.arg_true(), cells.filter(odd)
+    first = written.is_first_distinct()
+    spellings = written.filter(first)
+    at = odd.clone().scatter(places, first)
+    numbers, texts = _spelled(as_text(spellings), table.sampled(at), options)
+    which = written.cast(pl.Enum(spellings)).to_physical()
+    number = number.scatter(places, numbers.gather(which))
+    if texts.null_count() == len(texts):
+        return number, None
+    return number, cells.clear(len(cells)).scatter(places, texts.gather(which))
+
+
+def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
+    lower = text.str.to_lowercase()
+    number = written_numbers(text.str.replace(_BOUND, ""), table, options)
+    number = number.set(lower.str.contains(_ENDLESS).fill_null(False), float("inf"))
+    is_text = (number.is_null() | text.str.contains(_BOUND)) & ~lower.is_in(EMPTY)
+    # Excel writes TRUE, pandas True and Polars true.
+    text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
+    return number, text.set(~is_text.fill_null(False), None)

@@ -1,0 +1,62 @@
+"""Tables with a column for each variable."""
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.progress import log
+from forewarn.events.columns import folded, is_flat, listed, no_column
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.raw import RawTable
+from forewarn.events.values import Values, read_values
+
+_MAY_BE_LONG = (
+    "Name the one that says what was measured or what happened with --variable-column, "
+    "or give --wide if each column is a variable."
+)
+
+
+def unpivoted(
+    keys: pl.DataFrame, table: RawTable, columns: list[str], options: ReadOptions
+) -> pl.DataFrame:
+    """A row for each cell that holds something. `keys` has each raw row's entity and times."""
+    # The answer must never become a variable.
+    labels = {"label", folded(setting(options, "label_column", "label"))}
+    if answers := [name for name in columns if folded(name) in labels]:
+        log.info(f"{table.name}: {answers[0]!r} is the label, so it is not read as a variable.")
+    columns = [name for name in columns if name not in answers and is_flat(table.frame[name])]
+    cells = {name: read_values(table.frame[name], table, options) for name in columns}
+    if not cells or not (setting(options, "wide") or _is_plainly_wide(keys, cells)):
+        raise no_column(table, "variable", _MAY_BE_LONG)
+    fixed = listed(table, "fixed_columns", options)
+    variables = pl.Enum(sorted({name.strip() for name in cells}))
+    parts = []
+    for name, values in cells.items():
+        held = {"value": values.number, "text": values.text, "void": values.void}
+        held = {part: column for part, column in held.items() if column is not None}
+        filled = [pl.col(part) if part == "void" else pl.col(part).is_not_null() for part in held]
+        rows = keys.with_columns(**held).filter(pl.any_horizontal(filled))
+        if name in fixed:
+            rows = _once(rows.select("entity", *held), name, table)
+        parts.append(rows.with_columns(variable=pl.lit(name.strip(), variables)))
+    return pl.concat([keys.clear(), *parts], how="diagonal")
+
+
+def _is_plainly_wide(keys: pl.DataFrame, cells: dict[str, Values]) -> bool:
+    """A long table under other headers has a column of words, and few numbers or repeated keys."""
+    words = sum(
+        values.text is not None and values.text.count() > values.number.count()
+        for values in cells.values()
+    )
+    repeats = keys.select("entity", "time").n_unique() < 0.9 * keys.height
+    return not repeats and (not words or len(cells) - words >= 2) or len(cells) - words >= 6
+
+
+def _once(rows: pl.DataFrame, name: str, table: RawTable) -> pl.DataFrame:
+    rows = rows.unique(maintain_order=True)
+    known = rows.filter(~pl.col("void")) if "void" in rows.columns else rows
+    if (twice := known["entity"].is_duplicated()).any():
+        raise ForewarnError(
+            f"{table.name}: {name!r} changes for entity {known['entity'].filter(twice)[0]!r}, "
+            "so it is not a fixed fact. Take it out of --fixed-columns."
+        )
+    return rows
