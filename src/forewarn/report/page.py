@@ -1,0 +1,33 @@
+"""Self-contained HTML pages: no network, and the user's text stays text."""
+
+import os
+from functools import cache
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from forewarn.base.errors import counted
+from forewarn.base.files import write_text
+
+
+@cache
+def _templates() -> Environment:
+    templates = Environment(
+        loader=PackageLoader("forewarn.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["counted"] = counted
+    templates.filters["thousands"] = "{:,}".format
+    templates.filters["percent"] = "{:.0%}".format
+    return templates
+
+
+def render(template: str, **content: object) -> str:
+    """Fill a template. One that extends `base.html` gives the blocks `title` and `body`."""
+    return _templates().get_template(template).render(content)
+
+
+def write_page(template: str, path: str | os.PathLike[str], **content: object) -> None:
+    write_text(render(template, **content), path)
