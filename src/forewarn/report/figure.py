@@ -4,17 +4,19 @@ import io
 import warnings
 from collections.abc import Callable
 from threading import Lock
+from typing import Any
 
 import matplotlib
 from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 INK, MUTED, RULE = "#1c2430", "#5b6675", "#d9dee5"
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00"]
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",  # text stays searchable, and the page small
     "text.parse_math": False,  # a user's "$" is a dollar
     "font.size": 9,
@@ -23,7 +25,7 @@ _STYLE = {
     "axes.labelcolor": MUTED,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.rcsetup.cycler(color=COLOURS),
+    "axes.prop_cycle": cycler(color=COLOURS),
     "xtick.color": MUTED,
     "ytick.color": MUTED,
     "legend.frameon": False,
@@ -36,7 +38,7 @@ def chart(draw: Callable[[Axes], object], label: str, size: tuple[float, float] 
     """Call `draw(axes)` and return the picture. `label` describes it; `size` is in inches."""
     svg = io.StringIO()
     # A fixed salt gives the same page on every run.
-    with _drawing, matplotlib.rc_context({**_STYLE, "svg.hashsalt": label}):  # type: ignore[arg-type]
+    with _drawing, matplotlib.rc_context({**_STYLE, "svg.hashsalt": label}):
         figure = Figure(figsize=size, layout="constrained")
         draw(figure.add_subplot())
         with warnings.catch_warnings():
