@@ -6,6 +6,7 @@ from typing import Any
 # Imported on first use, so that the command line starts without Polars or Numba.
 _HOMES = {
     "ForewarnError": "base.errors",
+    "convert": "api.convert",
 }
 __all__ = sorted(_HOMES)
 

@@ -23,12 +23,14 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "wide": (bool, None, "Each other column is a variable."),
     "entity_from_file": (bool, None, "Each file is one entity, named by the file."),
     "time_unit": (str, "UNIT", "The unit of plain-number time, such as minutes or days."),
-    "time_format": (str, "FORMAT", "day-first, month-first, or one such as '%d/%m/%Y %H:%M'."),
+    "time_format": (str, "FORMAT", "day-first, month-first, excel, or such as '%d/%m/%Y %H:%M'."),
     "timezone": (str, "ZONE", "The zone of the wall clock, such as Europe/London."),
     "missing": (list[str], "VALUE", "A value that stands for unknown, such as -1. Repeatable."),
     "decimal": (str, "MARK", "The decimal mark, '.' or ','."),
+    "separator": (str, "MARK", "The mark between cells, if not a comma, semicolon, tab or bar."),
     "encoding": (str, "NAME", "The encoding of text files, such as cp1250."),
     "sheet": (str, "NAME", "The sheet of an Excel workbook."),
+    "recipe": (str, "FILE", "A TOML file that maps the tables in a folder."),
 }
 
 

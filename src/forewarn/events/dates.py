@@ -6,9 +6,13 @@ from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.events.raw import RawTable
 
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"
+_SERIAL_OF_1970 = 25569
 
-_MONTH_NAMES = ["january", "february", "march", "april", "may", "june", "july", "august", "september", "october", "november", "december"]
+_MONTH_NAMES = (
+    "january", "february", "march", "april", "may", "june", "july", "august", "september",
+    "october", "november", "december",
+)  # fmt: skip
 _MONTHS = {
     spelling: number
     for number, name in enumerate(_MONTH_NAMES, 1)
@@ -49,12 +53,14 @@ def by_format(text: pl.Series, form: str) -> pl.DataFrame:
     # Python's %f is a fraction of a second; in Polars that is %.f, and %f counts nanoseconds.
     form = form.replace(".%f", "%.f")
     try:
-        stamps = text.str.to_datetime(form, time_unit="us", strict=False)
-    except pl.exceptions.PolarsError as error:
+        stamps = text.str.to_datetime(form, time_unit="us", strict=False) if "%" in form else None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
+        stamps = None
+    if stamps is None:
         raise ForewarnError(
-            f"--time-format {form!r} cannot be used: {str(error).splitlines()[0]} "
-            f"Give {DAY_FIRST}, {MONTH_FIRST} or a format such as '%d/%m/%Y %H:%M'."
-        ) from None
+            f"--time-format {form!r} does not describe a time. "
+            f"Give {DAY_FIRST}, {MONTH_FIRST}, {EXCEL} or a format such as '%d/%m/%Y %H:%M'."
+        )
     ticks, offset = stamps.to_physical(), pl.lit(None, pl.Int64)
     if form == "%s":
         offset = pl.lit(0, pl.Int64)
@@ -68,10 +74,22 @@ def by_format(text: pl.Series, form: str) -> pl.DataFrame:
     )
 
 
+def by_serial(days: pl.Series) -> pl.DataFrame:
+    """A spreadsheet's count of days, as `by_spelling` gives times. It is good to the second."""
+    seconds = (
+        ((days - _SERIAL_OF_1970) * 86_400).round().clip(-1e12, 1e12).cast(pl.Int64, strict=False)
+    )
+    return (
+        (seconds * TICKS)
+        .to_frame("wall")
+        .with_columns(offset=pl.lit(None, pl.Int64), bare=(days == days.floor()).all())
+    )
+
+
 def by_spelling(
     text: pl.Series, table: RawTable, order: str | None
 ) -> tuple[pl.DataFrame, str | None]:
-    """`wall` ticks (null if unreadable), `offset` from UTC and `bare`, and the order of 1/2/2024."""
+    """`wall` ticks (null if unreadable), `offset` and `bare`, and the order of day and month."""
     parts = (
         text.str.to_lowercase()
         .str.replace(_WEEKDAY, "")

@@ -5,16 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+_UNTIDY = r"^$|^ | $|[^ -~]"
 _MANY = 50_000  # rows from which a query on every core repays its start
 
 
 def as_text(column: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where empty. The number 7.0 is `7`, as the integer is."""
     if column.dtype.is_float():
-        column = column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    text = column.cast(pl.String).str.strip_chars()
-    empty = text == ""
-    return text.set(empty.fill_null(False), None) if empty.any() else text
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
+    if column.dtype.is_decimal():
+        return column.cast(pl.String).str.replace(r"\.0+$", "")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("polars")
+    text = column.cast(pl.String)
+    if not text.str.contains(_UNTIDY).any():
+        return text
+    # An accent can be stored in two ways, and pasted text brings characters that do not show.
+    text = text.str.normalize("NFC").str.replace_all("[\0\u200b\ufeff]", "")
+    text = text.str.replace_all("[\u00a0\u202f]", " ").str.strip_chars()
+    return text.set(text.eq_missing(""), None)
 
 
 def as_names(column: pl.Series) -> pl.Series:

@@ -43,8 +43,8 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
         mark = options.get("decimal") or _decimal_mark(table, options)
         if mark is None:
             table.refuse(
-                text, either, "could have decimals or thousands. Say which mark is the decimal one, "
-                "with --decimal . or --decimal ,",
+                text, either, "could have decimals or thousands. "
+                "Name the decimal mark with --decimal '.' or --decimal ','.",
             )  # fmt: skip
         if mark == ",":
             return by_comma.fill_null(by_point)

@@ -1,5 +1,6 @@
 """How to read a table: what a user may say, and what a model remembers."""
 
+import codecs
 from collections.abc import Mapping
 from typing import Any, TypedDict, cast
 from zoneinfo import ZoneInfo
@@ -29,15 +30,17 @@ class ReadOptions(TypedDict, total=False):
     timezone: str
     missing: list[str]
     decimal: str
+    separator: str
     encoding: str
     sheet: str
+    recipe: str
     # How earlier data was read. Unlike the options above, these yield to a table they do not fit.
     remembered: dict[str, Any]
 
 
 _LISTS = ("skip_columns", "fixed_columns", "missing")
-# A wrong encoding would garble the next file in silence, so it is not carried over.
-_OF_ONE_FILE = ("encoding", "remembered")
+# These would garble a file that they do not fit, so they are not carried over to the next.
+_NOT_KEPT = ("encoding", "separator", "sheet", "recipe", "remembered")
 
 
 def checked(options: Mapping[str, Any]) -> ReadOptions:
@@ -53,6 +56,19 @@ def checked(options: Mapping[str, Any]) -> ReadOptions:
         given["time_unit"] = unit_named(given["time_unit"])
     if given.get("decimal", ".") not in (".", ","):
         raise ForewarnError(f"--decimal is {given['decimal']!r}. Give '.' or ','.")
+    if "separator" in given:
+        mark = given["separator"] = {"tab": "\t", "\\t": "\t"}.get(
+            given["separator"], given["separator"]
+        )
+        if len(mark.encode()) != 1 or mark in '"\r\n':
+            raise ForewarnError(f"--separator is {mark!r}. Give one character, or the word tab.")
+    if "encoding" in given:
+        try:
+            given["encoding"] = codecs.lookup(given["encoding"]).name
+        except (LookupError, ValueError):
+            raise ForewarnError(
+                f"--encoding: {given['encoding']!r} is unknown. Give a name such as cp1250."
+            ) from None
     if "timezone" in given:
         try:
             ZoneInfo(given["timezone"])
@@ -71,8 +87,19 @@ def setting(options: ReadOptions, name: str, default: Any = None) -> Any:
 
 def to_remember(options: ReadOptions, learned: Mapping[str, Any]) -> dict[str, Any]:
     """The options with which later data is read the same way."""
-    given = {name: value for name, value in options.items() if name not in _OF_ONE_FILE}
+    given = {name: value for name, value in options.items() if name not in _NOT_KEPT}
     return {"remembered": {**options.get("remembered", {}), **learned, **given}}
+
+
+def without_mapping(options: ReadOptions) -> ReadOptions:
+    """The options for a table whose columns a standard or a recipe has already named."""
+
+    def general(chosen: Mapping[str, Any]) -> dict[str, Any]:
+        shape = ("_column", "_columns", "wide", "entity_from_file")
+        return {name: value for name, value in chosen.items() if not name.endswith(shape)}
+
+    remembered = general(options.get("remembered", {}))
+    return cast(ReadOptions, general(options) | {"remembered": remembered})
 
 
 def flag(name: str) -> str:

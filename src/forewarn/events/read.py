@@ -1,8 +1,7 @@
 """The one way in for events."""
 
-from collections import Counter
 from dataclasses import asdict
-from typing import Any, Unpack
+from typing import Unpack
 
 import polars as pl
 
@@ -11,7 +10,7 @@ from forewarn.base.progress import log
 from forewarn.events.names import on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
 from forewarn.events.screen import screened
-from forewarn.events.sources import Source, event_tables
+from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
 from forewarn.events.timing import shared_clock
@@ -23,18 +22,18 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
     if isinstance(source, Events):
         return source
-    skipped: Counter[str] = Counter()
-    name, given, tables = event_tables(source, checked(options), skipped)
-    layouts = [lay_out(table, own) for table, own in tables]
+    opened = open_source(source, "events", checked(options))
+    name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
+    layouts = [lay_out(table, own) for table, own in opened.tables]
     times = [column for layout in layouts for column in layout.times.values()]
     clock = shared_clock(times, given)
-    learned: dict[str, Any] = {"clock": asdict(clock)}
+    learned["clock"] = asdict(clock)
     if clock.unit:
         learned["time_unit"] = clock.unit
     if len(orders := {column.order for column in times if column.order}) == 1:
         learned["time_format"] = orders.pop()
     parts = [event_rows(layout, clock, learned) for layout in layouts]
-    del tables, layouts, times  # frees the raw text
+    del opened, layouts, times  # frees the raw text
     rows = screened(_stacked(parts), given, skipped, learned)
     reasons = "; ".join(f"{counted(count, 'row')}: {why}" for why, count in skipped.items())
     if rows.is_empty():

@@ -1,20 +1,32 @@
 """Leaving out the rows that say nothing or cannot be true, each for a stated reason."""
 
-from collections import Counter
+import re
+import unicodedata
+from collections import Counter, defaultdict
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from forewarn.base.errors import some_of
+from forewarn.base.progress import log
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.values import EMPTY, PLACEHOLDERS
+
+_WORD = re.compile(r"[^\W\d_]{4}")
 
 
 def screened(
     rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any]
 ) -> pl.DataFrame:
     """The rows worth keeping, with units in their variables' names."""
+    if respelled := _respellings(rows["variable"], setting(options, "variables", [])):
+        pairs = some_of((f"{old!r} as {new!r}" for old, new in respelled.items()), 3)
+        log.warning(f"Variables that differ only in how they are typed are one: read {pairs}.")
+        names = names_of(rows["variable"]).replace(respelled)
+        rows = rows.with_columns(renamed(rows["variable"], names))
+    learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     faults = _faults(rows, options, learned)
     dropped = None
     for reason, bad in faults.items():
@@ -34,6 +46,22 @@ def screened(
         name for name in ("text", "end", "available") if name in rows and not rows[name].count()
     ]
     return rows.drop("unit", "void", *empty, strict=False)
+
+
+def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
+    """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
+    names = names_of(variable).to_list()
+    alike = defaultdict(list)
+    for name in dict.fromkeys([*known, *names]):
+        words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
+        if _WORD.search(words):
+            alike[" ".join(words.casefold().split()).removesuffix("."), unit].append(name)
+    groups = [group for group in alike.values() if len(group) > 1]
+    if not groups:
+        return {}
+    rows = dict(zip(names, _count(variable), strict=True)) | dict.fromkeys(known, len(variable) + 1)
+    usual = {name: max(group, key=rows.__getitem__) for group in groups for name in group}
+    return {name: usual[name] for name in names if usual.get(name, name) != name}
 
 
 def _faults(
@@ -57,7 +85,7 @@ def _faults(
     valueless = _count(variable.filter(value.is_null())) if value.has_nulls() else 0
     ends = _count(variable.filter(rows["end"].is_not_null())) if "end" in rows else 0
     timeless = _count(variable.filter(time.is_null())) if time.has_nulls() else 0
-    found = {"measured": (valueless < total) & (ends == 0), "timed": 2 * timeless < total}
+    found = {"measured": (total > valueless) & (ends == 0), "timed": total > 2 * timeless}
     for kind, which in found.items():
         learned[kind] = setting(options, kind, names.filter(pl.Series(which)).to_list())
 
@@ -73,7 +101,10 @@ def _faults(
         faults["no value for a numeric variable"] = (
             empty & rows["end"].is_null() if "end" in rows else empty
         )
-    if np.any(timeless) and names.filter(pl.Series(timeless > 0)).is_in(learned["timed"]).any():
+    if (
+        np.any(timeless)
+        and names.filter(pl.Series(np.asarray(timeless) > 0)).is_in(learned["timed"]).any()
+    ):
         unplaced = time.is_null() & among("timed")
         faults["no time for a variable that mostly has one"] = (
             unplaced & rows["available"].is_null() if "available" in rows else unplaced

@@ -8,10 +8,11 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import need, require, with_roles
+from forewarn.events.formats.files import joined
 from forewarn.events.names import as_names, as_text
 from forewarn.events.options import ReadOptions, checked, setting, to_remember
 from forewarn.events.raw import RawTable
-from forewarn.events.sources import Source, open_table
+from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import entities_by_file
 from forewarn.events.times import read_time_column
@@ -40,8 +41,14 @@ def read_times(
 
     It has `entity` and `time`, or `start` and `end` for stays; `label` for labels; and `columns`.
     """
-    reading = _beside(events, checked(options))
-    table = open_table(source, kind, reading)
+    opened = open_source(source, kind, _beside(events, checked(options)))
+    first, reading = opened.tables[0]
+    for other, _ in opened.tables:
+        if set(other.frame.columns) != set(first.frame.columns):
+            raise ForewarnError(
+                f"{first.name} and {other.name} have different columns. Give only the {kind}."
+            )
+    table = joined([table for table, _ in opened.tables], opened.name)
     roles = with_roles(table, ("entity", *_ROLES[kind]), reading)
     if "entity" in roles or not (table.of_many or setting(reading, "entity_from_file")):
         need(table, roles, "entity")

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import find, folded, is_flat, listed, need, no_column, with_roles
+from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.names import as_names, as_text
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
@@ -19,8 +20,6 @@ from forewarn.events.times import Times, read_time_column
 from forewarn.events.timing import ticks_on
 from forewarn.events.values import read_values
 from forewarn.events.wide import unpivoted
-
-Skipped = Counter[str]  # rows, by the reason they were left out
 
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)
@@ -85,7 +84,7 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
     else:
         keys["value"] = pl.Series(dtype=pl.Float64).clear(len(entity))
     if "unit" in roles:
-        keys["unit"] = as_text(table.frame[roles["unit"]])
+        keys["unit"] = table.frame[roles["unit"]].cast(pl.String)
     for name in others:
         if is_flat(table.frame[name]):
             keys[f"{name}_" if name in _RESERVED else name] = table.frame[name]
@@ -96,7 +95,7 @@ def entities_by_file(table: RawTable, options: ReadOptions) -> pl.Series:
     """Each row's entity, as the name of its file without folder or extension."""
     if not table.origins:
         raise no_column(table, "entity", "Name the right one with --entity-column.")
-    names = [PurePath(origin.name.removesuffix(".gz")).stem for origin in table.origins]
+    names = [stem_and_suffix(Path(origin.name))[0] for origin in table.origins]
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
         raise ForewarnError(
@@ -106,7 +105,7 @@ def entities_by_file(table: RawTable, options: ReadOptions) -> pl.Series:
     places = np.arange(table.frame.height) if table.kept is None else table.kept.to_numpy()
     files = np.searchsorted([origin.start for origin in table.origins], places, "right") - 1
     entity = as_names(pl.Series("entity", names)).gather(files)
-    if not setting(options, "entity_from_file"):
+    if not options.get("entity_from_file"):
         for column in table.frame:
             pairs = pl.DataFrame({"file": files, "id": column})
             if _IDENTIFIER.search(folded(column.name)) and pairs.n_unique() > len(names):

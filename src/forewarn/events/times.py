@@ -7,8 +7,7 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
-from forewarn.base.errors import ForewarnError
-from forewarn.events.dates import DAY_FIRST, MONTH_FIRST, by_format, by_spelling
+from forewarn.events.dates import DAY_FIRST, EXCEL, MONTH_FIRST, by_format, by_serial, by_spelling
 from forewarn.events.names import as_text
 from forewarn.events.numbers import as_float, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, setting
@@ -18,6 +17,7 @@ from forewarn.events.values import is_blank
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z)?")
 _YEARS = (-62_135_596_800 * TICKS, 253_402_214_399 * TICKS)  # 1 to 9999, which Python can show
+_SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
 _UNREADABLE = (
     "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
     "or describe the spelling with --time-format."
@@ -60,7 +60,7 @@ def _typed(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
         return Times("timestamp", cells.dt.epoch("us"), cells, table, bare=cells.is_not_null())
     if dtype == pl.Duration:
         return Times("elapsed", cells.dt.total_microseconds(), cells, table)
-    has_format = "%" in setting(options, "time_format", "")
+    has_format = setting(options, "time_format") not in (None, DAY_FIRST, MONTH_FIRST)
     if dtype.is_numeric() and not has_format:
         return _numbers(cells, cells, table, options)
     text = as_text(cells) if dtype.is_numeric() else cells.cast(pl.String)
@@ -79,19 +79,30 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
             f"is past {LARGEST_TIME:.0e}, the largest plain time. Use a larger unit, "
             "or give --time-format if these are dates, such as %Y%m%d%H%M%S.",
         )  # fmt: skip
-    if least >= 19000101 and most <= 22001231 and not setting(options, "time_unit"):
-        dates = as_text(numbers.drop_nulls().unique()).str.to_date("%Y%m%d", strict=False)
-        if not dates.has_nulls():
-            table.refuse(
-                cells, numbers.is_not_null(), "could be a date or a plain number. "
-                "Give --time-format %Y%m%d for dates, or --time-unit for numbers.",
-            )  # fmt: skip
+    if not (setting(options, "time_unit") or setting(options, "clock", {}).get("kind") == "number"):
+        _refuse_disguised_dates(numbers, cells, table, least, most)
     if numbers.dtype.is_integer():
         return Times("number", numbers.cast(pl.Int64) * TICKS, cells, table)
     # The whole part is scaled as an integer, since a float would round large times.
     whole = numbers.floor()
     ticks = whole.cast(pl.Int64) * TICKS + ((numbers - whole) * TICKS).round().cast(pl.Int64)
     return Times("number", ticks, cells, table)
+
+
+def _refuse_disguised_dates(
+    numbers: pl.Series, cells: pl.Series, table: RawTable, least: float, most: float
+) -> None:
+    form = None
+    if _SERIALS[0] <= least and most <= _SERIALS[1]:
+        form = EXCEL
+    elif least >= 19000101 and most <= 22001231:
+        dates = as_text(numbers.drop_nulls().unique()).str.to_date("%Y%m%d", strict=False)
+        form = None if dates.has_nulls() else "%Y%m%d"
+    if form:
+        table.refuse(
+            cells, numbers.is_not_null(), "could be a date or a plain number. "
+            f"Give --time-format {form} for dates, or --time-unit for numbers.",
+        )  # fmt: skip
 
 
 def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | None:
@@ -135,19 +146,18 @@ def _spelled(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
 
 def _distinct(text: pl.Series, table: RawTable, options: ReadOptions) -> Times:
     form = setting(options, "time_format")
-    if form and "%" not in form and form not in (DAY_FIRST, MONTH_FIRST):
-        raise ForewarnError(
-            f"--time-format is {form!r}. "
-            f"Give {DAY_FIRST}, {MONTH_FIRST} or a format such as '%d/%m/%Y %H:%M'."
-        )
     order = form if form in (DAY_FIRST, MONTH_FIRST) else None
     if form and not order:
-        formatted = by_format(text, form)
+        formatted = (
+            by_serial(written_numbers(text, table, options))
+            if form == EXCEL
+            else by_format(text, form)
+        )
         done = formatted["wall"].is_not_null()
         # What the format does not fit may still be spelled in a way that needs none.
-        if "%d" in form and "%m" in form:
+        if "%d" in form and "%m" in form and not form.startswith(("%Y", "%y")):
             order = DAY_FIRST if form.index("%d") < form.index("%m") else MONTH_FIRST
-        rest, _ = by_spelling(text.set(done, None), table, None if form[1] in "Yy" else order)
+        rest, _ = by_spelling(text.set(done, None), table, order)
         read = pl.DataFrame(formatted[name].zip_with(done, rest[name]) for name in rest.columns)
         order = None
     else:
@@ -162,7 +172,7 @@ def _distinct(text: pl.Series, table: RawTable, options: ReadOptions) -> Times:
         sign = pl.when(pl.col("sign").is_null()).then(1).otherwise(-1)
         ticks = elapsed.select(sign * (minutes * 60 * TICKS + seconds)).to_series()
         return Times("elapsed", ticks, text, table)
-    if numbers.count() > stamps and "%" not in options.get("time_format", ""):
+    if numbers.count() > stamps and "time_format" not in options:
         return _numbers(numbers, text, table, options)
     bare = read["bare"] & read["wall"].is_not_null()
     return Times(

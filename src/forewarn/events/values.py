@@ -16,7 +16,7 @@ EMPTY = [
 ]  # fmt: skip
 # These mean it only among numbers or times: "-" and "none" are results of other tests.
 PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
-_BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
+BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
 
@@ -41,6 +41,11 @@ def read_values(column: pl.Series, table: RawTable, options: ReadOptions) -> Val
         void = text.is_in(missing.implode()).fill_null(False) | (void & text.is_null())
         text = text.set(void, None)
     return Values(number.set(void, None), text, void)
+
+
+def without_blanks(text: pl.Series) -> pl.Series:
+    """Trimmed text with null for each spelling of "no value"."""
+    return text.set(text.str.to_lowercase().is_in(EMPTY).fill_null(False), None)
 
 
 def is_blank(text: pl.Series) -> pl.Series:
@@ -73,9 +78,9 @@ def _from_text(
 
 def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
     lower = text.str.to_lowercase()
-    number = written_numbers(text.str.replace(_BOUND, ""), table, options)
+    number = written_numbers(text.str.replace(BOUND, ""), table, options)
     number = number.set(lower.str.contains(_ENDLESS).fill_null(False), float("inf"))
-    is_text = (number.is_null() | text.str.contains(_BOUND)) & ~lower.is_in(EMPTY)
+    is_text = (number.is_null() | text.str.contains(BOUND)) & ~lower.is_in(EMPTY)
     # Excel writes TRUE, pandas True and Polars true.
     text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
     return number, text.set(~is_text.fill_null(False), None)

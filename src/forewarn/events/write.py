@@ -8,10 +8,9 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import replacing
+from forewarn.events.formats.formulas import guarded
 
-# What a spreadsheet would run as a formula, as OWASP lists it, even behind spaces or our own guard.
-_FORMULA = r"^('*(?:[\t\r\n]|\s*[=+\-@＝＋－＠]))"
-_NUMBER = r"^[+-]?[0-9]+(?:\.[0-9]+)?$"
+_EXCEL_ROWS = 1_048_575
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
@@ -26,12 +25,6 @@ def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.DataFrame, Path], N
     if suffix not in _WRITERS:
         raise ForewarnError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
     return _WRITERS[suffix]
-
-
-def _guarded(text: pl.Series) -> pl.Series:
-    return text.zip_with(
-        text.str.contains(_NUMBER).fill_null(True), text.str.replace(_FORMULA, "'$1")
-    )
 
 
 def _flat(frame: pl.DataFrame) -> pl.DataFrame:
@@ -51,9 +44,35 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 def _write_csv(frame: pl.DataFrame, path: Path, separator: str = ",") -> None:
     frame = _flat(frame)
-    frame = frame.with_columns(_guarded(column) for column in frame if column.dtype == pl.String)
-    frame.columns = _guarded(pl.Series(frame.columns, dtype=pl.String)).to_list()
+    frame = frame.with_columns(guarded(column) for column in frame if column.dtype == pl.String)
+    frame.columns = guarded(pl.Series(frame.columns, dtype=pl.String)).to_list()
     frame.write_csv(path, separator=separator)
+
+
+def _write_excel(frame: pl.DataFrame, path: Path) -> None:
+    from xlsxwriter import Workbook
+
+    if frame.height > _EXCEL_ROWS:
+        raise ForewarnError(
+            f"A sheet holds {_EXCEL_ROWS:,} rows, and there are {frame.height:,}. Write .parquet."
+        )
+    # Excel has no time zones and no microseconds, so such times are written as text.
+    texts = [
+        column.dt.to_string("iso")
+        for column in frame
+        if isinstance(column.dtype, pl.Datetime)
+        and (column.dtype.time_zone or (column.dt.microsecond() % 1000 > 0).any())
+    ]
+    frame = _flat(frame).with_columns(texts)
+    settings = {"default_date_format": "yyyy-mm-dd hh:mm:ss", "nan_inf_to_errors": True}
+    with Workbook(path, settings | {"constant_memory": True}) as book:
+        sheet = book.add_worksheet()
+        sheet.set_column(0, max(frame.width - 1, 0), 20)
+        sheet.freeze_panes(1, 0)
+        for row, cells in enumerate([frame.columns, *frame.iter_rows()]):
+            for column, cell in enumerate(cells):
+                # Only write_string never takes text for a formula or a link.
+                (sheet.write_string if isinstance(cell, str) else sheet.write)(row, column, cell)
 
 
 _WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
@@ -62,4 +81,5 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
     ".tsv": lambda frame, path: _write_csv(frame, path, "\t"),
     ".json": pl.DataFrame.write_json,
     ".jsonl": pl.DataFrame.write_ndjson,
+    ".xlsx": _write_excel,
 }

@@ -1,0 +1,1 @@
+"""Files and frames as raw tables. Nothing here knows what a column means."""

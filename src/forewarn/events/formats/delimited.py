@@ -1,0 +1,88 @@
+"""CSV and its relatives. Every cell is read as text, since guessing types merges 007 with 7."""
+
+import csv
+import io
+import re
+from collections.abc import Collection
+from itertools import islice
+from pathlib import Path
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.formats.formulas import unguarded
+from forewarn.events.formats.header import header_row, refuse_width, under_header
+from forewarn.events.formats.limits import HEADER_WITHIN, MOST_COLUMNS
+from forewarn.events.formats.text import read_text, refuse_long_lines
+from forewarn.events.options import ReadOptions
+from forewarn.events.raw import Origin, RawTable
+
+_SEPARATORS = "\t;|,"  # a comma is the likeliest to be part of a name, so it comes last
+
+
+def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) -> RawTable:
+    content = read_text(path, options.get("encoding"))
+    refuse_long_lines(content, path)
+    lines = [line.decode() for line in islice(io.BytesIO(content), HEADER_WITHIN)] or [""]
+    marks = re.compile(f'["{re.escape(options.get("separator", _SEPARATORS))}]')
+    top, _ = header_row((marks.split(line, 2 * MOST_COLUMNS) for line in lines), wanted)
+    separator = options.get("separator") or _separator(lines[top], path)
+    quote = '"' if _uses_quotes(content, separator) else None
+    dialect = {"delimiter": separator, "quoting": csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE}
+    try:
+        rows = csv.reader(lines[top:], **dialect)  # type: ignore[arg-type]
+        header = next(rows, [])
+        top += rows.line_num
+        # Rows may end in a separator that the header lacks.
+        width = max(len(header), 1, *map(len, islice(rows, 10)))
+        refuse_width(width, str(path))
+        body = pl.read_csv(
+            content or b"\n", has_header=False, skip_lines=top, separator=separator,
+            schema={str(place): pl.String for place in range(width)}, missing_columns="insert",
+            quote_char=quote, raise_if_empty=False,
+        )  # fmt: skip
+    except (csv.Error, pl.exceptions.PolarsError):
+        raise _malformed(content, top, separator, path) from None
+    if b"'" in content:
+        body = pl.DataFrame([unguarded(column) for column in body])
+        header = unguarded(pl.Series(header, dtype=pl.String)).to_list()
+    return under_header(body, header, Origin(str(path), 0, top + 1, "line"))
+
+
+def _separator(header: str, path: Path) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(_SEPARATORS)
+    try:
+        return sniffer.sniff(header[:2000].replace("'", ""), _SEPARATORS).delimiter
+    except csv.Error:
+        found = f"no header, only {header.strip()[:60]!r}" if header.strip() else "nothing in it"
+        raise ForewarnError(
+            f"{path} has {found}. Give a table whose column names are parted by commas, "
+            "semicolons, tabs or bars, or name another mark with --separator."
+        ) from None
+
+
+def _uses_quotes(content: bytes, separator: str) -> bool:
+    """A quote is only a character, as in 5" needle, where cells are not wrapped in it."""
+    if b'"' not in content:
+        return False
+    # Database dumps part cells with tabs and escape nothing, so a cell may also start with one.
+    if separator == "\t" and re.search(rb'\t[^"\t\n][^"\t\n]*+"', content):
+        return False
+    return content.startswith(b'"') or b'\n"' in content or f'{separator}"'.encode() in content
+
+
+def _malformed(content: bytes, top: int, separator: str, path: Path) -> ForewarnError:
+    """Polars does not say which line it could not read, so look for it."""
+    mark = re.escape(separator).encode()
+    cell = rb'(?:"(?:[^"]|"")*+"|[^"\r\n' + mark + rb"]*+)"
+    lines = io.BytesIO(content)
+    start = sum(map(len, islice(lines, max(top - 1, 0))))
+    width = len(re.findall(mark, re.sub(rb'"[^"]*"', b"", lines.readline())))  # of separators
+    rows = re.compile(rb"(?:%s(?:%s%s){0,%d}+\r?\n)*+" % (cell, mark, cell, width))
+    sound = rows.match(content, start)
+    line = content.count(b"\n", 0, sound.end() if sound else start) + 1
+    return ForewarnError(
+        f"{path}, line {line} has more cells than the header, or a stray quote or line break. "
+        f'Put quotes around a cell that holds {separator!r} or a quote, and write that quote as "".'
+    )

@@ -1,0 +1,134 @@
+"""Finding the files that a path, a folder or a glob names, and reading each by its format."""
+
+import glob
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import accumulate, takewhile
+from pathlib import Path
+from urllib.parse import unquote
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.parallel import parallel_map
+from forewarn.base.progress import log
+from forewarn.events.formats.delimited import read_delimited
+from forewarn.events.formats.records import read_records, records_table
+from forewarn.events.options import ReadOptions
+from forewarn.events.raw import Origin, RawTable
+
+JSON = (".json", ".jsonl", ".ndjson")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_TABLES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat", ".parquet", ".pq", *JSON, *_WORKBOOKS)
+_NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
+
+
+def stem_and_suffix(path: Path) -> tuple[str, str]:
+    """A file's name in two parts, looking past `.gz`."""
+    inner = Path(path.stem) if path.suffix.lower() == ".gz" else path
+    return inner.stem, inner.suffix.lower()
+
+
+def files_at(place: Path) -> list[Path]:
+    """The file, or the tables in a folder and below, or a glob's matches, in order of name."""
+    place = place.expanduser()
+    if place.is_dir():
+        found = [
+            path
+            for path in sorted(place.rglob("*"))
+            if not any(part.startswith((".", "~$", "_")) for part in path.relative_to(place).parts)
+            and stem_and_suffix(path)[0].lower() not in _NOTES
+            and path.is_file()
+        ]
+        tables = [path for path in found if stem_and_suffix(path)[1] in _TABLES]
+        if not tables:
+            raise ForewarnError(f"{place} holds no table. Tables end in {', '.join(_TABLES)}.")
+        if others := [path.name for path in found if stem_and_suffix(path)[1] not in _TABLES]:
+            log.info(f"{place}: passed over {counted(len(others), 'file')}: {some_of(others, 3)}.")
+        return tables
+    if place.exists():
+        return [place]
+    matches = [Path(path) for path in sorted(glob.glob(str(place), recursive=True))]
+    if not (matches := [path for path in matches if path.is_file()]):
+        raise ForewarnError(f"There is no file {place}. Check the path.")
+    return matches
+
+
+def read_files(
+    paths: Sequence[Path], name: str, wanted: Collection[str], kind: str, options: ReadOptions
+) -> list[RawTable]:
+    """One table for each set of columns that the files have."""
+    stage = "Reading files" if len(paths) > 20 else None
+    alike = defaultdict(list)
+    for table in parallel_map(lambda path: _read(path, wanted, kind, options), paths, stage):
+        alike[tuple(table.frame.schema.items())].append(table)
+    return [
+        joined(tables, name if len(alike) == 1 else tables[0].name) for tables in alike.values()
+    ]
+
+
+def joined(tables: Sequence[RawTable], name: str) -> RawTable:
+    """Tables with the same columns, one under another."""
+    if len(tables) == 1:
+        return tables[0]
+    places = [
+        pl.int_range(table.frame.height, eager=True)
+        if table.kept is None
+        else table.kept.cast(pl.Int64)
+        for table in tables
+    ]
+    spans = [
+        max(kept[-1] if len(kept) else 0, table.origins[-1].start) + 1
+        for table, kept in zip(tables, places, strict=True)
+    ]
+    starts = list(accumulate(spans[:-1], initial=0))
+    origins = [
+        origin._replace(start=origin.start + start)
+        for table, start in zip(tables, starts, strict=True)
+        for origin in table.origins
+    ]
+    frame = pl.concat([table.frame for table in tables], how="diagonal_relaxed", rechunk=True)
+    kept = pl.concat(
+        [kept + start for kept, start in zip(places, starts, strict=True)], rechunk=True
+    )
+    return RawTable(frame, name, origins, kept, tables[0].of_many)
+
+
+def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) -> RawTable:
+    suffix = stem_and_suffix(path)[1]
+    if not path.is_file():
+        raise ForewarnError(f"{path} is not an ordinary file. Save the table to one first.")
+    with path.open("rb") as file:
+        magic = file.read(4)
+    if magic == b"PAR1" or suffix in (".parquet", ".pq"):
+        return _read_parquet(path)
+    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+        if suffix not in _WORKBOOKS:
+            raise ForewarnError(
+                f"{path} is an archive, or a workbook under another name. "
+                "Unpack it, or end its name in .xlsx."
+            )
+        from forewarn.events.formats.workbook import read_workbook
+
+        return read_workbook(path, wanted, kind, options.get("sheet"))
+    if suffix in JSON:
+        return records_table(read_records(path, options), Origin(str(path), noun="record"))
+    return read_delimited(path, wanted, options)
+
+
+def _read_parquet(path: Path) -> RawTable:
+    try:
+        frame = pl.read_parquet(path, glob=False, hive_partitioning=False)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise ForewarnError(
+            f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
+        ) from None
+    # A partitioned data set keeps some columns only in its folders' names.
+    named = dict(
+        part.split("=", 1) for part in takewhile(lambda part: "=" in part, path.parts[-2::-1])
+    )
+    outside = {
+        key: pl.lit(unquote(value)) for key, value in named.items() if key and key not in frame
+    }
+    frame = frame.drop("__index_level_0__", strict=False).with_columns(**outside)
+    return RawTable(frame, str(path), [Origin(str(path))])

@@ -1,0 +1,105 @@
+"""JSON Lines, or a JSON list, of one object a row."""
+
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.formats.header import refuse_width
+from forewarn.events.formats.limits import DEEPEST_JSON
+from forewarn.events.formats.text import read_text, refuse_long_lines
+from forewarn.events.options import ReadOptions
+from forewarn.events.raw import Origin, RawTable
+
+# Numbers stay text, so that they are parsed as in every other format and no identifier overflows.
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def read_records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object with its number: its line in JSON Lines, or its place in a list."""
+    content = read_text(path, options.get("encoding"))
+    if re.match(rb"\s*(?:\[|\{\s*\n)", content):
+        whole = _decoded(content, path, 1)
+        numbered: Iterable[tuple[int, Any]] = enumerate(
+            whole if isinstance(whole, list) else [whole], 1
+        )
+    else:
+        refuse_long_lines(content, path)
+        lines = enumerate(io.BytesIO(content), 1)
+        numbered = ((at, _decoded(line, path, at)) for at, line in lines if line.strip())
+    for number, record in numbered:
+        if not isinstance(record, dict):
+            raise ForewarnError(
+                f"{path}, record {number} is not a JSON object. "
+                'Write each row as {"entity": ..., "time": ..., "variable": ...}.'
+            )
+        yield number, record
+
+
+def records_table(records: Iterable[tuple[int, Mapping[str, Any]]], origin: Origin) -> RawTable:
+    """A text column for every key, or one that no role accepts if it holds lists or objects."""
+    columns: dict[str, list[Any]] = {}
+    places: list[int] = []
+    for number, record in records:
+        for key, cell in record.items():
+            if key not in columns:
+                refuse_width(len(columns) + 1, origin.name)
+                columns[key] = []
+            column = columns[key]
+            if len(column) < len(places):
+                column += [None] * (len(places) - len(column))
+            column.append(cell)
+        places.append(number - origin.first)
+    series = [
+        text_column(str(key), cells + [None] * (len(places) - len(cells)))
+        for key, cells in columns.items()
+    ]
+    nested = [bool(set(map(type, cells)) & {dict, list}) for cells in columns.values()]
+    frame = pl.DataFrame(
+        {
+            column.name: column.reshape((-1, 1)) if is_nested else column
+            for column, is_nested in zip(series, nested, strict=True)
+        }
+    )
+    return RawTable(frame, origin.name, [origin], pl.Series(places, dtype=pl.Int64))
+
+
+def text_column(name: str, cells: Iterable[Any]) -> pl.Series:
+    """Python's values as the text that they would be in a file."""
+    text = [cell if cell is None or type(cell) is str else _written(cell) for cell in cells]
+    try:
+        return pl.Series(name, text, pl.String)
+    except (UnicodeError, TypeError):
+        whole = [cell and _SURROGATE.sub("\ufffd", cell) for cell in [name, *text]]
+        return pl.Series(whole[0], whole[1:], pl.String)
+
+
+def _written(cell: Any) -> str | None:
+    if isinstance(cell, float):
+        return None if cell != cell else str(cell).removesuffix(".0")
+    return str(cell)
+
+
+def _decoded(content: bytes, path: Path, line: int) -> Any:
+    if content.count(b"[") + content.count(b"{") > DEEPEST_JSON:
+        steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", content))
+        if any(depth > DEEPEST_JSON for depth in accumulate(steps)):
+            raise ForewarnError(
+                f"{path}, line {line} nests deeper than the limit of {DEEPEST_JSON} levels. "
+                "Write each row as one flat object."
+            )
+    try:
+        return _DECODER.decode(content.decode().rstrip())
+    except json.JSONDecodeError as error:
+        raise ForewarnError(
+            f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}, at character "
+            f"{error.colno}). Correct it, or export the file again."
+        ) from None

@@ -1,0 +1,75 @@
+"""A text file's content as UTF-8."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.progress import log
+from forewarn.events.formats.limits import FREE_EXPANSION, LONGEST_LINE, MOST_EXPANSION
+
+_GZIP = b"\x1f\x8b"
+# Other code pages cannot be told from these in a table of numbers, so the user names them.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+
+
+def read_text(path: Path, encoding: str | None) -> bytes:
+    """Unpacked, without a byte-order mark, and with lines that end in a line feed."""
+    with path.open("rb") as file:
+        packed = file.read(2) == _GZIP
+    content = _unpacked(path) if packed else path.read_bytes()
+    if encoding or not content.isascii():
+        content = _as_utf8(content, path, encoding)
+    if b"\r" in content[:LONGEST_LINE] and content.find(b"\n", 0, LONGEST_LINE) < 0:
+        content = content.replace(b"\r", b"\n")
+    return content
+
+
+def refuse_long_lines(content: bytes, path: Path) -> None:
+    start = 0
+    while len(content) - start > LONGEST_LINE:
+        end = content.rfind(b"\n", start, start + LONGEST_LINE + 1)
+        if end < 0:
+            line = content.count(b"\n", 0, start) + 1
+            raise ForewarnError(
+                f"{path}, line {line} is longer than the limit of {LONGEST_LINE >> 20} MB. "
+                "Check that the file is a table, with a line for each row."
+            )
+        start = end + 1
+
+
+def refuse_expansion(unpacked: int, packed: int, path: Path) -> None:
+    if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
+        raise ForewarnError(
+            f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
+            "If you trust it, unpack it or save it as CSV first."
+        )
+
+
+def _unpacked(path: Path) -> bytes:
+    blocks, size = [], 0
+    try:
+        with path.open("rb") as file, gzip.open(file) as stream:
+            while block := stream.read(2**22):
+                blocks.append(block)
+                size += len(block)
+                refuse_expansion(size, file.tell(), path)
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ForewarnError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
+    return b"".join(blocks)
+
+
+def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
+    from charset_normalizer import from_bytes
+
+    # Tables are all "noise" by the measure meant for prose, so none is turned away for that.
+    match = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
+    if (best := match.best()) is None:
+        raise ForewarnError(
+            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "If it is a table, name its encoding with --encoding."
+        )
+    if best.encoding == "cp1252" and not encoding:
+        log.info(f"{path} is read as Windows-1252. If names look wrong, give --encoding.")
+    utf8 = content if best.encoding == "utf_8" else str(best).encode()
+    return utf8.removeprefix("\ufeff".encode())

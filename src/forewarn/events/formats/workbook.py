@@ -1,0 +1,115 @@
+"""Excel workbooks, read as the text that a CSV of the sheet would hold."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Collection
+from datetime import datetime
+from pathlib import Path
+
+import fastexcel
+import polars as pl
+
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.events.columns import folded
+from forewarn.events.formats.header import header_row, under_header
+from forewarn.events.formats.limits import HEADER_WITHIN, LARGEST_WORKBOOK, MOST_CELLS
+from forewarn.events.formats.text import refuse_expansion
+from forewarn.events.raw import Origin, RawTable
+
+_DAY_ZERO = datetime(1899, 12, 31)  # to which the reader adds a time of day or a duration
+_CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
+
+
+def read_workbook(path: Path, wanted: Collection[str], kind: str, sheet: str | None) -> RawTable:
+    try:
+        if zipfile.is_zipfile(path):
+            _inspect(path)
+        book = fastexcel.read_excel(path)
+        if sheet is not None and sheet not in book.sheet_names:
+            raise ForewarnError(
+                f"{path} has no sheet {sheet!r}. Its sheets are: {some_of(book.sheet_names)}."
+            )
+        names = [sheet] if sheet else [name for name in book.sheet_names if folded(name) == kind]
+        cells = {name: _load(book, name, "string") for name in names or book.sheet_names}
+        headers = {
+            name: header_row(frame.head(HEADER_WITHIN).iter_rows(), wanted)
+            for name, frame in cells.items()
+            if not frame.is_empty()
+        }
+        if not headers:
+            raise ForewarnError(f"{path} is empty. It needs a header and rows under it.")
+        most = max(matches for _, matches in headers.values())
+        sheet, *rivals = [name for name, (_, matches) in headers.items() if matches == most]
+        if rivals:
+            raise ForewarnError(
+                f"{path} has several sheets that could be the {kind}: {some_of([sheet, *rivals])}. "
+                f"Name the one that is {kind!r}, or choose the events' sheet with --sheet."
+            )
+        numbers = _load(book, sheet, "float")
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise ForewarnError(
+            f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            "Save it again as .xlsx, without a password."
+        ) from None
+    top = headers[sheet][0] + 1
+    body = [
+        _as_typed(text, number)
+        for text, number in zip(cells[sheet][top:], numbers[top:], strict=True)
+    ]
+    return under_header(
+        pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
+    )
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: "fastexcel.DType") -> pl.DataFrame:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
+
+
+def _as_typed(text: pl.Series, number: pl.Series) -> pl.Series:
+    """Undo what the reader's text does to numbers, dates and durations."""
+    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
+    text = number.cast(pl.String).zip_with(rounded, text)
+    stamps = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
+    if not stamps.count():
+        return text
+    if (stamps < datetime(1900, 2, 28)).all():
+        hours = (stamps - _DAY_ZERO).dt.total_hours().cast(pl.String)
+        return (hours + stamps.dt.to_string(":%M:%S%.f")).fill_null(text).alias(text.name)
+    # Excel stores a date as its midnight.
+    if (stamps == stamps.dt.truncate("1d")).all():
+        return stamps.dt.to_string("%Y-%m-%d").fill_null(text)
+    return text
+
+
+def _inspect(path: Path) -> None:
+    """Refuse what would take the reader too much memory, before it starts."""
+    with zipfile.ZipFile(path) as archive:
+        size = sum(member.file_size for member in archive.infolist())
+        refuse_expansion(size, path.stat().st_size, path)
+        if size > LARGEST_WORKBOOK:
+            raise ForewarnError(
+                f"{path} unpacks to more than the limit of {LARGEST_WORKBOOK >> 30} GB. "
+                "Save it as CSV."
+            )
+        for member in archive.infolist():
+            with archive.open(member) as file:
+                content = file.read(member.file_size + 1)
+            if b"<!ENTITY" in content and member.filename.endswith((".xml", ".rels")):
+                raise ForewarnError(
+                    f"{path} declares XML entities, which are never expanded. Save it from Excel."
+                )
+            if b"sheetData" in content and _span(content) > MOST_CELLS:
+                raise ForewarnError(
+                    f"{path} has a sheet that spans more than the limit of {MOST_CELLS:,} cells. "
+                    "Delete the cells far from the table, or save it as CSV."
+                )
+
+
+def _span(sheet: bytes) -> int:
+    columns, rows = set(), 0
+    for cell in _CELL.finditer(sheet):
+        columns.add(cell[1])
+        rows = max(rows, int(cell[2][:12]))
+    letters = max(columns, key=lambda name: (len(name), name), default=b"").upper()[:7]
+    return rows * sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))

@@ -1,0 +1,156 @@
+"""Following one section of a recipe: look up, filter, and build each role's column."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.columns import ROLES, find, folded, is_flat, require
+from forewarn.events.formats.files import files_at, joined, read_files
+from forewarn.events.names import as_text
+from forewarn.events.options import ReadOptions, checked, setting
+from forewarn.events.raw import RawTable
+from forewarn.events.recipe import Constant, Lookup, Section, Spelling
+from forewarn.events.values import without_blanks
+
+_FIELD = re.compile(r"\{([^{}]+)\}")
+_REMEDY = "Check the recipe."
+
+
+def mapped_tables(
+    section: Section, folder: Path, kind: str, options: ReadOptions, skipped: Counter[str]
+) -> Iterator[tuple[RawTable, ReadOptions]]:
+    """The section's files with a column for each role, and the options to read those with."""
+    own = section.model_dump(include=set(Spelling.model_fields))
+    options = cast(ReadOptions, {**options, **checked(own)})
+    specs = {role: spec for role in ROLES if (spec := getattr(section, role)) is not None}
+    wanted = {folded(name) for spec in specs.values() for name in _columns_in(spec)} | set(ROLES)
+    place = folder / section.file
+    for table in read_files(files_at(place), str(place), wanted, kind, options):
+        ambiguous = []
+        for lookup in section.lookup:
+            table, code = _looked_up(table, lookup, folder, specs.get("variable", []), options)
+            ambiguous.append(code)
+        keep = pl.repeat(True, table.frame.height, eager=True)
+        for rule, wanted_in in ((section.keep, True), (section.drop, False)):
+            for column, values in rule.items():
+                keep &= _text(table, column).fill_null("").is_in(values) == wanted_in
+        columns = {role: _first_filled(table, spec, options) for role, spec in specs.items()}
+        if "variable" in columns:
+            columns["variable"] = _named(columns["variable"], ambiguous, section.aliases)
+        used = {find(table, name) for spec in specs.values() for name in _columns_in(spec)}
+        for role in ROLES:
+            if role not in columns and (found := find(table, role)) and found not in used:
+                columns[role] = table.frame[found]
+        table, shape = _with_others(table, columns, section, kind)
+        if not keep.all():
+            skipped["left out by the recipe"] += int((~keep).sum())
+            table = table.filter(keep)
+        yield replace(table, of_many=False), cast(ReadOptions, {**options, **shape})
+
+
+def _with_others(
+    table: RawTable, columns: dict[str, pl.Series], section: Section, kind: str
+) -> tuple[RawTable, ReadOptions]:
+    """The roles' columns, with a wide table's variables or a long one's attributes."""
+    shape: ReadOptions = {"entity_from_file": section.entity_from_file}
+    variables = [*section.columns, *section.fixed]
+    if variables:
+        shape |= {"wide": True, "fixed_columns": [section.aliases.get(n, n) for n in section.fixed]}
+        for role in ("variable", "value", "unit"):
+            columns.pop(role, None)
+        if not section.columns:
+            columns["time"] = pl.Series(dtype=pl.String).clear(table.frame.height)
+    for name in variables or section.attributes:
+        shown = section.aliases.get(name, name)
+        if shown in columns:
+            raise ForewarnError(f"{table.name}: two columns would be named {shown!r}. {_REMEDY}")
+        columns[shown] = table.frame[require(table, name, _REMEDY)]
+    needed = [] if section.entity_from_file else ["entity"]
+    needed += ["start", "end"] if kind == "stays" else ["time"]
+    needed += {"events": [] if variables else ["variable"], "labels": ["label"]}.get(kind, [])
+    for role in set(needed) - set(columns):
+        require(table.having(table.frame.drop(find(table, role) or [])), role,
+                f'Name it in the recipe, as {role} = "...".')  # fmt: skip
+    return table.having(pl.DataFrame(columns)), shape
+
+
+def _columns_in(spec: list[str | Constant]) -> list[str]:
+    written = [each for each in spec if isinstance(each, str) and each]
+    return [name for each in written for name in _FIELD.findall(each) or [each]]
+
+
+def _text(table: RawTable, name: str) -> pl.Series:
+    column = table.frame[require(table, name, _REMEDY)]
+    if not is_flat(column):
+        raise ForewarnError(f"{table.name}: column {name!r} holds lists or objects. {_REMEDY}")
+    return as_text(column)
+
+
+def _first_filled(table: RawTable, spec: list[str | Constant], options: ReadOptions) -> pl.Series:
+    if len(spec) == 1 and _columns_in(spec) == spec:
+        return table.frame[require(table, str(spec[0]), _REMEDY)]
+    filled = pl.Series(dtype=pl.String).clear(table.frame.height)
+    for place, each in enumerate(spec, 1):
+        cells = _built(table, each)
+        if place < len(spec):
+            unknown = cells.is_in(setting(options, "missing", [])).fill_null(False)
+            cells = without_blanks(cells.set(unknown, None))
+        filled = filled.fill_null(cells)
+    return filled
+
+
+def _built(table: RawTable, spec: str | Constant) -> pl.Series:
+    if isinstance(spec, Constant) or not spec:
+        text = spec.constant if isinstance(spec, Constant) else ""
+        return pl.repeat(text or None, table.frame.height, dtype=pl.String, eager=True)
+    pieces = _FIELD.split(spec)
+    if len(pieces) == 1:
+        return _text(table, spec)
+    fields = [_text(table, name) for name in pieces[1::2]]
+    built = pieces[0] + fields[0].fill_null("") + pieces[2]
+    empty = fields[0].is_null()
+    for field, after in zip(fields[1:], pieces[4::2], strict=True):
+        built, empty = built + field.fill_null("") + after, empty & field.is_null()
+    return built.str.strip_chars().set(empty, None)
+
+
+def _looked_up(
+    table: RawTable,
+    lookup: Lookup,
+    folder: Path,
+    variable: list[str | Constant],
+    options: ReadOptions,
+) -> tuple[RawTable, pl.Series]:
+    """The table with the looked-up columns, and each row's code where its name is not enough."""
+    place, key = folder / lookup.file, lookup.key or lookup.on
+    other = joined(read_files(files_at(place), str(place), {folded(key)}, key, options), str(place))
+    keys = _text(other, key)
+    other.refuse(
+        keys, ~keys.is_first_distinct() & keys.is_not_null(),
+        "occurs twice, so it cannot be looked up. Keep one row for each key.",
+    )  # fmt: skip
+    other, keys = other.filter(keys.is_not_null()), keys.drop_nulls()
+    codes = _text(table, lookup.on)
+    rows = codes.cast(pl.Enum(keys), strict=False).to_physical()
+    added = [column.gather(rows) for column in other.frame if not find(table, column.name)]
+    # The dictionary shows which names are shared, so that naming is the same for every extract.
+    naming = [name for name in _columns_in(variable) if not find(table, name) and find(other, name)]
+    unclear = pl.repeat(False, len(codes), eager=True)
+    if naming and folded(lookup.on) not in map(folded, _columns_in(variable)):
+        names = pl.DataFrame({name: _text(other, name).str.to_lowercase() for name in naming})
+        unclear = names.is_duplicated().gather(rows).fill_null(True)
+    return table.having(table.frame.hstack(added)), codes.set(~unclear, None).alias(lookup.on)
+
+
+def _named(variable: pl.Series, codes: list[pl.Series], aliases: dict[str, str]) -> pl.Series:
+    variable = as_text(variable)
+    for code in codes:
+        bare = (f"{code.name} " + code).set(variable.is_not_null(), None)
+        variable = (variable + " (" + code + ")").fill_null(variable).fill_null(bare)
+    return variable.replace(aliases) if aliases else variable

@@ -1,0 +1,93 @@
+"""The TOML file that maps several raw tables onto events, labels, outcomes and stays."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.formats.text import read_text
+
+Item = TypeVar("Item")
+OneOrMore = Annotated[
+    list[Item], BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class Constant(_Strict):
+    constant: str
+
+
+# Columns or templates such as "{fluid} {label}". The first that is filled is used.
+Cells = OneOrMore[str | Constant]
+
+
+class Lookup(_Strict):
+    file: str
+    on: str
+    key: str | None = None  # its name in the looked-up file, if that differs
+
+
+class Spelling(_Strict):
+    """The reading options that may differ from one file to the next."""
+
+    time_format: str | None = None
+    missing: OneOrMore[str] | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    separator: str | None = None
+    sheet: str | None = None
+
+
+class Section(Spelling):
+    file: str
+    lookup: OneOrMore[Lookup] = []
+    keep: dict[str, OneOrMore[str]] = {}
+    drop: dict[str, OneOrMore[str]] = {}
+    entity: Cells | None = None
+    entity_from_file: bool = False
+    time: Cells | None = None
+    variable: Cells | None = None
+    value: Cells | None = None
+    unit: Cells | None = None
+    end: Cells | None = None
+    available: Cells | None = None
+    start: Cells | None = None
+    label: Cells | None = None
+    aliases: dict[str, str] = {}
+    attributes: OneOrMore[str] = []
+    columns: OneOrMore[str] = []  # of a wide table
+    fixed: OneOrMore[str] = []
+
+
+class Recipe(Spelling):
+    time_unit: str | None = None
+    timezone: str | None = None
+    events: OneOrMore[Section] = []
+    labels: Section | None = None
+    points: Section | None = None
+    outcomes: Section | None = None
+    stays: Section | None = None
+
+
+def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
+    """A recipe from its file, or as a model has stored it."""
+    name = "The model's recipe" if isinstance(given, dict) else str(given)
+    try:
+        if not isinstance(given, dict):
+            given = tomllib.loads(read_text(Path(given), None).decode())
+        return Recipe.model_validate(given)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ForewarnError(f"{name} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        fault = error.errors()[0]
+        path = [step + 1 if isinstance(step, int) else step for step in fault["loc"][:3]]
+        problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
+        raise ForewarnError(
+            f"{name}: {' '.join(map(str, path))}: {problem}. docs/reading.md lists the keys."
+        ) from None

@@ -1,0 +1,1 @@
+"""Health data standards, each as a mapping onto the event columns."""
