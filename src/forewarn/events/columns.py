@@ -39,7 +39,9 @@ def require(table: RawTable, name: str, remedy: str) -> str:
 
 
 def no_column(table: RawTable, name: str, remedy: str) -> ForewarnError:
-    columns = some_of((column[:40] for column in table.frame.columns), 40) or "none"
+    if not table.frame.columns:
+        return ForewarnError(f"{table.name} has no rows.")
+    columns = some_of((column[:40] for column in table.frame.columns), 40)
     return ForewarnError(
         f"{table.name} has no column {name!r}. Its columns are: {columns}. {remedy}"
     )

@@ -5,6 +5,8 @@ import polars as pl
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import RawTable
 
+_SAMPLE = 2_000  # rows
+_TYPESET = dict(zip("−–－＋．０１２３４５６７８９", "---+.0123456789", strict=True))
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUP = "[ '’\u00a0\u202f\u2009]"
 _EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 or 1.234
@@ -35,12 +37,12 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
 
     Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
     """
-    text = text.str.replace("[−–]", "-")
+    text = text.str.replace_many(_TYPESET)
     by_point = _read(text, _POINT, f",|{_GROUP}")
     by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
     either = text.str.contains(_EITHER)
     if either.any():
-        mark = options.get("decimal") or _decimal_mark(table, options)
+        mark = options.get("decimal") or _decimal_mark(text, table, options)
         if mark is None:
             table.refuse(
                 text, either, "could have decimals or thousands. "
@@ -56,13 +58,35 @@ def _read(text: pl.Series, form: str, grouping: str) -> pl.Series:
     return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
-def _decimal_mark(table: RawTable, options: ReadOptions) -> str | None:
-    columns = [column for column in table.frame if column.dtype == pl.String]
-    cells = pl.concat([column.unique() for column in columns] or [pl.Series(dtype=pl.String)])
-    cells = cells.str.strip_chars().str.strip_chars_start("<>=≤≥ −–")
-    cells = cells.filter(cells.str.contains("[0-9]"))
-    point, comma = cells.str.contains(_POINT), cells.str.contains(_COMMA)
-    if not (cells.str.contains(",") & (point | comma)).any():
-        return "."
-    shown = {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
-    return shown.pop() if len(shown) == 1 else options.get("remembered", {}).get("decimal")
+def _decimal_mark(text: pl.Series, table: RawTable, options: ReadOptions) -> str | None:
+    shown = _marks_in(text) or _table_marks(table)
+    if len(shown) == 1:
+        return min(shown)
+    remembered = options.get("remembered", {}).get("decimal")
+    has_commas = (text.str.contains(_EITHER) & text.str.contains(",")).any()
+    return remembered if shown or has_commas else "."
+
+
+def _marks_in(text: pl.Series) -> set[str]:
+    """The decimal marks that some cell can only be read with."""
+    text = text.filter(text.str.contains("[0-9]"))
+    point, comma = text.str.contains(_POINT), text.str.contains(_COMMA)
+    return {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
+
+
+def _table_marks(table: RawTable) -> set[str]:
+    """The decimal marks in the first rows of a table's columns of numbers, if a comma is about."""
+    if "marks" not in table.notes:
+        table.notes["marks"] = set()
+        columns = [column for column in table.frame.head(_SAMPLE) if column.dtype == pl.String]
+        if columns and pl.concat(columns).str.contains(",", literal=True).any():
+            for cells in (column.str.strip_chars() for column in columns):
+                numbers = cells.str.contains(_POINT) | cells.str.contains(_COMMA)
+                if numbers.sum() > 0.5 * cells.count():
+                    table.notes["marks"] |= _marks_in(cells)
+    return table.notes["marks"]
+
+
+def may_have_commas(table: RawTable, options: ReadOptions) -> bool:
+    """Whether `1.234` might be a thousand and more, so that `plain_numbers` will not do."""
+    return options["decimal"] == "," if "decimal" in options else "," in _table_marks(table)

@@ -2,8 +2,8 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -26,6 +26,7 @@ class RawTable:
     origins: Sequence[Origin] = ()
     kept: pl.Series | None = None  # each row's place before any filter
     of_many: bool = False  # it comes from a folder or a glob, whose files may be entities
+    notes: dict[str, Any] = field(default_factory=dict)  # what need not be worked out twice
 
     def having(self, frame: pl.DataFrame) -> "RawTable":
         """The same rows with other columns."""

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import some_of
+from forewarn.base.errors import counted, some_of
 from forewarn.base.progress import log
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
@@ -36,6 +36,8 @@ def screened(
             dropped = bad if dropped is None else dropped | bad
     if dropped is not None:
         rows = rows.filter(~dropped)
+    if "text" in rows:
+        _point_out_near_numbers(rows, learned["measured"])
     if "unit" in rows.columns:
         rows = rows.with_columns(_with_units(rows["variable"], as_names(rows["unit"])))
     else:
@@ -110,6 +112,21 @@ def _faults(
             unplaced & rows["available"].is_null() if "available" in rows else unplaced
         )
     return faults
+
+
+def _point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
+    words = rows.select("variable", "text").filter(
+        rows["value"].is_null() & rows["text"].is_not_null()
+    )
+    near = words.filter(
+        pl.col("text").str.contains("[0-9]"), pl.col("variable").cast(pl.String).is_in(measured)
+    )
+    if near.height:
+        variable, text = near.row(0)
+        log.warning(
+            f"Among numbers, {counted(near.height, 'value')} with digits could only be read as "
+            f"text, such as {text[:40]!r} for {variable!r}."
+        )
 
 
 def _count(variable: pl.Series) -> np.ndarray:

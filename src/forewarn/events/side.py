@@ -9,7 +9,7 @@ import polars as pl
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import need, require, with_roles
 from forewarn.events.formats.files import joined
-from forewarn.events.names import as_names, as_text
+from forewarn.events.names import as_entities, as_text
 from forewarn.events.options import ReadOptions, checked, setting, to_remember
 from forewarn.events.raw import RawTable
 from forewarn.events.sources import Source, open_source
@@ -52,7 +52,7 @@ def read_times(
     roles = with_roles(table, ("entity", *_ROLES[kind]), reading)
     if "entity" in roles or not (table.of_many or setting(reading, "entity_from_file")):
         need(table, roles, "entity")
-        entity = as_names(table.frame[roles["entity"]])
+        entity = as_entities(table.frame[roles["entity"]])
     else:
         entity = entities_by_file(table, reading)
     need(table, roles, *_ROLES[kind])

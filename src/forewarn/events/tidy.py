@@ -13,7 +13,7 @@ from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import find, folded, is_flat, listed, need, no_column, with_roles
 from forewarn.events.formats.files import stem_and_suffix
-from forewarn.events.names import as_names, as_text
+from forewarn.events.names import as_entities, as_names, as_text
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.times import Times, read_time_column
@@ -56,7 +56,7 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
     """Rows in the event columns, with `unit` and `void` still beside them."""
     table, options, roles = layout.table, layout.options, layout.roles
     if "entity" in roles:
-        entity = as_names(table.frame[roles["entity"]])
+        entity = as_entities(table.frame[roles["entity"]])
     else:
         entity, learned["entity_from_file"] = entities_by_file(table, options), True
     keys = {"entity": entity, **_time_columns(layout, clock)}

@@ -9,7 +9,7 @@ import polars as pl
 from forewarn.base.clock import LARGEST_TIME, TICKS
 from forewarn.events.dates import DAY_FIRST, EXCEL, MONTH_FIRST, by_format, by_serial, by_spelling
 from forewarn.events.names import as_text
-from forewarn.events.numbers import as_float, plain_numbers, written_numbers
+from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.values import is_blank
@@ -116,7 +116,7 @@ def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | No
         if ticks.null_count() == text.null_count():
             offset = ticks * 0 if utc else None
             return Times("timestamp", ticks, text, table, offset=offset)
-    elif options.get("decimal") != ",":
+    elif not may_have_commas(table, options):
         numbers = plain_numbers(text)
         if numbers.null_count() == text.null_count():
             return _numbers(numbers, text, table, options)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import polars as pl
 
 from forewarn.events.names import as_text
-from forewarn.events.numbers import as_float, plain_numbers, written_numbers
+from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 
@@ -57,12 +57,12 @@ def _from_text(
     cells: pl.Series, table: RawTable, options: ReadOptions
 ) -> tuple[pl.Series, pl.Series | None]:
     number = plain_numbers(cells)
-    decimal_comma = options.get("decimal") == ","
+    decimal_comma = may_have_commas(table, options)
     if number.null_count() == cells.null_count() and not decimal_comma:
         return number, None
     # Only the odd cells take the slow road, and each spelling takes it once.
     odd = number.is_null() & cells.is_not_null()
-    if decimal_comma or cells.filter(odd).str.contains(",", literal=True).any():
+    if decimal_comma or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
         odd = cells.is_not_null()
     places, written = odd.arg_true(), cells.filter(odd)
     first = written.is_first_distinct()

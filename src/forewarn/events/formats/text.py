@@ -63,8 +63,11 @@ def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
 
     # Tables are all "noise" by the measure meant for prose, so none is turned away for that.
-    match = from_bytes(content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100)
-    if (best := match.best()) is None:
+    matches = from_bytes(
+        content, cp_isolation=[encoding] if encoding else _ENCODINGS, threshold=100
+    )
+    # For the same reason its ranking is set aside: bytes that are valid UTF-8 are UTF-8.
+    if (best := min(matches, key=lambda match: match.encoding != "utf_8", default=None)) is None:
         raise ForewarnError(
             f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
             "If it is a table, name its encoding with --encoding."
