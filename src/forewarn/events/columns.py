@@ -6,10 +6,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
-from forewarn.events.options import ReadOptions, flag
+from forewarn.events.options import ReadOptions, flag, setting
 from forewarn.events.raw import RawTable
 
 ROLES = ("entity", "time", "variable", "value", "unit", "end", "available", "start", "label")
+_TIME_OF_DAY = r"(?i)^\s*(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-9.]+)?\s*(?:[ap]m)?\s*$"
+_DATE = r"^\s*[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:[ T]00:00:00.*)?\s*$"
 
 
 def folded(name: str) -> str:
@@ -74,6 +76,35 @@ def need(table: RawTable, found: dict[str, str], *roles: str) -> None:
     for role in roles:
         if role not in found:
             raise no_column(table, role, f"Name the right one with --{role}-column.")
+
+
+def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTable:
+    """A time of day such as 08:30 is no elapsed time if its date is in the next column."""
+
+    def looks_like(name: str, form: str) -> bool:
+        cells = table.frame[name].head(200)
+        if cells.dtype.is_numeric() or cells.dtype == pl.Duration or not is_flat(cells):
+            return False
+        found = cells.cast(pl.String).str.contains(form)
+        return found.sum() > 0.5 * cells.count()
+
+    if not looks_like(time, _TIME_OF_DAY):
+        return table
+    if (date := find(table, "date")) and date != time:
+        text = pl.col(date).cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00.*", "")
+        whole = (text + " " + pl.col(time).cast(pl.String)).fill_null(
+            pl.coalesce(text, pl.col(time).cast(pl.String))
+        )
+        return table.having(table.frame.with_columns(whole.alias(time)).drop(date))
+    days = [
+        name for name in table.frame.columns if folded(name) == "day" or looks_like(name, _DATE)
+    ]
+    if days and not setting(options, "time_unit"):
+        raise ForewarnError(
+            f"{table.name}: {time!r} could be the time of day on {days[0]!r}, or an elapsed time. "
+            "Name a column of dates 'date' to have the two joined, or give --time-unit minutes."
+        )
+    return table
 
 
 def listed(table: RawTable, option: str, options: ReadOptions) -> list[str]:

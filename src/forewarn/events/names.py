@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 _UNTIDY = r"^$|^ | $|[^ -~]"
+_INTEGERS = (pl.Int16, pl.Int32, pl.Int64, pl.UInt16, pl.UInt32, pl.UInt64)
 _MANY = 50_000  # rows from which a query on every core repays its start
 
 
@@ -28,7 +29,17 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def as_names(column: pl.Series) -> pl.Series:
     """Cells as an Enum over their sorted, trimmed texts."""
-    if column.dtype.is_integer() and not column.has_nulls() and len(column):
+    if (
+        len(column) > _MANY
+        and not column.has_nulls()
+        and column.head(_MANY // 10).rle().len() < 200
+    ):
+        # Rows usually come entity by entity, and then each run needs one look-up.
+        runs = column.rle().struct.unnest()
+        if runs.height < len(column) // 10 and not (names := as_names(runs["value"])).has_nulls():
+            codes = np.repeat(names.to_physical().to_numpy(), runs["len"].to_numpy())
+            return pl.Series(column.name, codes).cat.to(names.dtype)
+    if column.dtype in _INTEGERS and not column.has_nulls() and len(column):
         numbers = column.to_numpy()
         least, most = int(numbers.min()), int(numbers.max())
         if least >= 0 and most < 4 * len(numbers) + 200_000:

@@ -27,7 +27,8 @@ def screened(
         names = names_of(rows["variable"]).replace(respelled)
         rows = rows.with_columns(renamed(rows["variable"], names))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
-    faults = _faults(rows, options, learned)
+    total = _count(rows["variable"])
+    faults = _faults(rows, total, options, learned)
     dropped = None
     for reason, bad in faults.items():
         bad = bad.fill_null(False) if dropped is None else bad.fill_null(False) & ~dropped
@@ -35,15 +36,15 @@ def screened(
             skipped[reason] += count
             dropped = bad if dropped is None else dropped | bad
     if dropped is not None:
+        total = total - _count(rows["variable"].filter(dropped))
         rows = rows.filter(~dropped)
     if "text" in rows:
         _point_out_near_numbers(rows, learned["measured"])
     if "unit" in rows.columns:
         rows = rows.with_columns(_with_units(rows["variable"], as_names(rows["unit"])))
-    else:
-        names, used = names_of(rows["variable"]), _count(rows["variable"]) > 0
-        if not used.all():
-            rows = rows.with_columns(renamed(rows["variable"], names.set(pl.Series(~used), None)))
+    elif not total.all():
+        used = names_of(rows["variable"]).set(pl.Series(total == 0), None)
+        rows = rows.with_columns(renamed(rows["variable"], used))
     empty = [
         name for name in ("text", "end", "available") if name in rows and not rows[name].count()
     ]
@@ -67,7 +68,7 @@ def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
 
 
 def _faults(
-    rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]
+    rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
 ) -> dict[str, pl.Series]:
     variable, time, value = rows["variable"], rows["time"], rows["value"]
     faults = {
@@ -83,7 +84,7 @@ def _faults(
 
     # What an empty cell means depends on its variable. A model remembers which is which, so that
     # new rows cannot change how earlier ones are read.
-    names, total = names_of(variable), _count(variable)
+    names = names_of(variable)
     valueless = _count(variable.filter(value.is_null())) if value.has_nulls() else 0
     ends = _count(variable.filter(rows["end"].is_not_null())) if "end" in rows else 0
     timeless = _count(variable.filter(time.is_null())) if time.has_nulls() else 0

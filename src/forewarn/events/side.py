@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack, cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import need, require, with_roles
+from forewarn.events.columns import need, require, with_dates_joined, with_roles
 from forewarn.events.formats.files import joined
 from forewarn.events.names import as_entities, as_text
 from forewarn.events.options import ReadOptions, checked, setting, to_remember
@@ -56,6 +56,8 @@ def read_times(
     else:
         entity = entities_by_file(table, reading)
     need(table, roles, *_ROLES[kind])
+    if "time" in roles:
+        table = with_dates_joined(table, roles["time"], reading)
     if table.frame.is_empty() and kind != "points":
         raise ForewarnError(f"{table.name} has no rows.")
     read = {"entity": entity}

@@ -11,7 +11,16 @@ import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import find, folded, is_flat, listed, need, no_column, with_roles
+from forewarn.events.columns import (
+    find,
+    folded,
+    is_flat,
+    listed,
+    need,
+    no_column,
+    with_dates_joined,
+    with_roles,
+)
 from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.names import as_entities, as_names, as_text
 from forewarn.events.options import ReadOptions, setting
@@ -44,6 +53,7 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
     if "entity" not in roles and not (table.of_many or setting(options, "entity_from_file")):
         need(table, roles, "entity")
     need(table, roles, "time")
+    table = with_dates_joined(table, roles["time"], options)
     times = {
         role: read_time_column(table.frame[roles[role]], table, options)
         for role in _TIMES

@@ -16,7 +16,8 @@ from forewarn.events.values import is_blank
 
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z)?")
-_YEARS = (-62_135_596_800 * TICKS, 253_402_214_399 * TICKS)  # 1 to 9999, which Python can show
+_YEAR_1000, _YEAR_10000 = -30_610_224_000 * TICKS, 253_402_300_800 * TICKS
+_LATEST = _YEAR_10000 - 4 * 86_400 * TICKS
 _SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
 _UNREADABLE = (
     "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
@@ -46,7 +47,12 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
     if times.ticks.null_count() == len(cells):
         return Times("empty", times.ticks, cells, table)
     if times.kind == "timestamp":
-        times.refuse("is outside the years 1 to 9999.", ~times.ticks.is_between(*_YEARS))
+        if (times.ticks.is_between(_YEAR_1000, _LATEST)).all():
+            return times
+        outside = ~times.ticks.is_between(_YEAR_1000, _YEAR_10000, "left")
+        times.refuse("is outside the years 1000 to 9999. Correct it, or leave it empty.", outside)
+        # 9999-12-31 stands for "no end", and must still be a date in any time zone.
+        return replace(times, ticks=times.ticks.clip(upper_bound=_LATEST))
     return times
 
 

@@ -1,5 +1,7 @@
 """Tables with a column for each variable."""
 
+import re
+
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
@@ -9,6 +11,11 @@ from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.values import Values, read_values
 
+_OF_LONG_TABLES = re.compile(
+    r"^(?:(?:lab|test|event) ?)?"
+    r"(?:parameter|test|item|code|event|name|type|analyte|measure(?:ment)?|result|valuenum)"
+    r"(?: ?(?:id|name|code|type|value))?$"
+)
 _MAY_BE_LONG = (
     "Name the one that says what was measured or what happened with --variable-column, "
     "or give --wide if each column is a variable."
@@ -42,13 +49,17 @@ def unpivoted(
 
 
 def _is_plainly_wide(keys: pl.DataFrame, cells: dict[str, Values]) -> bool:
-    """A long table under other headers has a column of words, and few numbers or repeated keys."""
-    words = sum(
-        values.text is not None and values.text.count() > values.number.count()
+    """A long table gives itself away by its headers, its repeated keys or its words."""
+    is_numeric = [
+        values.text is None or values.text.count() <= values.number.count()
         for values in cells.values()
-    )
-    repeats = keys.select("entity", "time").n_unique() < 0.9 * keys.height
-    return not repeats and (not words or len(cells) - words >= 2) or len(cells) - words >= 6
+    ]
+    signs = [
+        any(_OF_LONG_TABLES.search(folded(name)) for name in cells),
+        keys.select("entity", "time").n_unique() < 0.9 * keys.height,
+        not is_numeric[0] and sum(is_numeric) < 2,
+    ]
+    return sum(signs) < (2 if sum(is_numeric) >= 6 else 1)
 
 
 def _once(rows: pl.DataFrame, name: str, table: RawTable) -> pl.DataFrame:

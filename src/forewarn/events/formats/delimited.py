@@ -18,6 +18,7 @@ from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable
 
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to be part of a name, so it comes last
+_UNESCAPED = rb'\t(?:[^"\t\n]++"|"[^"\t\n]++"[^"\t\r\n])'
 
 
 def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) -> RawTable:
@@ -67,7 +68,7 @@ def _uses_quotes(content: bytes, separator: str) -> bool:
     if b'"' not in content:
         return False
     # Database dumps part cells with tabs and escape nothing, so a cell may also start with one.
-    if separator == "\t" and re.search(rb'\t[^"\t\n][^"\t\n]*+"', content):
+    if separator == "\t" and re.search(_UNESCAPED, content):
         return False
     return content.startswith(b'"') or b'\n"' in content or f'{separator}"'.encode() in content
 

@@ -44,6 +44,5 @@ def _from_pandas(column: Any) -> pl.Series:
         return pl.Series(column.to_list(), dtype=pl.Object)
     text = text_column("", [*distinct, None])
     cells = text.gather(codes)  # a missing cell has the code -1
-    if column.dtype.kind in "iuf":
-        return cells.cast(pl.Float64) if column.dtype.kind == "f" else cells.cast(pl.Int128)
-    return cells
+    numbers = {"i": pl.Int64, "u": pl.UInt64, "f": pl.Float64}
+    return cells.cast(numbers.get(column.dtype.kind, pl.String))

@@ -19,7 +19,7 @@ def header_row(rows: Iterable[Sequence[str | None]], wanted: Collection[str]) ->
         matches = len(cells.intersection(wanted))
         if (rank := (matches, 0 if matches else min(len(cells), 3))) > best:
             best, place = rank, number
-        if matches >= 3:
+        if matches >= 3 or (matches and len(cells) >= 6):
             break
     return place, best[0]
 
