@@ -153,6 +153,16 @@ def test_excel_under_a_title_among_other_sheets(tmp_path):
     assert read_events(path, sheet="april").rows.height == 1
 
 
+def test_excel_midnight_is_not_a_bare_date(tmp_path):
+    rows = [
+        [],
+        [None, "entity", "time", "end", "x"],
+        [None, "a", datetime(2024, 3, 1), date(2024, 3, 1), 1],
+    ]
+    read = read_events(workbook(tmp_path / "a.xlsx", s=rows)).to_frame()
+    assert "available" not in read.columns and read["end"][0].hour == 23
+
+
 def test_excel_elapsed_times(tmp_path):
     rows = [["entity", "time", "x"], ["a", time(0, 7), 1], ["a", timedelta(hours=47.5), 2]]
     assert read_events(workbook(tmp_path / "a.xlsx", s=rows)).to_frame()["time"].to_list() == [

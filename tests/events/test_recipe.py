@@ -18,7 +18,7 @@ variable = "{label}, {fluid}"
 value = ["number", "written"]
 missing = "___"
 drop = { state = "void" }
-aliases = { "Urea, Blood" = "Urea" }
+aliases = { "Urea, Blood" = "Urea", "mmol/l" = "mmol/L" }
 attributes = "state"
 
 [[events]]
@@ -40,7 +40,7 @@ def recipe(saved):
         "id,label,fluid\n1,pH,Blood\n2,pH,Urine\n3,Urea,Blood\n4,K,Blood\n5,K,Blood\n", "items.csv"
     )
     saved(
-        "mrn,drawn,item,number,written,state\n7,1,1,7.4,___,\n7,2,2,,acid,\n7,3,3,9,9,late\n"
+        "mrn,drawn,item,number,written,state,unit\n7,1,1,7.4,___,\n7,2,2,,acid,\n7,3,3,9,9,late,mmol/l\n"
         "7,4,4,4.1,,\n7,5,99,1,,\n7,never,1,0,,void\n7,6,1,,___,\n",
         "labs.csv",
     )
@@ -53,7 +53,7 @@ def test_several_sources(recipe):
     assert events.to_frame().drop("entity").rows() == [
         (1, "pH, Blood", 7.4, None, None),
         (2, "pH, Urine", None, "acid", None),
-        (3, "Urea", 9, None, "late"),
+        (3, "Urea [mmol/L]", 9, None, "late"),
         (4, "K, Blood (4)", 4.1, None, None),  # the dictionary has another of that name
         (5, "item 99", 1, None, None),
         (None, "sex", None, "f", None),

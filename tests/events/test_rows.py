@@ -61,7 +61,7 @@ def test_each_skipped_row_is_counted_once(saved, caplog):
     }  # fmt: skip
     assert events.to_frame()["variable"].to_list() == ["HR", "HR", "age", "heparin"]
     assert events.entities.to_list() == ["a", "b"]
-    assert "1 row: no entity" in caplog.text
+    assert "1 row (no entity)" in caplog.text
 
 
 def test_no_row_left_is_bad_input(tidy):
@@ -105,10 +105,10 @@ def test_a_long_table_under_other_headers_is_not_taken_for_wide(tidy):
 
 
 def test_attributes_are_kept_and_cannot_pass_for_our_columns(tidy):
-    read = tidy("entity,time,variable,peer,offset,text\na,1,send,b,3,hello\n")
+    read = tidy("entity,time,variable,peer,offset,text\na,1,send,007,3,hello\n")
     assert read.row(0, named=True) == {
         "entity": "a", "time": 1, "variable": "send", "value": None, "text": None,
-        "peer": "b", "offset_": "3", "text_": "hello",
+        "peer": "007", "offset_": 3, "text_": "hello",
     }  # fmt: skip
 
 

@@ -32,6 +32,16 @@ def test_spellings_of_one_moment(written):
     assert times(written) == [datetime(2024, 3, 13, 14, 5)]
 
 
+@given(
+    st.datetimes(datetime(1970, 1, 1), datetime(2068, 1, 1)),
+    st.sampled_from(
+        ["%d%b%y:%H:%M:%S", "%a %B %d, %Y %I:%M:%S %p", "%d.%m.%Y %H.%M.%S", "%Y/%m/%d %X"]
+    ),
+)
+def test_spellings_agree_with_python(moment, form):
+    assert times(moment.strftime(form), time_format="day-first") == [moment.replace(microsecond=0)]
+
+
 def test_midnight_and_noon():
     read = times("1/13/2024 12:00 AM", "1/13/2024 12:00 PM", "2024-01-13 24:00")
     assert read == [datetime(2024, 1, 13) + timedelta(hours=hours) for hours in (0, 12, 24)]

@@ -4,6 +4,7 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
+from forewarn.events.names import as_names, names_of
 from forewarn.events.raw import RawTable
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"
@@ -20,17 +21,16 @@ _MONTHS = {
 }
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+"
 _COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})"
-_STAMP = r"""(?x)^
+_BETWEEN = r"(?:t|[\s,:_]+(?:at\s)?)"
+_DATE = r"""(?x)^
     (?<a>[0-9]{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\s])\s*
     (?<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]\s*
-    (?<c>[0-9]{1,4})
-    (?: (?:t|[\s,:_]+(?:at\s)?)
-        (?<hour>[0-9]{1,2}) [:.h] (?<minute>[0-9]{2})
-        (?: [:.] (?<second>[0-9]{2}) (?:[.,](?<part>[0-9]{1,6})[0-9]*)? )?
-        \s* (?:(?<half>[ap])\.?m\.?)?
-        \s* (?<utc>z|utc|gmt)?
-        (?: (?<sign>[+-]) (?<hours>[01]?[0-9]) :? (?<minutes>[0-5][0-9])? )?
-    )?$"""
+    (?<c>[0-9]{1,4})$"""
+_TIME_OF_DAY = rf"""(?x)^ {_BETWEEN}
+    (?<hour>[0-9][0-9]?) [:.h] (?<minute>[0-9][0-9])
+    (?: [:.] (?<second>[0-9][0-9]) (?:[.,](?<part>[0-9]{{1,6}})[0-9]*)? )?
+    \s* (?:(?<half>[ap])\.?m\.?)? \s* (?<zone>.*)$"""
+_ZONE = r"^(?i:z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[01]?[0-9]):?(?<minutes>[0-5][0-9])?)?$"
 _DIRECTIVES_OF_DAY = (
     "%H",
     "%I",
@@ -90,14 +90,40 @@ def by_spelling(
     text: pl.Series, table: RawTable, order: str | None
 ) -> tuple[pl.DataFrame, str | None]:
     """`wall` ticks (null if unreadable), `offset` and `bare`, and the order of day and month."""
-    parts = (
-        text.str.to_lowercase()
-        .str.replace(_WEEKDAY, "")
-        .str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
-        .str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3")
-        .str.extract_groups(_STAMP)
-        .struct.unnest()
+    lower = (
+        text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
     )
+    lower = lower.str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3")  # 13mar2024
+    # Dates and times of day repeat far more than their pairs do, so they are read apart.
+    split = lower.str.find(_BETWEEN + r"[0-9][0-9]?[:.h][0-9][0-9]").fill_null(
+        lower.str.len_bytes()
+    )
+    dates = as_names(lower.str.head(split))
+    hours = as_names("@" + lower.str.slice(split))  # the mark keeps it from being trimmed away
+    which = dates.to_physical()
+    days, order = _days(names_of(dates), which, text, table, order)
+    day = days.gather(which)
+    distinct = _times_of_day(names_of(hours).str.slice(1))
+    clock = pl.DataFrame(column.gather(hours.to_physical()) for column in distinct)
+    return clock.with_columns(wall=pl.col("wall") + day), order
+
+
+def offsets(zones: pl.Series) -> pl.Series:
+    """Ticks east of UTC for `Z`, `+05:30` and the like, and null for anything else."""
+    coded = as_names(zones)
+    names = names_of(coded)
+    east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    ticks = east * (_count("hours") * 60 + _count("minutes")) * 60 * TICKS
+    parts = names.str.extract_groups(_ZONE).struct.unnest()
+    known = parts.select(pl.when(names.str.contains(_ZONE)).then(ticks)).to_series()
+    return known.gather(coded.to_physical())
+
+
+def _days(
+    dates: pl.Series, which: pl.Series, text: pl.Series, table: RawTable, order: str | None
+) -> tuple[pl.Series, str | None]:
+    """The first tick of each of `dates`. `which` gives the date of each cell in `text`."""
+    parts = dates.str.extract_groups(_DATE).struct.unnest()
     a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
     year_first = pl.col("a").str.contains("^[0-9]{4}$")
     unordered = a.is_not_null() & b.is_not_null() & ~year_first
@@ -108,6 +134,7 @@ def by_spelling(
         unsure=unsure,
     )  # fmt: skip
     if order is None:
+        facts = pl.DataFrame(column.gather(which) for column in facts)
         table.refuse(
             text, facts["unsure"], "does not show which part is the year. "
             "Give --time-format, such as '%y-%m-%d %H:%M' or day-first.",
@@ -129,13 +156,7 @@ def by_spelling(
         pl.when(month_first).then(month("a")).otherwise(month("b")),
         pl.when(year_first).then(c).when(month_first).then(b).otherwise(a),
     ).str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
-    east = pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    offset = east * (_count("hours") * 60 + _count("minutes")) * 60 * TICKS
-    return parts.select(
-        wall=date.to_physical() + _time_of_day(),
-        offset=pl.when(pl.col("utc").is_not_null() | pl.col("sign").is_not_null()).then(offset),
-        bare=pl.col("hour").is_null(),
-    ), order
+    return parts.select(date.to_physical()).to_series(), order
 
 
 def _order(text: pl.Series, facts: pl.DataFrame, table: RawTable) -> str | None:
@@ -159,10 +180,14 @@ def _count(part: str) -> pl.Expr:
     return pl.col(part).cast(pl.Int64).fill_null(0)
 
 
-def _time_of_day() -> pl.Expr:
+def _times_of_day(written: pl.Series) -> pl.DataFrame:
+    """`wall`, `offset` and `bare` for what follows a date."""
+    parts = written.str.extract_groups(_TIME_OF_DAY).struct.unnest()
+    parts = parts.with_columns(offset=offsets(parts["zone"]), bare=written == "")
     hour, minute, second, half = _count("hour"), _count("minute"), _count("second"), pl.col("half")
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     seconds = (hours * 60 + minute) * 60 + second
     valid = (seconds <= 86400) & (minute < 60) & (second <= 60) & (half.is_null() | (hour <= 12))
     part = pl.col("part").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
-    return pl.when(valid).then(seconds * TICKS + part)
+    valid &= pl.col("bare") | (pl.col("zone") == "") | pl.col("offset").is_not_null()
+    return parts.select(pl.when(valid).then(seconds * TICKS + part).alias("wall"), "offset", "bare")

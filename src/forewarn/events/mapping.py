@@ -10,7 +10,7 @@ from typing import cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import ROLES, find, folded, is_flat, require
+from forewarn.events.columns import ROLES, find, folded, is_flat, no_column, require
 from forewarn.events.formats.files import files_at, joined, read_files
 from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions, checked, setting
@@ -47,6 +47,8 @@ def mapped_tables(
         for role in ROLES:
             if role not in columns and (found := find(table, role)) and found not in used:
                 columns[role] = table.frame[found]
+        if "unit" in columns and section.aliases:
+            columns["unit"] = as_text(columns["unit"]).replace(section.aliases)
         table, shape = _with_others(table, columns, section, kind)
         if not keep.all():
             skipped["left out by the recipe"] += int((~keep).sum())
@@ -74,9 +76,9 @@ def _with_others(
     needed = [] if section.entity_from_file else ["entity"]
     needed += ["start", "end"] if kind == "stays" else ["time"]
     needed += {"events": [] if variables else ["variable"], "labels": ["label"]}.get(kind, [])
-    for role in set(needed) - set(columns):
-        require(table.having(table.frame.drop(find(table, role) or [])), role,
-                f'Name it in the recipe, as {role} = "...".')  # fmt: skip
+    for role in needed:
+        if role not in columns:
+            raise no_column(table, role, f'Name it in the recipe, as {role} = "...".')
     return table.having(pl.DataFrame(columns)), shape
 
 

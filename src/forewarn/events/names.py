@@ -68,15 +68,6 @@ def as_names(column: pl.Series) -> pl.Series:
     return renamed(column, names.scatter(places, as_text(used)))
 
 
-def as_entities(column: pl.Series) -> pl.Series:
-    """As `as_names`, but a column of 7.0, 8.0 and so on holds integers saved as floats."""
-    entities = as_names(column)
-    names = names_of(entities)
-    if column.dtype.is_numeric() or not names.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all():
-        return entities
-    return renamed(entities, names.str.strip_suffix(".0"))
-
-
 def renamed(column: pl.Series, names: pl.Series) -> pl.Series:
     """A coded column with new names by code. Equal names merge, and a null name gives nulls."""
     return _enumerated(names).gather(column.to_physical()).alias(column.name)

@@ -5,11 +5,10 @@ from typing import Unpack
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted
-from forewarn.base.progress import log
+from forewarn.base.errors import ForewarnError
 from forewarn.events.names import on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
-from forewarn.events.screen import screened
+from forewarn.events.screen import by_reason, report_skipped, screened
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
@@ -35,13 +34,13 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     parts = [event_rows(layout, clock, learned) for layout in layouts]
     del opened, layouts, times  # frees the raw text
     rows = screened(_stacked(parts), given, skipped, learned)
-    reasons = "; ".join(f"{counted(count, 'row')}: {why}" for why, count in skipped.items())
     if rows.is_empty():
         raise ForewarnError(
-            f"{name} has no usable row. Skipped {reasons}." if skipped else f"{name} has no rows."
+            f"{name} has no usable row. Skipped {by_reason(skipped)}."
+            if skipped
+            else f"{name} has no rows."
         )
-    if skipped:
-        log.warning(f"{name}: skipped {reasons}.")
+    report_skipped(name, skipped)
     order = [name for name in _FIRST if name in rows]
     rows = rows[order + [name for name in rows.columns if name not in _FIRST]]
     return Events(rows, clock, name, to_remember(given, learned), dict(skipped))

@@ -8,13 +8,14 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import need, require, with_dates_joined, with_roles
+from forewarn.events.entities import entities_of, need_entity
 from forewarn.events.formats.files import joined
-from forewarn.events.names import as_entities, as_text
-from forewarn.events.options import ReadOptions, checked, setting, to_remember
+from forewarn.events.names import as_text
+from forewarn.events.options import ReadOptions, checked, to_remember
 from forewarn.events.raw import RawTable
+from forewarn.events.screen import report_skipped
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
-from forewarn.events.tidy import entities_by_file
 from forewarn.events.times import read_time_column
 from forewarn.events.timing import ticks_on
 from forewarn.events.values import EMPTY
@@ -49,12 +50,10 @@ def read_times(
                 f"{first.name} and {other.name} have different columns. Give only the {kind}."
             )
     table = joined([table for table, _ in opened.tables], opened.name)
+    report_skipped(opened.name, opened.skipped)
     roles = with_roles(table, ("entity", *_ROLES[kind]), reading)
-    if "entity" in roles or not (table.of_many or setting(reading, "entity_from_file")):
-        need(table, roles, "entity")
-        entity = as_entities(table.frame[roles["entity"]])
-    else:
-        entity = entities_by_file(table, reading)
+    need_entity(table, roles, reading)
+    entity = entities_of(table, roles, reading)
     need(table, roles, *_ROLES[kind])
     if "time" in roles:
         table = with_dates_joined(table, roles["time"], reading)

@@ -3,9 +3,7 @@
 import polars as pl
 
 from forewarn.events.table import Events
-
-# The last brackets of a name. Units such as mm[Hg] have brackets of their own.
-_UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
+from forewarn.events.variables import UNIT
 
 
 def summarize(events: Events) -> pl.DataFrame:
@@ -53,7 +51,7 @@ def summarize(events: Events) -> pl.DataFrame:
         .select(
             name,
             type=pl.concat_str(shape, content, separator=", ", ignore_nulls=True),
-            unit=name.str.extract(_UNIT),
+            unit=name.str.extract(UNIT),
             rows="rows",
             coverage=pl.col("entities") / len(events.entities),
             least="least",

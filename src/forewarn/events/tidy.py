@@ -1,16 +1,11 @@
 """One raw table, long or wide, as event rows."""
 
-import re
-from collections import Counter
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import (
     find,
     folded,
@@ -21,8 +16,8 @@ from forewarn.events.columns import (
     with_dates_joined,
     with_roles,
 )
-from forewarn.events.formats.files import stem_and_suffix
-from forewarn.events.names import as_entities, as_names, as_text
+from forewarn.events.entities import entities_of, need_entity
+from forewarn.events.names import as_names, as_text
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.times import Times, read_time_column
@@ -33,7 +28,7 @@ from forewarn.events.wide import unpivoted
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)
 _RESERVED = {*_ROLES, "text", "offset", "void"}
-_IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
+_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?$"
 
 
 @dataclass(frozen=True)
@@ -50,8 +45,7 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
     if skipped := listed(table, "skip_columns", options):
         table = table.having(table.frame.drop(skipped))
     roles = with_roles(table, _ROLES, options)
-    if "entity" not in roles and not (table.of_many or setting(options, "entity_from_file")):
-        need(table, roles, "entity")
+    need_entity(table, roles, options)
     need(table, roles, "time")
     table = with_dates_joined(table, roles["time"], options)
     times = {
@@ -65,10 +59,9 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
 def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.DataFrame:
     """Rows in the event columns, with `unit` and `void` still beside them."""
     table, options, roles = layout.table, layout.options, layout.roles
-    if "entity" in roles:
-        entity = as_entities(table.frame[roles["entity"]])
-    else:
-        entity, learned["entity_from_file"] = entities_by_file(table, options), True
+    entity = entities_of(table, roles, options)
+    if "entity" not in roles:
+        learned["entity_from_file"] = True
     keys = {"entity": entity, **_time_columns(layout, clock)}
     others = [name for name in table.frame.columns if name not in roles.values()]
     if clock.timezone and (written := find(table, "utc_offset")):
@@ -97,33 +90,17 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
         keys["unit"] = table.frame[roles["unit"]].cast(pl.String)
     for name in others:
         if is_flat(table.frame[name]):
-            keys[f"{name}_" if name in _RESERVED else name] = table.frame[name]
+            keys[f"{name}_" if name in _RESERVED else name] = _attribute(table.frame[name])
     return pl.DataFrame(keys)
 
 
-def entities_by_file(table: RawTable, options: ReadOptions) -> pl.Series:
-    """Each row's entity, as the name of its file without folder or extension."""
-    if not table.origins:
-        raise no_column(table, "entity", "Name the right one with --entity-column.")
-    names = [stem_and_suffix(Path(origin.name))[0] for origin in table.origins]
-    if len(set(names)) < len(names):
-        twice = Counter(names).most_common(1)[0][0]
-        raise ForewarnError(
-            f"{table.name} has no entity column, and several files are named {twice!r}, so file "
-            "names cannot tell entities apart. Name the column with --entity-column."
-        )
-    places = np.arange(table.frame.height) if table.kept is None else table.kept.to_numpy()
-    files = np.searchsorted([origin.start for origin in table.origins], places, "right") - 1
-    entity = as_names(pl.Series("entity", names)).gather(files)
-    if not options.get("entity_from_file"):
-        for column in table.frame:
-            pairs = pl.DataFrame({"file": files, "id": column})
-            if _IDENTIFIER.search(folded(column.name)) and pairs.n_unique() > len(names):
-                raise no_column(
-                    table, "entity", f"If it is {column.name!r}, say so with --entity-column. "
-                    "If each file is one entity, give --entity-from-file.",
-                )  # fmt: skip
-    return entity
+def _attribute(cells: pl.Series) -> pl.Series:
+    """Text that holds only numbers becomes numbers, as it would be in Parquet. 007 is a code."""
+    if cells.dtype != pl.String or not cells.head(100).str.contains(_NUMBER).all():
+        return cells
+    if not cells.count() or not cells.str.contains(_NUMBER).all():
+        return cells
+    return cells.cast(pl.Float64 if cells.str.contains("[.eE]").any() else pl.Int64)
 
 
 def _time_columns(layout: Layout, clock: Clock) -> dict[str, pl.Series]:

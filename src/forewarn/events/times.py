@@ -7,7 +7,15 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
-from forewarn.events.dates import DAY_FIRST, EXCEL, MONTH_FIRST, by_format, by_serial, by_spelling
+from forewarn.events.dates import (
+    DAY_FIRST,
+    EXCEL,
+    MONTH_FIRST,
+    by_format,
+    by_serial,
+    by_spelling,
+    offsets,
+)
 from forewarn.events.names import as_text
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, setting
@@ -15,7 +23,7 @@ from forewarn.events.raw import RawTable
 from forewarn.events.values import is_blank
 
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z)?")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z|[+-]\d\d:\d\d)?")
 _YEAR_1000, _YEAR_10000 = -30_610_224_000 * TICKS, 253_402_300_800 * TICKS
 _LATEST = _YEAR_10000 - 4 * 86_400 * TICKS
 _SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
@@ -47,7 +55,7 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
     if times.ticks.null_count() == len(cells):
         return Times("empty", times.ticks, cells, table)
     if times.kind == "timestamp":
-        if (times.ticks.is_between(_YEAR_1000, _LATEST)).all():
+        if times.ticks.is_between(_YEAR_1000, _LATEST).all():
             return times
         outside = ~times.ticks.is_between(_YEAR_1000, _YEAR_10000, "left")
         times.refuse("is outside the years 1000 to 9999. Correct it, or leave it empty.", outside)
@@ -115,12 +123,13 @@ def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | No
     """The quick way, for a column that a program wrote: all numbers, or all in one ISO form."""
     first = text[text.is_not_null().arg_max() or 0]
     if iso := _ISO.fullmatch(first):
-        between, seconds, part, utc = (group or "" for group in iso.groups())
-        form = f"%Y-%m-%d{between}%H:%M{seconds and ':%S'}{part and f'%.{len(part) - 1}f'}{utc}"
+        between, seconds, part, zone = (group or "" for group in iso.groups())
+        form = f"%Y-%m-%d{between}%H:%M{seconds and ':%S'}{part and f'%.{len(part) - 1}f'}"
+        wall = text.str.head(-len(zone)) if zone else text
         stamps = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        ticks = text.to_frame().lazy().select(stamps.to_physical()).collect().to_series()
-        if ticks.null_count() == text.null_count():
-            offset = ticks * 0 if utc else None
+        ticks = wall.to_frame().lazy().select(stamps.to_physical()).collect().to_series()
+        offset = offsets(text.str.tail(len(zone))) if zone else None
+        if ticks.count() == text.count() == (text if offset is None else offset).count():
             return Times("timestamp", ticks, text, table, offset=offset)
     elif not may_have_commas(table, options):
         numbers = plain_numbers(text)
@@ -134,9 +143,9 @@ def _spelled(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:
     first = cells.is_first_distinct() & cells.is_not_null()
     spellings = cells.filter(first)
     text = as_text(spellings)
-    blank = is_blank(text) | text.is_in(setting(options, "missing", [])) & text.str.contains(
-        "[^-0-9.]"
-    )
+    # -1 may stand for an unknown value, but it is a time like any other.
+    words = [word for word in setting(options, "missing", []) if word.strip("-.0123456789")]
+    blank = is_blank(text) | text.is_in(words)
     times = _distinct(text.set(blank.fill_null(True), None), table.sampled(first), options)
     times.refuse(_UNREADABLE, times.ticks.is_null() & ~blank)
     which = cells.cast(pl.Enum(spellings)).to_physical()
@@ -169,9 +178,21 @@ def _distinct(text: pl.Series, table: RawTable, options: ReadOptions) -> Times:
     else:
         read, order = by_spelling(text, table, order)
     stamps = read["wall"].count()
+    # The most common kind wins, so that the message points at the odd cell.
+    if 2 * stamps < text.count() and (plain := _undated(text, stamps, table, options)):
+        return plain
+    bare = read["bare"] & read["wall"].is_not_null()
+    return Times(
+        "timestamp", read["wall"], text, table, order=order,
+        offset=read["offset"] if read["offset"].count() else None,
+        bare=bare if bare.any() else None,
+    )  # fmt: skip
+
+
+def _undated(text: pl.Series, stamps: int, table: RawTable, options: ReadOptions) -> Times | None:
+    """Elapsed times or plain numbers, if there are more of them than `stamps`."""
     elapsed = text.str.extract_groups(_ELAPSED).struct.unnest()
     numbers = written_numbers(text, table, options)
-    # The most common kind wins, so that the message points at the odd cell.
     if elapsed["h"].count() > max(stamps, numbers.count()):
         minutes = pl.col("h").cast(pl.Int64) * 60 + pl.col("m").cast(pl.Int64)
         seconds = (pl.col("s").cast(pl.Float64).fill_null(0) * TICKS).round().cast(pl.Int64)
@@ -180,9 +201,4 @@ def _distinct(text: pl.Series, table: RawTable, options: ReadOptions) -> Times:
         return Times("elapsed", ticks, text, table)
     if numbers.count() > stamps and "time_format" not in options:
         return _numbers(numbers, text, table, options)
-    bare = read["bare"] & read["wall"].is_not_null()
-    return Times(
-        "timestamp", read["wall"], text, table, order=order,
-        offset=read["offset"] if read["offset"].count() else None,
-        bare=bare if bare.any() else None,
-    )  # fmt: skip
+    return None

@@ -20,6 +20,7 @@ def shared_clock(columns: Sequence[Times], options: ReadOptions) -> Clock:
         elapsed = any(times.kind == "elapsed" for times in filled)
         return Clock("number", setting(options, "time_unit", "minutes" if elapsed else None))
     zones = [times.zone for times in filled if times.zone]
+    zones += filter(None, [setting(options, "clock", {}).get("timezone")])
     zones += ["UTC" for times in filled if times.offset is not None]
     return Clock("timestamp", timezone=setting(options, "timezone", zones[0] if zones else None))
 

@@ -36,7 +36,9 @@ def files_at(place: Path) -> list[Path]:
         found = [
             path
             for path in sorted(place.rglob("*"))
-            if not any(part.startswith((".", "~$", "_")) for part in path.relative_to(place).parts)
+            if not any(
+                part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(place).parts
+            )
             and stem_and_suffix(path)[0].lower() not in _NOTES
             and path.is_file()
         ]

@@ -3,8 +3,10 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import closing
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import fastexcel
@@ -18,6 +20,9 @@ from forewarn.events.formats.text import refuse_expansion
 from forewarn.events.raw import Origin, RawTable
 
 _DAY_ZERO = datetime(1899, 12, 31)  # to which the reader adds a time of day or a duration
+_DAMAGE = (
+    fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, SyntaxError,
+)  # fmt: skip
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 
 
@@ -25,37 +30,50 @@ def read_workbook(path: Path, wanted: Collection[str], kind: str, sheet: str | N
     try:
         if zipfile.is_zipfile(path):
             _inspect(path)
-        book = fastexcel.read_excel(path)
-        if sheet is not None and sheet not in book.sheet_names:
-            raise ForewarnError(
-                f"{path} has no sheet {sheet!r}. Its sheets are: {some_of(book.sheet_names)}."
-            )
-        names = [sheet] if sheet else [name for name in book.sheet_names if folded(name) == kind]
-        cells = {name: _load(book, name, "string") for name in names or book.sheet_names}
-        headers = {
-            name: header_row(frame.head(HEADER_WITHIN).iter_rows(), wanted)
-            for name, frame in cells.items()
-            if not frame.is_empty()
-        }
-        if not headers:
-            raise ForewarnError(f"{path} is empty. It needs a header and rows under it.")
-        most = max(matches for _, matches in headers.values())
-        sheet, *rivals = [name for name, (_, matches) in headers.items() if matches == most]
-        if rivals:
-            raise ForewarnError(
-                f"{path} has several sheets that could be the {kind}: {some_of([sheet, *rivals])}. "
-                f"Name the one that is {kind!r}, or choose the events' sheet with --sheet."
-            )
-        numbers = _load(book, sheet, "float")
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        return _read_sheet(path, wanted, kind, sheet)
+    except _DAMAGE as error:
         raise ForewarnError(
             f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
             "Save it again as .xlsx, without a password."
         ) from None
+
+
+def _read_sheet(path: Path, wanted: Collection[str], kind: str, sheet: str | None) -> RawTable:
+    book = fastexcel.read_excel(path)
+    if sheet is not None and sheet not in book.sheet_names:
+        raise ForewarnError(
+            f"{path} has no sheet {sheet!r}. Its sheets are: {some_of(book.sheet_names)}."
+        )
+    names = [sheet] if sheet else [name for name in book.sheet_names if folded(name) == kind]
+    cells = {name: _load(book, name, "string") for name in names or book.sheet_names}
+    headers = {
+        name: header_row(frame.head(HEADER_WITHIN).iter_rows(), wanted)
+        for name, frame in cells.items()
+        if not frame.is_empty()
+    }
+    if not headers:
+        raise ForewarnError(f"{path} is empty. It needs a header and rows under it.")
+    most = max(matches for _, matches in headers.values())
+    sheet, *rivals = [name for name, (_, matches) in headers.items() if matches == most]
+    if rivals:
+        raise ForewarnError(
+            f"{path} has several sheets that could be the {kind}: {some_of([sheet, *rivals])}. "
+            f"Name the one that is {kind!r}, or choose the events' sheet with --sheet."
+        )
+    numbers = _load(book, sheet, "float")
+    margin = (
+        book.load_sheet(sheet, header_row=None, n_rows=0, dtypes="string")
+        .available_columns()[0]
+        .absolute_index
+    )
     top = headers[sheet][0] + 1
+
+    def shows_hours(row: int, column: int) -> bool:
+        return zipfile.is_zipfile(path) and _shows_hours(path, sheet, top + row, margin + column)
+
     body = [
-        _as_typed(text, number)
-        for text, number in zip(cells[sheet][top:], numbers[top:], strict=True)
+        _as_typed(text, numbers[top:, place], partial(shows_hours, column=place))
+        for place, text in enumerate(cells[sheet][top:])
     ]
     return under_header(
         pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
@@ -66,7 +84,7 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: "fastexcel.DType") -> 
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _as_typed(text: pl.Series, number: pl.Series) -> pl.Series:
+def _as_typed(text: pl.Series, number: pl.Series, shows_hours: Callable[[int], bool]) -> pl.Series:
     """Undo what the reader's text does to numbers, dates and durations."""
     rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
     text = number.cast(pl.String).zip_with(rounded, text)
@@ -76,10 +94,22 @@ def _as_typed(text: pl.Series, number: pl.Series) -> pl.Series:
     if (stamps < datetime(1900, 2, 28)).all():
         hours = (stamps - _DAY_ZERO).dt.total_hours().cast(pl.String)
         return (hours + stamps.dt.to_string(":%M:%S%.f")).fill_null(text).alias(text.name)
-    # Excel stores a date as its midnight.
-    if (stamps == stamps.dt.truncate("1d")).all():
+    if (stamps == stamps.dt.truncate("1d")).all() and not shows_hours(
+        stamps.is_not_null().arg_true()[0]
+    ):
         return stamps.dt.to_string("%Y-%m-%d").fill_null(text)
     return text
+
+
+def _shows_hours(path: Path, sheet: str, row: int, column: int) -> bool:
+    """Excel stores a date as its midnight, so only a cell's format tells the two apart."""
+    import openpyxl
+
+    with closing(openpyxl.load_workbook(path, read_only=True, keep_links=False)) as book:
+        cell = book[sheet].cell(row + 1, column + 1)
+        return (
+            not cell.is_date or "h" in re.sub(r'"[^"]*"|\[[^]]*\]', "", cell.number_format).lower()
+        )
 
 
 def _inspect(path: Path) -> None:

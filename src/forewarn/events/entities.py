@@ -1,0 +1,61 @@
+"""Whom each row is about: a column says so, or the name of its file."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.columns import folded, need, no_column
+from forewarn.events.formats.files import stem_and_suffix
+from forewarn.events.names import as_names, names_of, renamed
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.raw import RawTable
+
+_IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
+
+
+def need_entity(table: RawTable, roles: dict[str, str], options: ReadOptions) -> None:
+    if not table.origins:
+        need(table, roles, "entity")
+    if "entity" not in roles and not (table.of_many or setting(options, "entity_from_file")):
+        raise no_column(
+            table, "entity", "Name the right one with --entity-column, "
+            "or give --entity-from-file if the file is one entity.",
+        )  # fmt: skip
+
+
+def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) -> pl.Series:
+    if "entity" not in roles:
+        return _by_file(table, options)
+    column = table.frame[roles["entity"]]
+    entities = as_names(column)
+    names = names_of(entities)
+    if column.dtype.is_numeric() or not names.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all():
+        return entities
+    return renamed(entities, names.str.strip_suffix(".0"))  # integers that were saved as floats
+
+
+def _by_file(table: RawTable, options: ReadOptions) -> pl.Series:
+    """Each row's entity, as the name of its file without folder or extension."""
+    names = [stem_and_suffix(Path(origin.name))[0] for origin in table.origins]
+    if len(set(names)) < len(names):
+        twice = Counter(names).most_common(1)[0][0]
+        raise ForewarnError(
+            f"{table.name} has no entity column, and several files are named {twice!r}, so file "
+            "names cannot tell entities apart. Name the column with --entity-column."
+        )
+    places = np.arange(table.frame.height) if table.kept is None else table.kept.to_numpy()
+    files = np.searchsorted([origin.start for origin in table.origins], places, "right") - 1
+    entity = as_names(pl.Series("entity", names)).gather(files)
+    if not options.get("entity_from_file"):
+        for column in table.frame:
+            pairs = pl.DataFrame({"file": files, "id": column})
+            if _IDENTIFIER.search(folded(column.name)) and pairs.n_unique() > len(names):
+                raise no_column(
+                    table, "entity", f"If it is {column.name!r}, say so with --entity-column. "
+                    "If each file is one entity, give --entity-from-file.",
+                )  # fmt: skip
+    return entity

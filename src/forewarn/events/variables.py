@@ -1,0 +1,59 @@
+"""Variables' names: one spelling for each, with the unit in it."""
+
+import re
+import unicodedata
+from collections import defaultdict
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.errors import some_of
+from forewarn.base.progress import log
+from forewarn.events.names import names_of, renamed
+from forewarn.events.values import EMPTY
+
+# The last brackets of a name. Units such as mm[Hg] have brackets of their own.
+UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
+_WORD = re.compile(r"[^\W\d_]{4}")
+
+
+def respelled(variable: pl.Series, known: list[str]) -> pl.Series:
+    """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
+    if not (changes := _respellings(variable, known)):
+        return variable
+    pairs = some_of((f"{old!r} as {new!r}" for old, new in changes.items()), 3)
+    log.warning(f"Variables that differ only in how they are typed are one: read {pairs}.")
+    return renamed(variable, names_of(variable).replace(changes))
+
+
+def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
+    names = names_of(variable).to_list()
+    alike = defaultdict(list)
+    for name in dict.fromkeys([*known, *names]):
+        words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
+        if _WORD.search(words):
+            alike[" ".join(words.casefold().split()).removesuffix("."), unit].append(name)
+    groups = [group for group in alike.values() if len(group) > 1]
+    if not groups:
+        return {}
+    rows = dict(zip(names, rows_by_code(variable), strict=True)) | dict.fromkeys(
+        known, len(variable) + 1
+    )
+    usual = {name: max(group, key=rows.__getitem__) for group in groups for name in group}
+    return {name: usual[name] for name in names if usual.get(name, name) != name}
+
+
+def with_units(variable: pl.Series, unit: pl.Series) -> pl.Series:
+    units = names_of(unit)
+    units = units.set(units.str.to_lowercase().is_in(EMPTY + ["-"]), None).extend_constant(None, 1)
+    pairs = variable.to_physical().cast(pl.Int64) * len(units)
+    pairs += unit.to_physical().cast(pl.Int64).fill_null(len(units) - 1)
+    distinct = pairs.unique().sort()
+    names = names_of(variable).gather(distinct // len(units))
+    full = (names + " [" + units.gather(distinct % len(units)) + "]").fill_null(names)
+    return renamed(distinct.search_sorted(pairs), full).alias("variable")
+
+
+def rows_by_code(variable: pl.Series) -> np.ndarray:
+    codes = variable.to_physical().drop_nulls().to_numpy()
+    return np.bincount(codes, minlength=len(names_of(variable)))
