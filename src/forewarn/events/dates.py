@@ -93,7 +93,7 @@ def by_spelling(
     lower = (
         text.str.to_lowercase().str.replace(_WEEKDAY, "").str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6")
     )
-    lower = lower.str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1 $2 $3")  # 13mar2024
+    lower = lower.str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1-$2-$3")  # 13mar2024
     # Dates and times of day repeat far more than their pairs do, so they are read apart.
     split = lower.str.find(_BETWEEN + r"[0-9][0-9]?[:.h][0-9][0-9]").fill_null(
         lower.str.len_bytes()

@@ -7,6 +7,8 @@ from forewarn.events.raw import RawTable
 
 _SAMPLE = 2_000  # rows
 _TYPESET = dict(zip("−–－＋．０１２３４５６７８９", "---+.0123456789", strict=True))
+# Negatives as ledgers write them. Only with decimals, since 3- and (3) are also grades and notes.
+_LEDGER = r"^\(([0-9.,]+[.,][0-9]+)\)$|^([0-9.,]+[.,][0-9]+)-$"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUP = "[ '’\u00a0\u202f\u2009]"
 _EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 or 1.234
@@ -37,7 +39,7 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
 
     Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
     """
-    text = text.str.replace_many(_TYPESET)
+    text = text.str.replace_many(_TYPESET).str.replace(_LEDGER, "-$1$2")
     by_point = _read(text, _POINT, f",|{_GROUP}")
     by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
     either = text.str.contains(_EITHER)
