@@ -24,6 +24,8 @@ AS_SAVED = {
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
     "padding": CLEAN.replace(",", " , "),
     "quotes": "".join(f'"{line}"\n' for line in CLEAN.replace(",", '","').splitlines()),
+    "quotes behind spaces": CLEAN.replace(",", ", ").replace("T °C", '"T °C"'),
+    "protected zeros": CLEAN.replace("007", '="007"'),
     "title": 'Ward 4, "east; all\n\ntime,2024-03-01\n' + CLEAN,
     "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
     "letter case": CLEAN.replace("entity", " ENTITY ").replace("value", "Value"),

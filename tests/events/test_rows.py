@@ -122,3 +122,8 @@ def test_importing_stays_light():
     heavy = "{'numba', 'pandas', 'pyarrow', 'pydantic', 'fastexcel'}"
     code = f"import sys, forewarn.events; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_identifiers_that_a_spreadsheet_has_rounded_are_refused(tidy):
+    with pytest.raises(ForewarnError, match="line 3: '1.23457E.11'.*rounded"):
+        tidy(HEAD + "1E5,1,x,1\n1.23457E+11,1,x,1\n")

@@ -145,3 +145,10 @@ def test_a_time_of_day_is_joined_to_its_date(tidy):
 def test_the_last_date_may_stand_for_no_end(tidy):
     read = tidy("entity,time,end,variable\na,2024-03-01,9999-12-31,x\n", timezone="Asia/Tokyo")
     assert read["end"][0].year == 9999
+
+
+def test_one_column_shows_the_order_for_the_others(tidy):
+    head = "entity,time,end,variable\n"
+    assert tidy(head + "a,01/02/2024,13/02/2024,x\n")["time"][0] == datetime(2024, 2, 1)
+    with pytest.raises(ForewarnError, match="one way"):
+        tidy(head + "a,13/02/2024,02/14/2024,x\n")

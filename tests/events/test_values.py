@@ -85,3 +85,18 @@ def test_later_rows_do_not_change_how_a_models_input_is_read(saved):
     for content in (early, early + "b;2;x;7\nb;2;fall;3\n"):
         read = read_events(saved(content), **stored).to_frame().filter(time=1)
         assert read["variable"].to_list() == ["fall"]
+
+
+def test_percentages(tidy):
+    assert tidy(table("95%", "97,5 %", "<1%"))["value"].to_list() == [95, 97.5, 1]
+
+
+def test_codes_that_look_like_numbers(tidy, caplog):
+    codes = ["0389", "389", "250.00", "V10"]
+    assert tidy(table(*codes)).select("value", "text").row(0) == (389, "0389")
+    assert "'0389' for 'x'" in caplog.text
+    read = tidy(table(*codes) + "a;1;y;2\n", text_variables=["X"])
+    assert read.select("value", "text").rows() == [(None, code) for code in codes] + [(2, None)]
+    assert tidy("entity,time,y,x\na,1,2,4\n", text_variables=["x"])["text"].to_list() == [None, "4"]
+    with pytest.raises(ForewarnError, match="no variable 'z'"):
+        tidy(table(*codes), text_variables=["z"])

@@ -20,6 +20,7 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "label_column": (str, "NAME", "The column of labels."),
     "skip_columns": (list[str], "A,B", "Columns to leave out."),
     "fixed_columns": (list[str], "A,B", "Columns of a wide table that hold fixed facts."),
+    "text_variables": (list[str], "A,B", "Variables whose values are codes, not amounts."),
     "wide": (bool, None, "Each other column is a variable."),
     "entity_from_file": (bool, None, "Each file is one entity, named by the file."),
     "time_unit": (str, "UNIT", "The unit of plain-number time, such as minutes or days."),
@@ -40,7 +41,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def with_reading(**arguments: Any) -> None:
         reading = {name: value for name in _OPTIONS if (value := arguments.pop(name))}
-        for name in reading.keys() & {"skip_columns", "fixed_columns"}:
+        for name in reading.keys() & {"skip_columns", "fixed_columns", "text_variables"}:
             reading[name] = ",".join(reading[name]).split(",")
         command(**arguments, reading=reading)
 

@@ -48,6 +48,10 @@ _DIRECTIVES_OF_DAY = (
 )
 
 
+class OrderUnknown(ForewarnError):
+    """No date in a column shows whether the day or the month comes first."""
+
+
 def by_format(text: pl.Series, form: str) -> pl.DataFrame:
     """Text read by a strptime format, as `by_spelling` gives it."""
     # Python's %f is a fraction of a second; in Polars that is %.f, and %f counts nanoseconds.
@@ -171,7 +175,7 @@ def _order(text: pl.Series, facts: pl.DataFrame, table: RawTable) -> str | None:
         )  # fmt: skip
     table.refuse(
         text, facts["open"], "can be read with the day or the month first. "
-        f"Give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}.",
+        f"Give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}.", OrderUnknown,
     )  # fmt: skip
     return None
 

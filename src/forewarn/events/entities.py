@@ -14,6 +14,7 @@ from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 
+_ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
 _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
 
 
@@ -33,6 +34,11 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     column = table.frame[roles["entity"]]
     entities = as_names(column)
     names = names_of(entities)
+    if not column.dtype.is_integer() and (rounded := names.str.contains(_ROUNDED)).any():
+        table.refuse(
+            column, rounded.gather(entities.to_physical()), "has been rounded, as spreadsheets do "
+            "to long numbers, so entities may have merged. Export the column again, as text.",
+        )  # fmt: skip
     if column.dtype.is_numeric() or not names.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all():
         return entities
     return renamed(entities, names.str.strip_suffix(".0"))  # integers that were saved as floats

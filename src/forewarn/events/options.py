@@ -23,6 +23,7 @@ class ReadOptions(TypedDict, total=False):
     label_column: str
     skip_columns: list[str]
     fixed_columns: list[str]
+    text_variables: list[str]
     wide: bool
     entity_from_file: bool
     time_unit: str
@@ -38,7 +39,7 @@ class ReadOptions(TypedDict, total=False):
     remembered: dict[str, Any]
 
 
-_LISTS = ("skip_columns", "fixed_columns", "missing")
+_LISTS = ("skip_columns", "fixed_columns", "text_variables", "missing")
 # These would garble a file that they do not fit, so they are not carried over to the next.
 _NOT_KEPT = ("encoding", "separator", "sheet", "recipe", "remembered")
 

@@ -48,9 +48,15 @@ class RawTable:
     def cell(self, row: int, column: str, text: str) -> str:
         return f"{self.where(row)}: {text!r} in column {column!r}"
 
-    def refuse(self, column: pl.Series, bad: pl.Series, problem: str) -> None:
+    def refuse(
+        self,
+        column: pl.Series,
+        bad: pl.Series,
+        problem: str,
+        error: type[ForewarnError] = ForewarnError,
+    ) -> None:
         """Raise if any row is `bad`, quoting the first such cell ahead of `problem`."""
         if bad.any():
             row = bad.arg_true()[0]
             text = column.slice(row, 1).cast(pl.String, strict=False)[0] or ""
-            raise ForewarnError(f"{self.cell(row, column.name, text[:60])} {problem}")
+            raise error(f"{self.cell(row, column.name, text[:60])} {problem}")

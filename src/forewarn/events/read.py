@@ -5,14 +5,16 @@ from typing import Unpack
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
-from forewarn.events.names import on_shared_names
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.events.columns import folded
+from forewarn.events.names import names_of, on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
 from forewarn.events.screen import by_reason, report_skipped, screened
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
 from forewarn.events.timing import shared_clock
+from forewarn.events.variables import UNIT
 
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
 
@@ -40,10 +42,22 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
             if skipped
             else f"{name} has no rows."
         )
+    _check_listed(rows, name, given)
     report_skipped(name, skipped)
     order = [name for name in _FIRST if name in rows]
     rows = rows[order + [name for name in rows.columns if name not in _FIRST]]
     return Events(rows, clock, name, to_remember(given, learned), dict(skipped))
+
+
+def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None:
+    if wanted := options.get("text_variables"):
+        names = names_of(rows["variable"])
+        found = {folded(name) for name in (*names, *names.str.replace(UNIT, ""))}
+        if lacking := [name for name in wanted if folded(name) not in found]:
+            raise ForewarnError(
+                f"{source} has no variable {lacking[0]!r}. It has: {some_of(names, 20)}. "
+                "Check --text-variables."
+            )
 
 
 def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -38,6 +38,7 @@ class Spelling(_Strict):
 
     time_format: str | None = None
     missing: OneOrMore[str] | None = None
+    text_variables: OneOrMore[str] | None = None
     decimal: str | None = None
     encoding: str | None = None
     separator: str | None = None

@@ -10,7 +10,7 @@ from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
-from forewarn.events.values import PLACEHOLDERS
+from forewarn.events.values import PADDED, PLACEHOLDERS
 from forewarn.events.variables import UNIT, respelled, rows_by_code, with_units
 
 
@@ -100,15 +100,19 @@ def _faults(
 
 
 def _point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
-    words = rows.select("variable", "text").filter(
-        rows["value"].is_null() & rows["text"].is_not_null()
-    )
-    near = words.filter(
-        pl.col("text").str.contains("[0-9]"), pl.col("variable").cast(pl.String).is_in(measured)
-    )
-    if near.height:
-        variable, text = near.row(0)
-        log.warning(
-            f"Among numbers, {counted(near.height, 'value')} with digits could only be read as "
-            f"text, such as {text[:40]!r} for {variable!r}."
-        )
+    text, is_number = pl.col("text"), pl.col("value").is_not_null()
+    written = rows.select("variable", "value", "text").filter(text.is_not_null())
+    among_numbers = pl.col("variable").cast(pl.String).is_in(measured)
+    doubts = {
+        "with digits among numbers could only be read as text": (
+            ~is_number & among_numbers & text.str.contains("[0-9]")
+        ),
+        "with leading zeros read as numbers": is_number & text.str.contains(PADDED),
+    }
+    for doubt, which in doubts.items():
+        if (near := written.filter(which)).height:
+            variable, _, cell = near.row(0)
+            log.warning(
+                f"{counted(near.height, 'value')} {doubt}, such as {cell[:40]!r} for {variable!r}. "
+                "If its values are codes, name it in --text-variables."
+            )

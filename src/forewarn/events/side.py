@@ -16,7 +16,7 @@ from forewarn.events.raw import RawTable
 from forewarn.events.screen import report_skipped
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
-from forewarn.events.times import read_time_column
+from forewarn.events.times import read_time_column, read_time_columns
 from forewarn.events.timing import ticks_on
 from forewarn.events.values import EMPTY
 
@@ -60,13 +60,11 @@ def read_times(
     if table.frame.is_empty() and kind != "points":
         raise ForewarnError(f"{table.name} has no rows.")
     read = {"entity": entity}
-    for role in _ROLES[kind]:
-        cells = table.frame[roles[role]]
-        if role == "label":
-            read[role] = _classes(cells)
-        else:
-            times = read_time_column(cells, table, reading)
-            read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
+    timed = {role: roles[role] for role in _ROLES[kind] if role != "label"}
+    for role, times in read_time_columns(timed, table, reading).items():
+        read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
+    if kind == "labels":
+        read["label"] = _classes(table.frame[roles["label"]])
     for role, column in read.items():
         if role != "end" and column.has_nulls():
             row = column.is_null().arg_true()[0]

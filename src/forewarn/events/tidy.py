@@ -20,9 +20,10 @@ from forewarn.events.entities import entities_of, need_entity
 from forewarn.events.names import as_names, as_text
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
-from forewarn.events.times import Times, read_time_column
+from forewarn.events.times import Times, read_time_columns
 from forewarn.events.timing import ticks_on
 from forewarn.events.values import read_values
+from forewarn.events.variables import is_verbatim
 from forewarn.events.wide import unpivoted
 
 _TIMES = ("time", "end", "available")
@@ -48,12 +49,8 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
     need_entity(table, roles, options)
     need(table, roles, "time")
     table = with_dates_joined(table, roles["time"], options)
-    times = {
-        role: read_time_column(table.frame[roles[role]], table, options)
-        for role in _TIMES
-        if role in roles
-    }
-    return Layout(table, options, roles, times)
+    timed = {role: roles[role] for role in _TIMES if role in roles}
+    return Layout(table, options, roles, read_time_columns(timed, table, options))
 
 
 def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.DataFrame:
@@ -76,7 +73,10 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
         return unpivoted(pl.DataFrame(keys), table, others, options)
     keys["variable"] = as_names(table.frame[roles["variable"]])
     if "value" in roles:
-        keys["value"], text, void = read_values(table.frame[roles["value"]], table, options)
+        verbatim = is_verbatim(keys["variable"], options)
+        keys["value"], text, void = read_values(
+            table.frame[roles["value"]], table, options, verbatim
+        )
         if beside := find(table, "text") if "text" not in map(folded, roles.values()) else None:
             others.remove(beside)
             given = as_text(table.frame[beside])

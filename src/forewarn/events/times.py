@@ -7,10 +7,12 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
+from forewarn.base.errors import ForewarnError
 from forewarn.events.dates import (
     DAY_FIRST,
     EXCEL,
     MONTH_FIRST,
+    OrderUnknown,
     by_format,
     by_serial,
     by_spelling,
@@ -48,6 +50,28 @@ class Times:
 
     def refuse(self, problem: str, bad: pl.Series | None = None) -> None:
         self.table.refuse(self.cells, self.ticks.is_not_null() if bad is None else bad, problem)
+
+
+def read_time_columns(
+    columns: dict[str, str], table: RawTable, options: ReadOptions
+) -> dict[str, Times]:
+    """The times of each role's column. One that shows the order of day and month settles all."""
+    read, undecided = {}, []
+    for role, name in columns.items():
+        try:
+            read[role] = read_time_column(table.frame[name], table, options)
+        except OrderUnknown:
+            undecided.append(role)
+    orders = {times.order for times in read.values() if times.order}
+    if len(orders) > 1:
+        raise ForewarnError(
+            f"{table.name} has the day first in one column and the month first in another. "
+            "Write all dates one way, and name it with --time-format."
+        )
+    settled: ReadOptions = {**options, "time_format": orders.pop()} if orders else options
+    for role in undecided:
+        read[role] = read_time_column(table.frame[columns[role]], table, settled)
+    return {role: read[role] for role in columns}
 
 
 def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:

@@ -17,6 +17,7 @@ EMPTY = [
 # These mean it only among numbers or times: "-" and "none" are results of other tests.
 PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
 BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
+PADDED = r"^0[0-9]+$"  # a number, but perhaps a code, so its text is kept too
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
 
@@ -26,12 +27,21 @@ class Values(NamedTuple):
     void: pl.Series | None = None  # where the cell was infinite, or one of --missing
 
 
-def read_values(column: pl.Series, table: RawTable, options: ReadOptions) -> Values:
+def read_values(
+    column: pl.Series, table: RawTable, options: ReadOptions, verbatim: pl.Series | None = None
+) -> Values:
+    """Where `verbatim` is true, a cell is text even if it looks like a number."""
     missing = pl.Series(setting(options, "missing", []), dtype=pl.String).str.strip_chars()
+    words = None
+    if verbatim is not None and verbatim.any():
+        words = without_blanks(as_text(column)).set(~verbatim, None)
+        column = column.clear(len(column)).zip_with(verbatim, column)
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         number, text = as_float(column), None
     else:
         number, text = _from_text(column.cast(pl.String), table, options)
+    if words is not None:
+        text = words if text is None else words.fill_null(text)
     if number.is_finite().all() and missing.is_empty():
         return Values(number, text)
     number = number.fill_nan(None)
@@ -58,11 +68,12 @@ def _from_text(
 ) -> tuple[pl.Series, pl.Series | None]:
     number = plain_numbers(cells)
     decimal_comma = may_have_commas(table, options)
-    if number.null_count() == cells.null_count() and not decimal_comma:
+    padded = cells.filter(cells.str.starts_with("0")).str.contains(PADDED).any()
+    if number.null_count() == cells.null_count() and not (decimal_comma or padded):
         return number, None
     # Only the odd cells take the slow road, and each spelling takes it once.
     odd = number.is_null() & cells.is_not_null()
-    if decimal_comma or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
+    if decimal_comma or padded or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
         odd = cells.is_not_null()
     places, written = odd.arg_true(), cells.filter(odd)
     first = written.is_first_distinct()
@@ -78,9 +89,9 @@ def _from_text(
 
 def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
     lower = text.str.to_lowercase()
-    number = written_numbers(text.str.replace(BOUND, ""), table, options)
+    number = written_numbers(text.str.replace(BOUND, "").str.replace(r"\s*%$", ""), table, options)
     number = number.set(lower.str.contains(_ENDLESS).fill_null(False), float("inf"))
-    is_text = (number.is_null() | text.str.contains(BOUND)) & ~lower.is_in(EMPTY)
+    is_text = (number.is_null() | text.str.contains(f"{BOUND}|{PADDED}")) & ~lower.is_in(EMPTY)
     # Excel writes TRUE, pandas True and Polars true.
     text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
     return number, text.set(~is_text.fill_null(False), None)

@@ -9,7 +9,9 @@ import polars as pl
 
 from forewarn.base.errors import some_of
 from forewarn.base.progress import log
+from forewarn.events.columns import folded
 from forewarn.events.names import names_of, renamed
+from forewarn.events.options import ReadOptions, setting
 from forewarn.events.values import EMPTY
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
@@ -41,6 +43,14 @@ def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
     )
     usual = {name: max(group, key=rows.__getitem__) for group in groups for name in group}
     return {name: usual[name] for name in names if usual.get(name, name) != name}
+
+
+def is_verbatim(variable: pl.Series, options: ReadOptions) -> pl.Series | None:
+    """The rows of the variables in `--text-variables`, if there are any."""
+    if not (wanted := {folded(name) for name in setting(options, "text_variables", [])}):
+        return None
+    named = pl.Series([folded(name) in wanted for name in names_of(variable)], dtype=pl.Boolean)
+    return named.gather(variable.to_physical()).fill_null(False)
 
 
 def with_units(variable: pl.Series, unit: pl.Series) -> pl.Series:

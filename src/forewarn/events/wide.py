@@ -31,7 +31,14 @@ def unpivoted(
     if answers := [name for name in columns if folded(name) in labels]:
         log.info(f"{table.name}: {answers[0]!r} is the label, so it is not read as a variable.")
     columns = [name for name in columns if name not in answers and is_flat(table.frame[name])]
-    cells = {name: read_values(table.frame[name], table, options) for name in columns}
+    verbatim = {folded(name) for name in setting(options, "text_variables", [])}
+    every = pl.repeat(True, keys.height, eager=True)
+    cells = {
+        name: read_values(
+            table.frame[name], table, options, every if folded(name) in verbatim else None
+        )
+        for name in columns
+    }
     if not cells or not (setting(options, "wide") or _is_plainly_wide(keys, cells)):
         raise no_column(table, "variable", _MAY_BE_LONG)
     fixed = listed(table, "fixed_columns", options)

@@ -28,6 +28,9 @@ def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) ->
     marks = re.compile(f'["{re.escape(options.get("separator", _SEPARATORS))}]')
     top, _ = header_row((marks.split(line, 2 * MOST_COLUMNS) for line in lines), wanted)
     separator = options.get("separator") or _separator(lines[top], path)
+    if f"{separator} " in lines[top] and b'"' in content:  # Polars sees no quote behind a space
+        content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        lines = [line.replace(f'{separator} "', f'{separator}"') for line in lines]
     quote = '"' if _uses_quotes(content, separator) else None
     dialect = {"delimiter": separator, "quoting": csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE}
     try:
@@ -44,7 +47,7 @@ def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) ->
         )  # fmt: skip
     except (csv.Error, pl.exceptions.PolarsError):
         raise _malformed(content, top, separator, path) from None
-    if b"'" in content:
+    if b"'" in content or b"=" in content:
         body = pl.DataFrame([unguarded(column) for column in body])
         header = unguarded(pl.Series(header, dtype=pl.String)).to_list()
     return under_header(body, header, Origin(str(path), 0, top + 1, "line"))

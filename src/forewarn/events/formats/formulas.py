@@ -14,4 +14,7 @@ def guarded(text: pl.Series) -> pl.Series:
 
 
 def unguarded(text: pl.Series) -> pl.Series:
-    return text.str.replace(f"^'{_FORMULA}", "$1") if text.str.starts_with("'").any() else text
+    """Without our guard, or the `="007"` with which exports keep leading zeros from Excel."""
+    if not (text.str.starts_with("'") | text.str.starts_with("=")).any():
+        return text
+    return text.str.replace(f"""^'{_FORMULA}|^="([^"]*)"$""", "$1$2")

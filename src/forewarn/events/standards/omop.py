@@ -84,7 +84,7 @@ class _Table:
         return without_blanks(as_text(self.raw.frame[found]))
 
     def moment(self, stem: str) -> pl.Series:
-        """The CDM writes an unknown time of day as midnight, so midnight is read as a bare date."""
+        """Exports write an unknown time of day as midnight, so midnight is read as a bare date."""
         exact = self.text(f"{stem}_datetime")
         is_midnight = exact.str.contains(r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)?$")
         date = self.text(f"{stem}_date", required=not exact.count()).str.replace(r"[ T]00:00.*", "")
