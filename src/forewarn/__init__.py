@@ -7,6 +7,10 @@ from typing import Any
 _HOMES = {
     "ForewarnError": "base.errors",
     "convert": "api.convert",
+    "diff": "api.diff",
+    "find_changes": "api.changes",
+    "novelty": "api.novelty",
+    "survey_changes": "api.changes",
 }
 __all__ = sorted(_HOMES)
 

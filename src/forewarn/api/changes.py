@@ -1,0 +1,118 @@
+"""What has changed: `find_changes`, and `survey_changes` for all that stands behind it."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import polars as pl
+
+from forewarn.base.clock import Clock, Duration
+from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.progress import log
+from forewarn.changes.cohort import Cohort, When, gather, kind_codes
+from forewarn.changes.history import DAY
+from forewarn.changes.quality import Measure
+from forewarn.changes.settings import Method, Settings
+from forewarn.changes.survey import Survey, survey
+from forewarn.changes.trees import Criterion
+from forewarn.events import Events, ReadOptions, Source, read_events, read_times
+
+Names = str | Sequence[str]
+
+
+def find_changes(events: Source, **options: Any) -> pl.DataFrame:
+    """One row a change: entity, time, detected, facet, lasting, p_value, summary, shared.
+
+    It takes the options of `survey_changes`.
+    """
+    return survey_changes(events, **options).changes
+
+
+def survey_changes(
+    events: Source,
+    *,
+    live: bool = False,
+    false_alarms: float = Settings.false_alarms,
+    include_transient: bool = False,
+    attribute: Names = (),
+    ignore: Names = (),
+    goal: Names = (),
+    entity: Names = (),
+    away: Source | None = None,
+    notes: Source | None = None,
+    until: When | None = None,
+    method: Method = "default",
+    windows: str | Sequence[Duration] = "2w,4w,8w",
+    epsilon: float = Settings.epsilon,
+    quality: Measure = "accuracy",
+    criterion: Criterion = "gain",
+    report: str | os.PathLike[str] | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Survey:
+    """Look for lasting changes in each entity's behaviour. See docs/changes.md for the options.
+
+    The result has three tables: `changes`, `entities` with each one's status, and `outages`.
+    """
+    lengths = [Clock("timestamp").duration(each, "--windows") // DAY for each in listed(windows)]
+    settings = Settings(
+        live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
+        tuple(lengths), epsilon, quality,
+    )  # fmt: skip
+    table = read_events(events, **reading)
+    kind_codes(table, settings.goal, "--goal")
+    if both := set(settings.goal) & set(listed(ignore)):
+        raise ForewarnError(f"{min(both)!r} is in --goal and in --ignore. Take it out of one.")
+    cohort = gather(
+        table, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
+        as_known=live,
+    )  # fmt: skip
+    dated_notes = _notes(notes, table, cohort)
+    chosen = sorted(
+        {cohort.index(name) for name in ([entity] if isinstance(entity, str) else entity)}
+    )
+    found = survey(cohort, settings, chosen or None)
+    _tell(found)
+    if report is not None:
+        from forewarn.report.changes import write_changes_report
+
+        write_changes_report(found, dated_notes, report)
+    return found
+
+
+def listed(given: Any) -> list[Any]:
+    """A list as it is, or text split at commas."""
+    return [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
+
+
+def _notes(
+    source: Source | None, events: Events, cohort: Cohort
+) -> dict[str, list[tuple[int, str]]]:
+    if source is None:
+        return {}
+    rows = read_times(source, events, "points", ["note"])
+    notes: dict[str, list[tuple[int, str]]] = {}
+    days = cohort.calendar.days(rows["time"], events)
+    for entity, day, note in sorted(
+        zip(rows["entity"], days, rows["note"].fill_null(""), strict=True)
+    ):
+        notes.setdefault(entity, []).append((day, note))
+    return notes
+
+
+def tell_outages(cohort: Cohort) -> None:
+    if outages := cohort.outages:
+        log.warning(
+            f"Left out {counted(sum(map(len, outages)), 'day')} on which the feed seems to have "
+            f"been down: {some_of(map(cohort.calendar.span, outages), 4)}."
+        )
+
+
+def _tell(found: Survey) -> None:
+    tell_outages(found.cohort)
+    statuses = Counter(finding.status for finding in found.findings)
+    told = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
+    log.info(f"{counted(len(found.findings), 'entity', 'entities')}: {told}.")
+    if short := [each for each in found.findings if each.status == "not enough data"]:
+        names = some_of((each.entity for each in short), 4)
+        log.warning(f"Not enough data to tell for {names}. {short[0].entity}: {short[0].remark}")

@@ -1,0 +1,29 @@
+"""How unlike its own past each entity's day is."""
+
+from typing import Unpack
+
+import polars as pl
+
+from forewarn.api.changes import Names, listed
+from forewarn.changes import novelty as scoring
+from forewarn.changes.cohort import gather
+from forewarn.events import ReadOptions, Source, read_events
+
+
+def novelty(
+    events: Source,
+    *,
+    attribute: Names = (),
+    ignore: Names = (),
+    away: Source | None = None,
+    **reading: Unpack[ReadOptions],
+) -> pl.DataFrame:
+    """One row for each entity and day with events: entity, time, events, score, facet, reason.
+
+    The score uses only earlier days, and is null for an entity's first ten.
+    """
+    cohort = gather(
+        read_events(events, **reading), attributes=listed(attribute), ignore=listed(ignore),
+        away=away, whole_days=False, outages=False,
+    )  # fmt: skip
+    return scoring.novelty(cohort)

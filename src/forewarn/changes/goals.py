@@ -1,0 +1,121 @@
+"""A goal is a sequence of kinds. A sitting completes it by doing them in order, detours allowed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.kernel import kernel
+from forewarn.changes.daytests import share_tests
+from forewarn.changes.facets import Shares
+from forewarn.changes.history import History
+from forewarn.changes.sentences import amount
+from forewarn.changes.steps import Step
+
+GOAL = "goal"
+_SURE = 0.001  # the p-value at which the goal has moved along with another facet
+_LONGEST_TRY = 12 * 7  # days
+
+
+class Progress(NamedTuple):
+    sittings: int
+    rate: float  # the share of them that completed the goal
+    steps: float  # events a completion; NaN without one
+
+
+class Verdict(NamedTuple):
+    word: str  # learned, lost, tried, given up or neglected
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Practice:
+    """One entity's sittings, with the steps that each took to the goal: 0 if it never got there."""
+
+    goal: Sequence[str]
+    day: np.ndarray
+    steps: np.ndarray
+
+    @classmethod
+    def of(cls, history: History, goal: Sequence[str]) -> "Practice":
+        codes = [history.kinds.index(kind) if kind in history.kinds else -1 for kind in goal]
+        # A sitting that runs past midnight counts twice, so no day's figures wait on the next.
+        opens = history.opens_sitting | history.opens_day
+        return cls(goal, history.day[opens], _steps(history.kind, opens, np.array(codes)))
+
+    def facet(self, days: int) -> Shares:
+        done = np.bincount(self.day, self.steps > 0, days)
+        sittings = np.bincount(self.day, minlength=days).astype(float)
+        return Shares(GOAL, done[:, None], sittings, budget=2.0)
+
+    def _rows(self, days: range) -> np.ndarray:
+        return np.arange(*self.day.searchsorted([days.start, days.stop]))
+
+    def during(self, days: range) -> Progress:
+        steps = self.steps[self._rows(days)]
+        done = steps[steps > 0]
+        return Progress(
+            len(steps), len(done) / max(len(steps), 1), done.mean() if len(done) else np.nan
+        )
+
+    def _moved(self, step: Step) -> int:
+        """1 if the goal is completed more often after the step, -1 if less, and otherwise 0."""
+        if step.facet != GOAL:
+            rows = np.concatenate([self._rows(step.before), self._rows(step.after)])
+            done = (self.steps > 0).astype(np.int64)
+            tests = share_tests(rows, self.day, step.after.start, 0 * done, done, (1, 2))[1]
+            if tests.shift >= _SURE:
+                return 0
+        return int(np.sign(self.during(step.after).rate - self.during(step.before).rate))
+
+    def verdicts(self, steps: Sequence[Step], live: bool) -> list[Verdict | None]:
+        """For steps in order of time. Live, no verdict may wait to see what the next step does."""
+        moves = [self._moved(step) for step in steps]
+        words = [
+            move
+            and (
+                ("learned" if move > 0 else "lost")
+                if step.lasting
+                else ("tried" if move > 0 else "neglected")
+            )
+            for step, move in zip(steps, moves, strict=True)
+        ]
+        lasting = [index for index, step in enumerate(steps) if step.lasting and moves[index]]
+        for up, down in zip(lasting, lasting[1:], strict=False):
+            if moves[up] > 0 > moves[down] and steps[down].start - steps[up].start <= _LONGEST_TRY:
+                old, peak = self.during(steps[up].before).rate, self.during(steps[up].after).rate
+                if self.during(steps[down].after).rate < (old + peak) / 2:
+                    words[up], words[down] = words[up] if live else "tried", "given up"
+        return [
+            Verdict(word, self._evidence(step)) if word else None
+            for step, word in zip(steps, words, strict=True)
+        ]
+
+    def _evidence(self, step: Step) -> str:
+        old, new = self.during(step.before), self.during(step.after)
+        text = f"completed in {new.rate:.0%} of sittings, was {old.rate:.0%}"
+        if new.rate:
+            text += f", taking {amount(new.steps)} steps"
+            text += f", was {amount(old.steps)}" if old.rate else ""
+        return text
+
+
+@kernel
+def _steps(kind: np.ndarray, opens: np.ndarray, goal: np.ndarray) -> np.ndarray:
+    """For each sitting: the events from the start of its first completion to the end of it."""
+    steps = np.zeros(len(kind), np.int64)
+    sitting, reached, began = -1, 0, 0
+    for row in range(len(kind)):
+        if opens[row]:
+            sitting, reached = sitting + 1, 0
+        if reached == len(goal):
+            continue
+        if kind[row] == goal[reached]:
+            began = began if reached else row
+            reached += 1
+            if reached == len(goal):
+                steps[sitting] = row - began + 1
+        elif reached == 1 and kind[row] == goal[0]:
+            began = row  # the first step alone commits to nothing
+    return steps[: sitting + 1]

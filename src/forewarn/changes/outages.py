@@ -1,0 +1,41 @@
+"""Days on which the feed failed, not the people. Each day is judged by earlier days only."""
+
+from collections import deque
+from statistics import median
+
+import numpy as np
+
+SEVERAL = 3  # entities
+_SURELY_SOMEONE = 7  # with this many active on a usual day, nobody at all is a 1-in-1,000 chance
+_TRICKLE = 0.05  # of a usual day's events: what leaks across the edge of an outage
+_LONGEST_TRICKLE = 3  # days. A longer one is behaviour
+
+
+def outage_days(active: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """Mark the outages, given each day's number of active entities and of events."""
+    down = np.zeros(len(active), bool)
+    earlier: list[deque[tuple[int, int]]] = [deque(maxlen=6) for _ in range(7)]  # by weekday
+    trickled = 0
+    for day, (entities, count) in enumerate(zip(active.tolist(), events.tolist(), strict=True)):
+        usual = earlier[day % 7]
+        if len(usual) >= 2:
+            crowd = median(each for each, _ in usual)
+            expected = crowd >= _SURELY_SOMEONE or min(usual)[0] >= SEVERAL
+            if count == 0:
+                down[day] = expected or down[day - 1]
+            else:
+                thin = expected and count <= _TRICKLE * median(each for _, each in usual)
+                trickled = trickled + 1 if thin else 0
+                down[day] = thin and trickled <= _LONGEST_TRICKLE
+        if not down[day]:
+            usual.append((entities, count))
+    return down
+
+
+def runs(marked: np.ndarray, first: int = 0) -> list[range]:
+    """
+    >>> runs(np.array([0, 1, 1, 0, 1]), first=10)
+    [range(11, 13), range(14, 15)]
+    """
+    edges = first + np.flatnonzero(np.diff(np.r_[0, marked.astype(int), 0]))
+    return [range(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]

@@ -1,0 +1,151 @@
+"""The report of `changes`: everyone, most important first, and the evidence for each change."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from forewarn.base.progress import advance
+from forewarn.changes import markov
+from forewarn.changes.diff import Diff
+from forewarn.changes.findings import Finding
+from forewarn.changes.goals import Practice
+from forewarn.changes.history import History
+from forewarn.changes.survey import Survey
+from forewarn.report.diff import WORDS, DiffView, legend
+from forewarn.report.drawings import Colours, Timeline, colours_for, note_letter, sparkline
+from forewarn.report.figure import COLOURS, RULE, chart
+from forewarn.report.page import write_page
+
+Notes = Mapping[str, Sequence[tuple[int, str]]]
+
+# These keep the page quick to open, however large the cohort.
+MOST_DRAWN, MOST_LISTED = 400, 2000  # changes with pictures; entities in each list
+_GOAL_WINDOW, _LONG_SILENCE = 14, 183  # days
+_GROUPS = ("silent", "changed", "long silent", "unchanged", "not enough data")
+
+
+@dataclass
+class _Entity:
+    finding: Finding
+    shared: list[bool]  # by change
+    spark: Markup | None = None
+    pictures: dict[str, Markup] = field(default_factory=dict)
+    legend: dict[str, str] = field(default_factory=dict)
+    notes: list[tuple[str, str, str]] = field(default_factory=list)  # letter, date, text
+    views: list[DiffView] = field(default_factory=list)  # by change
+
+    @property
+    def group(self) -> str:
+        return "long silent" if self.finding.silent_for > _LONG_SILENCE else self.finding.status
+
+    @property
+    def urgency(self) -> tuple[int, bool, int]:
+        """The newest silence, then an entity's own changes before shared ones, then the latest."""
+        finding = self.finding
+        own = [
+            change
+            for change, shared in zip(finding.changes, self.shared, strict=True)
+            if not shared
+        ]
+        starts = [finding.first_day + change.step.start for change in own or finding.changes]
+        return finding.silent_for, not own, -max(starts, default=0)
+
+
+def write_changes_report(survey: Survey, notes: Notes, path: str | os.PathLike[str]) -> None:
+    cohort, marks = survey.cohort, iter(survey.by_day["shared"])
+    entities = [_Entity(each, [next(marks) for _ in each.changes]) for each in survey.findings]
+    entities.sort(key=lambda entity: entity.urgency)
+    totals = Counter(entity.group for entity in entities)
+    groups = {
+        group: [each for each in entities if each.group == group][:MOST_LISTED] for group in _GROUPS
+    }
+    colours = colours_for(cohort.everyone.kinds.to_list(), np.bincount(cohort.everyone.kind))
+    known = [entity for group in _GROUPS[:-1] for entity in groups[group]]
+    room = MOST_DRAWN
+    for done, entity in enumerate(known, 1):
+        finding = entity.finding
+        history = cohort.everyone.history(cohort.index(finding.entity))
+        entity.spark = sparkline(
+            history, cohort.days, [each.step.start for each in finding.changes]
+        )
+        if room > 0:
+            _draw(entity, history, survey, colours, notes.get(finding.entity, ()))
+            room -= max(len(finding.changes), 1)
+        advance("Drawing the report", done, len(known))
+    write_page(
+        "changes.html", path, survey=survey, calendar=cohort.calendar, groups=groups, totals=totals,
+        known=known,
+        source=PurePath(cohort.events.source).name, overview=_overview(survey), **WORDS,
+    )  # fmt: skip
+
+
+def _draw(
+    entity: _Entity, history: History, survey: Survey, colours: Colours,
+    notes: Sequence[tuple[int, str]],
+) -> None:  # fmt: skip
+    calendar, settings = survey.cohort.calendar, survey.settings
+    steps = [change.step for change in entity.finding.changes]
+    timeline = Timeline.of(history, calendar, steps, notes)
+    entity.pictures["events"] = timeline.events(colours)
+    entity.legend = legend(history.kinds, colours)
+    entity.notes = [
+        (note_letter(index), calendar.words(day), note) for index, (day, note) in enumerate(notes)
+    ]
+    entity.views = [
+        DiffView.of(
+            Diff.of(history, calendar, step.before, step.after, settings.criterion), colours
+        )
+        for step in steps
+    ]
+    distances = markov.divergence_over_time(history)
+    if not np.isnan(list(distances.values())).all():
+        entity.pictures["divergence"] = timeline.line(distances, markov.WINDOW, "Divergence")
+    if settings.goal:
+        practice, days = Practice.of(history, settings.goal), len(history.observed)
+        windows = {
+            start: practice.during(range(start, start + _GOAL_WINDOW))
+            for start in range(0, days, _GOAL_WINDOW)
+        }
+        rates = {start: each.rate if each.sittings else np.nan for start, each in windows.items()}
+        lengths = {start: each.steps for start, each in windows.items()}
+        entity.pictures["goal"] = timeline.line(rates, _GOAL_WINDOW, "Completion rate", share=True)
+        entity.pictures["steps"] = timeline.line(lengths, _GOAL_WINDOW, "Steps a completion")
+
+
+def _overview(survey: Survey) -> Markup | None:
+    """When changes began, across the cohort."""
+    changes, cohort = survey.by_day, survey.cohort
+    if changes["entity"].n_unique() < 5:
+        return None
+    start, shared = changes["time"].to_numpy(), changes["shared"].to_numpy()
+
+    def draw(axes: Axes) -> None:
+        calendar, days = cohort.calendar, cohort.days
+        # Matplotlib also counts its dates in days since 1970.
+        origin = calendar.origin
+        bins = np.arange(days.start, days.stop + 7, max(7, len(days) // 150)) - origin
+        axes.hist(
+            [start[~shared] - origin, start[shared] - origin], bins.tolist(), stacked=True,
+            histtype="stepfilled", color=COLOURS[:2], label=["an entity's own", "shared by many"],
+        )  # fmt: skip
+        for index, gap in enumerate(cohort.outages):
+            label = None if index else "outage"
+            axes.axvspan(
+                gap.start - origin, gap.stop - origin, color=RULE, lw=0, label=label, zorder=0
+            )
+        if calendar.dated:
+            axes.xaxis_date()
+        axes.set(
+            xlim=(bins[0], bins[-1]), ylabel="changes", xlabel=None if calendar.dated else "day"
+        )
+        axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
+
+    return chart(draw, "When changes began", (11, 1.9))

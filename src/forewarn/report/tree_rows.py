@@ -1,0 +1,85 @@
+"""Two trees as the rows of one table, so that matching branches stand side by side."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from forewarn.changes.differences import Comparison
+from forewarn.changes.sentences import noun
+from forewarn.changes.trees import Node, Path
+from forewarn.report.drawings import OTHER, Colours
+
+_MOST_ROWS = 36  # beyond this, branches without a difference are folded
+
+
+@dataclass(frozen=True)
+class Cell:
+    label: str
+    depth: int
+    node: Node | None  # None where the period has no such branch
+    folded: bool = False
+
+    @property
+    def question(self) -> str:
+        return noun(self.node.attribute.name) if self.node and self.node.attribute else ""
+
+
+@dataclass(frozen=True)
+class Row:
+    cells: tuple[Cell | None, Cell | None]
+    marks: list[int]  # the numbers of the differences that end here
+
+
+class TreeRows:
+    def __init__(self, comparison: Comparison, colours: Colours) -> None:
+        self._comparison = comparison
+        kinds = comparison.periods.kinds
+        self._colours = [(kinds.index(kind), colours[kind]) for kind in colours if kind in kinds]
+        self._colours += [(code, OTHER) for code, kind in enumerate(kinds) if kind not in colours]
+        self._folding = max(len(list(tree.walk())) for tree in comparison.trees) > _MOST_ROWS
+        self.rows = list(self._aligned("All events", (), *comparison.trees))
+        self._busiest: dict[int, float] = {}
+        for cell in (cell for row in self.rows for cell in row.cells if cell and cell.node):
+            assert cell.node
+            self._busiest[cell.depth] = max(self._busiest.get(cell.depth, 1e-9), cell.node.rate)
+
+    def bar(self, cell: Cell) -> str:
+        """CSS for a bar of the kinds' shares. Each depth's busiest node has the full length."""
+        assert cell.node
+        stops, reached = [], 0.0
+        for code, colour in self._colours:
+            if count := cell.node.counts[code]:
+                reached += 100 * count / cell.node.events
+                stops.append(f"{colour} 0 {reached:.0f}%")
+        length = 100 * cell.node.rate / self._busiest[cell.depth]
+        return (
+            f"width:{length:.0f}%;background:linear-gradient(90deg,{','.join(stops)})"
+            if stops
+            else ""
+        )
+
+    def _aligned(self, label: str, path: Path, old: Node | None, new: Node | None) -> Iterator[Row]:
+        differences, depth = self._comparison.differences, len(path)
+        marks = [number for number, each in enumerate(differences, 1) if each.path == path]
+        alike = bool(old and new and old.attribute is new.attribute)
+        below = any(each.path[:depth] == path and len(each.path) > depth for each in differences)
+        folded = self._folding and alike and depth > 0 and not below
+        yield Row((Cell(label, depth, old, folded), Cell(label, depth, new, folded)), marks)
+        if not alike:
+            yield from (
+                Row(cells, []) for cells in zip_longest(_below(old, depth), _below(new, depth))
+            )
+        elif old and new and (attribute := old.attribute) and not folded:
+            index = [each.name for each in self._comparison.periods.attributes].index(
+                attribute.name
+            )
+            for code in sorted({*old.branches, *new.branches}):
+                branches = old.branches.get(code), new.branches.get(code)
+                yield from self._aligned(attribute.labels[code], (*path, (index, code)), *branches)
+
+
+def _below(node: Node | None, depth: int) -> Iterator[Cell]:
+    if node and node.attribute:
+        for code, branch in node.branches.items():
+            yield Cell(node.attribute.labels[code], depth + 1, branch)
+            yield from _below(branch, depth + 1)
