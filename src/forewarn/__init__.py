@@ -6,6 +6,12 @@ from typing import Any
 # Imported on first use, so that the command line starts without Polars or Numba.
 _HOMES = {
     "ForewarnError": "base.errors",
+    "Model": "api.model",
+    "bayesian_score": "patterns.score",
+    "fit": "api.fitting",
+    "load": "api.model",
+    "load_patterns": "api.mining",
+    "mine": "api.mining",
     "convert": "api.convert",
     "diff": "api.diff",
     "find_changes": "api.changes",

@@ -1,9 +1,10 @@
 """The one way to run in parallel: an ordered map over an executor."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TypeVar
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 _AHEAD = 8  # tasks in flight for each worker, which bounds the results waiting in memory
 _executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
+_worker = threading.local()
 
 
 @contextmanager
@@ -37,19 +39,28 @@ def thread_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def stop_if_abandoned() -> None:
+    """For a long task to call between steps: raises once nobody is waiting for its result."""
+    if (abandoned := getattr(_worker, "abandoned", None)) and abandoned.is_set():
+        raise CancelledError
+
+
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], stage: str | None = None
 ) -> Iterator[Result]:
     """Yield `work(task)` for each task, in the order of the tasks whatever the worker count.
 
-    An error or Ctrl-C cancels the tasks that have not started, so keep each one short.
+    An error or Ctrl-C cancels the tasks that have not started. Keep each one short, or have it
+    call `stop_if_abandoned`.
     """
     given, threads = _executor.get(), thread_count()
     if given is None and len(tasks) == 1:
         yield work(tasks[0])
         return
     waiting: deque[Future[Result]] = deque()
-    with nullcontext(given) if given else ThreadPoolExecutor(threads) as executor:
+    abandoned = threading.Event()
+    own = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "abandoned", abandoned))
+    with nullcontext(given) if given else own as executor:
         try:
             for done in range(len(tasks)):
                 for task in tasks[done + len(waiting) : done + _AHEAD * threads]:
@@ -58,6 +69,7 @@ def parallel_map(
                     advance(stage, done, len(tasks))
                 yield waiting.popleft().result()
         finally:
+            abandoned.set()
             for future in waiting:
                 future.cancel()
     if stage and tasks:

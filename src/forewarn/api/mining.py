@@ -1,0 +1,153 @@
+"""`mine`: patterns exactly as they are defined."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal, Unpack
+
+import numpy as np
+import polars as pl
+
+from forewarn.api.inputs import Labelled, read_labelled
+from forewarn.base.clock import Clock, Duration
+from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.progress import log
+from forewarn.events import Events, ReadOptions, Source, read_events
+from forewarn.patterns.miner import MAX_MEMORY, Mined, Search, mine_patterns
+from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
+from forewarn.patterns.words import distinct_words
+from forewarn.states.bands import Ranges, paper_tracks, states_of
+from forewarn.states.instances import Instances, instances_at, last_times
+from forewarn.states.records import Records, read_records
+from forewarn.states.scales import paper_gap
+
+MIN_SUPPORT, MAX_SIZE, DELTA = 0.05, 2, 0.95
+
+
+class Patterns:
+    """Mined patterns, the best or else the commonest first. Texts are made on first use."""
+
+    def __init__(self, mined: Mined, classes: dict[str, int], clock: Clock) -> None:
+        self._mined, self._classes, self._clock = mined, classes, clock
+
+    def __len__(self) -> int:
+        return len(self._mined)
+
+    def __iter__(self) -> Iterator[StoredPattern]:
+        return iter(self._file.patterns)
+
+    def __getitem__(self, place: int) -> StoredPattern:
+        return self._file.patterns[place]
+
+    def __repr__(self) -> str:
+        return f"{counted(len(self), 'pattern')}\n{self.to_frame()}"
+
+    def to_frame(self) -> pl.DataFrame:
+        return frame_of(self._file)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a JSON pattern file."""
+        self._file.save(path)
+
+    @cached_property
+    def _file(self) -> PatternFile:
+        found, names = self._mined.found, list(self._classes)
+        order = np.lexsort((-found.counts.sum(axis=1), -found.scores.max(axis=1)))
+        patterns = [self._mined.pattern(row) for row in order]
+        texts = distinct_words(patterns, self._clock, None)
+        rows = zip(
+            patterns, texts, found.counts[order].tolist(), found.scores[order].tolist(), strict=True
+        )
+        stored = [
+            {
+                "text": text,
+                **pattern_fields(pattern),
+                "counts": dict(zip(names, counts, strict=True)),
+                "predicts": {
+                    name: score for name, score in zip(names, scores, strict=True) if score
+                },
+            }
+            for pattern, text, counts, scores in rows
+        ]
+        return PatternFile.model_validate(
+            {
+                "format": FORMAT,
+                "time": self._clock,
+                "classes": self._classes,
+                "patterns": stored,
+                "tracks": tracks_used(patterns),
+            }
+        )
+
+
+def frame_of(file: PatternFile) -> pl.DataFrame:
+    patterns = file.patterns
+    columns = [pl.Series("pattern", [own.text for own in patterns], pl.String)]
+    for name in file.classes:
+        columns.append(pl.Series(f"count {name}", [own.counts[name] for own in patterns], pl.Int64))
+    if any(own.predicts for own in patterns):
+        columns.append(pl.Series("predicts", [", ".join(own.predicts) for own in patterns]))
+        columns.append(
+            pl.Series(
+                "score", [max(own.predicts.values(), default=None) for own in patterns], pl.Float64
+            )
+        )
+    return pl.DataFrame(columns)
+
+
+def load_patterns(path: str | os.PathLike[str]) -> list[StoredPattern]:
+    """The patterns of a file that `mine` wrote."""
+    return PatternFile.load(path).patterns
+
+
+def mine(
+    events: Source,
+    labels: Source | None = None,
+    *,
+    keep: Literal["frequent", "predictive"] | None = None,
+    max_gap: Duration | None = None,
+    min_support: float = MIN_SUPPORT,
+    max_size: int = MAX_SIZE,
+    delta: float = DELTA,
+    ranges: Ranges | None = None,
+    max_memory: float = MAX_MEMORY,
+    **reading: Unpack[ReadOptions],
+) -> Patterns:
+    """Every frequent recent temporal pattern, or every minimal predictive one.
+
+    `keep` is "predictive" with labels and "frequent" without. `ranges` gives a variable two or
+    four cuts in place of its percentiles. `max_memory` is in GB.
+    """
+    keep = keep or ("frequent" if labels is None else "predictive")
+    if keep not in ("frequent", "predictive"):
+        raise ForewarnError(f"--keep is frequent or predictive, not {keep!r}.")
+    table = read_events(events, **reading)
+    labelled = _unlabelled(table) if labels is None else read_labelled(labels, table, reading)
+    if keep == "predictive" and len(labelled.classes) < 2:
+        raise ForewarnError(
+            "Predictive patterns need --labels with two or more classes, and there is only one. "
+            "Add the others, or use --keep frequent."
+        )
+    records, instances = read_records(table), labelled.instances
+    gap = gap_for(max_gap, table, records, instances)
+    search = Search(gap, min_support, max_size, delta if keep == "predictive" else None, max_memory)
+    states = states_of(paper_tracks(records, instances, ranges or {}))
+    mined = mine_patterns(records, states, instances, labelled.labels, search)
+    return Patterns(mined, labelled.sizes(), table.clock)
+
+
+def gap_for(
+    max_gap: Duration | None, events: Events, records: Records, instances: Instances
+) -> int:
+    if max_gap is not None:
+        return events.clock.duration(max_gap, "--max-gap")
+    gap = paper_gap(records, instances, events.clock)
+    log.info(f"Gap: {events.clock.words(gap)}, about a quarter of the usual history (--max-gap).")
+    return gap
+
+
+def _unlabelled(events: Events) -> Labelled:
+    points = last_times(events)
+    return Labelled(
+        instances_at(events, points)[0], np.zeros(len(points), np.int64), ["all"], points
+    )

@@ -1,0 +1,86 @@
+"""The arguments and options that several risk commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forewarn.base.errors import ForewarnError
+
+
+def option(metavar: str, text: str, *names: str, **further: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False, **further)
+
+
+def file_named(*suffixes: str) -> Any:
+    """A callback that refuses a name before the work, not after it."""
+
+    def check(path: Path | None) -> Path | None:
+        if path is not None and path.suffix.lower() not in suffixes:
+            raise ForewarnError(
+                f"Cannot write {path}: its name must end in {' or '.join(suffixes)}."
+            )
+        if path is not None and not path.parent.is_dir():
+            raise ForewarnError(f"Cannot write {path}: there is no folder {path.parent}.")
+        return path
+
+    return check
+
+
+EventsFile = Annotated[str, typer.Argument(metavar="EVENTS", help="A file or folder of events.")]
+ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that fit wrote.")]
+Labels = Annotated[str | None, option("FILE", "A table of entity, time and label.")]
+OutcomesOption = Annotated[
+    str | None,
+    option(
+        "FILE|RULE",
+        "In place of labels: a table of entity and time, or a rule such as 'lactate >= 4' or "
+        "'creatinine rises 0.3 within 48h'.",
+    ),
+]
+Horizon = Annotated[str | None, option("DURATION", "How far ahead to warn of an outcome.")]
+Every = Annotated[str | None, option("DURATION", "The step between an entity's instances.")]
+Stays = Annotated[str | None, option("FILE", "A table of entity, start and end: the time at risk.")]
+RangeList = Annotated[
+    list[str] | None,
+    option("NAME=A,B", "A variable's reference range, as two or four cuts. Repeatable.", "--range"),
+]
+MaxGap = Annotated[
+    str | None, option("DURATION", "The longest gap within a pattern. [default: from the data]")
+]
+MinSupport = Annotated[
+    float | None,
+    option("SHARE", "The least share of a class that a pattern holds in. [default: 0.05]"),
+]
+MaxSize = Annotated[int | None, option("N", "The most states in a pattern. [default: 2]")]
+Delta = Annotated[
+    float | None,
+    option("SCORE", "The least Bayesian score of a predictive pattern. [default: 0.95]"),
+]
+MaxMemory = Annotated[
+    float | None, option("GB", "Stop a search that would need more. [default: 4]")
+]
+Seed = Annotated[int | None, option("N", "The seed of every random choice. [default: 0]", min=0)]
+JsonOutput = Annotated[
+    Path | None,
+    option("FILE", "Write a .json file.", "--output", "-o", callback=file_named(".json")),
+]
+Report = Annotated[
+    Path | None, option("FILE", "Also write an .html report.", callback=file_named(".html", ".htm"))
+]
+
+
+def given(**options: Any) -> dict[str, Any]:
+    """Only the options that were used, so that defaults live in the Python calls alone."""
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def parsed_ranges(written: list[str] | None) -> dict[str, list[float]] | None:
+    ranges = {}
+    for text in written or []:
+        name, _, cuts = text.rpartition("=")
+        try:
+            ranges[name.strip()] = [float(cut) for cut in cuts.split(",")]
+        except ValueError:
+            raise ForewarnError(f"--range: write {text!r} as NAME=LOW,HIGH.") from None
+    return ranges or None

@@ -1,0 +1,72 @@
+"""`predict` and `explain`."""
+
+from typing import Annotated, Any
+
+import forewarn
+from forewarn.base.files import write_json
+from forewarn.base.progress import log
+from forewarn.cli import options as o
+from forewarn.cli.intake import reads_tables
+from forewarn.cli.output import Output, emit, show
+from forewarn.cli.shell import app
+
+
+@app.command()
+@reads_tables
+def predict(
+    model: o.ModelPath,
+    events: o.EventsFile,
+    at: Annotated[
+        str | None,
+        o.option("FILE", "A table of entity and time. [default: each entity's last time]"),
+    ] = None,
+    every: o.Every = None,
+    stays: o.Stays = None,
+    output: Output = None,
+    *,
+    reading: Any,
+) -> None:
+    """Give each entity's risk, and whether it raises an alarm."""
+    risks = forewarn.load(model).predict(events, at, every=every, stays=stays, **reading)
+    if stale := risks["stale"].sum():
+        log.warning(
+            f"{stale:,} of {len(risks):,} risks rest on no fresh data: see the stale column."
+        )
+    emit(risks, output)
+
+
+@app.command()
+@reads_tables
+def explain(
+    model: o.ModelPath,
+    events: o.EventsFile,
+    entity: Annotated[str, o.option("NAME", "The entity to explain.")],
+    at: Annotated[
+        str | None, o.option("TIME", "The moment to explain. [default: its last]")
+    ] = None,
+    stays: o.Stays = None,
+    output: o.JsonOutput = None,
+    report: o.Report = None,
+    *,
+    reading: Any,
+) -> None:
+    """Show the patterns behind one risk, with the readings that matched."""
+    loaded = forewarn.load(model)
+    why = loaded.explain(events, entity, at, stays=stays, **reading)
+    if report:
+        loaded.report(report, events=events, entity=entity, at=at, stays=stays, **reading)
+    if output:
+        write_json(why, output)
+    else:
+        _print(why)
+
+
+def _print(why: dict[str, Any]) -> None:
+    import polars as pl
+
+    from forewarn.risk.summary import share
+
+    print(f"Risk {share(why['risk'])} for {why['entity']} at {why['time']}\n")
+    rows = [(f"{why['intercept']:+.2f}", "(intercept)", "")]
+    rows += [(f"{own['weight']:+.2f}", own["text"], own["because"]) for own in why["patterns"]]
+    show(pl.DataFrame(rows, ["weight", "pattern", "readings"], orient="row"))

@@ -1,0 +1,149 @@
+"""Which patterns hold in which instances, and by which intervals."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.parallel import parallel_map
+from forewarn.patterns.pattern import Pattern, overlap_count
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records
+from forewarn.states.timeline import (
+    Plan,
+    StateTable,
+    Timeline,
+    latest_row,
+    recent_since,
+    run_ending,
+)
+from forewarn.states.tracks import State
+
+
+class PatternTable(NamedTuple):
+    offsets: np.ndarray  # pattern p has places offsets[p] to offsets[p + 1]
+    state: np.ndarray
+    overlaps: np.ndarray
+    gap: np.ndarray
+    order: np.ndarray  # patterns with the same gap and last state are together
+
+
+class Match(NamedTuple):
+    """For each place of a pattern, the run that fills it."""
+
+    first_row: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+
+
+class Matcher:
+    def __init__(self, records: Records, patterns: Sequence[Pattern], lookback: int | None) -> None:
+        numbers: dict[State, int] = {}
+        placed = [numbers.setdefault(s, len(numbers)) for own in patterns for s in own.states]
+        self.plan = Plan(records, list(numbers), lookback)
+        offsets = np.cumsum([0, *(len(pattern.states) for pattern in patterns)])
+        state = np.array(placed, np.int64)
+        overlaps = np.array([n for pattern in patterns for n in (*pattern.overlaps, 0)], np.int64)
+        gap = np.array([pattern.gap for pattern in patterns], np.int64)
+        order = np.lexsort((state[offsets[1:] - 1], gap))
+        self.table = PatternTable(offsets, state, overlaps, gap, order)
+
+    def shards(self, instances: Instances) -> list[Instances]:
+        return instances.shards(len(self.plan.cuts) + len(self.table.gap) // 4)
+
+    def holds(self, instances: Instances, stage: str | None = None) -> np.ndarray:
+        """Booleans by pattern and instance."""
+        return np.hstack(list(parallel_map(self.holds_in_shard, self.shards(instances), stage)))
+
+    def holds_in_shard(self, instances: Instances) -> np.ndarray:
+        return self._run(instances)[0]
+
+    def witnesses(self, instance: Instances) -> dict[int, list[tuple[int, int]]]:
+        """For each pattern that holds in one instance, the start and end of each state's run."""
+        holds, match = self._run(instance)
+        runs, offsets = (
+            list(zip(match.start.tolist(), match.end.tolist(), strict=True)),
+            self.table.offsets,
+        )
+        return {p: runs[offsets[p] : offsets[p + 1]] for p in np.flatnonzero(holds).tolist()}
+
+    def _run(self, instances: Instances) -> tuple[np.ndarray, Match]:
+        size = len(instances.now)
+        holds = np.zeros((len(self.table.gap), size), bool)
+        match = Match(*np.zeros((3, len(self.table.state)), np.int64))
+        timeline, live = self.plan.timeline(instances), np.empty((2, size), np.int64)
+        _match_all(timeline, self.plan.table, self.table, live, match, holds)
+        return holds, match
+
+
+@lean_kernel
+def _match_all(
+    timeline: Timeline,
+    states: StateTable,
+    patterns: PatternTable,
+    live: np.ndarray,
+    match: Match,
+    holds: np.ndarray,
+) -> None:
+    """`live` lists the instances in which the last state is recent, and since when."""
+    last_state, gap, count = -1, -1, 0
+    for pattern in patterns.order:
+        last = patterns.offsets[pattern + 1] - 1
+        if patterns.state[last] != last_state or patterns.gap[pattern] != gap:
+            last_state, gap, count = patterns.state[last], patterns.gap[pattern], 0
+            for instance in range(len(timeline.now)):
+                since = recent_since(timeline, states, last_state, instance, gap)
+                above = np.int64(timeline.cursor[states.signal[last_state], instance])
+                live[0, count], live[1, count] = instance, since
+                count += latest_row(timeline, states, last_state, instance, above, since) >= 0
+        # A lone state needs no search, unless one instance is being explained.
+        settled = patterns.offsets[pattern] == last and len(timeline.now) > 1
+        for i in range(count):
+            holds[pattern, live[0, i]] = settled or _search(
+                timeline, states, patterns, pattern, live[0, i], live[1, i], match
+            )
+
+
+@lean
+def _search(
+    timeline: Timeline,
+    states: StateTable,
+    patterns: PatternTable,
+    pattern: int,
+    instance: int,
+    since: int,
+    match: Match,
+) -> bool:
+    """Try every choice of runs, from the last state backward and from the latest run backward."""
+    first, last = patterns.offsets[pattern], patterns.offsets[pattern + 1] - 1
+    place = last
+    match.first_row[place] = timeline.cursor[states.signal[patterns.state[place]], instance]
+    while place <= last:
+        state = patterns.state[place]
+        earliest = since
+        if place < last:
+            earliest = match.start[place + 1] - patterns.gap[pattern]
+            if patterns.overlaps[place]:
+                earliest = match.start[place + patterns.overlaps[place]]
+        row = latest_row(timeline, states, state, instance, match.first_row[place], earliest)
+        if row < 0:
+            place += 1
+            continue
+        match.first_row[place], start, end = run_ending(timeline, states, state, instance, row)
+        match.start[place], match.end[place] = start, end
+        if place < last:
+            ahead = start < match.start[place + 1]
+            if start == match.start[place + 1]:
+                ahead = end < match.end[place + 1] or (
+                    end == match.end[place + 1]
+                    and states.rank[state] < states.rank[patterns.state[place + 1]]
+                )
+            overlaps = overlap_count(match.start, place + 1, last - place, end)
+            if not ahead or overlaps != patterns.overlaps[place]:
+                continue
+        if place == first:
+            return True
+        place -= 1
+        match.first_row[place] = timeline.cursor[states.signal[patterns.state[place]], instance]
+    return False

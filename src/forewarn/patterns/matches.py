@@ -1,0 +1,171 @@
+"""A pattern's matches in the laid-out instances: counting their extensions, and extending them.
+
+An extension is keyed by its new state and by how many of the old intervals it co-occurs with. A
+match keeps only what decides its future: a word with its instance and its earliest interval (the
+head), and then, for each later interval, the set of states open at the head that last into that
+one too. So one match is counted for 64 states at a time, and matches that are alike merge.
+"""
+
+import numpy as np
+
+from forewarn.base.kernel import lean, lean_kernel
+from forewarn.patterns.intrinsics import add_bits, prefetch
+from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, flip
+
+_HEAD = 0xFFFFFFFF
+_AHEAD = 8  # matches; each one's data is a cache miss, which is the main cost
+_MERGES_WITHIN = 32  # matches of one instance; a longer search would be quadratic
+
+
+@lean
+def width_of(layout: Layout, size: int) -> int:
+    """Words in one match."""
+    return 1 + (size - 1) * (layout.sets.shape[1] // 2)
+
+
+@lean_kernel
+def count_extensions(
+    layout: Layout, matches: np.ndarray, size: int, label: int, keys: np.ndarray, counts: np.ndarray
+) -> None:
+    """Count, for each key, the instances of one class that have such an extension."""
+    words, width = layout.sets.shape[1] // 2, width_of(layout, size)
+    for key in range(64 * words * (size + 1)):
+        counts[key] = 0
+    least = (layout.class_ends[label - 1] if label else 0) << 32
+    at, stop = 0, layout.class_ends[label] << 32
+    while at < len(matches) and matches[at] < least:
+        at += width
+    while at < len(matches) and matches[at] < stop:
+        coming = (
+            (matches[np.uint64(min(at + _AHEAD * width, len(matches) - width))] & _HEAD) * 2 * words
+        )
+        prefetch(layout.sets, coming)
+        prefetch(layout.sets, coming + 2 * words - 1)
+        head, following = np.uint64(matches[np.uint64(at)] & _HEAD), at + width
+        last = (
+            following == len(matches)
+            or (matches[np.uint64(following)] ^ matches[np.uint64(at)]) > _HEAD
+        )
+        for word in range(words):
+            _gather(keys, word, layout.sets[head, np.uint64(word)], last, counts)
+            lasting, place = layout.sets[head, np.uint64(words + word)], word + words
+            while place < size * words:
+                further = matches[np.uint64(at + 1 + place - words)]
+                _gather(keys, place, lasting & ~further, last, counts)
+                lasting, place = further, place + words
+            _gather(keys, place, lasting, last, counts)
+        at = following
+
+
+@lean
+def _gather(keys: np.ndarray, word: int, bits: int, last: bool, counts: np.ndarray) -> None:
+    """Keys pile up over an instance's matches, and are counted at its last."""
+    bits |= keys[np.uint64(word)]
+    keys[np.uint64(word)] = 0 if last else bits
+    add_bits(counts, 64 * word, bits if last else 0)
+
+
+@lean_kernel
+def note_extensions(
+    layout: Layout,
+    matches: np.ndarray,
+    size: int,
+    child: np.ndarray,
+    ahead: np.ndarray,
+    notes: np.ndarray,
+) -> int:
+    """Write `child[key]` and the longer match for each extension whose key has a child.
+
+    Returns the words written, or -1 if they do not fit.
+    """
+    words, width = layout.sets.shape[1] // 2, width_of(layout, size)
+    noted = 0
+    for at in range(0, len(matches), width):
+        _prefetch_lists(layout, matches, at, width)
+        head = np.uint64(matches[np.uint64(at)] & _HEAD)
+        span = layout.spans[head]
+        most = span[NEAR_TO] - span[NEAR_FROM] + span[OPEN_TO] - span[OPEN_FROM]
+        if noted + most * (1 + width + words) > len(notes):
+            return -1
+        # `ahead` is the states open at the head that start ahead of the new interval.
+        for word in range(words):
+            ahead[word] = 0
+        for i in range(span[OPEN_FROM], span[OPEN_TO]):
+            new = np.int64(layout.open[np.uint64(i)])
+            bit = np.int64(layout.bit[np.uint64(new)])
+            key, place = 64 * words + bit, at + 1 + (bit >> 6)
+            while place < at + width:
+                key += 64 * words * (matches[np.uint64(place)] >> (bit & 63) & 1)
+                place += words
+            if child[np.uint64(key)] >= 0:
+                noted = _note(matches, at, width, child[np.uint64(key)], new, ahead, notes, noted)
+            flip(ahead, 0, bit, True)
+        for i in range(span[NEAR_FROM], span[NEAR_TO]):
+            new = np.int64(layout.by_end[np.uint64(i)])
+            row = child[np.uint64(layout.bit[np.uint64(new)])]
+            if row >= 0:
+                for word in range(words):
+                    ahead[word] = 0
+                for j in range(span[OPEN_FROM], span[OPEN_TO]):
+                    other = np.uint64(layout.open[np.uint64(j)])
+                    flip(ahead, 0, np.int64(layout.bit[other]), np.int64(other) < new)
+                noted = _note(matches, at, width, row, new, ahead, notes, noted)
+    return noted
+
+
+@lean
+def _prefetch_lists(layout: Layout, matches: np.ndarray, at: int, width: int) -> None:
+    last = len(matches) - width
+    prefetch(layout.spans, 4 * (matches[np.uint64(min(at + _AHEAD * width, last))] & _HEAD))
+    head = matches[np.uint64(min(at + _AHEAD // 2 * width, last))] & _HEAD
+    span = layout.spans[np.uint64(head)]
+    prefetch(layout.open, span[OPEN_FROM])
+    prefetch(layout.open, span[OPEN_TO] - 1)
+    prefetch(layout.by_end, span[NEAR_FROM])
+    prefetch(layout.by_end, span[NEAR_TO] - 1)
+    for line in range(8):
+        prefetch(layout.bit, head - 16 * line)
+
+
+@lean
+def _note(
+    matches: np.ndarray,
+    at: int,
+    width: int,
+    row: int,
+    new: int,
+    ahead: np.ndarray,
+    notes: np.ndarray,
+    noted: int,
+) -> int:
+    words = len(ahead)
+    notes[np.uint64(noted)], notes[np.uint64(noted + 1)] = (
+        row,
+        matches[np.uint64(at)] & ~_HEAD | new,
+    )
+    for word in range(words):
+        notes[np.uint64(noted + 2 + word)] = ahead[word]
+        place = 1 + word
+        while place < width:
+            notes[np.uint64(noted + 1 + words + place)] = (
+                ahead[word] & matches[np.uint64(at + place)]
+            )
+            place += words
+    return noted + 1 + width + words
+
+
+@lean
+def append_if_new(match: np.ndarray, arena: np.ndarray, first: int, stop: int) -> int:
+    """Add a match to arena[first:stop] unless it has the future of one there. Returns the new stop."""
+    width = len(match)
+    at, oldest = stop - width, max(first, stop - _MERGES_WITHIN * width)
+    while at >= oldest and (arena[np.uint64(at)] ^ match[0]) <= _HEAD:
+        same = 0
+        while same < width and arena[np.uint64(at + same)] == match[np.uint64(same)]:
+            same += 1
+        if same == width:
+            return stop
+        at -= width
+    for word in range(width):
+        arena[np.uint64(stop + word)] = match[np.uint64(word)]
+    return stop + width

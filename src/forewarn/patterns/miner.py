@@ -1,0 +1,197 @@
+"""Mining: lay the instances out, then search below each last state in parallel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import partial
+from math import ceil
+
+import numpy as np
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.parallel import parallel_map, stop_if_abandoned
+from forewarn.patterns import search as dfs
+from forewarn.patterns.layout import Layout, layout_of, states_in_play
+from forewarn.patterns.minimal import Rules
+from forewarn.patterns.pattern import MAX_SIZE, Pattern
+from forewarn.patterns.search import Found, Work
+from forewarn.patterns.sequences import Sequences, lay_out, track_table
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records
+from forewarn.states.sorting import bucket
+from forewarn.states.timeline import Plan
+from forewarn.states.tracks import State
+
+MAX_MEMORY = 4.0  # GB
+_FIRST_ARENA = 2**21  # words
+_BYTES_A_PATTERN = 1000  # once it is a Python object with a text
+
+
+@dataclass(frozen=True)
+class Search:
+    gap: int
+    min_support: float
+    max_size: int
+    delta: float | None = None  # None keeps every frequent pattern
+    max_memory: float = MAX_MEMORY
+
+    def __post_init__(self) -> None:
+        if not 0 < self.min_support <= 1:
+            raise ForewarnError(
+                f"--min-support is a share of a class, above 0 and at most 1, not {self.min_support}."
+            )
+        if self.max_size not in range(1, MAX_SIZE + 1):
+            raise ForewarnError(f"--max-size must be from 1 to {MAX_SIZE}, not {self.max_size}.")
+        if self.delta is not None and not 0 < self.delta < 1:
+            raise ForewarnError(f"--delta is a probability between 0 and 1, not {self.delta}.")
+        if not 0 < self.max_memory < float("inf"):
+            raise ForewarnError(f"--max-memory is a number of GB above 0, not {self.max_memory}.")
+
+    @property
+    def room(self) -> int:
+        return int(self.max_memory * 2**30)
+
+    def too_large(self, what: str, remedy: str) -> ForewarnError:
+        return ForewarnError(
+            f"The search stopped: {what} would not fit in {self.max_memory:g} GB. "
+            f"{remedy}, or raise --max-memory."
+        )
+
+
+@dataclass(frozen=True)
+class Mined:
+    """Patterns as arrays, since there may be millions."""
+
+    states: Sequence[State]  # by bit
+    gap: int
+    found: Found
+
+    def __len__(self) -> int:
+        return len(self.found.keys)
+
+    def pattern(self, row: int) -> Pattern:
+        bits = 64 * (len(self.states) // 64 + 1)
+        keys = [key for key in self.found.keys[row, ::-1].tolist() if key >= 0]
+        states = tuple(self.states[key % bits] for key in keys)
+        return Pattern(states, tuple(key // bits for key in keys[:-1]), self.gap)
+
+    def patterns(self) -> list[Pattern]:
+        return [self.pattern(row) for row in range(len(self))]
+
+
+def mine_patterns(
+    records: Records,
+    vocabulary: Sequence[State],
+    instances: Instances,
+    labels: np.ndarray,
+    search: Search,
+    lookback: int | None = None,
+) -> Mined:
+    """Every frequent, or every minimal predictive, pattern. Labels count from 0."""
+    labels = labels.astype(np.int64)
+    # The decimal as written: 10% of 30 is 3, which floats round up to 4.
+    share = Fraction(search.min_support).limit_denominator(10**9)
+    floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
+    rules = Rules(floors, int(search.max_size), float(search.delta or 0))
+    try:
+        sequences = _sequences(Plan(records, vocabulary, lookback), instances, search)
+        in_play = states_in_play(sequences, labels, floors, len(vocabulary))
+        layout = layout_of(sequences, labels, in_play, len(vocabulary), search.room // 2)
+    except MemoryError:
+        what = f"the histories of {len(labels):,} instances"
+        raise search.too_large(what, "Give fewer instances, raise --min-support") from None
+
+    below = partial(_search_below, layout, rules, search)
+    pieces, total = [_room_for(0, rules)], 0
+    for piece in parallel_map(below, _roots(sequences, layout, labels, len(in_play)), "Mining"):
+        pieces.append(piece)
+        total += len(piece.keys)
+        _check_count(total, search)
+    found = Found(*map(np.concatenate, zip(*pieces, strict=True)))
+    return Mined([vocabulary[state] for state in in_play], search.gap, found)
+
+
+def _sequences(plan: Plan, instances: Instances, search: Search) -> Sequences:
+    room = search.room // 6
+    work = partial(lay_out, plan, track_table(plan), search.gap, room)
+    pieces = []
+    for piece in parallel_map(work, instances.shards(len(plan.cuts)), "Laying out"):
+        pieces.append(piece)
+        room -= sum(column.nbytes for column in piece)
+        if room < 0:
+            raise MemoryError
+    return Sequences(*map(np.concatenate, zip(*pieces, strict=True)))
+
+
+def _roots(
+    sequences: Sequences, layout: Layout, labels: np.ndarray, states: int
+) -> list[tuple[int, np.ndarray]]:
+    """Each state's bit with its recent intervals as matches, the largest first to even the load."""
+    numbers = np.empty(len(labels), np.int64)
+    numbers[np.argsort(labels, kind="stable")] = np.arange(len(labels))
+    heads = np.flatnonzero(sequences.recent & (layout.bit < states))
+    matches = np.sort(np.repeat(numbers, sequences.sizes)[heads] << 32 | heads)
+    order, offsets = bucket(
+        layout.bit[matches & 0xFFFFFFFF], states, np.arange(len(heads), dtype=np.int32)
+    )
+    roots = enumerate(np.split(matches[order], offsets[1:-1]))
+    return sorted(roots, key=lambda root: -len(root[1]))
+
+
+def _search_below(
+    layout: Layout, rules: Rules, search: Search, root: tuple[int, np.ndarray]
+) -> Found:
+    (bit, matches), classes, words = root, len(rules.floors), layout.sets.shape[1] // 2
+    owners = matches >> 32
+    owners = owners[np.diff(owners, prepend=-1) != 0]
+    counts = np.diff(np.searchsorted(owners, layout.class_ends), prepend=0)
+    if (counts < rules.floors).all():
+        return _room_for(0, rules)
+    keys, arena = 64 * words * rules.max_size, len(matches) + min(_FIRST_ARENA, search.room // 128)
+    work = Work(
+        progress=np.array([1, 0]),
+        waiting=np.empty((keys * rules.max_size, dfs.COUNTS + classes), np.int64),
+        arena=_grown(matches, arena),
+        notes=np.empty(arena, np.int64),
+        path=np.zeros((rules.max_size + 1, classes), np.int64),
+        path_keys=np.zeros(rules.max_size, np.int64),
+        counts=np.empty((classes, keys), np.int32),
+        child=np.empty(keys, np.int32),
+        keys=np.zeros(keys // 64, np.int64),
+        ahead=np.empty(words, np.int64),
+        scores=np.empty(classes),
+    )
+    work.waiting[0] = 1, bit, 0, len(matches), *counts
+    work.path[0] = np.diff(layout.class_ends, prepend=0)
+    found = _room_for(1024, rules)
+    while (status := dfs.search(layout, rules, work, found)) != dfs.DONE:
+        stop_if_abandoned()
+        if status == dfs.NEEDS_OUTPUT:
+            _check_count(len(found.keys), search)
+            found = Found(*(_grown(column, 2 * len(column)) for column in found))
+        elif status == dfs.NEEDS_ARENA:
+            arena *= 2
+            if 16 * arena > search.room // 4:
+                raise search.too_large("one pattern's matches", "Lower --max-gap or --max-size")
+            work = work._replace(arena=_grown(work.arena, arena), notes=np.empty(arena, np.int64))
+    return Found(*(column[: work.progress[dfs.FOUND]] for column in found))
+
+
+def _check_count(patterns: int, search: Search) -> None:
+    if patterns * _BYTES_A_PATTERN > search.room:
+        raise search.too_large(
+            f"over {search.room // _BYTES_A_PATTERN:,} patterns",
+            "Raise --min-support, lower --max-size or --max-gap",
+        )
+
+
+def _room_for(patterns: int, rules: Rules) -> Found:
+    by_class = patterns, len(rules.floors)
+    keys = np.empty((patterns, rules.max_size), np.int32)
+    return Found(keys, np.empty(by_class, np.int64), np.empty(by_class))
+
+
+def _grown(array: np.ndarray, rows: int) -> np.ndarray:
+    grown = np.empty((rows, *array.shape[1:]), array.dtype)
+    grown[: len(array)] = array
+    return grown

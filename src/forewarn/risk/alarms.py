@@ -1,0 +1,129 @@
+"""Alarms: a threshold on the risk that meets a budget, with repeats silenced."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.clock import TICKS, Clock, in_units
+from forewarn.base.errors import ForewarnError
+from forewarn.base.kernel import lean_kernel
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.stored import Alarm
+from forewarn.states.instances import Instances
+
+_THRESHOLDS = 400
+
+
+@dataclass(frozen=True)
+class Budget:
+    rate: float | None = None
+    sensitivity: float | None = None
+    silence: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and self.sensitivity is not None:
+            raise ForewarnError(
+                "Give --alarm-rate or --sensitivity, not both: each sets the other."
+            )
+        if self.rate is not None and not 0 < self.rate < float("inf"):
+            raise ForewarnError(f"--alarm-rate must be above 0, not {self.rate}.")
+        if self.sensitivity is not None and not 0 < self.sensitivity <= 1:
+            raise ForewarnError(
+                f"--sensitivity is a share, above 0 and at most 1, not {self.sensitivity}."
+            )
+
+
+class Episodes(NamedTuple):
+    """Unbroken runs of an entity's positive instances: each is one outcome to be caught."""
+
+    first: np.ndarray
+    stop: np.ndarray
+
+    def first_alarms(self, alarms: np.ndarray) -> np.ndarray:
+        """The instance of each one's first alarm, or -1."""
+        raised = np.append(np.flatnonzero(alarms), len(alarms))
+        first = raised[np.searchsorted(raised, self.first)]
+        return np.where(first < self.stop, first, -1)
+
+
+def episodes_of(cohort: Cohort) -> Episodes:
+    labels = cohort.labels
+    joined = labels[1:] & labels[:-1] & (np.diff(cohort.groups) == 0)
+    first = np.flatnonzero(labels & ~np.append(False, joined))
+    return Episodes(first, np.flatnonzero(labels & ~np.append(joined, False)) + 1)
+
+
+def usual_step(instances: Instances) -> int:
+    """The median time between an entity's instances, or 0 where most entities have one."""
+    steps = np.diff(instances.now)[np.diff(instances.entity) == 0]
+    return int(np.median(steps)) if 2 * len(steps) >= len(instances.now) > 0 else 0
+
+
+def days_an_instance(step: int, clock: Clock) -> float | None:
+    """How long each instance watches its entity, if that can be told."""
+    return step / TICKS * float(clock.seconds) / 86400 if step and clock.seconds else None
+
+
+def raise_alarms(
+    instances: Instances, risks: np.ndarray, threshold: float, silence: int
+) -> np.ndarray:
+    alarms = risks >= threshold
+    if silence:
+        _silence_repeats(instances, silence, alarms)
+    return alarms
+
+
+@lean_kernel
+def _silence_repeats(instances: Instances, silence: int, alarms: np.ndarray) -> None:
+    last = -1
+    for i in range(len(alarms)):
+        if not alarms[i]:
+            continue
+        if last >= 0 and instances.entity[last] == instances.entity[i]:
+            # The same point, asked for twice, gets the same answer.
+            alarms[i] = not 0 < instances.now[i] - instances.now[last] < silence
+        if alarms[i]:
+            last = i
+
+
+def set_alarm(held_out: Cohort, risks: np.ndarray, budget: Budget, horizon: int | None) -> Alarm:
+    """The threshold that meets the budget on these instances, which the risks' model never saw."""
+    step, episodes = usual_step(held_out.instances), episodes_of(held_out)
+    days = days_an_instance(step, held_out.clock)
+    silence = budget.silence
+    if silence is None:
+        # No longer than an outcome's own warning time, or an early false alarm would mask it.
+        silence = horizon or step * int(np.median(episodes.stop - episodes.first))
+
+    def measured(threshold: float) -> Alarm:
+        alarms = raise_alarms(held_out.instances, risks, threshold, silence)
+        return Alarm(
+            threshold=threshold, silence=in_units(silence), rate=alarms.mean() / (days or 1),
+            per="entity-day" if days else "instance",
+            sensitivity=(episodes.first_alarms(alarms) >= 0).mean(),
+        )  # fmt: skip
+
+    shares = np.geomspace(1 / len(risks), 1, _THRESHOLDS)
+    thresholds = np.unique(np.quantile(risks, 1 - shares, method="lower"))
+    if budget.sensitivity is not None:
+        tried = []
+        for threshold in thresholds[::-1]:
+            tried.append(measured(float(threshold)))
+            if tried[-1].sensitivity >= budget.sensitivity:
+                return tried[-1]
+        raise ForewarnError(
+            f"No threshold catches {budget.sensitivity:.0%} of outcomes; the most is "
+            f"{max(alarm.sensitivity for alarm in tried):.0%}. Lower --sensitivity or --silence."
+        )
+    # By default, one alarm for each outcome: the only budget that fits any data and any unit.
+    wanted = budget.rate or len(episodes.first) / len(risks) / (days or 1)
+    low, high = 0, len(thresholds)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (
+            (low, middle)
+            if measured(float(thresholds[middle])).rate <= wanted
+            else (middle + 1, high)
+        )
+    return measured(float(thresholds[low]) if low < len(thresholds) else 1.0)

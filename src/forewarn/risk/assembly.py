@@ -1,0 +1,96 @@
+"""From what was learned to the file that holds it."""
+
+from typing import Any
+
+import numpy as np
+
+from forewarn.base.clock import FOREVER, in_units
+from forewarn.base.parallel import parallel_map
+from forewarn.events import Events
+from forewarn.patterns.score import bayesian_score
+from forewarn.patterns.stored import FORMAT, pattern_fields, tracks_used
+from forewarn.patterns.words import distinct_words
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.familiar import fingerprints, newest_row_ages, sample_of
+from forewarn.risk.fitness import twins_of
+from forewarn.risk.scorecard import Scorecard
+from forewarn.risk.stored import ModelFile
+from forewarn.states.scales import rounded, usual_history
+
+
+def model_file(
+    scorecard: Scorecard, cohort: Cohort, classes: list[str], events: Events, **further: Any
+) -> ModelFile:
+    """Patterns go in order of their effect: the weight times the spread of where they hold."""
+    sizes = np.bincount(cohort.labels)
+    counts, by_entity = _counts(scorecard, cohort)
+    support = counts.sum(axis=1) / len(cohort)
+    order = np.argsort(-np.abs(scorecard.weights) * np.sqrt(support * (1 - support)), kind="stable")
+    patterns = [scorecard.patterns[number] for number in order]
+    texts = distinct_words(patterns, cohort.clock, scorecard.lookback)
+    stored = [
+        {
+            "text": text,
+            **pattern_fields(scorecard.patterns[number]),
+            "counts": dict(zip(classes, counts[number].tolist(), strict=True)),
+            "predicts": _predicts(
+                by_entity[number], np.bincount(cohort.cases, minlength=2), classes
+            ),
+            "weight": scorecard.weights[number],
+        }
+        for number, text in zip(order, texts, strict=True)
+    ]
+    ages = newest_row_ages(events, cohort.instances)
+    usual_age = np.quantile(np.append(ages[ages < FOREVER], 0), 0.99)
+    used = {channel.variable for channel in scorecard.channels}
+    return ModelFile.model_validate(
+        {
+            "format": FORMAT,
+            "time": cohort.clock,
+            "classes": dict(zip(classes, sizes.tolist(), strict=True)),
+            "patterns": stored,
+            "tracks": tracks_used(patterns),
+            "intercept": scorecard.intercept,
+            "lookback": None if scorecard.lookback is None else in_units(scorecard.lookback),
+            "fresh_for": in_units(
+                rounded(
+                    max(2 * usual_age, usual_history(cohort.records, cohort.instances) / 8),
+                    cohort.clock,
+                    upward=True,
+                )
+            ),
+            "entities": len(cohort.firsts),
+            "fingerprints": sample_of(fingerprints(events, cohort.instances.entity[cohort.firsts])),
+            "twins": twins_of(used, events.variables),
+            "reading": events.reading,
+            **further,
+        }
+    )
+
+
+def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
+    """By pattern and class: the instances where it holds, and the same with one for each entity."""
+    # A case's last positive instance, and for the others their middle one.
+    chosen = (cohort.firsts + np.append(cohort.firsts[1:], len(cohort))) // 2
+    chosen[cohort.groups[cohort.labels]] = np.flatnonzero(cohort.labels)
+    stands = np.zeros(len(cohort), bool)
+    stands[chosen] = True
+    matcher, done = scorecard.matcher(cohort.records), 0
+    counts = np.zeros((2, len(scorecard.patterns), 2), np.int64)
+    for holds in parallel_map(matcher.holds_in_shard, matcher.shards(cohort.instances), "Counting"):
+        labels, own = (column[done : done + holds.shape[1]] for column in (cohort.labels, stands))
+        done += holds.shape[1]
+        for total, seen, truth in zip(
+            counts, (holds, holds[:, own]), (labels, labels[own]), strict=True
+        ):
+            positive = np.count_nonzero(seen[:, truth], axis=1)
+            total += np.column_stack([np.count_nonzero(seen, axis=1) - positive, positive])
+    return counts[0], counts[1]
+
+
+def _predicts(inside: np.ndarray, sizes: np.ndarray, classes: list[str]) -> dict[str, float]:
+    """The Bayesian score of the class that is likelier where the pattern holds."""
+    outside = sizes - inside
+    label = int(inside[1] * outside[0] >= inside[0] * outside[1])
+    counts = inside[label], inside[1 - label], outside[label], outside[1 - label]
+    return {classes[label]: bayesian_score(*counts)}

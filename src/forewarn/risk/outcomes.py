@@ -1,0 +1,136 @@
+"""Continuous warning: outcomes from a rule, and labelled instances from outcomes."""
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.clock import FOREVER, Clock, in_ticks, in_units
+from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.progress import log
+from forewarn.risk.schedule import Periods, grid
+from forewarn.risk.stored import OutcomeRule
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records
+from forewarn.states.series import series_of
+from forewarn.states.summaries import summaries_now
+from forewarn.states.timeline import edges_of
+from forewarn.states.tracks import Channel, Signal, Summary
+
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
+_LEVEL = re.compile(rf"(?P<variable>.+?)\s*(?P<test>[<>]=?)\s*(?P<amount>{_NUMBER})")
+_MOVE = re.compile(
+    rf"(?P<variable>.+?)\s+(?P<test>rises|falls)\s+(?:by\s+)?(?P<amount>{_NUMBER})\s*(?P<percent>%?)"
+    r"\s+(?:within|in)\s+(?P<within>.+)",
+    re.IGNORECASE,
+)
+RULE_EXAMPLES = (
+    "'lactate >= 4', 'creatinine rises 0.3 within 48h' or 'platelets falls 50% within 10d'"
+)
+
+
+class Outcomes(NamedTuple):
+    entity: np.ndarray
+    time: np.ndarray
+
+
+class Scheduled(NamedTuple):
+    instances: Instances
+    labels: np.ndarray
+    period: np.ndarray  # of each instance
+    onset: np.ndarray  # of each instance's period, or FOREVER
+
+
+def parse_rule(written: str, clock: Clock) -> OutcomeRule | None:
+    parts = _LEVEL.fullmatch(written.strip()) or _MOVE.fullmatch(written.strip())
+    if parts is None:
+        return None
+    fields = parts.groupdict()
+    within = clock.duration(fields.get("within", 0), "--outcomes")
+    if "within" in fields and (not within or float(fields["amount"]) <= 0):
+        raise ForewarnError(f"--outcomes: {written!r} needs an amount and a window above zero.")
+    return OutcomeRule(
+        variable=fields["variable"], test=fields["test"].lower(), amount=float(fields["amount"]),  # type: ignore[arg-type]
+        percent=bool(fields.get("percent")), within=in_units(within),
+    )  # fmt: skip
+
+
+def rule_words(rule: OutcomeRule, clock: Clock) -> str:
+    window = f" within {clock.words(in_ticks(rule.within))}" if rule.within else ""
+    return f"{rule.variable} {rule.test} {rule.amount:g}{'%' * rule.percent}{window}"
+
+
+def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
+    """Every reading that meets the rule, at the time it was taken."""
+    channel = Channel(rule.variable, "number")
+    if channel not in records.channels:
+        numeric = [
+            own.variable for own in records.channels if own.kind == "number" and not own.fixed
+        ]
+        alike = [name for name in numeric if rule.variable.lower() in name.lower()]
+        raise ForewarnError(
+            f"--outcomes: no variable with timed numbers is called {rule.variable!r}. "
+            f"Found: {some_of(alike or numeric, 30)}."
+        )
+    # An outcome happens when it happens, however late it is reported.
+    rows = records.channels[channel]
+    taken = Records({channel: rows._replace(known=rows.time)}, [])
+    readings = Instances(rows.entity, rows.time)
+    series = series_of(taken, channel, readings, None)
+    summary: Summary = "latest"
+    if rule.within:
+        summary = ("percent " * rule.percent) + rule.test.removesuffix("s")  # type: ignore[assignment]
+    # One tick more, so that a reading exactly `within` earlier still counts.
+    values = summaries_now(series, [Signal(channel, summary, in_ticks(rule.within) + 1)], readings)[
+        0
+    ]
+    sign = -1 if rule.test in ("<=", ">") else 1
+    reaches = sign * values >= edges_of(np.array([sign * rule.amount]))[0]
+    meets = ~reaches if rule.test in ("<", ">") else reaches
+    return Outcomes(rows.entity[meets], rows.time[meets])
+
+
+def schedule(
+    periods: Periods, outcomes: Outcomes, horizon: int, every: int, first_look: Outcomes | None
+) -> Scheduled:
+    """An instance at each step before a period's first outcome, positive if that is within the horizon.
+
+    `first_look` is when the outcome's variable was read. An entity that meets a rule at its first
+    reading in a period came in with it, as did one whose outcome is at the very start.
+    """
+    onset = _first_within(periods, outcomes)
+    entry = periods.start if first_look is None else _first_within(periods, first_look)
+    at_entry = (onset <= entry) & (onset < FOREVER)
+    period, now = grid(periods, every)
+    at_risk = ~at_entry[period] & (now < onset[period])
+    labels = onset[period] <= now + horizon
+    followed = (
+        labels
+        | (onset[period] < FOREVER)
+        | periods.closed[period]
+        | (now + horizon <= periods.end[period])
+    )
+    kept = at_risk & followed
+    if at_entry.any():
+        log.warning(f"Left out {counted(int(at_entry.sum()), 'case')} already present at entry.")
+    if short := int((at_risk & ~followed).sum()):
+        log.warning(
+            f"Left out {counted(short, 'instance')} whose records stop before the horizon. "
+            "With --stays, a discharge without the outcome counts as a negative."
+        )
+    period = period[kept]
+    return Scheduled(
+        Instances(periods.entity[period], now[kept]), labels[kept], period, onset[period]
+    )
+
+
+def _first_within(periods: Periods, moments: Outcomes) -> np.ndarray:
+    """Each period's first moment, or FOREVER. One with no discharge has no last moment either."""
+    starts = pl.DataFrame({"entity": periods.entity, "time": periods.start})
+    later = pl.DataFrame(moments._asdict()).with_columns(moment="time").sort("entity", "time")
+    first = starts.join_asof(
+        later, on="time", by="entity", strategy="forward", check_sortedness=False
+    )
+    found = first["moment"].fill_null(FOREVER).to_numpy()
+    return np.where(periods.closed & (found > periods.end), FOREVER, found)

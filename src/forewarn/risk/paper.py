@@ -1,0 +1,105 @@
+"""The paper's model: bands and trends, one gap, every minimal predictive pattern, a linear fit."""
+
+import warnings
+from collections.abc import Callable, Generator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.progress import log
+from forewarn.patterns.matcher import Matcher
+from forewarn.patterns.miner import Search, mine_patterns
+from forewarn.patterns.pattern import Pattern
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.scorecard import Scorecard
+from forewarn.states.bands import Ranges, paper_tracks, states_of
+
+MOST_INSTANCES = 10_000
+_PENALTIES = 10 ** np.arange(4.5, -1, -0.5)
+_FOLDS = 4
+
+FindPatterns = Callable[[Cohort], list[Pattern]]
+
+
+class Learned(NamedTuple):
+    scorecard: Scorecard
+    # Instances, and their risks by a model like this one that saw none of their entities.
+    held_out: np.ndarray
+    held_out_risks: np.ndarray
+
+
+def paper_patterns(search: Search, ranges: Ranges, cohort: Cohort) -> list[Pattern]:
+    states = states_of(paper_tracks(cohort.records, cohort.instances, ranges))
+    return mine_patterns(cohort.records, states, cohort.instances, cohort.labels, search).patterns()
+
+
+def fit_paper(cohort: Cohort, search: Search, ranges: Ranges, seed: int) -> Learned:
+    if len(cohort) > MOST_INSTANCES:
+        log.info(f"The paper preset learns from a seeded {MOST_INSTANCES:,} of the instances.")
+    return fit_ridge(cohort, partial(paper_patterns, search, ranges), search, seed)
+
+
+def fit_ridge(cohort: Cohort, find: FindPatterns, search: Search, seed: int) -> Learned:
+    """Logistic regression on all the patterns found.
+
+    Patterns flatter the instances that they were mined on, so the penalty is chosen on entities
+    that took no part in the mining either. Then everything is learned again from all of them.
+    """
+    rng = np.random.default_rng(seed)
+    held = cohort.folds(_FOLDS, rng) == 0
+    path = _ridge_path(cohort.take(~held), find, search, _PENALTIES, rng)
+    trial = next(path)
+    check, weights = cohort.take(held).sample(MOST_INSTANCES, rng)
+    holds = trial.matcher(cohort.records).holds(check.instances)
+    best, least = 0, np.inf
+    for step, fitted in enumerate(chain([trial], path)):
+        risks = fitted.risks_given(holds)
+        loss = -weights @ np.log(np.where(check.labels, risks, 1 - risks).clip(1e-12))
+        if loss >= least:
+            break
+        best, least, trial = step, loss, fitted
+    path.close()
+    final = next(_ridge_path(cohort, find, search, _PENALTIES[best : best + 1], rng))
+    risks = trial.risks(cohort.records, cohort.instances.take(held))
+    return Learned(final, np.flatnonzero(held), risks)
+
+
+def _ridge_path(
+    cohort: Cohort,
+    find: FindPatterns,
+    search: Search,
+    penalties: np.ndarray,
+    rng: np.random.Generator,
+) -> Generator[Scorecard, None, None]:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression
+    from threadpoolctl import threadpool_limits
+
+    sample, weights = cohort.sample(MOST_INSTANCES, rng)
+    patterns = find(sample)
+    if 6 * len(patterns) * len(sample) > search.room:
+        what = f"{len(patterns):,} patterns in {len(sample):,} instances"
+        raise search.too_large(what, "Raise --min-support, lower --max-size")
+    if not patterns:
+        yield Scorecard(
+            [], np.empty(0), float(np.log(cohort.labels.sum() / (~cohort.labels).sum()))
+        )
+        return
+    holds = Matcher(cohort.records, patterns, None).holds(sample.instances, "Matching")
+    # Centred columns converge in far fewer steps.
+    means = holds.mean(axis=1).astype(np.float32)
+    features = np.subtract(holds.T, means, dtype=np.float32, order="C")
+    # Sampling by class moves the intercept and nothing else.
+    shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
+    model = LogisticRegression(warm_start=True, max_iter=300)
+    for penalty in penalties:
+        # Sums depend on how BLAS splits them among threads.
+        with threadpool_limits(1), warnings.catch_warnings():
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            model.set_params(C=1 / penalty).fit(features, sample.labels)
+        slopes = model.coef_[0].astype(float)
+        yield Scorecard(
+            patterns, slopes, float(model.intercept_[0] - (slopes * means).sum() + shift)
+        )

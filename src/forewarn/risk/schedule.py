@@ -1,0 +1,71 @@
+"""The periods in which entities are at risk, and the regular moments within them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events import Events
+from forewarn.states.instances import entity_codes, last_times
+
+MOST_POINTS = 200_000_000
+
+
+class Periods(NamedTuple):
+    """In order of entity and start."""
+
+    names: pl.Series
+    entity: np.ndarray
+    start: np.ndarray
+    end: np.ndarray
+    closed: np.ndarray  # the end is a discharge, and not just where the records stop
+
+
+def periods_of(events: Events) -> Periods:
+    """Each entity from its first event to its last."""
+    known = [name for name in ("time", "available") if name in events.rows.columns]
+    timed = events.rows.filter(pl.col("time").is_not_null())
+    first = timed.group_by("entity").agg(start=pl.max_horizontal(known).min())
+    table = first.cast({"entity": pl.String}).join(last_times(events), on="entity")
+    return _sorted(table.with_columns(end="time", closed=False), events)
+
+
+def stays_of(table: pl.DataFrame, events: Events) -> Periods:
+    """A stay with no end lasts until the entity's last event. Stays that overlap are one."""
+    end = pl.max_horizontal("start", pl.coalesce("end", "time"))
+    table = (
+        table.join(last_times(events), on="entity", how="left")
+        .with_columns(end=end, closed=pl.col("end").is_not_null())
+        .sort("entity", "start", "end")
+    )
+    apart = (pl.col("start") >= pl.col("end").cum_max().shift().over("entity")).fill_null(True)
+    merged = table.group_by("entity", stay=apart.cum_sum()).agg(
+        pl.col("start").min(), pl.col("end").max(), pl.col("closed").all()
+    )
+    return _sorted(merged, events)
+
+
+def _sorted(table: pl.DataFrame, events: Events) -> Periods:
+    table = table.with_columns(code=entity_codes(events, table["entity"])).sort(
+        "code", "start", "end"
+    )
+    columns = (table[name].to_numpy() for name in ("code", "start", "end", "closed"))
+    return Periods(table["entity"], *columns)
+
+
+def grid(periods: Periods, every: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each period's start and every step after it: the period's number, and the time."""
+    # Where one stay begins as another ends, the moment belongs to the new one.
+    shared = (np.diff(periods.entity) == 0) & (periods.start[1:] == periods.end[:-1])
+    counts = (
+        periods.end - np.append(shared, False)[: len(periods.end)] - periods.start
+    ) // every + 1
+    if (total := counts.sum(dtype=float)) > MOST_POINTS:
+        raise ForewarnError(
+            f"--every would make {total:,.0f} points, and the limit is {MOST_POINTS:,}. "
+            "Give a longer step, or bound the time at risk with --stays."
+        )
+    period = np.repeat(np.arange(len(counts)), counts)
+    steps = np.arange(len(period)) - (np.cumsum(counts) - counts)[period]
+    return period, periods.start[period] + steps * every

@@ -1,0 +1,94 @@
+"""The paper's tracks: bands and trends for numbers, and states as given for the rest."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from forewarn.base.clock import FOREVER
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.parallel import parallel_map
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records
+from forewarn.states.series import series_of
+from forewarn.states.tracks import ENTRY, Channel, Signal, State, Track
+from forewarn.states.trends import trend_of
+
+Ranges = Mapping[str, Sequence[float]]
+
+PERCENTILES = (10, 25, 75, 90)
+BANDS = {2: ("low", "normal", "high"), 4: ("very low", "low", "normal", "high", "very high")}
+TRENDS = ("falling", "steady", "rising")
+_NAME_ENDINGS = {"text": " (text)", "point": " (no value)"}
+
+
+def paper_tracks(records: Records, instances: Instances, ranges: Ranges) -> list[Track]:
+    """Tracks with cuts learned from the rows that these instances can see, and no others."""
+    check_ranges(records, ranges)
+    channels = [channel for channel in records.channels if channel != ENTRY]
+    learn = partial(_tracks, records, instances.last_of_each(), ranges)
+    return named_apart(track for own in parallel_map(learn, channels) for track in own)
+
+
+def states_of(tracks: Iterable[Track]) -> list[State]:
+    return [State(track, place) for track in tracks for place in range(len(track.states))]
+
+
+def check_ranges(records: Records, ranges: Ranges) -> None:
+    numeric = sorted({channel.variable for channel in records.channels if channel.kind == "number"})
+    for variable, cuts in ranges.items():
+        if variable not in numeric:
+            raise ForewarnError(
+                f"--range: no variable with numbers is called {variable!r}. "
+                f"Those found are: {some_of(numeric, 30)}."
+            )
+        if len(cuts) not in BANDS or not (np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()):
+            raise ForewarnError(
+                f"--range for {variable}: give two rising numbers (the normal range) or four "
+                f"(very low, low, high, very high), not {some_of(cuts)}."
+            )
+
+
+def track_name(channel: Channel, records: Records) -> str:
+    """The variable's name, marked only where rows of another kind have the better claim to it."""
+    if channel.only is not None:
+        return f"{channel.variable}: {channel.only}"
+    rivals = records.kinds[channel.variable]
+    name = channel.variable
+    if channel.fixed and any(not fixed for _, fixed in rivals):
+        name += " (fixed)"
+    if next(kind for kind, fixed in rivals if fixed == channel.fixed) != channel.kind:
+        name += _NAME_ENDINGS[channel.kind]
+    return name
+
+
+def named_apart(tracks: Iterable[Track]) -> list[Track]:
+    """A user's variable may be called "HR trend" too."""
+    named: dict[str, Track] = {}
+    for track in tracks:
+        name, copies = track.name, 1
+        while name in named:
+            copies += 1
+            name = f"{track.name} #{copies}"
+        named[name] = replace(track, name=name)
+    return list(named.values())
+
+
+def _tracks(records: Records, last: Instances, ranges: Ranges, channel: Channel) -> list[Track]:
+    name, signal = track_name(channel, records), Signal(channel)
+    series = series_of(records, channel, last, FOREVER)
+    if not len(series.value):
+        return []
+    if channel.kind != "number":
+        return [Track(name, signal, tuple(records.words[int(i)] for i in np.unique(series.value)))]
+    percentiles = np.percentile(series.value, PERCENTILES)
+    cuts = tuple(float(f"{cut:.12g}") for cut in ranges.get(channel.variable, percentiles))
+    bands = Track(name, signal, BANDS[len(cuts)], cuts)
+    tolerance = float(percentiles[2] - percentiles[1] or series.value.std()) / 2
+    slopes = np.abs(trend_of(series, tolerance).value)
+    if not (slopes > 0).any():
+        return [bands]
+    steady = float(np.median(slopes[slopes > 0])) / 2
+    trend = Signal(channel, "trend", tolerance=tolerance)
+    return [bands, Track(f"{name} trend", trend, TRENDS, (-steady, steady))]

@@ -1,0 +1,53 @@
+"""Instances: entities at moments, in the order that kernels sweep them."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.events import Events
+
+_MOST_CELLS = 4_000_000  # instances times columns in one shard
+_LEAST, _SHARDS = 500, 8  # a small job is cut finer, so that every core has work
+
+
+class Instances(NamedTuple):
+    """Sorted by entity and then time."""
+
+    entity: np.ndarray  # a code of the events; larger ones have no events
+    now: np.ndarray
+
+    def take(self, chosen: np.ndarray | slice) -> "Instances":
+        return Instances(self.entity[chosen], self.now[chosen])
+
+    def last_of_each(self) -> "Instances":
+        return self.take(np.diff(self.entity, append=-1) != 0)
+
+    def shards(self, columns: int) -> list["Instances"]:
+        """Consecutive pieces that each hold `columns` numbers an instance in little memory."""
+        size = max(_LEAST, min(_MOST_CELLS // max(columns, 1), -(-len(self.now) // _SHARDS)))
+        return [self.take(slice(i, i + size)) for i in range(0, max(len(self.now), 1), size)]
+
+
+def entity_codes(events: Events, names: pl.Series) -> np.ndarray:
+    """The events' code for each name. Names with no events get further codes of their own."""
+    codes = names.cast(events.rows.schema["entity"], strict=False).to_physical().cast(pl.Int32)
+    if codes.has_nulls():
+        codes = codes.fill_null(names.rank("dense").cast(pl.Int32) + len(events.entities))
+    return codes.to_numpy().copy()
+
+
+def instances_at(events: Events, points: pl.DataFrame) -> tuple[Instances, np.ndarray]:
+    """The instances of an `entity, time` table, and the table's row for each of them."""
+    entity, now = entity_codes(events, points["entity"]), points["time"].to_numpy()
+    order = np.lexsort((now, entity))
+    return Instances(entity[order], now[order]), order
+
+
+def last_times(events: Events) -> pl.DataFrame:
+    """Each entity at the last moment that its rows mention."""
+    moments = [name for name in ("time", "end", "available") if name in events.rows.columns]
+    last = events.rows.group_by("entity").agg(time=pl.max_horizontal(moments).max())
+    # An entity with fixed facts alone looks the same at any time.
+    time = pl.col("time").fill_null(pl.col("time").max()).fill_null(0)
+    return last.sort("entity").select(pl.col("entity").cast(pl.String), time)

@@ -1,0 +1,239 @@
+"""The event table as flat arrays: for each channel, its rows in order of entity and time."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.clock import FOREVER
+from forewarn.base.kernel import lean_kernel
+from forewarn.base.parallel import parallel_map
+from forewarn.events import Events
+from forewarn.states.sorting import bucket, sort_by
+from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
+
+_KINDS: tuple[Kind, ...] = ("number", "text", "point", "interval")
+_FORMS = 2 * len(_KINDS)  # each kind, timed or fixed
+_TASK_ROWS = 50_000
+
+
+class Rows(NamedTuple):
+    entity: np.ndarray
+    time: np.ndarray
+    known: np.ndarray  # when an instance may first see the row
+    end: np.ndarray  # FOREVER while ongoing
+    value: np.ndarray  # the number, or the place of the text in `Records.words`
+
+    def take(self, chosen: np.ndarray | slice) -> "Rows":
+        time = self.time[chosen]
+        known, end = (time if own is self.time else own[chosen] for own in (self.known, self.end))
+        return Rows(self.entity[chosen], time, known, end, self.value[chosen])
+
+
+@dataclass(frozen=True)
+class Records:
+    channels: dict[Channel, Rows]
+    words: list[str]  # sorted
+
+    @cached_property
+    def word_codes(self) -> dict[str, int]:
+        return {word: code for code, word in enumerate(self.words)}
+
+    @cached_property
+    def kinds(self) -> dict[str, list[tuple[Kind, bool]]]:
+        """For each variable, the kind and fixedness of its channels."""
+        kinds: dict[str, list[tuple[Kind, bool]]] = {}
+        for channel in self.channels:
+            kinds.setdefault(channel.variable, []).append((channel.kind, channel.fixed))
+        return kinds
+
+    def rows(self, channel: Channel) -> Rows:
+        return self.channels.get(channel, _NO_ROWS)
+
+    def of_entities(self, chosen: np.ndarray) -> "Records":
+        """The rows of the entities whose codes are true in `chosen`."""
+        kept = {key: rows.take(chosen[rows.entity]) for key, rows in self.channels.items()}
+        return Records({key: rows for key, rows in kept.items() if len(rows.time)}, self.words)
+
+    def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
+        """These records with the given moments as the ENTRY channel."""
+        order = np.lexsort((time, entity))
+        entries = Rows(entity.astype(np.int32), time, time, time, np.zeros(len(time)))
+        return Records({**self.channels, ENTRY: entries.take(order)}, self.words)
+
+
+_NO_ROWS = Rows(np.empty(0, np.int32), *[np.empty(0, np.int64)] * 3, np.empty(0))
+
+
+def read_records(events: Events, wanted: Collection[Channel] | None = None) -> Records:
+    """The wanted channels, or else all that these events have.
+
+    A model names its channels, so that whether a variable has ends, or states that overlap, is
+    settled by the training data and never by a later row.
+    """
+    variables = events.variables.to_list()
+    if wanted is None:
+        with_ends = _variables_with_ends(events)
+    else:
+        with_ends = [channel.variable for channel in wanted if channel.kind == "interval"]
+    forms, table, words = _columns(events, with_ends)
+
+    def channel_of(form: int) -> Channel:
+        return Channel(variables[form // _FORMS], _KINDS[form % _FORMS // 2], bool(form % 2))
+
+    order = np.arange(len(forms), dtype=np.int32)
+    if (table.entity[1:] < table.entity[:-1]).any():
+        order, _ = bucket(table.entity, len(events.entities), order)
+    order, offsets = bucket(forms, _FORMS * len(variables), order)
+    whole = None if wanted is None else {replace(channel, only=None) for channel in wanted}
+    groups = [
+        (channel_of(form), order[offsets[form] : offsets[form + 1]])
+        for form in np.flatnonzero(np.diff(offsets)).tolist()
+        if whole is None or channel_of(form) in whole
+    ]
+    tasks = min(len(groups), 1 + len(order) // _TASK_ROWS)
+    split = None if wanted is None else {replace(c, only=None) for c in wanted if c.only}
+    channels: dict[Channel, Rows] = {}
+    gather = partial(_gather, table, words, split)
+    for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
+        channels.update(found)
+    ordered = sorted(
+        channels, key=lambda c: (c.variable, c.fixed, _KINDS.index(c.kind), c.only or "")
+    )
+    records = Records({channel: channels[channel] for channel in ordered}, words)
+    if wanted is not None and ENTRY not in wanted:
+        return records
+    first = np.full(len(events.entities), FOREVER)
+    _first_known(table, first)
+    return records.entered_at(np.flatnonzero(first < FOREVER), first[first < FOREVER])
+
+
+def _variables_with_ends(events: Events) -> list[str]:
+    if "end" not in events.rows.columns:
+        return []
+    ended = pl.col("end").is_not_null() & pl.col("time").is_not_null()
+    return events.rows.select(pl.col("variable").filter(ended).unique()).to_series().to_list()
+
+
+def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, list[str]]:
+    """Each row's form (variable, kind and fixedness as one number), the rows, and their words."""
+    frame, time, value = events.rows, pl.col("time"), pl.col("value")
+    variable = pl.col("variable").to_physical().cast(pl.Int32)
+    text = pl.col("text") if "text" in frame.columns else pl.lit(None, pl.String)
+    codes = events.variables.is_in(with_ends).arg_true().cast(pl.Int32).to_list()
+    interval = variable.is_in(codes) & time.is_not_null() if codes else pl.lit(False)
+    kind: pl.Expr = pl.lit(0)
+    words: list[str] = []
+    if codes or frame["value"].has_nulls():
+        kind = pl.when(interval).then(3).when(value.is_not_null()).then(0)
+        kind = kind.when(text.is_not_null()).then(1).otherwise(2)
+        word = text
+        if codes and frame["value"].count():
+            word = pl.when(value.is_null()).then(text)
+            word = word.when(interval).then(value.cast(pl.String).str.strip_suffix(".0"))
+        frame = frame.with_columns(word=word.fill_null(PRESENT))
+        words = frame["word"].unique().sort().to_list()
+        code = pl.col("word").cast(pl.Enum(words)).to_physical()
+        value = pl.when(kind == 0).then(value).otherwise(code)
+    start = time.fill_null(-FOREVER)
+    columns = {
+        "form": (variable * _FORMS + kind * 2 + time.is_null()).cast(pl.Int32),
+        "entity": pl.col("entity").to_physical().cast(pl.Int32),
+        "time": start,
+        "value": value.cast(pl.Float64),
+    }
+    if "available" in frame.columns:
+        columns["known"] = pl.max_horizontal(start, "available")
+    if codes:
+        end = pl.col("end") if "end" in frame.columns else pl.lit(None, pl.Int64)
+        columns["end"] = end.fill_null(FOREVER)
+    arrays = {own.name: _read_only(own.to_numpy()) for own in frame.select(**columns)}
+    known, ends = (arrays.get(name, arrays["time"]) for name in ("known", "end"))
+    return (
+        arrays["form"],
+        Rows(arrays["entity"], arrays["time"], known, ends, arrays["value"]),
+        words,
+    )
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Polars gives read-only views or fresh copies, and Numba would compile once for each."""
+    array.flags.writeable = False
+    return array
+
+
+def _gather(
+    table: Rows,
+    words: list[str],
+    split: Collection[Channel] | None,
+    groups: list[tuple[Channel, np.ndarray]],
+) -> dict[Channel, Rows]:
+    channels = {}
+    for channel, order in groups:
+        rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(order)
+        order = np.arange(len(order), dtype=np.int32)
+        if _sort_each_entity(rows, order, np.empty_like(order)):
+            rows = rows.take(order)
+        if channel.fixed:
+            rows = rows._replace(end=np.full(len(order), FOREVER))
+        if channel.kind != "number" and (_overlap(rows) if split is None else channel in split):
+            order = np.argsort(rows.value, kind="stable")
+            for own in np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1):
+                channels[replace(channel, only=words[int(rows.value[own[0]])])] = rows.take(own)
+        else:
+            channels[channel] = rows
+    return channels
+
+
+@lean_kernel
+def _sort_each_entity(rows: Rows, order: np.ndarray, spare: np.ndarray) -> bool:
+    """Order by time and then value. Returns whether any row moved."""
+    begin, tidy, moved = 0, True, False
+    for row in range(1, len(order) + 1):
+        if row == len(order) or rows.entity[row] != rows.entity[begin]:
+            if not tidy:
+                sort_by(order[begin:row], rows.time, rows.value, spare)
+                moved = True
+            begin, tidy = row, True
+        elif rows.time[row] <= rows.time[row - 1]:
+            tidy = False
+    return moved
+
+
+@lean_kernel
+def _overlap(rows: Rows) -> bool:
+    """Whether two different states of one entity ever share a moment."""
+    row, until = 0, -FOREVER
+    while row < len(rows.time):
+        if row and rows.entity[row] == rows.entity[row - 1]:
+            if rows.value[row] != rows.value[row - 1] and rows.time[row] <= until:
+                return True
+        else:
+            until = -FOREVER
+        # An open row lasts until the row that closes it is known.
+        first, end, opened, closed = row, -FOREVER, FOREVER, FOREVER
+        while (
+            row < len(rows.time)
+            and rows.entity[row] == rows.entity[first]
+            and rows.time[row] == rows.time[first]
+            and rows.value[row] == rows.value[first]
+        ):
+            if rows.end[row] < FOREVER:
+                end, closed = max(end, rows.end[row]), min(closed, rows.known[row])
+            else:
+                opened = min(opened, rows.known[row])
+            row += 1
+        if closed == FOREVER or opened < closed:
+            end = max(end, closed if closed == FOREVER else closed - 1)
+        until = max(until, end)
+    return False
+
+
+@lean_kernel
+def _first_known(table: Rows, first: np.ndarray) -> None:
+    for row in range(len(table.time)):
+        if table.time[row] > -FOREVER:
+            first[table.entity[row]] = min(first[table.entity[row]], table.known[row])

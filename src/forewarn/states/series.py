@@ -1,0 +1,130 @@
+"""What instances can see of one channel.
+
+Rows usually become known in the order of their times, and then every instance of an entity sees a
+prefix of one series. A row that arrives out of order starts a new edition of that series for the
+instances after it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.clock import FOREVER
+from forewarn.base.kernel import lean, lean_kernel
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records, Rows
+from forewarn.states.sorting import first_from
+from forewarn.states.tracks import Channel
+
+
+class Series(NamedTuple):
+    """Editions, end to end. Within one, `time` and `known` never decrease."""
+
+    offsets: np.ndarray  # edition e has rows offsets[e] to offsets[e + 1]
+    first: np.ndarray  # and is seen by instances first[e] to stop[e]
+    stop: np.ndarray
+    time: np.ndarray
+    known: np.ndarray
+    end: np.ndarray
+    value: np.ndarray
+
+
+def memory_of(channel: Channel, lookback: int | None) -> int:
+    """How far back instances see this channel."""
+    return FOREVER if lookback is None or channel.fixed or channel.kind == "entry" else lookback
+
+
+def series_of(
+    records: Records, channel: Channel, instances: Instances, lookback: int | None
+) -> Series:
+    rows, size = records.rows(channel), len(instances.now)
+    spans = np.empty((4, size), np.int64)
+    count = _editions(rows, instances, memory_of(channel, lookback), np.zeros(size, bool), spans)
+    low, high, first, stop = spans[:, :count]
+    room = int((high - low).sum())
+    offsets, times = np.zeros(count + 1, np.int64), np.empty((3, room), np.int64)
+    series = Series(offsets, first, stop, times[0], times[1], times[2], np.empty(room))
+    _copy_visible(rows, low, high, instances.now, channel.kind == "number", series)
+    return Series(*series[:3], *(column[: offsets[-1]] for column in series[3:]))
+
+
+@lean
+def horizon(now: int, memory: int) -> int:
+    """The earliest moment that an instance sees."""
+    return -FOREVER if memory == FOREVER else now - memory
+
+
+@lean_kernel
+def _editions(
+    rows: Rows, instances: Instances, memory: int, anew: np.ndarray, spans: np.ndarray
+) -> int:
+    """Write each edition's span of rows and of instances, and return how many there are."""
+    now, count, stop, high = instances.now, 0, 0, 0
+    while stop < len(now):
+        first, entity = stop, np.int64(instances.entity[stop])
+        while stop < len(now) and instances.entity[stop] == entity:
+            stop += 1
+        low = high
+        if low < len(rows.time) and rows.entity[low] < entity:
+            low = first_from(rows.entity, low, len(rows.time), entity)
+        high = low
+        while high < len(rows.time) and rows.entity[high] == entity:
+            high += 1
+        if low == high:
+            continue
+
+        soonest, tied = FOREVER, high
+        for row in range(high - 1, low - 1, -1):
+            while tied > low and rows.time[tied - 1] >= rows.time[row]:
+                tied -= 1
+                soonest = min(soonest, rows.known[tied])
+            if soonest < rows.known[row] <= now[stop - 1]:
+                anew[first_from(now, first, stop, rows.known[row])] = True
+
+        old = low
+        for last in range(first, stop):
+            if last + 1 == stop or anew[last + 1]:
+                while old < high and rows.end[old] < horizon(now[first], memory):
+                    old += 1
+                # Rows of one time stay together: one of them may close another.
+                spans[0, count] = first_from(rows.time, low, old, rows.time[min(old, high - 1)])
+                spans[1, count] = first_from(rows.time, spans[0, count], high, now[last] + 1)
+                spans[2, count], spans[3, count] = first, last + 1
+                count += 1
+                first = last + 1
+    return count
+
+
+@lean_kernel
+def _copy_visible(
+    rows: Rows, low: np.ndarray, high: np.ndarray, now: np.ndarray, numeric: bool, out: Series
+) -> None:
+    """Numbers of one time become their median, and repeats of a state become one row."""
+    size = 0
+    for edition in range(len(low)):
+        latest, row = now[out.stop[edition] - 1], low[edition]
+        while row < high[edition]:
+            time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
+            while (
+                row < high[edition]
+                and rows.time[row] == time
+                and (numeric or rows.value[row] == value)
+            ):
+                if rows.known[row] <= latest:
+                    out.value[size + seen] = rows.value[row]
+                    known = min(known, rows.known[row])
+                    if rows.end[row] < FOREVER:
+                        end = max(end, rows.end[row])
+                    seen += 1
+                row += 1
+            if seen > 1:
+                middle = size + seen // 2
+                out.value[size] = out.value[middle] / 2 + out.value[middle - 1 + seen % 2] / 2
+            if seen:
+                out.time[size], out.known[size] = time, known
+                out.end[size] = FOREVER if end == -FOREVER else end
+                size += 1
+        # A late row takes its place in the past, as though it had come with its successor.
+        for row in range(size - 2, out.offsets[edition] - 1, -1):
+            out.known[row] = min(out.known[row], out.known[row + 1])
+        out.offsets[edition + 1] = size

@@ -1,0 +1,110 @@
+"""Summaries over a trailing window. A reading counts from when it is known until it is `window` old."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+import numpy as np
+
+from forewarn.base.clock import TICKS
+from forewarn.base.kernel import lean, lean_kernel
+from forewarn.states.instances import Instances
+from forewarn.states.series import Series, horizon, memory_of
+from forewarn.states.tracks import Signal, Summary
+
+SUMMARIES = get_args(Summary)
+MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RANGE, RISE, FALL, PERCENT_RISE, PERCENT_FALL = range(10)
+CHANGE, LATEST, ELAPSED = range(10, 13)
+
+
+def summaries_now(series: Series, signals: Sequence[Signal], instances: Instances) -> np.ndarray:
+    """A row for each of several signals that share a window; NaN where an instance has no value."""
+    wanted = np.array([SUMMARIES.index(signal.transform) for signal in signals])
+    window = memory_of(signals[0].channel, signals[0].window)
+    out = np.full((len(signals), len(instances.now)), np.nan)
+    _sweep(series, window, instances.now, wanted, np.empty((2, len(series.time)), np.int64), out)
+    return out
+
+
+def as_series(values: np.ndarray, instances: Instances) -> Series:
+    """Each instance's summary as a point at its own moment, which it alone sees."""
+    offsets, now = np.arange(len(values) + 1), instances.now
+    return Series(offsets, offsets[:-1], offsets[1:], now, now, now, values)
+
+
+@lean
+def _add(total: float, lost: float, term: float) -> tuple[float, float]:
+    """Keep what rounding drops, so that a reading leaves no trace once it has left the window."""
+    rounded = total + term
+    part = rounded - total
+    return rounded, lost + (total - (rounded - part)) + (term - part)
+
+
+@lean
+def _summary(which: int, count: int, total: float, ends: tuple, extremes: tuple) -> float:
+    (earliest, latest), (lowest, highest) = ends, extremes
+    if which == LATEST:
+        return latest
+    if which == MEAN:
+        return total / count
+    if which == LOWEST:
+        return lowest
+    if which == HIGHEST:
+        return highest
+    if which == TOTAL:
+        return total
+    if which == COUNT:
+        return float(count)
+    if count < 2:
+        return np.nan
+    if which == RANGE:
+        return highest - lowest
+    if which == RISE:
+        return latest - lowest
+    if which == FALL:
+        return highest - latest
+    if which == PERCENT_RISE:
+        return 100 * (latest - lowest) / lowest if lowest > 0 else np.nan
+    if which == PERCENT_FALL:
+        return 100 * (highest - latest) / highest if highest > 0 else np.nan
+    return latest - earliest
+
+
+@lean_kernel
+def _sweep(
+    series: Series,
+    window: int,
+    now: np.ndarray,
+    wanted: np.ndarray,
+    queues: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    value = series.value
+    lows, highs = queues[0], queues[1]  # the rows that may yet be the window's lowest, highest
+    for edition in range(len(series.first)):
+        oldest = entering = series.offsets[edition]
+        low_head = low_tail = high_head = high_tail = 0
+        total = lost = 0.0
+        for i in range(series.first[edition], series.stop[edition]):
+            moment = now[i]
+            while entering < series.offsets[edition + 1] and series.known[entering] <= moment:
+                total, lost = _add(total, lost, value[entering])
+                while low_tail > low_head and value[lows[low_tail - 1]] >= value[entering]:
+                    low_tail -= 1
+                while high_tail > high_head and value[highs[high_tail - 1]] <= value[entering]:
+                    high_tail -= 1
+                lows[low_tail] = highs[high_tail] = entering
+                low_tail, high_tail, entering = low_tail + 1, high_tail + 1, entering + 1
+            while oldest < entering and series.end[oldest] <= horizon(moment, window):
+                total, lost = _add(total, lost, -value[oldest])
+                low_head += lows[low_head] == oldest
+                high_head += highs[high_head] == oldest
+                oldest += 1
+            if oldest == entering:
+                continue
+            ends = value[oldest], value[entering - 1]
+            extremes = value[lows[low_head]], value[highs[high_head]]
+            for k in range(len(wanted)):
+                if wanted[k] == ELAPSED:
+                    out[k, i] = (moment - series.time[entering - 1]) / TICKS
+                else:
+                    out[k, i] = _summary(wanted[k], entering - oldest, total + lost, ends, extremes)
