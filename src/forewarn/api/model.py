@@ -12,7 +12,8 @@ from forewarn.api.inputs import points_table, read_stays, with_stays
 from forewarn.base.clock import Duration, in_ticks
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.parallel import parallel_map
-from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
+from forewarn.events import Events, ReadOptions, Source, parse_time, read_events, read_times
+from forewarn.events.standards.meds import meds_predictions
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.familiar import newest_row_ages
 from forewarn.risk.fitness import check_clock, check_variables
@@ -83,6 +84,23 @@ class Model:
             "entity", table.restore(points["time"]), risk=risks[back],
             alarm=self.alarms(instances, risks)[back], stale=stale[back],
         )  # fmt: skip
+
+    def predict_meds(
+        self,
+        events: Source,
+        at: Source | None = None,
+        *,
+        every: Duration | None = None,
+        stays: Source | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> pl.DataFrame:
+        """`predict` in the schema that MEDS evaluation takes, with any labels that `at` has."""
+        table = read_events(events, **cast(ReadOptions, {**self.file.reading, **reading}))
+        risks = self.predict(table, at, every=every, stays=stays, **reading)
+        if at is not None:
+            points = read_times(at, table, "points", ["label"], **reading)
+            risks = risks.hstack(points.drop("entity", "time"))
+        return meds_predictions(risks)
 
     def alarms(self, instances: Instances, risks: np.ndarray) -> np.ndarray:
         if (alarm := self.file.alarm) is None:

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+import typer
+
 import forewarn
 from forewarn.base.files import write_json
 from forewarn.base.progress import log
@@ -22,11 +24,15 @@ def predict(
     ] = None,
     every: o.Every = None,
     stays: o.Stays = None,
+    meds: Annotated[bool, typer.Option("--meds", help="Use the MEDS prediction schema.")] = False,
     output: Output = None,
     *,
     reading: Any,
 ) -> None:
     """Give each entity's risk, and whether it raises an alarm."""
+    if meds:
+        points = forewarn.load(model).predict_meds(events, at, every=every, stays=stays, **reading)
+        return emit(points, output)
     risks = forewarn.load(model).predict(events, at, every=every, stays=stays, **reading)
     if stale := risks["stale"].sum():
         log.warning(

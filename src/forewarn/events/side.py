@@ -41,6 +41,7 @@ def read_times(
     """A table of entities and times in its own row order, with ticks on the events' clock.
 
     It has `entity` and `time`, or `start` and `end` for stays; `label` for labels; and `columns`.
+    Any kind may ask for `label` among its `columns`, and gets it if the table has one.
     """
     opened = open_source(source, kind, _beside(events, checked(options)))
     first, reading = opened.tables[0]
@@ -51,7 +52,7 @@ def read_times(
             )
     table = joined([table for table, _ in opened.tables], opened.name)
     report_skipped(opened.name, opened.skipped)
-    roles = with_roles(table, ("entity", *_ROLES[kind]), reading)
+    roles = with_roles(table, ("entity", *_ROLES[kind], *{"label"}.intersection(columns)), reading)
     need_entity(table, roles, reading)
     entity = entities_of(table, roles, reading)
     need(table, roles, *_ROLES[kind])
@@ -63,7 +64,7 @@ def read_times(
     timed = {role: roles[role] for role in _ROLES[kind] if role != "label"}
     for role, times in read_time_columns(timed, table, reading).items():
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
-    if kind == "labels":
+    if "label" in roles:
         read["label"] = _classes(table.frame[roles["label"]])
     for role, column in read.items():
         if role != "end" and column.has_nulls():
@@ -80,7 +81,7 @@ def read_times(
     extra = {
         name: as_text(table.frame[require(table, name, "Name one of those.")])
         for name in columns
-        if name not in read
+        if name not in read and name != "label"
     }
     return frame.with_columns(entity.cast(pl.String).alias("entity"), **extra)
 
