@@ -1,4 +1,4 @@
-"""Prints the table in docs/benchmarks/reading.md: `python benchmarks/reading.py`."""
+"""Prints the tables in docs/benchmarks/reading.md: `python benchmarks/reading.py [--data DIR]`."""
 
 import argparse
 import json
@@ -7,12 +7,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from forewarn.events import read_events
+import forewarn
+from forewarn.events import read_events, write_table
 
 FILES = {
     "plain.csv": "CSV, plain-number time",
@@ -55,15 +57,73 @@ def in_own_process(*arguments: object) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def measure(reader: str, path: Path) -> tuple[float, float]:
-    """The least seconds and the most gigabytes of three fresh processes."""
-    runs = [json.loads(in_own_process("--once", reader, path)) for _ in range(3)]
-    return min(run[0] for run in runs), max(run[1] for run in runs)
+def measure(path: Path) -> tuple[float, float, float]:
+    """Our least seconds, Polars' least, and our most gigabytes, over five turns each."""
+    turns = [
+        [json.loads(in_own_process("--once", reader, path)) for reader in ("forewarn", "polars")]
+        for _ in range(5)
+    ]
+    seconds, gigabytes = np.moveaxis(np.array(turns), 2, 0)
+    return seconds[:, 0].min(), seconds[:, 1].min(), gigabytes[:, 0].max()
+
+
+def native_against_parquet(data: Path) -> None:
+    """The challenges' original files against their copies in the event columns."""
+    descriptors = ["RecordID", "Age", "Gender", "Height", "ICUType", "Weight"]
+    admission = (pl.col("time") == 0) & pl.col("variable").is_in(descriptors)
+    fixed = ["Age", "Gender", "Unit1", "Unit2", "HospAdmTime"]
+    originals = {
+        "physionet2012": read_events(
+            data / "physionet2012/native/set-a", variable_column="Parameter"
+        ),
+        "physionet2019": read_events(
+            data / "physionet2019/native",
+            time_column="ICULOS", label_column="SepsisLabel", fixed_columns=fixed,
+        ),
+    }  # fmt: skip
+    print("\n| Original files | Stays | Timed readings | Not in both |\n|---|---|---|---|")
+    for name, events in originals.items():
+        original = events.to_frame().with_columns(pl.col("entity").str.strip_chars_start("p0"))
+        copy = read_events(data / name / "*/events.parquet").of(original["entity"].unique())
+        ours, theirs = (
+            Counter(table.filter(pl.col("time").is_not_null(), ~admission).rows())
+            for table in (original, copy.to_frame())
+        )
+        differing = (ours - theirs).total() + (theirs - ours).total()
+        print(f"| {name} | {len(events.entities)} | {ours.total():,} | {differing} |")
+
+
+def risks_by_format(data: Path, folder: Path) -> None:
+    """One model's risks for 500 stays of PhysioNet 2012, from each format against Parquet."""
+    stamped = pl.datetime(2020, 1, 1) + pl.duration(minutes="time")  # MEDS needs timestamps
+    events, labels = (
+        pl.read_parquet(data / f"physionet2012/train/{name}.parquet").with_columns(time=stamped)
+        for name in ("events", "labels")
+    )
+    model = forewarn.fit(events, labels)
+    labels = labels.head(500)
+    events = events.join(labels, on="entity", how="semi")
+    for suffix in ("parquet", "csv", "xlsx"):
+        write_table(events, folder / f"events.{suffix}")
+    events.select(
+        "time", subject_id="entity", code="variable", numeric_value=pl.col("value").cast(pl.Float32)
+    ).write_parquet(folder / "meds.parquet")
+    sources = {
+        "CSV": folder / "events.csv",
+        "Excel": folder / "events.xlsx",
+        "MEDS": folder / "meds.parquet",
+        "pandas": events.to_pandas(),
+    }
+    expected = model.predict(folder / "events.parquet", labels)["risk"]
+    print(f"\n| {events.height:,} rows as | Largest difference in risk from Parquet |\n|---|---|")
+    for name, source in sources.items():
+        print(f"| {name} | {(model.predict(source, labels)['risk'] - expected).abs().max():g} |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--data", type=Path, help="the real data sets, for two more tables")
     parser.add_argument("--once", nargs=2, help=argparse.SUPPRESS)
     parser.add_argument("--write", type=Path, help=argparse.SUPPRESS)
     given = parser.parse_args()
@@ -86,11 +146,14 @@ def main() -> None:
             in_own_process("--write", folder, "--rows", given.rows)
             for name, title in FILES.items():
                 path = Path(folder, name)
-                (ours, peak), (theirs, _) = measure("forewarn", path), measure("polars", path)
+                ours, theirs, peak = measure(path)
                 print(
                     f"| {title} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} s | {theirs:.2f} s "
                     f"| {ours / theirs:.2f} | {peak:.2f} GB |"
                 )
+            if given.data:
+                native_against_parquet(given.data)
+                risks_by_format(given.data, Path(folder))
 
 
 if __name__ == "__main__":

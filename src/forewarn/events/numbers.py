@@ -29,9 +29,9 @@ def as_float(column: pl.Series) -> pl.Series:
     return column.cast(pl.Float64)
 
 
-def plain_numbers(text: pl.Series) -> pl.Series:
+def plain_numbers(text: pl.Series, dtype: type[pl.DataType] = pl.Float64) -> pl.Series:
     """The numbers that are written as a program writes them, and null for the rest."""
-    return text.to_frame().lazy().cast(pl.Float64, strict=False).collect().to_series()
+    return text.to_frame().lazy().cast(dtype, strict=False).collect().to_series()
 
 
 def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> pl.Series:

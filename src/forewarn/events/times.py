@@ -156,9 +156,10 @@ def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | No
         if ticks.count() == text.count() == (text if offset is None else offset).count():
             return Times("timestamp", ticks, text, table, offset=offset)
     elif not may_have_commas(table, options):
-        numbers = plain_numbers(text)
-        if numbers.null_count() == text.null_count():
-            return _numbers(numbers, text, table, options)
+        for dtype in (pl.Int64, pl.Float64) if first.isdecimal() else (pl.Float64,):
+            numbers = plain_numbers(text, dtype)
+            if numbers.null_count() == text.null_count():
+                return _numbers(numbers, text, table, options)
     return None
 
 
