@@ -1,17 +1,21 @@
 """`fit`: from events and what is to be predicted, to a model."""
 
-from typing import Literal, Unpack
+from typing import Any, Literal, Unpack
+
+from threadpoolctl import threadpool_limits
 
 from forewarn.api.cohorts import Target, Truth, read_truth
-from forewarn.api.inputs import read_stays, with_stays
-from forewarn.api.mining import DELTA, MAX_SIZE, MIN_SUPPORT, gap_for
+from forewarn.api.inputs import positive_duration, read_stays, with_stays
+from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
 from forewarn.base.clock import Duration, in_ticks
+from forewarn.base.errors import ForewarnError
 from forewarn.events import Events, ReadOptions, Source, read_events
-from forewarn.patterns.miner import MAX_MEMORY, Search
+from forewarn.patterns.miner import Search
 from forewarn.risk.alarms import Budget, set_alarm
 from forewarn.risk.assembly import model_file
 from forewarn.risk.cohort import Cohort
+from forewarn.risk.default.learner import MAX_PATTERNS, Settings, fit_default
 from forewarn.risk.guards import check_enough, check_not_given_away
 from forewarn.risk.paper import fit_paper
 from forewarn.states.bands import Ranges, check_ranges
@@ -37,7 +41,7 @@ def fit(
     min_support: float | None = None,
     max_size: int | None = None,
     delta: float | None = None,
-    max_memory: float = MAX_MEMORY,
+    max_memory: float | None = None,
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Model:
@@ -47,6 +51,12 @@ def fit(
     (100) and `lookback` shape the default preset; `max_gap`, `min_support`, `max_size` and `delta`
     shape the paper's. The alarm meets `alarm_rate` or `sensitivity`. See docs/risk.md.
     """
+    paper = _given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
+    _check_options(
+        preset,
+        default=_given(max_patterns=max_patterns, lookback=lookback),
+        paper=paper | _given(max_gap=max_gap),
+    )
     table = read_events(events, **reading)
     clock = table.clock
     budget = Budget(
@@ -54,14 +64,15 @@ def fit(
     )
     cohort, truth = training_cohort(table, Target(labels, outcomes, horizon, every), stays, reading)
     check_ranges(cohort.records, ranges or {})
-    search = Search(
-        gap_for(max_gap, table, cohort.records, cohort.instances),
-        MIN_SUPPORT if min_support is None else min_support,
-        MAX_SIZE if max_size is None else max_size,
-        DELTA if delta is None else delta,
-        max_memory,
-    )
-    learned = fit_paper(cohort, search, ranges or {}, seed)
+    # Sums depend on how BLAS splits them among threads.
+    with threadpool_limits(1, "blas"):
+        if preset == "paper":
+            search = Search(gap_for(max_gap, table, cohort.records, cohort.instances), **paper)
+            learned = fit_paper(cohort, search, ranges or {}, seed)
+        else:
+            memory = None if lookback is None else positive_duration(lookback, table, "--lookback")
+            most = MAX_PATTERNS if max_patterns is None else max_patterns
+            learned = fit_default(cohort, Settings(most, memory, ranges or {}, seed))
     alarm = None
     if learned.scorecard.patterns:
         ahead = in_ticks(truth.task.horizon) if truth.task else None
@@ -80,3 +91,18 @@ def training_cohort(
     check_enough(cohort)
     check_not_given_away(cohort)
     return cohort, truth
+
+
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
+
+
+def _check_options(preset: str, **by_preset: dict[str, Any]) -> None:
+    if preset not in by_preset:
+        raise ForewarnError(f"--preset is default or paper, not {preset!r}.")
+    for other, options in by_preset.items():
+        if options and other != preset:
+            flag = min(options).replace("_", "-")
+            raise ForewarnError(
+                f"--{flag} belongs to --preset {other}. Choose that, or leave it out."
+            )

@@ -13,15 +13,21 @@ from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import ForewarnError, counted
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_events
-from forewarn.patterns.miner import MAX_MEMORY, Mined, Search, mine_patterns
+from forewarn.patterns.miner import (
+    DELTA,
+    MAX_MEMORY,
+    MIN_SUPPORT,
+    SIZE,
+    Mined,
+    Search,
+    mine_patterns,
+)
 from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.states.bands import Ranges, paper_tracks, states_of
 from forewarn.states.instances import Instances, instances_at, last_times
 from forewarn.states.records import Records, read_records
 from forewarn.states.scales import paper_gap
-
-MIN_SUPPORT, MAX_SIZE, DELTA = 0.05, 2, 0.95
 
 
 class Patterns:
@@ -107,7 +113,7 @@ def mine(
     keep: Literal["frequent", "predictive"] | None = None,
     max_gap: Duration | None = None,
     min_support: float = MIN_SUPPORT,
-    max_size: int = MAX_SIZE,
+    max_size: int = SIZE,
     delta: float = DELTA,
     ranges: Ranges | None = None,
     max_memory: float = MAX_MEMORY,

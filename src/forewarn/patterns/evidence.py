@@ -27,7 +27,7 @@ def evidence_for(
     summary = None
     if signal.summarises:
         summary = float(summaries_now(series, [signal], instance)[0, 0])
-        chosen = series.end > end - signal.window
+        chosen = series.end >= end - signal.window
         if signal.transform in ("latest", "elapsed"):
             chosen = series.time == series.time[-1]
     else:

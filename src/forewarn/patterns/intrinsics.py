@@ -1,4 +1,4 @@
-"""Two machine operations that Numba has no spelling for. LLVM lowers them for any processor."""
+"""Machine operations that Numba has no spelling for. LLVM lowers them for any processor."""
 
 from typing import Any
 
@@ -38,3 +38,13 @@ def add_bits(_: Any, counts: Any, index: Any, bits: Any) -> Any:
         builder.store(builder.add(builder.load(address, align=4), ones), address, align=4)
 
     return types.void(counts, types.int64, types.int64), generate
+
+
+@intrinsic
+def popcount(_: Any, bits: Any) -> Any:
+    """How many bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.int64), generate

@@ -22,6 +22,7 @@ from forewarn.states.sorting import bucket
 from forewarn.states.timeline import Plan
 from forewarn.states.tracks import State
 
+MIN_SUPPORT, SIZE, DELTA = 0.05, 2, 0.95
 MAX_MEMORY = 4.0  # GB
 _FIRST_ARENA = 2**21  # words
 _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
@@ -30,9 +31,9 @@ _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
 @dataclass(frozen=True)
 class Search:
     gap: int
-    min_support: float
-    max_size: int
-    delta: float | None = None  # None keeps every frequent pattern
+    min_support: float = MIN_SUPPORT
+    max_size: int = SIZE
+    delta: float | None = DELTA  # None keeps every frequent pattern
     max_memory: float = MAX_MEMORY
 
     def __post_init__(self) -> None:

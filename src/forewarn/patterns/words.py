@@ -10,6 +10,8 @@ from forewarn.states.words import state_words
 
 def pattern_words(pattern: Pattern, clock: Clock, lookback: int | None) -> str:
     parts = [state_words(state, clock) for state in pattern.states]
+    if all(state.track.signal.summarises for state in pattern.states):
+        return " and ".join(parts)  # each speaks of the instance's own moment
     track, gap = pattern.states[-1].track, clock.words(pattern.gap)
     signal = track.signal
     # With no lookback, the last interval of a track that has no other state never gives way.
@@ -21,13 +23,10 @@ def pattern_words(pattern: Pattern, clock: Clock, lookback: int | None) -> str:
                 text += f" (lasting into {parts[place + overlaps]})"
             text += f"{' with' if overlaps else ', then'} {parts[place + 1]}"
         return f"{text} ({'ever; ' * ever}gaps <= {gap})"
-    if signal.channel.fixed or (signal.summarises and not pattern.gap):
+    if signal.channel.fixed:
         return parts[0]
     if ever:
         return f"ever {parts[0]}"
-    stays_recent = signal.joins and not signal.summarises or lookback is None
-    if not stays_recent or (lookback is not None and pattern.gap >= lookback):
-        return f"{parts[0]} within {gap}" if pattern.gap else f"{parts[0]} now"
     return f"{parts[0]}, latest or within {gap}" if pattern.gap else f"latest {parts[0]}"
 
 

@@ -35,6 +35,10 @@ class Cohort:
         """For each entity, whether any of its instances is positive."""
         return np.logical_or.reduceat(self.labels, self.firsts)
 
+    @property
+    def log_odds(self) -> float:
+        return float(np.log(self.labels.sum() / (~self.labels).sum()))
+
     def take(self, chosen: np.ndarray) -> "Cohort":
         return replace(self, instances=self.instances.take(chosen), labels=self.labels[chosen])
 

@@ -81,10 +81,7 @@ def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
     summary: Summary = "latest"
     if rule.within:
         summary = ("percent " * rule.percent) + rule.test.removesuffix("s")  # type: ignore[assignment]
-    # One tick more, so that a reading exactly `within` earlier still counts.
-    values = summaries_now(series, [Signal(channel, summary, in_ticks(rule.within) + 1)], readings)[
-        0
-    ]
+    values = summaries_now(series, [Signal(channel, summary, in_ticks(rule.within))], readings)[0]
     sign = -1 if rule.test in ("<=", ">") else 1
     reaches = sign * values >= edges_of(np.array([sign * rule.amount]))[0]
     meets = ~reaches if rule.test in ("<", ">") else reaches

@@ -4,7 +4,6 @@ import warnings
 from collections.abc import Callable, Generator
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.scorecard import Scorecard
+from forewarn.risk.scorecard import Learned, Scorecard
 from forewarn.states.bands import Ranges, paper_tracks, states_of
 
 MOST_INSTANCES = 10_000
@@ -21,13 +20,6 @@ _PENALTIES = 10 ** np.arange(4.5, -1, -0.5)
 _FOLDS = 4
 
 FindPatterns = Callable[[Cohort], list[Pattern]]
-
-
-class Learned(NamedTuple):
-    scorecard: Scorecard
-    # Instances, and their risks by a model like this one that saw none of their entities.
-    held_out: np.ndarray
-    held_out_risks: np.ndarray
 
 
 def paper_patterns(search: Search, ranges: Ranges, cohort: Cohort) -> list[Pattern]:
@@ -75,7 +67,6 @@ def _ridge_path(
 ) -> Generator[Scorecard, None, None]:
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression
-    from threadpoolctl import threadpool_limits
 
     sample, weights = cohort.sample(MOST_INSTANCES, rng)
     patterns = find(sample)
@@ -83,9 +74,7 @@ def _ridge_path(
         what = f"{len(patterns):,} patterns in {len(sample):,} instances"
         raise search.too_large(what, "Raise --min-support, lower --max-size")
     if not patterns:
-        yield Scorecard(
-            [], np.empty(0), float(np.log(cohort.labels.sum() / (~cohort.labels).sum()))
-        )
+        yield Scorecard([], np.empty(0), cohort.log_odds)
         return
     holds = Matcher(cohort.records, patterns, None).holds(sample.instances, "Matching")
     # Centred columns converge in far fewer steps.
@@ -95,8 +84,7 @@ def _ridge_path(
     shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
     model = LogisticRegression(warm_start=True, max_iter=300)
     for penalty in penalties:
-        # Sums depend on how BLAS splits them among threads.
-        with threadpool_limits(1), warnings.catch_warnings():
+        with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             model.set_params(C=1 / penalty).fit(features, sample.labels)
         slopes = model.coef_[0].astype(float)

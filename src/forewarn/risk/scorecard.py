@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -45,6 +46,13 @@ class Scorecard:
 
     def _shard_risks(self, matcher: Matcher, shard: Instances) -> np.ndarray:
         return self.risks_given(matcher.holds_in_shard(shard))
+
+
+class Learned(NamedTuple):
+    scorecard: Scorecard
+    # Instances, and their risks by a model like this one that saw none of their entities.
+    held_out: np.ndarray
+    held_out_risks: np.ndarray
 
 
 @lean_kernel

@@ -95,11 +95,12 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
         if whole is None or channel_of(form) in whole
     ]
     tasks = min(len(groups), 1 + len(order) // _TASK_ROWS)
-    split = None if wanted is None else {replace(c, only=None) for c in wanted if c.only}
     channels: dict[Channel, Rows] = {}
-    gather = partial(_gather, table, words, split)
+    gather = partial(_gather, table, words, wanted is None)
     for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
         channels.update(found)
+    for channel in {replace(own, only=None) for own in wanted or () if own.only} & channels.keys():
+        channels |= states_apart(channel, channels[channel], words)
     ordered = sorted(
         channels, key=lambda c: (c.variable, c.fixed, _KINDS.index(c.kind), c.only or "")
     )
@@ -168,7 +169,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
 def _gather(
     table: Rows,
     words: list[str],
-    split: Collection[Channel] | None,
+    split_overlaps: bool,
     groups: list[tuple[Channel, np.ndarray]],
 ) -> dict[Channel, Rows]:
     channels = {}
@@ -179,13 +180,18 @@ def _gather(
             rows = rows.take(order)
         if channel.fixed:
             rows = rows._replace(end=np.full(len(order), FOREVER))
-        if channel.kind != "number" and (_overlap(rows) if split is None else channel in split):
-            order = np.argsort(rows.value, kind="stable")
-            for own in np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1):
-                channels[replace(channel, only=words[int(rows.value[own[0]])])] = rows.take(own)
+        if split_overlaps and channel.kind != "number" and _overlap(rows):
+            channels |= states_apart(channel, rows, words)
         else:
             channels[channel] = rows
     return channels
+
+
+def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel, Rows]:
+    """A channel of its own for each state."""
+    order = np.argsort(rows.value, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1)
+    return {replace(channel, only=words[int(rows.value[own[0]])]): rows.take(own) for own in groups}
 
 
 @lean_kernel

@@ -5,8 +5,11 @@ import numpy as np
 from forewarn.base.clock import FOREVER, TICKS, Clock
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
+from forewarn.states.series import series_of
 from forewarn.states.tracks import ENTRY
 
+_MOST_SHORT_WINDOWS = 64  # in a lookback, so that old states expire however long the records run
+_ENTITIES_MEASURED = 500
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _ROUND_SECONDS = [
     0.001, 0.01, 0.1, 1, 2, 5, 10, 30,
@@ -44,3 +47,39 @@ def usual_history(records: Records, instances: Instances) -> float:
 
 def paper_gap(records: Records, instances: Instances, clock: Clock) -> int:
     return rounded(usual_history(records, instances) / 4, clock)
+
+
+def windows_for(
+    records: Records, instances: Instances, clock: Clock, lookback: int | None
+) -> list[int]:
+    """Trailing windows, from a few readings long up to the lookback, which is the last."""
+    short = 6 * _usual_spacing(records, instances)
+    if lookback is None:
+        history = usual_history(records, instances)
+        lookback = rounded(
+            min(history, _MOST_SHORT_WINDOWS * (short or history)), clock, upward=True
+        )
+    short = min(short or lookback, lookback / 8)
+    count = min(int(np.ceil(np.log(lookback / 2 / short) / np.log(5))), 3) + 1
+    windows = {rounded(window, clock) for window in np.geomspace(short, lookback / 2, count)}
+    return [*sorted(window for window in windows if window < lookback), lookback]
+
+
+def _usual_spacing(records: Records, instances: Instances) -> float:
+    """The median time between successive rows of a channel that instances can see, or 0."""
+    last = instances.last_of_each()
+    last = last.take(slice(None, None, 1 + len(last.now) // _ENTITIES_MEASURED))
+    steps = [np.empty(0, np.int64)]
+    for channel in records.channels:
+        if not channel.fixed and channel != ENTRY:
+            series = series_of(records, channel, last, None)
+            within = np.ones(len(series.time) + 1, bool)
+            within[series.offsets] = False
+            steps.append(np.diff(series.time)[within[1:-1]])
+    spacings = np.concatenate(steps)
+    return float(np.median(spacings[spacings > 0])) if spacings.any() else 0.0
+
+
+def sayable(ticks: int, clock: Clock) -> int:
+    """The nearest duration that `Clock.words` gives exactly."""
+    return ticks if clock.seconds is None else clock.duration(clock.words(ticks), "")

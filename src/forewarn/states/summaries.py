@@ -1,4 +1,4 @@
-"""Summaries over a trailing window. A reading counts from when it is known until it is `window` old."""
+"""Summaries of the readings that are known, and no older than a trailing window."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -12,8 +12,8 @@ from forewarn.states.series import Series, horizon, memory_of
 from forewarn.states.tracks import Signal, Summary
 
 SUMMARIES = get_args(Summary)
-MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RANGE, RISE, FALL, PERCENT_RISE, PERCENT_FALL = range(10)
-CHANGE, LATEST, ELAPSED = range(10, 13)
+LATEST, MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RISE, FALL, PERCENT_RISE, PERCENT_FALL = range(10)
+ELAPSED = 10
 
 
 def summaries_now(series: Series, signals: Sequence[Signal], instances: Instances) -> np.ndarray:
@@ -40,33 +40,28 @@ def _add(total: float, lost: float, term: float) -> tuple[float, float]:
 
 
 @lean
-def _summary(which: int, count: int, total: float, ends: tuple, extremes: tuple) -> float:
-    (earliest, latest), (lowest, highest) = ends, extremes
+def _summary(which: int, count: int, total: float, latest: float, low: float, high: float) -> float:
     if which == LATEST:
         return latest
     if which == MEAN:
         return total / count
     if which == LOWEST:
-        return lowest
+        return low
     if which == HIGHEST:
-        return highest
+        return high
     if which == TOTAL:
         return total
     if which == COUNT:
         return float(count)
     if count < 2:
         return np.nan
-    if which == RANGE:
-        return highest - lowest
     if which == RISE:
-        return latest - lowest
+        return latest - low
     if which == FALL:
-        return highest - latest
+        return high - latest
     if which == PERCENT_RISE:
-        return 100 * (latest - lowest) / lowest if lowest > 0 else np.nan
-    if which == PERCENT_FALL:
-        return 100 * (highest - latest) / highest if highest > 0 else np.nan
-    return latest - earliest
+        return 100 * (latest - low) / low if low > 0 else np.nan
+    return 100 * (high - latest) / high if high > 0 else np.nan
 
 
 @lean_kernel
@@ -94,17 +89,17 @@ def _sweep(
                     high_tail -= 1
                 lows[low_tail] = highs[high_tail] = entering
                 low_tail, high_tail, entering = low_tail + 1, high_tail + 1, entering + 1
-            while oldest < entering and series.end[oldest] <= horizon(moment, window):
+            while oldest < entering and series.end[oldest] < horizon(moment, window):
                 total, lost = _add(total, lost, -value[oldest])
                 low_head += lows[low_head] == oldest
                 high_head += highs[high_head] == oldest
                 oldest += 1
             if oldest == entering:
                 continue
-            ends = value[oldest], value[entering - 1]
-            extremes = value[lows[low_head]], value[highs[high_head]]
+            count, latest = entering - oldest, value[entering - 1]
+            low, high = value[lows[low_head]], value[highs[high_head]]
             for k in range(len(wanted)):
                 if wanted[k] == ELAPSED:
                     out[k, i] = (moment - series.time[entering - 1]) / TICKS
                 else:
-                    out[k, i] = _summary(wanted[k], entering - oldest, total + lost, ends, extremes)
+                    out[k, i] = _summary(wanted[k], count, total + lost, latest, low, high)

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 Kind = Literal["number", "text", "point", "interval", "entry"]
 Summary = Literal[
-    "mean", "lowest", "highest", "total", "count", "range", "rise", "fall", "percent rise",
-    "percent fall", "change", "latest", "elapsed",
+    "latest", "mean", "lowest", "highest", "total", "count", "rise", "fall", "percent rise",
+    "percent fall", "elapsed",
 ]  # fmt: skip
 Transform = Literal["value", "trend"] | Summary
 

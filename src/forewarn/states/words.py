@@ -6,19 +6,16 @@ from forewarn.base.clock import Clock, in_ticks
 from forewarn.states.tracks import ON, PRESENT, Signal, State
 
 _SUBJECTS = {
-    "value": "{name}",
     "latest": "latest {name}",
     "mean": "mean {name} over {window}",
     "lowest": "lowest {name} in {window}",
     "highest": "highest {name} in {window}",
     "total": "total {name} over {window}",
     "count": "count of {name} in {window}",
-    "range": "range of {name} in {window}",
-    "change": "change in {name} over {window}",
-    "rise": "rise of {name} from its {window} low",
-    "fall": "fall of {name} from its {window} peak",
-    "percent rise": "% rise of {name} from its {window} low",
-    "percent fall": "% fall of {name} from its {window} peak",
+    "rise": "{name} up from its {window} low",
+    "fall": "{name} down from its {window} peak",
+    "percent rise": "{name} % up from its {window} low",
+    "percent fall": "{name} % down from its {window} peak",
     "elapsed": "time since {name}",
 }
 _MOVES = {
@@ -37,21 +34,18 @@ def number(value: float) -> str:
 
 
 def signal_words(signal: Signal, clock: Clock) -> str:
-    name = signal.channel.variable or "the first event"
-    if signal.channel.only not in (None, PRESENT):
-        name = f"{name} {signal.channel.only}"
-    return _SUBJECTS.get(signal.transform, "{name}").format(
-        name=name, window=clock.words(signal.window)
-    )
+    subject = "{name}" if signal.channel.fixed else _SUBJECTS.get(signal.transform, "{name}")
+    return subject.format(name=_name(signal), window=clock.words(signal.window))
 
 
 def state_words(state: State, clock: Clock) -> str:
-    signal = state.track.signal
-    name = signal.channel.variable
+    signal, subject = state.track.signal, signal_words(state.track.signal, clock)
     if signal.transform == "trend" or not state.track.cuts:
+        name = signal.channel.variable if signal.channel.only else subject
         return name if state.name == PRESENT else f"{name} {state.name}"
     low, high = state.bounds
-    subject = signal_words(signal, clock)
+    if signal.transform == "count":
+        return _count_words(signal, low, clock)
     if low > -inf and high < inf:
         if state.name == ON:
             return f"{subject} = {number(low)}"
@@ -61,5 +55,29 @@ def state_words(state: State, clock: Clock) -> str:
         return f"{subject} {sign} {clock.words(in_ticks(cut))}"
     if move := _MOVES.get(signal.transform.removeprefix("percent ")):
         amount = f"{sign} {number(cut)}{'%' * signal.transform.startswith('percent')}"
-        return move.format(name=name, amount=amount, window=clock.words(signal.window))
+        return move.format(name=_name(signal), amount=amount, window=clock.words(signal.window))
     return f"{subject} {sign} {number(cut)}"
+
+
+def _name(signal: Signal) -> str:
+    channel = signal.channel
+    if channel.kind == "entry":
+        return "entry"
+    if channel.kind == "number" and signal.transform == "elapsed":
+        return f"{channel.variable} was measured"
+    return (
+        channel.variable
+        if channel.only in (None, PRESENT)
+        else f"{channel.variable} {channel.only}"
+    )
+
+
+def _count_words(signal: Signal, least: float, clock: Clock) -> str:
+    name, window = _name(signal), clock.words(signal.window)
+    if signal.channel.fixed:
+        return name
+    if signal.channel.kind == "number":
+        name += " measured"
+    if least > 1:
+        return f"{name} >= {number(least)} times in {window}"
+    return f"{name} within {window}" if signal.window else f"{name} now"

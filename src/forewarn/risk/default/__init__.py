@@ -1,0 +1,1 @@
+"""The default model: a page of patterns that imitates boosted trees. See docs/method.md."""

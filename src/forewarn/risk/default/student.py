@@ -1,0 +1,176 @@
+"""The student: a short sum of rules that comes as near as it can to the teacher's log-odds.
+
+A rule is one to three conditions that all hold. Each round proposes rules that would fit what is
+still unexplained, and then chooses afresh among those and the ones it has.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.kernel import lean_kernel
+from forewarn.risk.default.selection import Pool, pool_of, select
+from forewarn.risk.default.table import Condition, Table, best_split
+from forewarn.states.vocabulary import LEVELS
+
+Rule = tuple[Condition, ...]
+
+MOST_CONDITIONS = 3
+_COST = 1.1  # how much more a rule must explain for each further condition
+_RIDGE = 0.003  # of the rows; it favours broad rules with small weights
+_SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
+_MOST_SCANNED = 4_000  # rows within one parent
+_COUNT_BITS = 24
+
+
+class Rules(NamedTuple):
+    rules: list[Rule]
+    weights: np.ndarray
+
+
+def holds(rules: list[Rule], table: Table) -> np.ndarray:
+    """Booleans by rule and row."""
+    met = np.ones((len(rules), table.levels.shape[1]), bool)
+    for own, rule in zip(met, rules, strict=True):
+        for column, low, high in rule:
+            own &= table.levels[column] - np.uint8(low) <= high - low
+    return met
+
+
+class Student:
+    def __init__(
+        self, table: Table, target: np.ndarray, alone: int, rng: np.random.Generator
+    ) -> None:
+        """Columns from `alone` on are whole patterns, and cannot be joined to other conditions."""
+        self._table, self._target, self._alone, self._rng = (
+            table,
+            target - target.mean(),
+            alone,
+            rng,
+        )
+        self._known: dict[Rule, tuple[np.ndarray, float]] = {}
+
+    def learn(self, most: int, rounds: int) -> Rules:
+        fit = Rules([], np.empty(0))
+        for step in range(1, rounds + 1):
+            pool = list(dict.fromkeys([*fit.rules, *self._proposals(fit)]))
+            size = min(most, -(-most * step * 2 // rounds))
+            chosen, weights = select(self._pool(pool), size, len(fit.rules))
+            fit = Rules([pool[i] for i in chosen], weights)
+        return fit
+
+    def shortened(self, fit: Rules, sizes: list[int]) -> Iterator[Rules]:
+        """The best few of these rules, for each size from the largest down."""
+        pool, start = self._pool(fit.rules), len(fit.rules)
+        for size in sizes:
+            chosen, weights = select(pool, size, start)
+            start = 0
+            yield Rules([fit.rules[i] for i in chosen], weights)
+
+    def _pool(self, rules: list[Rule]) -> Pool:
+        rows, new = len(self._target), [rule for rule in rules if rule not in self._known]
+        met = holds(new, self._table)
+        bits = np.zeros((len(new), -(-rows // 64) * 8), np.uint8)
+        bits[:, : -(-rows // 8)] = np.packbits(met, axis=1)
+        fits = np.einsum("ij,j->i", met, self._target)
+        self._known |= dict(zip(new, zip(bits.view(np.int64), fits, strict=True), strict=True))
+        packed = np.array([self._known[rule][0] for rule in rules], np.int64).reshape(
+            len(rules), bits.shape[1] // 8
+        )
+        fits = np.array([self._known[rule][1] for rule in rules])
+        cost = _COST ** np.array([len(rule) for rule in rules], float)
+        return pool_of(packed, fits, rows, cost, _RIDGE * rows)
+
+    def _proposals(self, fit: Rules) -> Iterator[Rule]:
+        rng, met = self._rng, holds(fit.rules, self._table)
+        unexplained = self._target - np.einsum("i,ij->j", fit.weights, met)
+        unexplained -= unexplained.mean()
+        columns = np.arange(len(self._table.top))
+        singles = self._grown((), unexplained, columns, _SINGLES)
+        yield from singles
+        yield from (near for rule in fit.rules for near in self._neighbours(rule))
+        # A rule may gain a condition, or trade one for another as though it were not yet chosen.
+        parents = [(rule, None) for rule in singles[:4]]
+        for place, rule in enumerate(fit.rules):
+            parents += [(rule, None)] * (len(rule) < MOST_CONDITIONS)
+            parents += [
+                (rule[:i] + rule[i + 1 :], place) for i in range(len(rule)) if len(rule) > 1
+            ]
+        parents = [own for own in parents if own[0][0].column < self._alone]
+        for parent, place in (parents[i] for i in rng.permutation(len(parents))[:_PARENTS]):
+            target = unexplained if place is None else unexplained + fit.weights[place] * met[place]
+            some = np.setdiff1d(columns[: self._alone], [own.column for own in parent])
+            yield from self._grown(
+                parent, target, rng.permutation(some)[: max(len(some) // 2, 100)], _CHILDREN
+            )
+
+    def _grown(
+        self, parent: Rule, target: np.ndarray, columns: np.ndarray, most: int
+    ) -> list[Rule]:
+        rows = np.flatnonzero(holds([parent], self._table)[0])
+        if parent:
+            rows = rows[
+                self._rng.integers(1 + len(rows) // _MOST_SCANNED) :: 1 + len(rows) // _MOST_SCANNED
+            ]
+        # Each row's share of the sum and of the count, as one whole number.
+        packed = (np.round(target[rows] * 4096).astype(np.int64) << _COUNT_BITS) + 1
+        gains, levels = np.zeros(len(columns)), np.empty((len(columns), 2), np.int64)
+        scratch = np.empty((4, LEVELS), np.int64), np.empty((2, LEVELS))
+        _scan(self._table, rows.astype(np.uint32), packed, columns, scratch, gains, levels)
+        grown = []
+        for i in np.argsort(-gains, kind="stable")[: min(most, np.count_nonzero(gains))]:
+            condition = Condition(int(columns[i]), *levels[i].tolist())
+            sides = [condition, self._opposite(condition)] if parent else [condition]
+            grown += [tuple(sorted((*parent, side))) for side in sides if side]
+        return grown
+
+    def _opposite(self, condition: Condition) -> Condition | None:
+        column, low, high = condition
+        if not self._table.both_sides[column]:
+            return None
+        return (
+            Condition(column, 1, low - 1)
+            if condition.above
+            else Condition(column, high + 1, LEVELS - 1)
+        )
+
+    def _neighbours(self, rule: Rule) -> Iterator[Rule]:
+        """The rule with one condition's cut moved a step, and without that condition."""
+        place, step = self._rng.integers(len(rule)), int(self._rng.choice([-1, 1]))
+        (column, low, high), rest = rule[place], rule[:place] + rule[place + 1 :]
+        cut = (low if rule[place].above else high + 1) + step
+        if 2 <= cut <= self._table.top[column]:
+            moved = (
+                Condition(column, cut, high) if rule[place].above else Condition(column, 1, cut - 1)
+            )
+            yield tuple(sorted((*rest, moved)))
+        if rest:
+            yield rest
+
+
+@lean_kernel
+def _scan(
+    table: Table,
+    rows: np.ndarray,
+    packed: np.ndarray,
+    columns: np.ndarray,
+    scratch: tuple,
+    gains: np.ndarray,
+    levels: np.ndarray,
+) -> None:
+    """Each column's best condition within these rows."""
+    totals, parts = scratch
+    for i in range(len(columns)):
+        column = table.levels[columns[i]]
+        for level in range(LEVELS):
+            totals[0, level] = totals[1, level] = totals[2, level] = totals[3, level] = 0
+        # Four tallies in turn, or a run of one level would wait on its own last sum.
+        for k in range(len(rows)):
+            totals[k & 3, column[rows[k]]] += packed[k]
+        for level in range(LEVELS):
+            total = totals[0, level] + totals[1, level] + totals[2, level] + totals[3, level]
+            parts[0, level], parts[1, level] = total >> _COUNT_BITS, total & (2**_COUNT_BITS - 1)
+        gains[i], levels[i, 0], levels[i, 1] = best_split(
+            table, columns[i], parts[0], parts[1], 5.0
+        )

@@ -1,0 +1,53 @@
+"""The table that the default model learns from: levels by column and sampled instance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.kernel import lean
+from forewarn.states.vocabulary import LEVELS
+
+
+class Table(NamedTuple):
+    levels: np.ndarray  # [column, row]
+    top: np.ndarray  # each column's highest level
+    both_sides: np.ndarray  # whether a column may also be tested for being below a cut
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return self._replace(levels=self.levels.take(rows, axis=1))
+
+
+class Condition(NamedTuple):
+    """A column's level is from `low` to `high`. No value is level 0, and meets no condition."""
+
+    column: int
+    low: int
+    high: int
+
+    @property
+    def above(self) -> bool:
+        return self.high == LEVELS - 1
+
+
+@lean
+def best_split(
+    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float
+) -> tuple[float, int, int]:
+    """From totals by level: the most squared error that a condition removes, and its levels."""
+    top, total, size = table.top[column], 0.0, 0.0
+    for level in range(top + 1):
+        total, size = total + sums[level], size + sizes[level]
+    best, low, high = 0.0, 1, 0
+    whole = total * total / (size + penalty)
+    below, below_size = 0.0, 0.0
+    for level in range(2, top + 1):
+        below, below_size = below + sums[level - 1], below_size + sizes[level - 1]
+        above, above_size = total - sums[0] - below, size - sizes[0] - below_size
+        for side in range(1 + table.both_sides[column]):
+            inside, count = (below, below_size) if side else (above, above_size)
+            rest = (total - inside) ** 2 / (size - count + penalty)
+            # With no missing values the two sides tie, and the rarer one reads better.
+            gain = (inside**2 / (count + penalty) + rest - whole) * (1 - 1e-6 * count / (size + 1))
+            if gain > best:
+                best, low, high = gain, 1 if side else level, level - 1 if side else LEVELS - 1
+    return best, low, high
