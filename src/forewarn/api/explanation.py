@@ -1,6 +1,6 @@
 """Why one entity has its risk at one time."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,17 +8,48 @@ import polars as pl
 from forewarn.base.clock import FOREVER, in_units
 from forewarn.events import Events
 from forewarn.patterns.evidence import evidence_for
+from forewarn.report.course import Course
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.tracks import State
+from forewarn.states.tracks import ENTRY, State
 from forewarn.states.words import number, signal_words, state_words
 
+_MOMENTS = 240  # in a course
 
-def explanation(
-    file: ModelFile, scorecard: Scorecard, events: Events, records: Records, instance: Instances
-) -> dict[str, Any]:
+
+class Subject(NamedTuple):
+    """One entity at one time, with its own events alone."""
+
+    name: str
+    events: Events
+    records: Records
+    instance: Instances
+
+
+def course_of(
+    file: ModelFile, scorecard: Scorecard, subject: Subject, why: dict[str, Any]
+) -> Course:
+    """From the entity's entry, or three lookbacks ago if that is later."""
+    now, entries = int(subject.instance.now[0]), subject.records.rows(ENTRY).time
+    span = now - int(entries[entries <= now].max(initial=min(entries.min(initial=now), now)))
+    span = min(span, 3 * (scorecard.lookback or span))
+    times = np.unique(now - np.linspace(0, span, _MOMENTS).astype(np.int64))
+    holds = scorecard.matcher(subject.records).holds_in_shard(
+        Instances(np.zeros(len(times), np.int32), times)
+    )
+    return Course(
+        why,
+        scorecard.risks_given(holds),
+        {pattern.text: own for pattern, own in zip(file.patterns, holds, strict=True)},
+        subject.events.restore(pl.Series([times[0], now])).to_list(),
+        file.alarm.threshold if file.alarm else None,
+    )
+
+
+def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict[str, Any]:
+    name, events, records, instance = subject
     now, clock = int(instance.now[0]), file.time
 
     def when(ticks: int) -> Any:
@@ -69,7 +100,13 @@ def explanation(
             }
         )
     risk = float(scorecard.risks_given(holds)[0])
-    return {"time": when(now), "risk": risk, "intercept": file.intercept, "patterns": patterns}
+    return {
+        "entity": name,
+        "time": when(now),
+        "risk": risk,
+        "intercept": file.intercept,
+        "patterns": patterns,
+    }
 
 
 def _in_short(state: State, readings: list[dict[str, Any]]) -> str:

@@ -1,5 +1,7 @@
 """`fit`: from events and what is to be predicted, to a model."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 from threadpoolctl import threadpool_limits
@@ -9,7 +11,7 @@ from forewarn.api.inputs import positive_duration, read_stays, with_stays
 from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
 from forewarn.base.clock import Duration, in_ticks
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events import Events, ReadOptions, Source, read_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.alarms import Budget, set_alarm
@@ -30,6 +32,8 @@ def fit(
     horizon: Duration | None = None,
     every: Duration | None = None,
     stays: Source | None = None,
+    ignore: Collection[str] = (),
+    trust: Collection[str] = (),
     preset: Literal["default", "paper"] = "default",
     max_patterns: int | None = None,
     lookback: Duration | None = None,
@@ -62,7 +66,8 @@ def fit(
     budget = Budget(
         alarm_rate, sensitivity, None if silence is None else clock.duration(silence, "--silence")
     )
-    cohort, truth = training_cohort(table, Target(labels, outcomes, horizon, every), stays, reading)
+    target = Target(labels, outcomes, horizon, every)
+    cohort, truth = training_cohort(table, target, stays, ignore, trust, reading)
     check_ranges(cohort.records, ranges or {})
     # Sums depend on how BLAS splits them among threads.
     with threadpool_limits(1, "blas"):
@@ -76,20 +81,35 @@ def fit(
     alarm = None
     if learned.scorecard.patterns:
         ahead = in_ticks(truth.task.horizon) if truth.task else None
-        alarm = set_alarm(cohort.take(learned.held_out), learned.held_out_risks, budget, ahead)
+        held_out = cohort.take(learned.held_out)
+        risks = learned.scorecard.risks(cohort.records, held_out.instances)
+        alarm = set_alarm(held_out, learned.held_out_risks, risks, budget, ahead)
     further = {"preset": preset, "alarm": alarm, "task": truth.task, "stays": stays is not None}
     return Model(model_file(learned.scorecard, cohort, truth.classes, table, **further))
 
 
 def training_cohort(
-    events: Events, target: Target, stays: Source | None, reading: ReadOptions
+    events: Events,
+    target: Target,
+    stays: Source | None,
+    ignore: Collection[str],
+    trust: Collection[str],
+    reading: ReadOptions,
 ) -> tuple[Cohort, Truth]:
+    ignore, trust = ([names] if isinstance(names, str) else names for names in (ignore, trust))
+    if unknown := {*ignore, *trust} - set(events.variables):
+        raise ForewarnError(
+            f"{events.source} has no variable {min(unknown)!r}. It has {some_of(events.variables, 30)}."
+        )
     periods = read_stays(stays, events, reading)
     truth = read_truth(target, events, periods, reading)
     records = with_stays(read_records(events), periods)
-    cohort = Cohort(records, truth.instances, truth.labels, events.clock)
+    channels = {key: rows for key, rows in records.channels.items() if key.variable not in ignore}
+    cohort = Cohort(
+        replace(records, channels=channels), truth.instances, truth.labels, events.clock
+    )
     check_enough(cohort)
-    check_not_given_away(cohort)
+    check_not_given_away(cohort, trust)
     return cohort, truth
 
 

@@ -2,18 +2,19 @@
 
 import os
 from functools import cached_property
-from typing import Any, NamedTuple, Unpack, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.explanation import explanation
+from forewarn.api.explanation import Subject, course_of, explanation
 from forewarn.api.inputs import points_table, read_stays, with_stays
 from forewarn.base.clock import Duration, in_ticks
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.events import Events, ReadOptions, Source, parse_time, read_events, read_times
 from forewarn.events.standards.meds import meds_predictions
+from forewarn.report.course import Course
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.familiar import newest_row_ages
 from forewarn.risk.fitness import check_clock, check_variables
@@ -24,6 +25,9 @@ from forewarn.risk.summary import model_words
 from forewarn.states.instances import Instances, instances_at, last_times
 from forewarn.states.records import Records, read_records
 from forewarn.states.tracks import ENTRY
+
+if TYPE_CHECKING:
+    from forewarn.risk.evaluation import Evaluation
 
 
 class Inputs(NamedTuple):
@@ -142,20 +146,67 @@ class Model:
     ) -> dict[str, Any]:
         """The risk at one time, by default the entity's last, and each pattern that holds with its
         weight and the readings that matched."""
+        return self._explained(self._subject(events, entity, at, stays, reading))
+
+    def course(
+        self,
+        events: Source,
+        entity: str | int,
+        at: Any = None,
+        *,
+        stays: Source | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Course:
+        """An entity's risk and matches over the time up to `at`, ready to be drawn."""
+        subject = self._subject(events, entity, at, stays, reading)
+        return course_of(self.file, self.scorecard, subject, self._explained(subject))
+
+    def report(
+        self,
+        path: str | os.PathLike[str],
+        events: Source | None = None,
+        entity: str | int | None = None,
+        at: Any = None,
+        *,
+        evaluation: "Evaluation | None" = None,
+        stays: Source | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> None:
+        """Write one HTML page: the scorecard, with an entity's course and an evaluation if given."""
+        from forewarn.report.risk import write_risk_report
+
+        if (events is None) != (entity is None):
+            raise ForewarnError("To show an entity in a report, give both the events and its name.")
+        course = None
+        if events is not None and entity is not None:
+            course = self.course(events, entity, at, stays=stays, **reading)
+        write_risk_report(path, self.file, evaluation, course)
+
+    def _repr_html_(self) -> str:
+        from forewarn.report.risk import scorecard_html
+
+        return scorecard_html(self.file)
+
+    def _explained(self, subject: Subject) -> dict[str, Any]:
+        return explanation(self.file, self.scorecard, subject)
+
+    def _subject(
+        self, events: Source, entity: str | int, at: Any, stays: Source | None, reading: ReadOptions
+    ) -> Subject:
         table, name = self._read_events(events, reading), str(entity)
         if name not in table.entities:
             raise ForewarnError(
                 f"{table.source} has no entity {name!r}. It has {some_of(table.entities, 5)}."
             )
-        periods = self._read_stays(stays, table, reading)
-        own = table.of([name])
-        records = read_records(own, self.scorecard.channels)
-        if periods is not None:
+        periods, own = self._read_stays(stays, table, reading), table.of([name])
+        records = read_records(own, {*self.scorecard.channels, ENTRY})
+        if periods is not None and self.file.stays:
             starts = periods.start[(periods.names == name).to_numpy()]
             records = records.entered_at(np.zeros(len(starts)), starts)
         now = parse_time(at, table, "--at") if at is not None else last_times(own)["time"].sum()
-        instance = Instances(np.zeros(1, np.int32), np.array([now], np.int64))
-        return {"entity": name, **explanation(self.file, self.scorecard, table, records, instance)}
+        return Subject(
+            name, own, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
+        )
 
     def read(self, events: Source, stays: Source | None, reading: ReadOptions) -> Inputs:
         table = self._read_events(events, reading)

@@ -26,3 +26,14 @@ def progress_to(listener: Listener) -> Iterator[None]:
 def advance(stage: str, done: int, total: int) -> None:
     if listener := _listener.get():
         listener(stage, done, total)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Within this block, pass on warnings but not what was chosen: for work that repeats."""
+    level = log.level
+    log.setLevel(max(log.getEffectiveLevel(), logging.WARNING))
+    try:
+        yield
+    finally:
+        log.setLevel(level)

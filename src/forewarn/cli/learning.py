@@ -21,6 +21,8 @@ def fit(
     stays: o.Stays = None,
     output: o.JsonOutput = None,
     report: o.Report = None,
+    ignore: o.Ignore = None,
+    trust: o.Trust = None,
     preset: Annotated[
         str | None, o.option("default|paper", "One page of patterns, or the paper's model.")
     ] = None,
@@ -55,7 +57,8 @@ def fit(
 ) -> None:
     """Learn an early warning from labels, or from outcomes."""
     options = o.given(
-        outcomes=outcomes, horizon=horizon, every=every, stays=stays, preset=preset,
+        outcomes=outcomes, horizon=horizon, every=every, stays=stays, ignore=ignore, trust=trust,
+        preset=preset,
         max_patterns=max_patterns, lookback=lookback, ranges=o.parsed_ranges(ranges),
         alarm_rate=alarm_rate, sensitivity=sensitivity, silence=silence, max_gap=max_gap,
         min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory, seed=seed,

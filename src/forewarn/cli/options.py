@@ -41,6 +41,12 @@ OutcomesOption = Annotated[
 Horizon = Annotated[str | None, option("DURATION", "How far ahead to warn of an outcome.")]
 Every = Annotated[str | None, option("DURATION", "The step between an entity's instances.")]
 Stays = Annotated[str | None, option("FILE", "A table of entity, start and end: the time at risk.")]
+Ignore = Annotated[
+    list[str] | None, option("VARIABLE", "A variable not to learn from. Repeatable.")
+]
+Trust = Annotated[
+    list[str] | None, option("VARIABLE", "A variable that only seems to give the label away.")
+]
 RangeList = Annotated[
     list[str] | None,
     option("NAME=A,B", "A variable's reference range, as two or four cuts. Repeatable.", "--range"),

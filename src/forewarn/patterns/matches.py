@@ -8,8 +8,8 @@ one too. So one match is counted for 64 states at a time, and matches that are a
 
 import numpy as np
 
+from forewarn.base.bits import add_bits, prefetch
 from forewarn.base.kernel import lean, lean_kernel
-from forewarn.patterns.intrinsics import add_bits, prefetch
 from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, flip
 
 _HEAD = 0xFFFFFFFF

@@ -87,8 +87,21 @@ def _silence_repeats(instances: Instances, silence: int, alarms: np.ndarray) -> 
             last = i
 
 
-def set_alarm(held_out: Cohort, risks: np.ndarray, budget: Budget, horizon: int | None) -> Alarm:
-    """The threshold that meets the budget on these instances, which the risks' model never saw."""
+def set_alarm(
+    held_out: Cohort,
+    ranked_by: np.ndarray,
+    own_risks: np.ndarray,
+    budget: Budget,
+    horizon: int | None,
+) -> Alarm:
+    """The threshold that meets the budget on these instances.
+
+    `ranked_by` are risks from models that never saw their entities. They give the order, and the
+    final model's `own_risks` the scale: a short model has few distinct risks, and a threshold taken
+    from another model could fall just above all of them.
+    """
+    risks = np.empty(len(own_risks))
+    risks[np.argsort(ranked_by, kind="stable")] = np.sort(own_risks)
     step, episodes = usual_step(held_out.instances), episodes_of(held_out)
     days = days_an_instance(step, held_out.clock)
     silence = budget.silence
@@ -99,31 +112,37 @@ def set_alarm(held_out: Cohort, risks: np.ndarray, budget: Budget, horizon: int 
     def measured(threshold: float) -> Alarm:
         alarms = raise_alarms(held_out.instances, risks, threshold, silence)
         return Alarm(
-            threshold=threshold, silence=in_units(silence), rate=alarms.mean() / (days or 1),
+            threshold=threshold,
+            silence=in_units(silence),
+            rate=alarms.mean() / (days or 1),
             per="entity-day" if days else "instance",
             sensitivity=(episodes.first_alarms(alarms) >= 0).mean(),
-        )  # fmt: skip
+        )
 
-    shares = np.geomspace(1 / len(risks), 1, _THRESHOLDS)
-    thresholds = np.unique(np.quantile(risks, 1 - shares, method="lower"))
+    tried = [measured(threshold) for threshold in _thresholds(risks)]
     if budget.sensitivity is not None:
-        tried = []
-        for threshold in thresholds[::-1]:
-            tried.append(measured(float(threshold)))
-            if tried[-1].sensitivity >= budget.sensitivity:
-                return tried[-1]
+        for alarm in tried:
+            if alarm.sensitivity >= budget.sensitivity:
+                return alarm
         raise ForewarnError(
             f"No threshold catches {budget.sensitivity:.0%} of outcomes; the most is "
             f"{max(alarm.sensitivity for alarm in tried):.0%}. Lower --sensitivity or --silence."
         )
-    # By default, one alarm for each outcome: the only budget that fits any data and any unit.
-    wanted = budget.rate or len(episodes.first) / len(risks) / (days or 1)
-    low, high = 0, len(thresholds)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (
-            (low, middle)
-            if measured(float(thresholds[middle])).rate <= wanted
-            else (middle + 1, high)
+    if budget.rate is None:
+        # About one alarm for each outcome: the one budget that suits any data and any unit.
+        wanted = len(episodes.first) / len(risks) / (days or 1)
+        return min(tried, key=lambda alarm: abs(alarm.rate - wanted))
+    if tried[0].rate > budget.rate:
+        raise ForewarnError(
+            f"--alarm-rate {budget.rate:g} would allow no alarm at all: this model's highest risk "
+            f"alone raises {tried[0].rate:.2g} per {tried[0].per}. Allow a little more than that."
         )
-    return measured(float(thresholds[low]) if low < len(thresholds) else 1.0)
+    return [alarm for alarm in tried if alarm.rate <= budget.rate][-1]
+
+
+def _thresholds(risks: np.ndarray) -> list[float]:
+    """From the highest down, each midway between two risks so that rounding cannot cross it."""
+    distinct = np.unique(risks.round(12))
+    shares = np.geomspace(1 / len(risks), 1, _THRESHOLDS)
+    places = np.searchsorted(distinct, np.quantile(risks.round(12), 1 - shares, method="higher"))
+    return ((distinct + np.append(0, distinct[:-1])) / 2)[np.unique(places)[::-1]].tolist()

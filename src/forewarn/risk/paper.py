@@ -1,6 +1,5 @@
 """The paper's model: bands and trends, one gap, every minimal predictive pattern, a linear fit."""
 
-import warnings
 from collections.abc import Callable, Generator
 from functools import partial
 from itertools import chain
@@ -65,29 +64,18 @@ def _ridge_path(
     penalties: np.ndarray,
     rng: np.random.Generator,
 ) -> Generator[Scorecard, None, None]:
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import LogisticRegression
+    from forewarn.risk.ridge import ridge_path  # SciPy is slow to import
 
     sample, weights = cohort.sample(MOST_INSTANCES, rng)
     patterns = find(sample)
-    if 6 * len(patterns) * len(sample) > search.room:
+    if 3 * len(patterns) * len(sample) > search.room:
         what = f"{len(patterns):,} patterns in {len(sample):,} instances"
         raise search.too_large(what, "Raise --min-support, lower --max-size")
     if not patterns:
         yield Scorecard([], np.empty(0), cohort.log_odds)
         return
     holds = Matcher(cohort.records, patterns, None).holds(sample.instances, "Matching")
-    # Centred columns converge in far fewer steps.
-    means = holds.mean(axis=1).astype(np.float32)
-    features = np.subtract(holds.T, means, dtype=np.float32, order="C")
     # Sampling by class moves the intercept and nothing else.
-    shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
-    model = LogisticRegression(warm_start=True, max_iter=300)
-    for penalty in penalties:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ConvergenceWarning)
-            model.set_params(C=1 / penalty).fit(features, sample.labels)
-        slopes = model.coef_[0].astype(float)
-        yield Scorecard(
-            patterns, slopes, float(model.intercept_[0] - (slopes * means).sum() + shift)
-        )
+    shift = float(np.log(weights[sample.labels].mean() / weights[~sample.labels].mean()))
+    for slopes, intercept in ridge_path(holds, sample.labels, penalties):
+        yield Scorecard(patterns, slopes, intercept + shift)

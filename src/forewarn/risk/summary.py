@@ -1,5 +1,7 @@
 """A model in plain words."""
 
+import polars as pl
+
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import counted
 from forewarn.risk.outcomes import rule_words
@@ -64,3 +66,22 @@ def model_words(file: ModelFile) -> str:
     if len(file.patterns) > MOST_SHOWN:
         lines.append(f"and {len(file.patterns) - MOST_SHOWN:,} more, of less effect.")
     return "\n".join(lines)
+
+
+def metric_words(metrics: pl.DataFrame) -> dict[str, dict[str, tuple[str, str]]]:
+    """By group and metric: the value and its interval, as they should be read."""
+    words: dict[str, dict[str, tuple[str, str]]] = {}
+    for group, metric, *numbers in metrics.iter_rows():
+        value, low, high = (_figure(metric, number) for number in numbers)
+        words.setdefault(group, {})[metric] = value or "none", f"{low} to {high}" if low else ""
+    return words
+
+
+def _figure(metric: str, number: float | None) -> str:
+    if number is None:
+        return ""
+    if metric in ("prevalence", "mean risk", "outcomes caught", "alarms that were right"):
+        return share(number)
+    if metric.startswith("AU"):
+        return f"{number:.3f}"
+    return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -53,10 +53,13 @@ class Records:
     def rows(self, channel: Channel) -> Rows:
         return self.channels.get(channel, _NO_ROWS)
 
-    def of_entities(self, chosen: np.ndarray) -> "Records":
-        """The rows of the entities whose codes are true in `chosen`."""
-        kept = {key: rows.take(chosen[rows.entity]) for key, rows in self.channels.items()}
-        return Records({key: rows for key, rows in kept.items() if len(rows.time)}, self.words)
+    def for_channels(self, wanted: Collection[Channel]) -> "Records":
+        """These records, with any wanted single state split out of its variable's rows."""
+        channels = dict(self.channels)
+        wholes = {replace(own, only=None) for own in wanted if own not in channels}
+        for whole in wholes & self.channels.keys():
+            channels |= states_apart(whole, channels[whole], self.words)
+        return Records(channels, self.words)
 
     def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
         """These records with the given moments as the ENTRY channel."""
@@ -99,14 +102,14 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     gather = partial(_gather, table, words, wanted is None)
     for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
         channels.update(found)
-    for channel in {replace(own, only=None) for own in wanted or () if own.only} & channels.keys():
-        channels |= states_apart(channel, channels[channel], words)
     ordered = sorted(
         channels, key=lambda c: (c.variable, c.fixed, _KINDS.index(c.kind), c.only or "")
     )
     records = Records({channel: channels[channel] for channel in ordered}, words)
-    if wanted is not None and ENTRY not in wanted:
-        return records
+    if wanted is not None:
+        records = records.for_channels(wanted)
+        if ENTRY not in wanted:
+            return records
     first = np.full(len(events.entities), FOREVER)
     _first_known(table, first)
     return records.entered_at(np.flatnonzero(first < FOREVER), first[first < FOREVER])

@@ -54,7 +54,8 @@ class Plan:
     """How to build just the signals that some states need."""
 
     def __init__(self, records: Records, states: Sequence[State], lookback: int | None) -> None:
-        self.records, self.lookback = records, lookback
+        self.records = records.for_channels({state.track.signal.channel for state in states})
+        self.lookback = lookback
         bounds = np.array([self._bounds(state) for state in states]).reshape(-1, 2)
         members: dict[Signal, list[int]] = defaultdict(list)
         for number, state in enumerate(states):

@@ -13,6 +13,7 @@ from forewarn.risk.default.table import Table
 
 _COMPARED = 64  # columns that say who is alike
 _CANDIDATES = 96  # from which each partner is the nearest
+_OWN = 0.7  # share of a blend's variables that are the drawn instance's, and not its partner's
 
 
 class Stock(NamedTuple):
@@ -40,9 +41,9 @@ def blend(stock: Stock, rows: np.ndarray, count: int, rng: np.random.Generator) 
     partners = np.empty_like(drawn)
     candidates = rng.permutation(rows)
     _nearest(places, stock.entity, drawn, candidates, rng.integers(len(rows), size=count), partners)
-    sources = np.where(rng.random((stock.variable.max() + 1, count)) < 0.5, drawn, partners).astype(
-        np.int32
-    )
+    sources = np.where(
+        rng.random((stock.variable.max() + 1, count)) < _OWN, drawn, partners
+    ).astype(np.int32)
     blended = np.empty((len(levels), count), np.uint8)
     _gather(levels, stock.variable, sources, blended)
     return stock.table._replace(levels=blended)

@@ -81,9 +81,9 @@ def fit_default(cohort: Cohort, settings: Settings) -> Learned:
     rng = np.random.default_rng(settings.seed)
     cohort = replace(cohort, records=common_channels(cohort.records, cohort.instances))
     windows = windows_for(cohort.records, cohort.instances, cohort.clock, settings.lookback)
-    log.info(
-        f"Windows and gaps: {', '.join(map(cohort.clock.words, windows))} (--lookback sets the last)."
-    )
+    hint = "" if cohort.clock.seconds else "; --time-unit names the unit"
+    words = ", ".join(map(cohort.clock.words, windows))
+    log.info(f"Windows and gaps: {words} (--lookback sets the last{hint}).")
     scope = Scope(windows, settings.ranges, cohort.clock)
     sample, stands_for = cohort.sample(MOST_INSTANCES, rng)
     empty = Learned(
@@ -113,7 +113,7 @@ def fit_default(cohort: Cohort, settings: Settings) -> Learned:
         vocabulary.variables(),
         sample.groups,
         teacher.importance(len(table.top)),
-        np.sqrt(risks * (1 - risks)),
+        (risks * (1 - risks)) ** 0.75,
     )
     lesson = Lesson(stock, teacher, folds, len(columns))
     tasks = list(enumerate(rng.integers(2**32, size=_FOLDS + 1).tolist()))

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.bits import popcount
 from forewarn.base.kernel import lean, lean_kernel
-from forewarn.patterns.intrinsics import popcount
 
 _LEAST_NEW = 0.2  # share of a feature's variance that those already chosen must leave unexplained
 _MOST_SHARED = 0.8  # Jaccard index with any one of them

@@ -8,7 +8,7 @@ from forewarn.risk.default.student import Rules, holds
 from forewarn.risk.default.table import Table
 from forewarn.risk.logistic import adjust, log_losses
 
-_SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 13, 16, 20, 25, 32, 40, 50, 65, 80, 100, 140, 200, 300)
+_SIZES = (1, 2, 3, 4, 6, 8, 12, 18, 28, 45, 100, 200)
 _NEARLY = 0.99  # of the best held-out gain, which fewer rules may settle for
 _MOST_REFITTED = 32  # with more rules, none has enough evidence of its own to beat the teacher
 
@@ -28,7 +28,8 @@ class Trial(NamedTuple):
 
 
 def sizes_up_to(most: int) -> list[int]:
-    return [most, *(size for size in _SIZES[::-1] if size < most)]
+    """Large sizes that are close differ by less than held-out data can tell."""
+    return [most, *(size for size in _SIZES[::-1] if size < min(most, 10) or 2 * size <= most)]
 
 
 def choose(

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.bits import packed
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.default.selection import Pool, pool_of, select
 from forewarn.risk.default.table import Condition, Table, best_split
@@ -18,7 +19,7 @@ Rule = tuple[Condition, ...]
 
 MOST_CONDITIONS = 3
 _COST = 1.1  # how much more a rule must explain for each further condition
-_RIDGE = 0.003  # of the rows; it favours broad rules with small weights
+_RIDGE = 0.002  # of the rows; it favours broad rules with small weights
 _SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
 _MOST_SCANNED = 4_000  # rows within one parent
 _COUNT_BITS = 24
@@ -71,16 +72,12 @@ class Student:
     def _pool(self, rules: list[Rule]) -> Pool:
         rows, new = len(self._target), [rule for rule in rules if rule not in self._known]
         met = holds(new, self._table)
-        bits = np.zeros((len(new), -(-rows // 64) * 8), np.uint8)
-        bits[:, : -(-rows // 8)] = np.packbits(met, axis=1)
         fits = np.einsum("ij,j->i", met, self._target)
-        self._known |= dict(zip(new, zip(bits.view(np.int64), fits, strict=True), strict=True))
-        packed = np.array([self._known[rule][0] for rule in rules], np.int64).reshape(
-            len(rules), bits.shape[1] // 8
-        )
+        self._known |= dict(zip(new, zip(packed(met), fits, strict=True), strict=True))
+        bits = np.array([self._known[rule][0] for rule in rules], np.int64, ndmin=2)[: len(rules)]
         fits = np.array([self._known[rule][1] for rule in rules])
         cost = _COST ** np.array([len(rule) for rule in rules], float)
-        return pool_of(packed, fits, rows, cost, _RIDGE * rows)
+        return pool_of(bits, fits, rows, cost, _RIDGE * rows)
 
     def _proposals(self, fit: Rules) -> Iterator[Rule]:
         rng, met = self._rng, holds(fit.rules, self._table)
@@ -114,10 +111,10 @@ class Student:
                 self._rng.integers(1 + len(rows) // _MOST_SCANNED) :: 1 + len(rows) // _MOST_SCANNED
             ]
         # Each row's share of the sum and of the count, as one whole number.
-        packed = (np.round(target[rows] * 4096).astype(np.int64) << _COUNT_BITS) + 1
+        tallies = (np.round(target[rows] * 4096).astype(np.int64) << _COUNT_BITS) + 1
         gains, levels = np.zeros(len(columns)), np.empty((len(columns), 2), np.int64)
         scratch = np.empty((4, LEVELS), np.int64), np.empty((2, LEVELS))
-        _scan(self._table, rows.astype(np.uint32), packed, columns, scratch, gains, levels)
+        _scan(self._table, rows.astype(np.uint32), tallies, columns, scratch, gains, levels)
         grown = []
         for i in np.argsort(-gains, kind="stable")[: min(most, np.count_nonzero(gains))]:
             condition = Condition(int(columns[i]), *levels[i].tolist())
@@ -153,7 +150,7 @@ class Student:
 def _scan(
     table: Table,
     rows: np.ndarray,
-    packed: np.ndarray,
+    tallies: np.ndarray,
     columns: np.ndarray,
     scratch: tuple,
     gains: np.ndarray,
@@ -167,7 +164,7 @@ def _scan(
             totals[0, level] = totals[1, level] = totals[2, level] = totals[3, level] = 0
         # Four tallies in turn, or a run of one level would wait on its own last sum.
         for k in range(len(rows)):
-            totals[k & 3, column[rows[k]]] += packed[k]
+            totals[k & 3, column[rows[k]]] += tallies[k]
         for level in range(LEVELS):
             total = totals[0, level] + totals[1, level] + totals[2, level] + totals[3, level]
             parts[0, level], parts[1, level] = total >> _COUNT_BITS, total & (2**_COUNT_BITS - 1)

@@ -1,12 +1,23 @@
-"""Machine operations that Numba has no spelling for. LLVM lowers them for any processor."""
+"""Sets as 64-bit words, with the machine operations that Numba has no spelling for.
+
+LLVM lowers these for any processor, with vector instructions where it has them.
+"""
 
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
 _INT32 = ir.IntType(32)
+
+
+def packed(rows: np.ndarray) -> np.ndarray:
+    """Each row of booleans as words, the first in the lowest bit."""
+    octets = np.zeros((len(rows), -(-rows.shape[1] // 64) * 8), np.uint8)
+    octets[:, : -(-rows.shape[1] // 8)] = np.packbits(rows, axis=1, bitorder="little")
+    return octets.view("<i8")
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
@@ -48,3 +59,21 @@ def popcount(_: Any, bits: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def add_where(_: Any, totals: Any, index: Any, bits: Any, amount: Any) -> Any:
+    """`totals[index + i] += amount` for each set bit i, at once. The totals are float64."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = ir.VectorType(ir.DoubleType(), 64)
+        address = _address(context, builder, signature, arguments, lanes)
+        one = builder.insert_element(lanes(None), arguments[3], _INT32(0))
+        amounts = builder.shuffle_vector(one, one, ir.VectorType(_INT32, 64)(None))
+        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), 64))
+        before = builder.load(address, align=8)
+        builder.store(
+            builder.select(chosen, builder.fadd(before, amounts), before), address, align=8
+        )
+
+    return types.void(totals, types.int64, types.int64, types.float64), generate

@@ -1,0 +1,59 @@
+"""`demo`: both jobs on simulated data, with everything left in a folder."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import polars as pl
+
+from forewarn.api.demo_changes import demo_changes
+from forewarn.api.evaluating import evaluate
+from forewarn.api.fitting import fit
+from forewarn.api.model import Model
+from forewarn.base.errors import ForewarnError
+from forewarn.events import write_table
+from forewarn.risk.evaluation import Evaluation
+from forewarn.simulate import simulate_ward
+
+_MARK = ".forewarn-demo"
+
+
+class Demo(NamedTuple):
+    planted: str
+    model: Model
+    evaluation: Evaluation  # on a second ward
+    changes: pl.DataFrame
+
+
+def demo(folder: str | os.PathLike[str] = "forewarn-demo") -> Demo:
+    """Fit on one simulated ward and judge on another; then find changes in simulated mail users."""
+    place = _own_folder(Path(folder))
+    ward, other = simulate_ward(seed=1), simulate_ward(500, seed=2)
+    for prefix, own in [("", ward), ("new-", other)]:
+        for name in ("events", "labels", "outcomes", "stays"):
+            write_table(getattr(own, name), place / f"{prefix}{name}.csv")
+    model = fit(place / "events.csv", place / "labels.csv", ranges=ward.ranges)
+    model.save(place / "model.json")
+    evaluation = evaluate(
+        model, place / "new-events.csv", place / "new-labels.csv", report=place / "risk.html"
+    )
+    return Demo(ward.planted, model, evaluation, demo_changes(place))
+
+
+def _own_folder(place: Path) -> Path:
+    """A user's own events.csv must never be written over."""
+    try:
+        place.mkdir(parents=True, exist_ok=True)
+        if (
+            any(own.suffix in (".csv", ".json", ".html") for own in place.iterdir())
+            and not (place / _MARK).exists()
+        ):
+            raise ForewarnError(
+                f"{place} has files that the demo might replace. Name a new folder."
+            )
+        (place / _MARK).touch()
+    except OSError as error:
+        raise ForewarnError(
+            f"Cannot write to {place}: {error.strerror}. Name another folder."
+        ) from None
+    return place

@@ -1,0 +1,132 @@
+"""`evaluate`: how a model does on labelled data."""
+
+import os
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from forewarn.api.cohorts import Target, Truth, read_truth
+from forewarn.api.model import Model, load
+from forewarn.base.clock import Duration
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.progress import log
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.evaluation import Evaluation, evaluation_of
+from forewarn.risk.familiar import fingerprints, share_trained_on
+from forewarn.risk.metrics import Scored
+from forewarn.states.words import number
+
+_MOST_GROUPS = 20
+_MOST_NUMBERS = 8  # with more values, numbers are grouped by quartile
+
+
+def evaluate(
+    model: Model | str | os.PathLike[str],
+    events: Source,
+    labels: Source | None = None,
+    *,
+    outcomes: Source | None = None,
+    horizon: Duration | None = None,
+    every: Duration | None = None,
+    stays: Source | None = None,
+    by: str | None = None,
+    report: str | os.PathLike[str] | None = None,
+    entity: str | int | None = None,
+    seed: int = 0,
+    **reading: Unpack[ReadOptions],
+) -> Evaluation:
+    """Metrics with 95% intervals. The horizon, the step and any rule default to the model's own.
+
+    `by` names a fixed fact, or a column of the labels. `report` also shows one `entity`, by default
+    a positive one of high risk.
+    """
+    model = model if isinstance(model, Model) else load(model)
+    inputs, file = model.read(events, stays, reading), model.file
+    table = inputs.events
+    facts = None if by is None else _fixed_facts(table, by, labels is not None)
+    columns = (by,) if by and facts is None else ()
+    target = Target(labels, outcomes, horizon, every)
+    truth = read_truth(target, table, inputs.stays, reading, like=file.task, columns=columns)
+    if truth.classes != list(file.classes):
+        raise ForewarnError(
+            f"The labels' classes are {some_of(truth.classes)}, and the model's are "
+            f"{some_of(file.classes)}. Recode them to match."
+        )
+    cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock)
+    risks = model.scorecard.risks(inputs.records, truth.instances)
+    scored = Scored(cohort, risks, model.alarms(truth.instances, risks), truth.onset)
+    prints = fingerprints(table, truth.instances.entity[cohort.firsts])
+    groups = None if by is None else _groups(truth, by, facts)
+    threshold = file.alarm.threshold if file.alarm else None
+    evaluation = evaluation_of(
+        scored, threshold, groups, share_trained_on(file.fingerprints, prints), seed
+    )
+    if evaluation.caution:
+        log.warning(evaluation.caution)
+    if report is not None:
+        at = None
+        if entity is None:
+            row = _telling_case(scored, len(table.entities))
+            entity, at = truth.table["entity"][row], table.restore(truth.table["time"])[row]
+        model.report(report, table, entity, at, evaluation=evaluation, stays=stays, **reading)
+    return evaluation
+
+
+def _telling_case(scored: Scored, entities: int) -> int:
+    """A positive instance at the 80th percentile of their risks: caught, but not the extreme."""
+    known = scored.cohort.instances.entity < entities
+    rows = np.flatnonzero(known & scored.cohort.labels)
+    rows = rows if len(rows) else np.flatnonzero(known)
+    return int(rows[np.argsort(scored.risks[rows], kind="stable")[int(0.8 * len(rows))]])
+
+
+def _fixed_facts(events: Events, by: str, may_be_column: bool) -> pl.DataFrame | None:
+    """Each entity's value of this fixed fact, if it is one."""
+    fixed = events.rows.filter(pl.col("time").is_null())
+    own = fixed.filter(pl.col("variable").cast(pl.String) == by)
+    if own.is_empty() and may_be_column:
+        return None
+    if own.is_empty():
+        names = some_of(fixed["variable"].unique().sort()) or "none"
+        raise ForewarnError(f"--by: {by!r} is not a fixed fact of the events. Those are: {names}.")
+    value = pl.col("value").cast(pl.String)
+    fact = pl.coalesce(value, "text") if "text" in own.columns else value
+    return own.group_by(pl.col("entity").cast(pl.String)).agg(fact.min().alias(by))
+
+
+def _groups(truth: Truth, by: str, facts: pl.DataFrame | None) -> pl.Series:
+    table = (
+        truth.table
+        if facts is None
+        else truth.table.join(facts, on="entity", how="left", maintain_order="left")
+    )
+    values = table[by].cast(pl.String)
+    numbers = values.cast(pl.Float64, strict=False)
+    if numbers.null_count() == values.null_count() < len(values):
+        if numbers.n_unique() > _MOST_NUMBERS:
+            cuts = np.unique(
+                np.quantile(numbers.drop_nulls().to_numpy(), [0.25, 0.5, 0.75], method="lower")
+            )
+            words = list(map(number, cuts))
+            names = [
+                f"< {words[0]}",
+                *map("{} to < {}".format, words, words[1:]),
+                f">= {words[-1]}",
+            ]
+            values = (
+                pl.Series(names)
+                .gather(np.searchsorted(cuts, numbers.fill_null(0), "right"))
+                .set(numbers.is_null(), None)
+            )
+            return (f"{by} " + values.fill_null("unknown")).cast(
+                pl.Enum([f"{by} {name}" for name in [*names, "unknown"]])
+            )
+        values = values.str.strip_suffix(".0")
+    if values.n_unique() > _MOST_GROUPS:
+        raise ForewarnError(
+            f"--by: {by!r} has {values.n_unique():,} values, and the limit is {_MOST_GROUPS}. "
+            "Group them in a column of the labels."
+        )
+    return f"{by} " + values.fill_null("unknown")

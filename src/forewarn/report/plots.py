@@ -1,0 +1,78 @@
+"""The plots of an evaluation."""
+
+from functools import partial
+
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from forewarn.report.figure import COLOURS, MUTED, chart
+from forewarn.risk.evaluation import Evaluation
+
+_CHANCE = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
+
+
+def plots_of(evaluation: Evaluation, threshold: float | None) -> dict[str, Markup]:
+    draws = {
+        "Ranking: ROC curve": _roc,
+        "Precision against sensitivity": _precision,
+        "Calibration": _calibration,
+        "Net benefit": partial(_decision, threshold),
+    }
+    return {
+        title: chart(partial(draw, evaluation), title, (3, 2.6)) for title, draw in draws.items()
+    }  # type: ignore[arg-type]
+
+
+def _in_percent(axes: Axes) -> None:
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+
+
+def _roc(evaluation: Evaluation, axes: Axes) -> None:
+    curve = evaluation.ranking
+    axes.plot([0, *curve["false positive rate"]], [0, *curve["sensitivity"]])
+    axes.plot([0, 1], [0, 1], **_CHANCE)
+    axes.set(xlabel="negatives flagged", ylabel="positives flagged", xlim=(0, 1), ylim=(0, 1.01))
+    _in_percent(axes)
+
+
+def _precision(evaluation: Evaluation, axes: Axes) -> None:
+    curve = evaluation.ranking
+    axes.step([0, *curve["sensitivity"]], [curve["precision"][0], *curve["precision"]])
+    axes.axhline(evaluation["prevalence"], label="prevalence", **_CHANCE)
+    # The first few instances can put precision anywhere.
+    top = curve.filter(curve["sensitivity"] >= 0.02)["precision"].to_numpy().max()
+    axes.set(
+        xlabel="positives flagged",
+        ylabel="flags that are right",
+        xlim=(0, 1),
+        ylim=(0, min(1.3 * top, 1.01)),
+    )
+    axes.legend()
+    _in_percent(axes)
+
+
+def _calibration(evaluation: Evaluation, axes: Axes) -> None:
+    curve = evaluation.calibration
+    top = min(1.05 * curve.select("risk", "high").to_numpy().max(), 1.01)
+    axes.plot([0, top], [0, top], **_CHANCE)
+    axes.vlines(curve["risk"], curve["low"], curve["high"], linewidth=1)
+    axes.plot(curve["risk"], curve["observed"], "o", markersize=4, clip_on=False)
+    axes.set(xlabel="predicted risk", ylabel="observed rate", xlim=(0, top), ylim=(0, top))
+    _in_percent(axes)
+
+
+def _decision(threshold: float | None, evaluation: Evaluation, axes: Axes) -> None:
+    curve, best = evaluation.decision, evaluation["prevalence"]
+    axes.plot(curve["threshold"], curve["model"], label="act on the model")
+    axes.plot(curve["threshold"], curve["everyone"], label="act on everyone")
+    axes.axhline(0, **_CHANCE)
+    if threshold is not None and threshold <= curve["threshold"][-1]:
+        axes.plot([threshold] * 2, [0, 0.6 * best], color=COLOURS[5], linewidth=0.8, label="alarm")
+    axes.set(
+        xlabel="risk at which to act", ylabel="net true positives", ylim=(-0.1 * best, 1.5 * best)
+    )
+    axes.margins(x=0)
+    axes.legend(labelspacing=0.2)
+    _in_percent(axes)

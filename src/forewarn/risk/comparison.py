@@ -1,0 +1,118 @@
+"""The paper's experiment: which features predict, with all learning inside each fold."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
+from forewarn.base.progress import advance
+from forewarn.patterns.miner import Search
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.default.learner import MOST_INSTANCES, Settings, fit_default
+from forewarn.risk.metrics import risk_measure, with_intervals
+from forewarn.risk.paper import fit_paper
+from forewarn.risk.scorecard import Learned, expit
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records
+from forewarn.states.series import series_of
+from forewarn.states.summaries import summaries_now
+from forewarn.states.tracks import ENTRY, Signal
+from forewarn.states.vocabulary import common_channels
+
+# From training instances to the risks of others, and how many features that took.
+Method = Callable[[Cohort, Instances], tuple[np.ndarray, int]]
+
+
+def methods(search: Search, settings: Settings) -> dict[str, Method]:
+    def paper(**changes: int | None) -> Method:
+        own = replace(search, **changes)  # type: ignore[arg-type]
+        return partial(
+            _by_patterns, lambda cohort: fit_paper(cohort, own, settings.ranges, settings.seed)
+        )
+
+    return {
+        "last values": partial(last_values, seed=settings.seed),
+        "temporal patterns, no recency": paper(gap=LARGEST_TIME * TICKS, delta=None),
+        "all frequent recent patterns": paper(delta=None),
+        "minimal predictive recent patterns": paper(),
+        "default": partial(_by_patterns, partial(fit_default, settings=settings)),
+    }
+
+
+def cross_validated(
+    cohort: Cohort, tried: dict[str, Method], count: int, seed: int
+) -> pl.DataFrame:
+    folds, rows = cohort.folds(count, np.random.default_rng(seed)), []
+    for place, (name, method) in enumerate(tried.items()):
+        risks, sizes = np.empty(len(cohort)), []
+        for fold in range(count):
+            advance("Comparing", place * count + fold, len(tried) * count)
+            held = folds == fold
+            risks[held], size = method(cohort.take(~held), cohort.instances.take(held))
+            sizes.append(size)
+        table = with_intervals([risk_measure(cohort, risks)], len(cohort.firsts), seed)
+        found = {metric: values for metric, *values in table.iter_rows()}
+        rows.append(
+            (
+                name,
+                round(np.mean(sizes)),
+                *found["AUROC"],
+                found["AUPRC"][0],
+                found["Brier score"][0],
+            )
+        )
+    advance("Comparing", 1, 1)
+    return pl.DataFrame(
+        rows, ["features", "count", "AUROC", "low", "high", "AUPRC", "Brier score"], orient="row"
+    )
+
+
+def _by_patterns(
+    learn: Callable[[Cohort], Learned], training: Cohort, others: Instances
+) -> tuple[np.ndarray, int]:
+    scorecard = learn(training).scorecard
+    return scorecard.risks(training.records, others), len(scorecard.patterns)
+
+
+def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.ndarray, int]:
+    """Logistic regression on each variable's latest value, and on whether it has one."""
+    from sklearn.linear_model import LogisticRegression
+
+    sample, weights = training.sample(MOST_INSTANCES, np.random.default_rng(seed))
+    chosen = [
+        own
+        for own in common_channels(sample.records, sample.instances).channels
+        if own != ENTRY and (own.kind == "number" or own.only)
+    ]
+    if not chosen:
+        return np.full(len(others.now), training.labels.mean()), 0
+    records = training.records.for_channels(chosen)
+    seen = np.array(
+        [_latest(records, Signal(own, "latest", FOREVER), sample.instances) for own in chosen]
+    )
+    present = [own[~np.isnan(own)] if not np.isnan(own).all() else np.zeros(1) for own in seen]
+    low, middle, high = np.array([np.percentile(own, [1, 50, 99]) for own in present]).T[..., None]
+
+    def features(latest: np.ndarray) -> np.ndarray:
+        # Clipped, or one mistyped reading would set a variable's scale.
+        scaled = 4 * (latest.clip(low, high) - middle) / np.where(high > low, high - low, 1)
+        return np.vstack([np.nan_to_num(scaled), np.isnan(latest)]).T
+
+    model = LogisticRegression(C=0.1, max_iter=500).fit(features(seen), sample.labels)
+    shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
+    risks = []
+    for shard in others.shards(len(chosen)):
+        latest = np.array(
+            [_latest(records, Signal(own, "latest", FOREVER), shard) for own in chosen]
+        )
+        risks.append(expit(model.decision_function(features(latest)) + shift))
+    return np.concatenate(risks), len(chosen)
+
+
+def _latest(records: Records, signal: Signal, instances: Instances) -> np.ndarray:
+    return summaries_now(series_of(records, signal.channel, instances, None), [signal], instances)[
+        0
+    ]

@@ -1,0 +1,64 @@
+"""The curves behind an evaluation's plots."""
+
+import numpy as np
+import polars as pl
+
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.metrics import net_benefits, ranked_totals
+
+_POINTS = 300
+_GROUPS = 10
+
+
+def ranking_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
+    """The ROC and the precision-recall curve, from the highest threshold down."""
+    wrong, right = np.cumsum(ranked_totals(risks, labels)(np.ones(len(risks))), axis=1)
+    progress = wrong / wrong[-1] + right / right[-1]
+    rows = np.unique(np.searchsorted(progress, np.linspace(0, 2, _POINTS)).clip(max=len(right) - 1))
+    return pl.DataFrame(
+        {
+            "false positive rate": wrong / wrong[-1],
+            "sensitivity": right / right[-1],
+            "precision": right / (wrong + right),
+        }
+    )[rows]
+
+
+def calibration_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
+    """Mean risk against the observed rate, in groups that each expect about as many positives."""
+    distinct, ranks = np.unique(risks, return_inverse=True)
+    # The square root keeps some groups for low risks, where most instances are.
+    mass = np.bincount(ranks) * np.sqrt(distinct)
+    group = ((np.cumsum(mass) - mass / 2) / mass.sum() * _GROUPS).astype(int)[ranks]
+    rows = pl.DataFrame(
+        {"group": group, "entity": cohort.groups, "risk": risks, "label": cohort.labels}
+    )
+    entities = rows.group_by("group", "entity", maintain_order=True).agg(
+        pl.col("risk", "label").sum(), size=pl.len()
+    )
+    size, observed = pl.col("size").sum(), pl.col("label").sum() / pl.col("size").sum()
+    error = ((pl.col("label") - observed * pl.col("size")) ** 2).sum().sqrt() / size  # by entity
+    return (
+        entities.group_by("group")
+        .agg(
+            risk=pl.col("risk").sum() / size,
+            observed=observed,
+            low=(observed - 1.96 * error).clip(0),
+            high=(observed + 1.96 * error).clip(0, 1),
+            instances=size,
+        )
+        .sort("group")
+        .drop("group")
+    )
+
+
+def decision_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
+    """Net benefit at each threshold, of acting on the model and of acting on everyone."""
+    thresholds = np.linspace(0, min(np.quantile(risks, 0.995) + 0.01, 0.95), 50)
+    return pl.DataFrame(
+        {
+            "threshold": thresholds,
+            "model": [net_benefits(risks, labels, own).mean() for own in thresholds],
+            "everyone": labels.mean() - (1 - labels.mean()) * thresholds / (1 - thresholds),
+        }
+    )
