@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, Unpack
 
 import polars as pl
@@ -17,16 +18,48 @@ from forewarn.changes.settings import Method, Settings
 from forewarn.changes.survey import Survey, survey
 from forewarn.changes.trees import Criterion
 from forewarn.events import Events, ReadOptions, Source, read_events, read_times
+from forewarn.events.options import flag
 
 Names = str | Sequence[str]
 
 
-def find_changes(events: Source, **options: Any) -> pl.DataFrame:
+def find_changes(
+    events: Source, *, model: Any = None, as_events: bool = False, **options: Any
+) -> pl.DataFrame:
     """One row a change: entity, time, detected, facet, lasting, p_value, summary, shared.
 
-    It takes the options of `survey_changes`.
+    It takes the options of `survey_changes`. Given a `model`, or the path of one, it looks at how
+    often that model's patterns hold across the cohort, and takes the options of `watch_model`.
+    With `as_events`, the rows of a live search come as further events for `fit` and `predict`.
     """
-    return survey_changes(events, **options).changes
+    if as_events and not options.get("live"):
+        raise ForewarnError(
+            "--as-events needs --live: hindsight would leak the future into a model."
+        )
+    if model is None:
+        found = survey_changes(events, **_for(survey_changes, options, "without --model")).changes
+    else:
+        from forewarn.api.watch import watch_model
+
+        found = watch_model(events, model, **_for(watch_model, options, "with --model"))
+    if as_events:
+        # Dated when it became known, so that no earlier prediction can see it.
+        what = pl.when("lasting").then(pl.lit("change in ")).otherwise(pl.lit("blip in "))
+        return found.select("entity", time="detected", variable=what + pl.col("facet"))
+    return found
+
+
+def _for(call: Callable[..., object], options: dict[str, Any], when: str) -> dict[str, Any]:
+    """The options that `call` takes. The other call's must have been left at their defaults."""
+    own = signature(call).parameters
+    defaults = {"stays": None} | {
+        name: each.default for name, each in signature(survey_changes).parameters.items()
+    }
+    foreign = [name for name in options if name in defaults and name not in own]
+    for name in foreign:
+        if not isinstance(options[name], type(defaults[name])) or options[name] != defaults[name]:
+            raise ForewarnError(f"{flag(name)} has no meaning {when}. Leave it out.")
+    return {name: value for name, value in options.items() if name not in foreign}
 
 
 def survey_changes(

@@ -44,6 +44,8 @@ def _look(daily: Daily, today: int, since: int, limit: float) -> Step | None:
     # Each week around the blip must be far nearer to the usual than the blip's weeks are.
     around = np.array([firsts[0] - 1, stop, stop + 1])
     apart = sums.contrast(0, firsts[0] - 1, around, around + 1)[:, facet]
+    if not weeks.weights[around, facet].all():
+        return None
     if apart.max() - noise.variance[facet] > squares[:, facet].max() / (stop - first) / 3:
         return None
     usual, odd = range(starts[0], starts[first]), range(starts[first], starts[stop])

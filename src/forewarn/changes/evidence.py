@@ -11,7 +11,9 @@ from forewarn.changes.facets import WEEKDAY
 from forewarn.changes.weeks import Weeks
 
 Index = int | np.ndarray
-_MOST_MEMORY = 0.15  # drift beyond this is not noise: it is the change that we look for
+# How much one week remembers of the last. A history is too short to rule a little out, so that is
+# assumed. Its own estimate takes over once it is clear of its error, up to where drift is change.
+_LEAST_MEMORY, _MEMORY_ERROR, _MOST_MEMORY = 0.12, 0.08, 0.4
 _LEAST_VARIANCE = 0.08  # in the units of `Weeks`, so that a clockwork routine has a finite test
 
 
@@ -28,7 +30,7 @@ class Sums(NamedTuple):
 
     def contrast(self, a: Index, b: Index, c: Index, d: Index) -> np.ndarray:
         """The sum of squares between weeks a:b and c:d, by facet: a row for each set of bounds."""
-        spans = np.empty((max(np.size(b), np.size(c), np.size(d)), 4), np.int64)
+        spans = np.empty((np.broadcast(b, c, d).size, 4), np.int64)
         spans[:, 0], spans[:, 1], spans[:, 2], spans[:, 3] = a, b, c, d
         return _contrast(*self, spans)
 
@@ -42,20 +44,28 @@ class Noise(NamedTuple):
     memory: np.ndarray  # the correlation of one week with the next
 
     @classmethod
-    def of(cls, weeks: Weeks, bounds: Sequence[int]) -> "Noise":
+    def of(cls, weeks: Weeks, bounds: Sequence[int], rough: bool = False) -> "Noise":
+        """A `rough` one is quick, and too hopeful: it takes the columns for independent."""
         variance, dimensions, freedom, memory = _residuals(
-            weeks.values, weeks.weights, weeks.edges, np.array(bounds)
+            weeks.values, weeks.weights, weeks.edges, np.array(bounds), rough
         )
         # One facet's weeks say too little about drift, so the facets share an estimate.
         say = freedom * np.sqrt(dimensions) * (memory != 0) * ~weeks.signed
         say[WEEKDAY] = 0
-        memory[:] = min(max(memory @ say / (say.sum() + 10), 0), _MOST_MEMORY)
+        memory[:] = min(
+            max(memory @ say / (say.sum() + 10) - _MEMORY_ERROR, _LEAST_MEMORY), _MOST_MEMORY
+        )
         memory[WEEKDAY] = 0  # slow drift lifts a week's days together
         return cls(variance, dimensions, freedom, memory)
 
+    def without(self, squares: np.ndarray) -> "Noise":
+        """Roughly the noise that is left once one more step explains these sums of squares."""
+        left = np.maximum(self.variance - squares / self.freedom, _LEAST_VARIANCE)
+        return self._replace(variance=left)
+
     def near(self, weeks: Weeks, bounds: Sequence[int]) -> "Noise":
         """No less noise than these regimes have: a calm past says little about a wild present."""
-        local = _residuals(weeks.values, weeks.weights, weeks.edges, np.array(bounds))[0]
+        local = _residuals(weeks.values, weeks.weights, weeks.edges, np.array(bounds), True)[0]
         return self._replace(variance=np.maximum(self.variance, local))
 
     def p_values(self, squares: np.ndarray, length: int = 1) -> np.ndarray:
@@ -110,7 +120,7 @@ def _contrast(
 
 @kernel
 def _residuals(
-    values: np.ndarray, weights: np.ndarray, edges: np.ndarray, bounds: np.ndarray
+    values: np.ndarray, weights: np.ndarray, edges: np.ndarray, bounds: np.ndarray, rough: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     facets = weights.shape[1]
     variance, dimensions = np.zeros(facets), np.zeros(facets)
@@ -136,8 +146,12 @@ def _residuals(
                         lagged += now[i] * last[i]
                         last[i] = now[i]
                     for i in range(width):
-                        for j in range(width):
-                            products[i, j] += now[i] * now[j]
+                        row, own = products[i], now[i]
+                        if rough:
+                            row[i] += own * own
+                        elif own:
+                            for j in range(width):
+                                row[j] += own * now[j]
         trace, squares, live = 0.0, 0.0, 0
         for i in range(width):
             trace += products[i, i]

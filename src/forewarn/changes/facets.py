@@ -38,6 +38,7 @@ class Daily(NamedTuple):
     observed: np.ndarray  # by day
     counts: np.ndarray  # day by column
     totals: np.ndarray  # day by share facet
+    running: np.ndarray  # before each day: the sums of the counts, and then of the totals
     edges: np.ndarray  # where the columns of each share facet begin, and the last ones end
     signed: np.ndarray  # by facet
     budget: np.ndarray  # by facet, adding up to 1
@@ -50,8 +51,11 @@ class Daily(NamedTuple):
         """`pace` is the budget of volume, and of weekday."""
         names, counts, totals, budgets, signed = zip(*shares, strict=True)
         budget = np.array([pace, pace, *budgets])
+        both = np.column_stack([*counts, *totals])
+        running = np.zeros((len(both) + 1, both.shape[1]))
+        np.cumsum(both, 0, out=running[1:])
         return cls(
-            activity, observed, np.hstack(counts), np.column_stack(totals),
+            activity, observed, both[:, : -len(shares)], both[:, -len(shares) :], running,
             np.cumsum([0, *(block.shape[1] for block in counts)]),
             np.array([False, False, *signed]), budget / budget.sum(), ["volume", "weekday", *names],
         )  # fmt: skip

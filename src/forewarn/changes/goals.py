@@ -15,6 +15,8 @@ from forewarn.changes.steps import Step
 
 GOAL = "goal"
 _SURE = 0.001  # the p-value at which the goal has moved along with another facet
+_WORDS = {(1, True): "learned", (-1, True): "lost", (1, False): "tried", (-1, False): "neglected"}
+_CLEARLY = 1.5
 _LONGEST_TRY = 12 * 7  # days
 
 
@@ -22,6 +24,7 @@ class Progress(NamedTuple):
     sittings: int
     rate: float  # the share of them that completed the goal
     steps: float  # events a completion; NaN without one
+    per_event: float  # completions
 
 
 class Verdict(NamedTuple):
@@ -35,6 +38,7 @@ class Practice:
 
     goal: Sequence[str]
     day: np.ndarray
+    events: np.ndarray
     steps: np.ndarray
 
     @classmethod
@@ -42,7 +46,8 @@ class Practice:
         codes = [history.kinds.index(kind) if kind in history.kinds else -1 for kind in goal]
         # A sitting that runs past midnight counts twice, so no day's figures wait on the next.
         opens = history.opens_sitting | history.opens_day
-        return cls(goal, history.day[opens], _steps(history.kind, opens, np.array(codes)))
+        events = np.diff(np.flatnonzero(opens), append=len(opens))
+        return cls(goal, history.day[opens], events, _steps(history.kind, opens, np.array(codes)))
 
     def facet(self, days: int) -> Shares:
         done = np.bincount(self.day, self.steps > 0, days)
@@ -53,34 +58,30 @@ class Practice:
         return np.arange(*self.day.searchsorted([days.start, days.stop]))
 
     def during(self, days: range) -> Progress:
-        steps = self.steps[self._rows(days)]
-        done = steps[steps > 0]
+        rows = self._rows(days)
+        done = self.steps[rows][self.steps[rows] > 0]
         return Progress(
-            len(steps), len(done) / max(len(steps), 1), done.mean() if len(done) else np.nan
-        )
+            len(rows), len(done) / max(len(rows), 1), done.mean() if len(done) else np.nan,
+            len(done) / max(self.events[rows].sum(), 1),
+        )  # fmt: skip
 
     def _moved(self, step: Step) -> int:
         """1 if the goal is completed more often after the step, -1 if less, and otherwise 0."""
+        old, new = self.during(step.before), self.during(step.after)
         if step.facet != GOAL:
             rows = np.concatenate([self._rows(step.before), self._rows(step.after)])
             done = (self.steps > 0).astype(np.int64)
             tests = share_tests(rows, self.day, step.after.start, 0 * done, done, (1, 2))[1]
-            if tests.shift >= _SURE:
+            # A busier entity has longer sittings, which complete more with no more skill.
+            less, more = (old, new) if new.rate > old.rate else (new, old)
+            if tests.shift >= _SURE or more.per_event < _CLEARLY * less.per_event:
                 return 0
-        return int(np.sign(self.during(step.after).rate - self.during(step.before).rate))
+        return int(np.sign(new.rate - old.rate))
 
     def verdicts(self, steps: Sequence[Step], live: bool) -> list[Verdict | None]:
         """For steps in order of time. Live, no verdict may wait to see what the next step does."""
         moves = [self._moved(step) for step in steps]
-        words = [
-            move
-            and (
-                ("learned" if move > 0 else "lost")
-                if step.lasting
-                else ("tried" if move > 0 else "neglected")
-            )
-            for step, move in zip(steps, moves, strict=True)
-        ]
+        words = [_WORDS.get((move, step.lasting)) for move, step in zip(moves, steps, strict=True)]
         lasting = [index for index, step in enumerate(steps) if step.lasting and moves[index]]
         for up, down in zip(lasting, lasting[1:], strict=False):
             if moves[up] > 0 > moves[down] and steps[down].start - steps[up].start <= _LONGEST_TRY:

@@ -15,13 +15,14 @@ from forewarn.changes.steps import (
 from forewarn.changes.weeks import week_starts, weekly
 
 MEMORY = 104  # weeks that a look goes back
-_CHANCES = 290  # of a false step in a year of looks. Measured: see docs/benchmarks/changes.md
+_CHANCES = 170  # of a false step in a year of looks. Measured: see docs/benchmarks/changes.md
 _WARM = 100  # within this factor of an alarm, look again tomorrow and not next week
+_COLD = 0.02  # with every p-value above this, nothing can be sure within two weeks
 
 # The budget is spent where an alarm is both timely and sure: on starts five or six weeks back,
 # or as far back as a sparse log needs to gather some activity. Other starts need more evidence.
 _TIMELY, _OLDEST, _ENOUGH_ACTIVITY = 6, 16, 120
-_HASTY, _PATIENT, _BELATED = 10, 30, 1e5
+_HASTY, _PATIENT, _BELATED = 10, 30, 1e8
 
 
 def as_it_happens(daily: Daily, false_alarms: float) -> list[Step]:
@@ -29,56 +30,56 @@ def as_it_happens(daily: Daily, false_alarms: float) -> list[Step]:
     active = np.cumsum(daily.activity > 0)
     today = 7 * (BASELINE + LASTING)
     while today <= len(daily.observed):
-        step, warm = None, False
+        step, wait = None, 7
         if active[today - 1] >= LEAST_ACTIVE_DAYS:
-            step, warm = _look(daily, today, steps, false_alarms)
+            step, wait = _look(daily, today, steps, false_alarms)
         if step:
             steps.append(step)
-        today += 1 if warm else 7
+        today += wait
     return steps
 
 
-def _look(daily: Daily, today: int, steps: list[Step], limit: float) -> tuple[Step | None, bool]:
-    """The step that is sure by `today`, if any, and whether one nearly is."""
+def _look(daily: Daily, today: int, steps: list[Step], limit: float) -> tuple[Step | None, int]:
+    """The step that is sure by `today`, if any, and the days until the next look."""
     starts = week_starts(daily.observed, today)[-MEMORY:]
     count = len(starts)
     known = sorted({0, *starts.searchsorted([step.start - 3 for step in steps]).tolist()})
     first = known[-1]
     cuts = np.arange(max(first + LASTING, BASELINE, count - _OLDEST), count - LASTING + 1)
     if not len(cuts):
-        return None, False
+        return None, 7
     weeks = weekly(daily, starts)
     sums = Sums.of(weeks)
     squares = sums.contrast(first, cuts, cuts, count)
-    rough = Noise.of(weeks, [*known, count]).p_values(squares.max(0))
-    suspects = np.flatnonzero((rough < 0.02) & (daily.budget > 0))
     best_cuts = cuts[squares.argmax(0)]
+    pace = daily.activity[starts[first] : today].sum() / (count - first)
+    looks = [_CHANCES * _penalty(count - cut, pace) for cut in best_cuts.tolist()]
+    allowed = limit * daily.budget / looks  # the p-value that each facet must reach
+    # One measure of the noise turns most days away; the rest get one for each suspected start.
+    most = squares.max(0)
+    rough = Noise.of(weeks, [*known, count], rough=True).without(most).p_values(most)
+    suspects = rough < _WARM * allowed
 
     warm, sure = False, []
-    for cut in np.unique(best_cuts[suspects]):
+    for cut in sorted(set(best_cuts[suspects].tolist())):
         old, new = range(first, cut), range(cut, count)
         noise = Noise.of(weeks, [*known, cut, count])
         if first:
             noise = noise.near(weeks, [first, cut, count])
-        p = noise.p_values(squares[cut - cuts[0]], min(len(old), len(new)))
-        facets = suspects[best_cuts[suspects] == cut]
-        pace = daily.activity[starts[first] : today].sum() / (count - first)
-        chance = p[facets] * _CHANCES / daily.budget[facets] * _penalty(len(new), pace)
-        warm |= chance.min() < _WARM * limit
-        if chance.min() < limit:
-            holds = (chance < limit) & outlasts_blips(sums, noise, old, new)[facets]
-            sure += [
-                (each, facet, cut) for each, facet in zip(chance[holds], facets[holds], strict=True)
-            ]
+        p = np.where(best_cuts == cut, noise.p_values(most, min(len(old), len(new))), 1)
+        warm |= (p < _WARM * allowed).any()
+        if (p < allowed).any():
+            facets = np.flatnonzero((p < allowed) & outlasts_blips(sums, noise, old, new))
+            sure += [(limit * p[facet] / allowed[facet], facet, cut) for facet in facets.tolist()]
     if not sure:
-        return None, warm
+        return None, 1 if warm else 14 if rough.min() > _COLD else 7
     least, facet, cut = min(sure)
     since = steps[-1].start if steps else 0
     sides = range(starts[first], starts[cut]), range(starts[cut], today)
     start = onset(daily, facet, *sides, range(starts[cut - 2], starts[cut + 1]))
     if today - start < 7 * LASTING:
-        return None, True
-    return Step.between(daily, (since, start, today), today, facet, least), False
+        return None, 1
+    return Step.between(daily, (since, start, today), today, facet, least), 7
 
 
 def _penalty(age: int, pace: float) -> float:

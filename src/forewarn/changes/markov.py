@@ -8,7 +8,7 @@ from hmmlearn.hmm import CategoricalHMM
 
 from forewarn.changes.history import History
 
-WINDOW = 28  # days
+_ENOUGH_EVENTS = 1500  # in four weeks; with fewer, a window is eight
 _MOST_KINDS, _MOST_STATES, _ROUNDS = 16, 6, 4
 _LEAST_SITTINGS, _MOST_EVENTS = 9, 20_000
 
@@ -85,9 +85,13 @@ def divergence(history: History, before: range, after: range) -> float:
     return _distance(symbols.window(before), symbols.window(after))
 
 
+def window_days(history: History) -> int:
+    return 28 if 28 * len(history.day) >= _ENOUGH_EVENTS * history.observed.sum() else 56
+
+
 def divergence_over_time(history: History) -> dict[int, float]:
     """By the first day of each window but the first: its distance from the one before."""
-    symbols = Symbols(history)
-    starts = range(0, len(history.observed) - WINDOW + 1, WINDOW)
-    windows = [symbols.window(range(start, start + WINDOW)) for start in starts]
+    symbols, length = Symbols(history), window_days(history)
+    starts = range(0, len(history.observed) - length + 1, length)
+    windows = [symbols.window(range(start, start + length)) for start in starts]
     return dict(zip(starts[1:], map(_distance, windows, windows[1:]), strict=False))

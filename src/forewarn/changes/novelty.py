@@ -24,6 +24,7 @@ from forewarn.changes.sentences import amount
 LEAST_DAYS = 10  # with events, before a day is scored
 _GROWTH = 2 ** (1 / 60)  # a day weighs twice as much as the one 60 active days before it
 _NAMED = 3.0  # an attribute's weight: whom one writes to is far more personal than when
+_MOST_EXCUSE = 2.0  # bits
 _WORTH_A_REASON = 2.0
 
 
@@ -104,7 +105,8 @@ def _scored(
     bits = np.array(
         [*(facet.weight * each[0] for facet, each in zip(facets, results, strict=True)), volume]
     )
-    scores, leaders = bits.sum(0), bits.argmax(0)
+    # However ordinary a day is in one way, that excuses only so much in another.
+    scores, leaders = bits.clip(-_MOST_EXCUSE).sum(0), bits.argmax(0)
     names: list[str | None] = [None] * len(firsts)
     reasons = ["Like earlier days"] * len(firsts)
     for day in np.flatnonzero(scores >= _WORTH_A_REASON).tolist():
@@ -174,8 +176,8 @@ def _volume_surprise(events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if day:
             mean = total / days
             z2 = (size - mean) ** 2 / (squares / days - mean * mean + 0.1)
-            # Student's t with 8 degrees of freedom, against one twice as wide.
-            bits[day] = 4.5 * np.log2((8 + z2) / (8 + z2 / 4)) - 1
+            # Student's t with 8 degrees of freedom, against one with 2 that is twice as wide.
+            bits[day] = 3 * np.log2(1 + z2 / 8) + np.log2(16 / 35)
             usual[day] = np.exp(mean)
         days, total, squares = (
             days / _GROWTH + 1,

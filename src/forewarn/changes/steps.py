@@ -48,6 +48,14 @@ def outlasts_blips(sums: Sums, noise: Noise, usual: range, new: range) -> np.nda
         firsts = np.arange(new.start, new.stop - length + 1)
         blip = sums.contrast(usual.start, usual.stop, firsts, firsts + length).max(0)
         holds &= whole >= blip + margin
+    # The weeks on either side of a pause are lopsided alike, and the pause itself says nothing.
+    heard = np.cumsum(np.diff(sums.weights, axis=0, prepend=0) > 0, 0)
+    for length in range(LASTING, min(LASTING + 2, len(new) + 1)):
+        firsts = np.arange(new.start, new.stop - length + 1)
+        brief = heard[firsts + length] - heard[firsts] < LASTING
+        if np.any(brief):
+            blips = sums.contrast(usual.start, usual.stop, firsts, firsts + length)
+            holds &= whole > (blips * brief).max(0)
     return holds
 
 

@@ -20,6 +20,7 @@ from forewarn.changes.survey import COLUMNS
 
 EVERYONE = "all"
 _LEVEL, _MOST_TOLD = 0.01, 2
+_LINGERING = 5  # a few long stays can move a rare pattern for weeks, so ask for more evidence
 
 
 class Move(NamedTuple):
@@ -96,6 +97,7 @@ class Watch:
             for index, text in enumerate(self.patterns)
         ]
         daily = Daily.of(self.scored, self.stream.observed, facets, pace=0)
+        daily = daily._replace(budget=daily.budget / _LINGERING)
         return [self._explained(step) for step in detect(daily, self.settings)]
 
     def _explained(self, step: Step) -> Shift:

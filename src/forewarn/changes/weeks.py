@@ -25,11 +25,11 @@ class Weeks(NamedTuple):
 def week_starts(observed: np.ndarray, stop: int) -> np.ndarray:
     """The first days of the usable weeks, counted back from the day `stop`."""
     seen = observed[stop % 7 : stop].reshape(-1, 7).sum(1)
-    return stop % 7 + 7 * np.flatnonzero(seen >= LEAST_DAYS)
+    return np.arange(stop % 7, stop, 7)[seen >= LEAST_DAYS]
 
 
 def weekly(daily: Daily, starts: np.ndarray) -> Weeks:
-    arrays = daily.activity, daily.observed, daily.counts, daily.totals, daily.edges, daily.signed
+    arrays = daily.activity, daily.observed, daily.running, daily.edges, daily.signed
     return Weeks(*_weekly(*arrays, starts), starts, daily.signed)
 
 
@@ -37,25 +37,23 @@ def weekly(daily: Daily, starts: np.ndarray) -> Weeks:
 def _weekly(
     activity: np.ndarray,
     observed: np.ndarray,
-    counts: np.ndarray,
-    totals: np.ndarray,
+    running: np.ndarray,
     share_edges: np.ndarray,
     signed: np.ndarray,
     starts: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    weeks, facets = len(starts), FIRST_SHARE + totals.shape[1]
+    weeks, facets, columns = len(starts), len(signed), share_edges[-1]
     edges = np.zeros(facets + 1, np.int64)
     edges[WEEKDAY] = 1
     for share in range(len(share_edges)):
         edges[FIRST_SHARE + share] = FIRST_SHARE_COLUMN + share_edges[share]
     values, sizes = np.zeros((weeks, edges[-1])), np.zeros((weeks, facets))
     for week in range(weeks):
-        for day in range(starts[week], starts[week] + 7):
-            if observed[day]:
-                for column in range(counts.shape[1]):
-                    values[week, FIRST_SHARE_COLUMN + column] += counts[day, column]
-                for share in range(totals.shape[1]):
-                    sizes[week, FIRST_SHARE + share] += totals[day, share]
+        first, stop = running[starts[week]], running[starts[week] + 7]
+        for column in range(columns):
+            values[week, FIRST_SHARE_COLUMN + column] = stop[column] - first[column]
+        for share in range(facets - FIRST_SHARE):
+            sizes[week, FIRST_SHARE + share] = stop[columns + share] - first[columns + share]
     _add_activity(activity, observed, starts, values, sizes)
 
     weights = np.zeros((weeks, facets))
@@ -72,10 +70,12 @@ def _weekly(
             elif size > 0:
                 # Thin weeks are noisy, but a crowded week is no surer than its mood.
                 weights[week, facet] = 2 * size / (size + usual)
-                for column in range(edges[facet], edges[facet + 1]):
-                    values[week, column] /= size
-                    if not signed[facet]:  # under the root, rare and common are equally noisy
-                        values[week, column] = np.sqrt(values[week, column] + 0.4 / usual)
+                row = values[week, edges[facet] : edges[facet + 1]]
+                for column in range(len(row)):
+                    row[column] /= size
+                if not signed[facet]:  # under the root, rare and common are equally noisy
+                    for column in range(len(row)):
+                        row[column] = np.sqrt(row[column] + 0.4 / usual)
         _standardise(values, weights, facet, edges[facet], edges[facet + 1])
     return values, weights, edges
 
@@ -120,7 +120,8 @@ def _standardise(
     values: np.ndarray, weights: np.ndarray, facet: int, first: int, stop: int
 ) -> None:
     """Scale a facet's columns by their moves from week to week, which a lasting change spares."""
-    scales = np.zeros(stop)
+    width = stop - first
+    scales = np.zeros(width)
     moves, previous = 0, -1
     for week in range(len(values)):
         weight = weights[week, facet]
@@ -128,20 +129,20 @@ def _standardise(
             if previous >= 0:
                 moves += 1
                 weight = 1 / (1 / weight + 1 / weights[previous, facet])
-                for column in range(first, stop):
-                    scales[column] += (
-                        weight * (values[week, column] - values[previous, column]) ** 2
-                    )
+                now, last = values[week, first:stop], values[previous, first:stop]
+                for column in range(width):
+                    scales[column] += weight * (now[column] - last[column]) ** 2
             previous = week
     total = squares = 1e-300
-    for column in range(first, stop):
+    for column in range(width):
         scales[column] /= max(moves, 1)
         total += scales[column]
         squares += scales[column] ** 2
     # Rare columns borrow noise from the common ones, or one odd event would look huge.
     floor = 2 * squares / total + (_VOLUME_SLACK if facet == VOLUME else _SHARE_SLACK) ** 2
-    for column in range(first, stop):
+    for column in range(width):
         scales[column] = 1 / np.sqrt(scales[column] + floor)
     for week in range(len(values)):
-        for column in range(first, stop):
-            values[week, column] *= scales[column]
+        now = values[week, first:stop]
+        for column in range(width):
+            now[column] *= scales[column]

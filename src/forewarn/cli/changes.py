@@ -29,8 +29,8 @@ Criterion = Annotated[
 ]
 
 
-def _names(repeated: list[str] | None) -> list[str]:
-    return ",".join(repeated).split(",") if repeated else []
+def _names(repeated: list[str] | None) -> tuple[str, ...]:
+    return tuple(",".join(repeated).split(",")) if repeated else ()
 
 
 @app.command()
@@ -60,6 +60,13 @@ def changes(
         Path | None, _option("FILE", "Notes for the report: entity, time, note.")
     ] = None,
     until: Until = None,
+    model: Annotated[
+        Path | None, _option("FILE", "Watch this model's patterns across the cohort.")
+    ] = None,
+    stays: Annotated[Path | None, _option("FILE", "The stays, if --model needs them.")] = None,
+    as_events: Annotated[
+        bool, typer.Option("--as-events", help="Write live changes as events for fit.")
+    ] = False,
     method: Annotated[
         Literal["default", "quality"], _option(None, "quality is the dissertation's detector.")
     ] = "default",
@@ -77,9 +84,10 @@ def changes(
         events, live=live, false_alarms=false_alarms, include_transient=include_transient,
         attribute=_names(attribute), ignore=_names(ignore), goal=goal or (), entity=entity or (),
         away=away, notes=notes, until=until, method=method, windows=windows, epsilon=epsilon,
-        quality=quality, criterion=criterion, report=report, **reading,
+        quality=quality, criterion=criterion, report=report, model=model, stays=stays,
+        as_events=as_events, **reading,
     )  # fmt: skip
-    if output is None:
+    if output is None and not as_events:
         if found.is_empty():
             print("No change was found.")
             return

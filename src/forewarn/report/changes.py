@@ -106,7 +106,9 @@ def _draw(
     ]
     distances = markov.divergence_over_time(history)
     if not np.isnan(list(distances.values())).all():
-        entity.pictures["divergence"] = timeline.line(distances, markov.WINDOW, "Divergence")
+        entity.pictures["divergence"] = timeline.line(
+            distances, markov.window_days(history), "Divergence"
+        )
     if settings.goal:
         practice, days = Practice.of(history, settings.goal), len(history.observed)
         windows = {

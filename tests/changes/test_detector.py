@@ -1,0 +1,138 @@
+from datetime import timedelta
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import forewarn
+from forewarn.changes import cohort
+from forewarn.simulate.people import CHANGES, GOAL, START, simulate_people
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_each_change_is_one_row_with_its_date_and_facet(people, live):
+    events, starts = people
+    found = forewarn.find_changes(events.filter(pl.col("entity") != "learner"), live=live)
+    assert dict(found.select("entity", "facet").rows()) == {"silence": "volume"} | {
+        each: each for each in CHANGES
+    }
+    assert found["entity"].is_unique().all() and found["lasting"].all()
+    for entity, time, detected in found.select("entity", "time", "detected").rows():
+        assert abs(time - starts[entity]) <= timedelta(10)
+        assert time < detected and (not live or detected - starts[entity] <= timedelta(42))
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_steady_people_rarely_raise_an_alarm(live):
+    events = simulate_people(["steady"] * 30, days=728, pace=0.4, seed=1).events
+    assert len(forewarn.find_changes(events, live=live)) <= 0.05 * 60
+    assert len(forewarn.find_changes(events, live=live, false_alarms=2)) > 0.05 * 60
+
+
+@pytest.mark.parametrize("pace", [0.03, 60])
+def test_a_few_events_a_week_or_thousands_a_day(pace):
+    events, truth = simulate_people(
+        ["time_of_day"], days=728 if pace < 1 else 182, pace=pace, seed=2
+    )
+    found = forewarn.find_changes(events)
+    assert found["facet"].to_list() == ["time_of_day"]
+    assert abs(found["time"][0] - truth["time"][0]) <= timedelta(28 if pace < 1 else 1)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"include_transient": True, "goal": GOAL, "attribute": ["size", "tag"]},
+        {"method": "quality", "epsilon": 0.02},
+    ],
+)
+def test_live_rows_never_depend_on_later_events(people, options):
+    events = people[0].with_columns(
+        size=pl.col("time").dt.ordinal_day() // 200 + pl.col("time").dt.second() / 60,
+        tag="variable",
+    )
+    # A kind that sorts first and comes late must not renumber the earlier ones.
+    late = pl.col("time") > START + timedelta(300)
+    events = events.with_columns(variable=pl.when(late).then(pl.lit("a")).otherwise("variable"))
+    whole = forewarn.find_changes(events, live=True, **options)
+    for day in (262, 298):
+        cut = START + timedelta(day, hours=15)
+        early = forewarn.find_changes(events.filter(pl.col("time") <= cut), live=True, **options)
+        assert len(early)
+        assert_frame_equal(early, whole.filter(pl.col("detected") <= cut))
+
+
+def test_live_counts_a_row_when_it_became_known(people):
+    events = people[0].filter(entity="time_of_day")
+    prompt = forewarn.find_changes(events, live=True)
+    late = forewarn.find_changes(
+        events.with_columns(available=pl.col("time") + timedelta(14)), live=True
+    )
+    assert (late["detected"] - prompt["detected"]).to_list() == [timedelta(14)]
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_a_blip_is_listed_only_on_request(people, live):
+    events, starts = people[0].filter(entity="blip"), people[1]
+    assert forewarn.find_changes(events, live=live).is_empty()
+    found = forewarn.find_changes(events, live=live, include_transient=True)
+    assert found.select("facet", "lasting").rows() == [("volume", False)]
+    assert abs(found["time"][0] - starts["blip"]) <= timedelta(2)
+
+
+@pytest.mark.parametrize("live", [False, True])
+@pytest.mark.parametrize("first", range(200, 207, 2))
+def test_a_holiday_of_three_weeks_does_not_last(people, live, first):
+    away = pl.col("time").is_between(START + timedelta(first), START + timedelta(first + 21))
+    assert forewarn.find_changes(people[0].filter(~away, entity="steady"), live=live).is_empty()
+
+
+def test_a_change_that_is_undone_is_two_rows(routine):
+    events = routine(lambda day, hour: hour == (20 if 140 <= day < 210 else 8) and ["dose"], 350)
+    found = forewarn.find_changes(events)
+    assert found["time"].to_list() == [START + timedelta(140), START + timedelta(210)]
+    assert "more dose events from 20:00 to 22:00: 1 a day, was none" in found["summary"][0]
+
+
+def test_attributes_are_facets_however_many_values_they_have(people):
+    events = people[0].filter(entity="steady").with_row_index("row")
+    later = pl.col("time") >= START + timedelta(200)
+    events = events.with_columns(
+        message=pl.format("m{}", "row"),
+        size=pl.col("row") % 50 + 40 * later,
+        device=pl.when(later & (pl.col("row") % 2 == 0))
+        .then(pl.lit("phone"))
+        .otherwise(pl.lit("desk")),
+    )
+    assert forewarn.find_changes(events, attribute="message").is_empty()
+    for name, words in [("size", "where size is"), ("device", "where device is phone")]:
+        found = forewarn.find_changes(events, attribute=["message", name])
+        assert found["facet"].to_list() == [name] and words in found["summary"][0]
+
+
+def test_results_depend_on_neither_shards_nor_threads_nor_row_order(people, monkeypatch):
+    events = people[0].unique(["entity", "time"])
+    monkeypatch.setenv("FOREWARN_THREADS", "1")
+    expected = forewarn.find_changes(events.sort("time"))
+    monkeypatch.setenv("FOREWARN_THREADS", "3")
+    monkeypatch.setattr(cohort, "_SHARD_ENTITIES", 2)
+    assert_frame_equal(forewarn.find_changes(events), expected, check_exact=True)
+
+
+@pytest.mark.parametrize("quality", ["accuracy", "precision"])
+def test_the_quality_method_tells_a_transition_from_a_blip(routine, quality):
+    def log(last):
+        return routine(
+            lambda day, hour: hour == 9 and ["write" if 84 <= day < last else "read"] * 4, 200
+        )
+
+    options = {"method": "quality", "quality": quality, "windows": "2w,4w"}
+    found = forewarn.find_changes(log(200), **options)
+    assert found.select("time", "facet").rows() == [(START + timedelta(84), "mix")]
+    assert found["detected"][0] == START + timedelta(112)
+    options["windows"] = "2w"
+    assert forewarn.find_changes(log(98), **options).is_empty()
+    assert forewarn.find_changes(log(98), include_transient=True, **options)[
+        "lasting"
+    ].to_list() == [False]

@@ -1,0 +1,170 @@
+"""What real logs bring: clocks, outages, silence, absences and mistakes."""
+
+import inspect
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import pytest
+
+import forewarn
+from forewarn import ForewarnError
+from forewarn.simulate.people import START, simulate_people
+
+
+def between(first, stop):
+    return pl.col("time").is_between(
+        START + timedelta(first), START + timedelta(stop), closed="left"
+    )
+
+
+@pytest.fixture(scope="module")
+def steady():
+    return simulate_people(["steady"] * 5, seed=5).events
+
+
+def test_daylight_saving_is_no_change(routine):
+    local = routine(lambda day, hour: hour == 8 and ["dose"], 364).with_columns(
+        pl.col("time").dt.replace_time_zone("Europe/Paris")
+    )
+    utc = local.with_columns(pl.col("time").dt.convert_time_zone("UTC"))
+    written = local.with_columns(pl.col("time").dt.to_string("%FT%T%:z"))
+    assert forewarn.find_changes(local).is_empty() and forewarn.find_changes(written).is_empty()
+    assert forewarn.find_changes(utc, timezone="Europe/Paris").is_empty()
+    assert (
+        forewarn.find_changes(utc.with_columns(pl.col("time") - timedelta(hours=1)))[
+            "facet"
+        ].to_list()
+        == ["time_of_day"] * 2
+    )
+
+
+def test_times_come_back_in_the_inputs_type(routine):
+    events = routine(lambda day, hour: hour == (8 if day < 140 else 15) and ["dose"], 250)
+    local = events.with_columns(pl.col("time").dt.replace_time_zone("Europe/Paris"))
+    midnight = datetime(2025, 5, 25, 22, tzinfo=UTC)
+    assert forewarn.find_changes(local).schema["time"] == local.schema["time"]
+    for log in (local, local.with_columns(pl.col("time").dt.to_string("%FT%T%:z"))):
+        assert forewarn.find_changes(log)["time"].to_list() == [midnight]
+    hours = events.with_columns((pl.col("time") - START).dt.total_hours())
+    found = forewarn.find_changes(hours, time_unit="hours")
+    assert found["time"].to_list() == [140 * 24] and found["summary"][0].startswith("Since day 140")
+    unix = forewarn.find_changes(events.with_columns(pl.col("time").dt.epoch("s")), time_unit="s")
+    assert unix["summary"][0].startswith("Since 26 May 2025")
+    with pytest.raises(ForewarnError, match="--time-unit"):
+        forewarn.find_changes(hours)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_outage_is_listed_and_is_no_change(steady, live):
+    found = forewarn.survey_changes(steady.filter(~between(150, 220)), live=live)
+    assert found.changes.is_empty() and set(found.entities["status"]) == {"unchanged"}
+    assert (START + timedelta(150), START + timedelta(219), 70) in found.outages.rows()
+
+
+def test_a_change_across_an_outage_is_explained_by_observed_days(routine):
+    events = pl.concat(
+        routine(lambda day, hour: hour == 9 and ["a"] * (3 if day < 200 else 12), 450, name)
+        for name in "pqr"
+    )
+    found = forewarn.find_changes(events.filter(~between(120, 330)))
+    assert all(text.endswith("12 a day, was 3.") for text in found["summary"])
+    assert found["shared"].to_list() == [True] * 3
+
+
+def test_one_persons_change_is_not_shared(people):
+    assert not forewarn.find_changes(
+        people[0].filter(pl.col("entity").is_in(["steady", "mix", "blip"]))
+    )["shared"].any()
+
+
+def test_silence_in_a_file_of_one_needs_the_export_date(people):
+    events, start = people[0].filter(entity="silence"), people[1]["silence"]
+    assert forewarn.find_changes(events).is_empty()
+    found = forewarn.survey_changes(events, until="2025-12-31")
+    assert found.changes["time"].to_list() == [start] and found.outages.is_empty()
+    assert found.entities["status"].to_list() == ["silent"]
+    early = forewarn.survey_changes(events, until=(start + timedelta(16)).date())
+    assert early.changes.is_empty() and early.entities["status"].to_list() == ["silent"]
+
+
+def test_time_away_and_ignored_kinds_are_left_out(steady):
+    own = steady.filter(entity="user1")
+    away = [{"entity": "user1", "start": "2025-06-05", "end": "2025-08-13"}]
+    assert len(forewarn.find_changes(own.filter(~between(150, 220)))) == 2
+    assert forewarn.find_changes(own.filter(~between(150, 220)), away=away).is_empty()
+    spam = pl.concat([own, own.filter(between(200, 400)).with_columns(variable=pl.lit("receive"))])
+    assert len(forewarn.find_changes(spam)) == 1
+    assert forewarn.find_changes(spam, ignore="receive").is_empty()
+
+
+def test_too_little_history_is_never_called_unchanged(steady, caplog):
+    kept = {
+        "user1": between(0, 400),
+        "user2": between(320, 400),
+        "user3": between(10, 15),
+        "user4": pl.int_range(pl.len()).over("entity") < 2,
+    }
+    events = steady.filter(
+        pl.any_horizontal((pl.col("entity") == name) & rows for name, rows in kept.items())
+    )
+    entities = forewarn.survey_changes(events).entities
+    assert entities["status"].to_list() == ["unchanged"] + ["not enough data"] * 3
+    assert "Not enough data to tell for user2, user3, user4" in caplog.text
+    assert forewarn.survey_changes(steady.head(30), live=True).entities["status"].to_list() == [
+        "not enough data"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"false_alarms": 0}, "--false-alarms is 0"),
+        ({"method": "magic"}, "default, quality"),
+        ({"windows": "3d"}, "a week or more"),
+        ({"attribute": "peer"}, "no attribute 'peer'"),
+        ({"ignore": "recieve"}, "Its kinds are archive"),
+        ({"goal": "open,fly"}, "--goal.*'fly'"),
+        ({"goal": "open,send", "ignore": "send"}, "in --goal and in --ignore"),
+        ({"ignore": "read,reply,archive,delete,open,compose,send"}, "leaves no event"),
+        ({"entity": "nobody"}, "'nobody' is not in"),
+        ({"until": "2020-01-01"}, "date of the export"),
+        ({"away": [{"entity": "x", "start": "2025-02-01", "end": "2025-02-09"}]}, "none of x"),
+        ({"as_events": True}, "needs --live"),
+        ({"stays": "stays.csv"}, "--stays has no meaning without --model"),
+        ({"model": "model.json", "goal": "open"}, "--goal has no meaning with --model"),
+    ],
+)
+def test_bad_options_name_the_remedy(steady, options, message):
+    with pytest.raises(ForewarnError, match=message):
+        forewarn.find_changes(steady, **options)
+
+
+def test_a_stray_date_is_refused_before_any_work(steady):
+    stray = steady.head(1).with_columns(time=datetime(1900, 1, 1))
+    with pytest.raises(ForewarnError, match="1900-01-01.*100 years"):
+        forewarn.find_changes(pl.concat([steady, stray]))
+
+
+@pytest.mark.parametrize(
+    ("command", "call"), [("changes", "survey_changes"), ("diff", "diff"), ("novelty", "novelty")]
+)
+def test_commands_have_the_defaults_of_their_calls(command, call):
+    from forewarn.cli import changes as commands
+
+    shell = inspect.signature(getattr(commands, command)).parameters
+    for name, parameter in inspect.signature(getattr(forewarn, call)).parameters.items():
+        if name != "reading":
+            assert (shell[name].default or None) == (parameter.default or None), name
+
+
+def test_the_command_prints_or_writes(cli, people, tmp_path):
+    people[0].write_csv(tmp_path / "log.csv")
+    printed = cli("changes", tmp_path / "log.csv", "--entity", "silence", "--entity", "steady")
+    assert "no events at all" in printed.out and "2 entities: 1 silent, 1 unchanged" in printed.err
+    assert "No change" in cli("changes", tmp_path / "log.csv", "--entity", "steady").out
+    assert (
+        cli("changes", tmp_path / "log.csv", "--live", "-o", tmp_path / "found.parquet").code == 0
+    )
+    assert pl.read_parquet(tmp_path / "found.parquet").equals(
+        forewarn.find_changes(people[0], live=True)
+    )

@@ -1,0 +1,45 @@
+import re
+
+import polars as pl
+
+import forewarn
+from forewarn.api.demo_changes import demo_changes
+from forewarn.report import changes as report
+
+MARKUP = '<img src="x">'
+
+
+def test_users_text_stays_text_and_the_page_needs_no_network(people, tmp_path):
+    events = people[0].with_columns(
+        pl.col("entity", "variable") + MARKUP, pl.col("variable").add(MARKUP).alias(MARKUP)
+    )
+    notes = [{"entity": "mix" + MARKUP, "time": "2025-07-01", "note": "New tablets " + MARKUP}]
+    goal = ["open" + MARKUP, "send" + MARKUP]
+    forewarn.find_changes(
+        events, notes=notes, goal=goal, attribute=[MARKUP], report=tmp_path / "r.html"
+    )
+    page = (tmp_path / "r.html").read_text()
+    assert "<img" not in page and "<script" not in page and "New tablets &lt;img" in page
+    assert not re.search(r'(src|href)="(?!#|data:)', page)
+
+
+def test_the_demo_leads_with_the_goal_and_lists_everyone(tmp_path):
+    found = demo_changes(tmp_path)
+    page = (tmp_path / "changes.html").read_text()
+    assert re.findall("<h2[^>]*>([A-Za-z ]+)", page) == [
+        "The goal",
+        "Silent",
+        "Changed",
+        "Unchanged",
+    ]
+    assert page.count('<details class="entity"') == 12
+    assert page.count('<table class="trees"') == len(found) == 8
+    assert all(summary in page for summary in found["summary"]) and 'class="marked"' in page
+
+
+def test_a_large_cohort_keeps_its_sentences_and_loses_pictures(people, tmp_path, monkeypatch):
+    monkeypatch.setattr(report, "MOST_DRAWN", 2)
+    found = forewarn.find_changes(people[0], report=tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert page.count('<table class="trees"') == 2 and "--entity steady" in page
+    assert all(summary in page for summary in found["summary"])
