@@ -75,11 +75,13 @@ def evaluate(
 
 
 def _telling_case(scored: Scored, entities: int) -> int:
-    """A positive instance at the 80th percentile of their risks: caught, but not the extreme."""
+    """An alarm that was right if there is one, or else a positive instance: of middling risk."""
     known = scored.cohort.instances.entity < entities
-    rows = np.flatnonzero(known & scored.cohort.labels)
-    rows = rows if len(rows) else np.flatnonzero(known)
-    return int(rows[np.argsort(scored.risks[rows], kind="stable")[int(0.8 * len(rows))]])
+    positive = known & scored.cohort.labels
+    rows = np.flatnonzero(
+        next(own for own in (positive & scored.alarms, positive, known) if own.any())
+    )
+    return int(rows[np.argsort(scored.risks[rows], kind="stable")[len(rows) // 2]])
 
 
 def _fixed_facts(events: Events, by: str, may_be_column: bool) -> pl.DataFrame | None:

@@ -7,14 +7,14 @@ import polars as pl
 
 from forewarn.base.clock import FOREVER, in_units
 from forewarn.events import Events
-from forewarn.patterns.evidence import evidence_for
+from forewarn.patterns.evidence import Evidence, EvidenceFinder, evidence_words
 from forewarn.report.course import Course
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.tracks import ENTRY, State
-from forewarn.states.words import number, signal_words, state_words
+from forewarn.states.tracks import ENTRY
+from forewarn.states.words import signal_words, state_words
 
 _MOMENTS = 240  # in a course
 
@@ -49,72 +49,64 @@ def course_of(
 
 
 def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict[str, Any]:
-    name, events, records, instance = subject
-    now, clock = int(instance.now[0]), file.time
-
-    def when(ticks: int) -> Any:
-        return None if ticks == -FOREVER else events.restore(pl.Series([ticks]))[0]
-
-    def readings(state: State, run: tuple[int, int]) -> list[dict[str, Any]]:
-        signal = state.track.signal
-        evidence = evidence_for(records, state, run, instance, scorecard.lookback)
-        rows: list[tuple[str, int, Any]] = []
-        if evidence.summary is not None and signal.transform != "latest":
-            rows.append((signal_words(signal, clock), now, evidence.summary))
-        if signal.channel.kind != "entry":
-            rows += [
-                (signal.channel.variable, *own)
-                for own in zip(evidence.times, evidence.values, strict=True)
-            ]
-        return [
-            {
-                "state": state_words(state, clock),
-                "variable": variable,
-                "value": value,
-                "time": when(time),
-                "age": None if time == -FOREVER else in_units(now - time),
-                "ago": None if time == -FOREVER else clock.words(now - time),
-            }
-            for variable, time, value in rows
-        ]
-
-    witnesses = scorecard.matcher(records).witnesses(instance)
+    now, clock = int(subject.instance.now[0]), file.time
+    witnesses = scorecard.matcher(subject.records).witnesses(subject.instance)
     holds = np.zeros((len(file.patterns), 1), bool)
     holds[list(witnesses)] = True
+    finder = EvidenceFinder(subject.records, subject.instance, scorecard.lookback)
+    behind = {
+        place: [
+            finder.find(*own)
+            for own in zip(scorecard.patterns[place].states, witnesses[place], strict=True)
+        ]
+        for place in sorted(witnesses, key=lambda place: -abs(scorecard.weights[place]))
+    }
+    ticks = list(
+        {now, *(t for own in behind.values() for each in own for t in (*each.run, *each.times))}
+        - {-FOREVER}
+    )
+    when = dict(zip(ticks, subject.events.restore(pl.Series(ticks)).to_list(), strict=True)).get
+    ages = {t: (in_units(now - t), clock.words(now - t)) for t in ticks}
+
+    def readings(evidence: Evidence, state: str) -> list[dict[str, Any]]:
+        signal = evidence.state.track.signal
+        rows: list[tuple[str, int, Any]] = [
+            (signal.channel.variable, *own)
+            for own in zip(evidence.times, evidence.values, strict=True)
+        ]
+        if evidence.summary is not None:
+            rows.insert(0, (signal_words(signal, clock), now, evidence.summary))
+        return [
+            {
+                "state": state,
+                "variable": variable,
+                "value": value,
+                "time": when(t),
+                **dict(zip(("age", "ago"), ages.get(t, (None, None)), strict=True)),
+            }
+            for variable, t, value in rows
+        ]
+
     patterns = []
-    for place in sorted(witnesses, key=lambda place: -abs(scorecard.weights[place])):
-        runs = list(zip(scorecard.patterns[place].states, witnesses[place], strict=True))
-        found = [readings(state, run) for state, run in runs]
+    for place, found in behind.items():
+        named = [(own, state_words(own.state, clock)) for own in found]
         patterns.append(
             {
                 "text": file.patterns[place].text,
                 "weight": file.patterns[place].weight,
+                "because": "; ".join(evidence_words(own, now, clock) for own in found),
                 "intervals": [
-                    {"state": state_words(state, clock), "start": when(start), "end": when(end)}
-                    for state, (start, end) in runs
+                    {"state": state, "start": when(own.run[0]), "end": when(own.run[1])}
+                    for own, state in named
                 ],
-                "readings": [reading for own in found for reading in own],
-                "because": "; ".join(
-                    _in_short(state, own) for (state, _), own in zip(runs, found, strict=True)
-                ),
+                "readings": [reading for own in named for reading in readings(*own)],
             }
         )
     risk = float(scorecard.risks_given(holds)[0])
     return {
-        "entity": name,
+        "entity": subject.name,
         "time": when(now),
         "risk": risk,
         "intercept": file.intercept,
         "patterns": patterns,
     }
-
-
-def _in_short(state: State, readings: list[dict[str, Any]]) -> str:
-    """A summary's value, or else the latest reading and its age."""
-    computed = state.track.signal.summarises and state.track.signal.transform != "latest"
-    reading = readings[0 if computed else -1]
-    value = reading["value"]
-    text = f"{reading['variable']} {value if isinstance(value, str) else number(float(f'{value:.4g}'))}"
-    if computed or reading["age"] is None:
-        return text
-    return f"{text}, {reading['ago']} ago" if reading["age"] else f"{text}, now"

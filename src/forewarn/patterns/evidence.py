@@ -1,46 +1,84 @@
-"""The readings behind a match, for explanations and pictures."""
+"""The readings behind a match."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from forewarn.base.clock import Clock, in_ticks
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.series import series_of
+from forewarn.states.series import Series, series_of
 from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import State
+from forewarn.states.tracks import ENTRY, Channel, State
+from forewarn.states.words import number
 
-_LATEST = 5  # readings shown for one state, beside the lowest and the highest
+_LATEST = 5  # readings kept for one state, beside the lowest and the highest
+_SUMMARIES = {
+    "rise": "up {}",
+    "fall": "down {}",
+    "percent rise": "up {}%",
+    "percent fall": "down {}%",
+}
 
 
 class Evidence(NamedTuple):
-    summary: float | None  # its value, for a trailing summary
+    state: State
+    run: tuple[int, int]
+    summary: float | None  # its value, where the state is one of a computed summary
     times: list[int]
-    values: list[float] | list[str]
+    values: list[Any]
+    last_end: int
 
 
-def evidence_for(
-    records: Records, state: State, run: tuple[int, int], instance: Instances, lookback: int | None
-) -> Evidence:
-    signal, (start, end) = state.track.signal, run
-    series = series_of(records, signal.channel, instance, lookback)
-    summary = None
-    if signal.summarises:
-        summary = float(summaries_now(series, [signal], instance)[0, 0])
-        chosen = series.end >= end - signal.window
+class EvidenceFinder:
+    """For one instance."""
+
+    def __init__(self, records: Records, instance: Instances, lookback: int | None) -> None:
+        self._records, self._instance, self._lookback = records, instance, lookback
+        self._series: dict[Channel, Series] = {}
+
+    def find(self, state: State, run: tuple[int, int]) -> Evidence:
+        signal, channel, (start, end) = state.track.signal, state.track.signal.channel, run
+        if channel not in self._series:
+            self._series[channel] = series_of(
+                self._records, channel, self._instance, self._lookback
+            )
+        series, summary = self._series[channel], None
+        if signal.summarises and signal.transform != "latest" and not channel.fixed:
+            summary = float(summaries_now(series, [signal], self._instance)[0, 0])
         if signal.transform in ("latest", "elapsed"):
             chosen = series.time == series.time[-1]
-    else:
-        chosen = (series.end >= start) & (series.time <= end)
-        if not state.track.cuts:
-            chosen &= series.value == records.word_codes[state.name]
-        elif signal.transform == "trend":
-            chosen[max(int(chosen.argmax()) - 1, 0)] = True  # a slope needs the reading before
-    rows = np.flatnonzero(chosen)
-    if len(rows) > _LATEST:
-        own = series.value[rows]
-        rows = np.unique([rows[own.argmin()], rows[own.argmax()], *rows[-_LATEST:]])
-    values = series.value[rows].tolist()
-    if signal.channel.kind not in ("number", "entry"):
-        values = [records.words[int(code)] for code in values]
-    return Evidence(summary, series.time[rows].tolist(), values)
+        elif signal.summarises:
+            chosen = series.end >= end - signal.window
+        else:
+            chosen = (series.end >= start) & (series.time <= end)
+            if not state.track.cuts:
+                chosen &= series.value == self._records.word_codes[state.name]
+            elif signal.transform == "trend":
+                chosen[max(int(chosen.argmax()) - 1, 0)] = True  # a slope needs the reading before
+        rows = chosen.nonzero()[0].tolist()
+        last_end = min(int(series.end[rows].max()), end)
+        if len(rows) > _LATEST:
+            own = series.value[rows]
+            rows = sorted({rows[own.argmin()], rows[own.argmax()], *rows[-_LATEST:]})
+        rows = [] if channel == ENTRY else rows
+        values = series.value[rows].tolist()
+        if channel.kind != "number":
+            values = [self._records.words[int(code)] for code in values]
+        return Evidence(state, run, summary, series.time[rows].tolist(), values, last_end)
+
+
+def evidence_words(evidence: Evidence, now: int, clock: Clock) -> str:
+    """What to read beside the state: a summary's value, or else the latest reading and its age."""
+    signal = evidence.state.track.signal
+    if evidence.summary is not None and signal.transform == "elapsed":
+        return clock.words(in_ticks(evidence.summary))
+    if evidence.summary is not None and signal.channel.kind != "interval":
+        wording = _SUMMARIES.get(signal.transform, signal.transform + " {}")
+        return wording.format(number(float(f"{evidence.summary:.4g}")))
+    value = evidence.values[-1]
+    shown = value if isinstance(value, str) else number(value)
+    if signal.channel.fixed:
+        return shown
+    if evidence.last_end == now:
+        return f"{shown} now"
+    until = " until" if signal.channel.kind == "interval" else ","
+    return f"{shown}{until} {clock.words(now - evidence.last_end)} ago"

@@ -1,6 +1,7 @@
 """Which patterns hold in which instances, and by which intervals."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,9 @@ from forewarn.base.kernel import lean, lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.patterns.pattern import Pattern, overlap_count
 from forewarn.states.instances import Instances
+from forewarn.states.plan import Plan
 from forewarn.states.records import Records
 from forewarn.states.timeline import (
-    Plan,
     StateTable,
     Timeline,
     latest_row,
@@ -41,7 +42,8 @@ class Matcher:
     def __init__(self, records: Records, patterns: Sequence[Pattern], lookback: int | None) -> None:
         numbers: dict[State, int] = {}
         placed = [numbers.setdefault(s, len(numbers)) for own in patterns for s in own.states]
-        self.plan = Plan(records, list(numbers), lookback)
+        self.plan = Plan(list(numbers), lookback)
+        self.records = records
         offsets = np.cumsum([0, *(len(pattern.states) for pattern in patterns)])
         state = np.array(placed, np.int64)
         overlaps = np.array([n for pattern in patterns for n in (*pattern.overlaps, 0)], np.int64)
@@ -49,8 +51,14 @@ class Matcher:
         order = np.lexsort((state[offsets[1:] - 1], gap))
         self.table = PatternTable(offsets, state, overlaps, gap, order)
 
+    def on(self, records: Records) -> "Matcher":
+        """The same patterns in other records, at no cost."""
+        other = copy(self)
+        other.records = records
+        return other
+
     def shards(self, instances: Instances) -> list[Instances]:
-        return instances.shards(len(self.plan.cuts) + len(self.table.gap) // 4)
+        return instances.shards(len(self.plan.edges) + len(self.table.gap) // 4)
 
     def holds(self, instances: Instances, stage: str | None = None) -> np.ndarray:
         """Booleans by pattern and instance."""
@@ -72,7 +80,7 @@ class Matcher:
         size = len(instances.now)
         holds = np.zeros((len(self.table.gap), size), bool)
         match = Match(*np.zeros((3, len(self.table.state)), np.int64))
-        timeline, live = self.plan.timeline(instances), np.empty((2, size), np.int64)
+        timeline, live = self.plan.timeline(self.records, instances), np.empty((2, size), np.int64)
         _match_all(timeline, self.plan.table, self.table, live, match, holds)
         return holds, match
 

@@ -17,9 +17,9 @@ from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.patterns.search import Found, Work
 from forewarn.patterns.sequences import Sequences, lay_out, track_table
 from forewarn.states.instances import Instances
+from forewarn.states.plan import Plan
 from forewarn.states.records import Records
 from forewarn.states.sorting import bucket
-from forewarn.states.timeline import Plan
 from forewarn.states.tracks import State
 
 MIN_SUPPORT, SIZE, DELTA = 0.05, 2, 0.95
@@ -95,7 +95,7 @@ def mine_patterns(
     floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
     rules = Rules(floors, int(search.max_size), float(search.delta or 0))
     try:
-        sequences = _sequences(Plan(records, vocabulary, lookback), instances, search)
+        sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)
         in_play = states_in_play(sequences, labels, floors, len(vocabulary))
         layout = layout_of(sequences, labels, in_play, len(vocabulary), search.room // 2)
     except MemoryError:
@@ -112,11 +112,11 @@ def mine_patterns(
     return Mined([vocabulary[state] for state in in_play], search.gap, found)
 
 
-def _sequences(plan: Plan, instances: Instances, search: Search) -> Sequences:
+def _sequences(records: Records, plan: Plan, instances: Instances, search: Search) -> Sequences:
     room = search.room // 6
-    work = partial(lay_out, plan, track_table(plan), search.gap, room)
+    work = partial(lay_out, records, plan, track_table(plan), search.gap, room)
     pieces = []
-    for piece in parallel_map(work, instances.shards(len(plan.cuts)), "Laying out"):
+    for piece in parallel_map(work, instances.shards(len(plan.edges)), "Laying out"):
         pieces.append(piece)
         room -= sum(column.nbytes for column in piece)
         if room < 0:

@@ -9,9 +9,11 @@ import numpy as np
 
 from forewarn.base.kernel import lean_kernel
 from forewarn.states.instances import Instances
+from forewarn.states.plan import Plan
+from forewarn.states.records import Records
 from forewarn.states.series import horizon
 from forewarn.states.sorting import sort_by
-from forewarn.states.timeline import Plan, StateTable, Timeline, run_ending
+from forewarn.states.timeline import StateTable, Timeline, run_ending
 
 BYTES_AN_INTERVAL = 21
 
@@ -42,7 +44,7 @@ class Sequences(NamedTuple):
 
 
 def track_table(plan: Plan) -> TrackTable:
-    table, cuts = plan.table, list(plan.cuts.values())
+    table, cuts = plan.table, plan.edges
     signal = np.zeros(table.rank.max(initial=-1) + 1, np.int64)
     signal[table.rank] = table.signal
     ends = np.cumsum([0, *(len(cuts[own]) + 2 for own in signal)])
@@ -52,9 +54,11 @@ def track_table(plan: Plan) -> TrackTable:
     return TrackTable(signal, offset, state)
 
 
-def lay_out(plan: Plan, tracks: TrackTable, gap: int, room: int, shard: Instances) -> Sequences:
+def lay_out(
+    records: Records, plan: Plan, tracks: TrackTable, gap: int, room: int, shard: Instances
+) -> Sequences:
     """Raises MemoryError before it takes more than `room` bytes."""
-    timeline = plan.timeline(shard)
+    timeline = plan.timeline(records, shard)
     seen = (timeline.cursor - timeline.begin)[tracks.signal].sum(axis=0, dtype=np.int64)
     most, longest = min(int(seen.sum()), room // BYTES_AN_INTERVAL), int(seen.max(initial=0))
     sizes = np.zeros(len(shard.now), np.int64)

@@ -21,7 +21,8 @@ class Course:
     def top(self) -> float:
         """The risk at the top of the chart."""
         highest = 1.1 * max(self.risks.max(), self.threshold or 0)
-        return next((own for own in (0.01, 0.02, 0.05, 0.1, 0.2, 0.5) if own >= highest), 1.0)
+        step = 0.05 if highest > 0.05 else 0.01
+        return float(min(np.ceil(highest / step) * step, 1.0))
 
     def height(self, risk: float) -> float:
         """From the top of a chart 100 high."""

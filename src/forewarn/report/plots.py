@@ -4,7 +4,6 @@ from functools import partial
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from forewarn.report.figure import COLOURS, MUTED, chart
 from forewarn.risk.evaluation import Evaluation
@@ -26,7 +25,7 @@ def plots_of(evaluation: Evaluation, threshold: float | None) -> dict[str, Marku
 
 def _in_percent(axes: Axes) -> None:
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
 
 
 def _roc(evaluation: Evaluation, axes: Axes) -> None:

@@ -89,7 +89,7 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
     ]
     if not chosen:
         return np.full(len(others.now), training.labels.mean()), 0
-    records = training.records.for_channels(chosen)
+    records = training.records
     seen = np.array(
         [_latest(records, Signal(own, "latest", FOREVER), sample.instances) for own in chosen]
     )

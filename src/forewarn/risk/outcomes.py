@@ -12,10 +12,10 @@ from forewarn.base.progress import log
 from forewarn.risk.schedule import Periods, grid
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.instances import Instances
+from forewarn.states.levels import edges_of
 from forewarn.states.records import Records
 from forewarn.states.series import series_of
 from forewarn.states.summaries import summaries_now
-from forewarn.states.timeline import edges_of
 from forewarn.states.tracks import Channel, Signal, Summary
 
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"

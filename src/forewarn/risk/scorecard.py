@@ -1,7 +1,7 @@
 """A fitted model's arithmetic: the log-odds is the intercept plus the weights that apply."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +27,16 @@ class Scorecard:
     intercept: float
     lookback: int | None = None
 
-    @property
+    @cached_property
     def channels(self) -> set[Channel]:
         return {state.track.signal.channel for own in self.patterns for state in own.states}
 
     def matcher(self, records: Records) -> Matcher:
-        return Matcher(records, self.patterns, self.lookback)
+        return self._matcher.on(records)
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return Matcher(Records({}, []), self.patterns, self.lookback)
 
     def risks(self, records: Records, instances: Instances) -> np.ndarray:
         matcher = self.matcher(records)

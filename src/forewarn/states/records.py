@@ -1,7 +1,7 @@
 """The event table as flat arrays: for each channel, its rows in order of entity and time."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -37,6 +37,7 @@ class Rows(NamedTuple):
 class Records:
     channels: dict[Channel, Rows]
     words: list[str]  # sorted
+    _apart: dict[Channel, dict[Channel, Rows]] = field(default_factory=dict, init=False)
 
     @cached_property
     def word_codes(self) -> dict[str, int]:
@@ -51,15 +52,13 @@ class Records:
         return kinds
 
     def rows(self, channel: Channel) -> Rows:
-        return self.channels.get(channel, _NO_ROWS)
-
-    def for_channels(self, wanted: Collection[Channel]) -> "Records":
-        """These records, with any wanted single state split out of its variable's rows."""
-        channels = dict(self.channels)
-        wholes = {replace(own, only=None) for own in wanted if own not in channels}
-        for whole in wholes & self.channels.keys():
-            channels |= states_apart(whole, channels[whole], self.words)
-        return Records(channels, self.words)
+        """Any single state may be asked for, even where its variable is held whole."""
+        if channel.only is None or channel in self.channels:
+            return self.channels.get(channel, _NO_ROWS)
+        whole = replace(channel, only=None)
+        if whole not in self._apart:
+            self._apart[whole] = states_apart(whole, self.rows(whole), self.words)
+        return self._apart[whole].get(channel, _NO_ROWS)
 
     def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
         """These records with the given moments as the ENTRY channel."""
@@ -106,10 +105,8 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
         channels, key=lambda c: (c.variable, c.fixed, _KINDS.index(c.kind), c.only or "")
     )
     records = Records({channel: channels[channel] for channel in ordered}, words)
-    if wanted is not None:
-        records = records.for_channels(wanted)
-        if ENTRY not in wanted:
-            return records
+    if wanted is not None and ENTRY not in wanted:
+        return records
     first = np.full(len(events.entities), FOREVER)
     _first_known(table, first)
     return records.entered_at(np.flatnonzero(first < FOREVER), first[first < FOREVER])
@@ -193,7 +190,7 @@ def _gather(
 def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel, Rows]:
     """A channel of its own for each state."""
     order = np.argsort(rows.value, kind="stable")
-    groups = np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1)
+    groups = np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1)[: len(order)]
     return {replace(channel, only=words[int(rows.value[own[0]])]): rows.take(own) for own in groups}
 
 

@@ -1,7 +1,7 @@
 """Summaries of the readings that are known, and no older than a trailing window."""
 
 from collections.abc import Sequence
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -16,19 +16,29 @@ LATEST, MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RISE, FALL, PERCENT_RISE, PERCENT_F
 ELAPSED = 10
 
 
+class Sweep(NamedTuple):
+    """Summaries of one channel that share a window, and so come from one pass."""
+
+    signals: Sequence[Signal]
+    codes: np.ndarray
+    window: int
+
+    def fill(self, series: Series, instances: Instances, out: np.ndarray) -> None:
+        """Write a row for each signal, except where an instance has no value."""
+        queues = np.empty((2, len(series.time)), np.int64)
+        _sweep(series, self.window, instances.now, self.codes, queues, out)
+
+
+def sweep_of(signals: Sequence[Signal]) -> Sweep:
+    codes = np.array([SUMMARIES.index(signal.transform) for signal in signals])
+    return Sweep(signals, codes, memory_of(signals[0].channel, signals[0].window))
+
+
 def summaries_now(series: Series, signals: Sequence[Signal], instances: Instances) -> np.ndarray:
     """A row for each of several signals that share a window; NaN where an instance has no value."""
-    wanted = np.array([SUMMARIES.index(signal.transform) for signal in signals])
-    window = memory_of(signals[0].channel, signals[0].window)
     out = np.full((len(signals), len(instances.now)), np.nan)
-    _sweep(series, window, instances.now, wanted, np.empty((2, len(series.time)), np.int64), out)
+    sweep_of(signals).fill(series, instances, out)
     return out
-
-
-def as_series(values: np.ndarray, instances: Instances) -> Series:
-    """Each instance's summary as a point at its own moment, which it alone sees."""
-    offsets, now = np.arange(len(values) + 1), instances.now
-    return Series(offsets, offsets[:-1], offsets[1:], now, now, now, values)
 
 
 @lean

@@ -16,12 +16,12 @@ from forewarn.base.progress import log
 from forewarn.states.bands import Ranges
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.instances import Instances
+from forewarn.states.levels import edges_of, level_of
 from forewarn.states.records import Records, states_apart
 from forewarn.states.scales import sayable
 from forewarn.states.series import Series, series_of
 from forewarn.states.summaries import summaries_now
 from forewarn.states.thresholds import Thresholds
-from forewarn.states.timeline import edges_of, level_of
 from forewarn.states.tracks import ENTRY, Channel, Signal, State, Summary
 
 LEVELS = 32  # level 0 is "no value", and the rest are 1 plus the value's rank among the cuts

@@ -13,6 +13,20 @@ _NEARLY = 0.99  # of the best held-out gain, which fewer rules may settle for
 _MOST_REFITTED = 32  # with more rules, none has enough evidence of its own to beat the teacher
 
 
+class Evidence(NamedTuple):
+    table: Table
+    labels: np.ndarray
+    stands_for: np.ndarray  # how many instances each row does
+
+    def loss(self, log_odds: np.ndarray) -> float:
+        return float((self.stands_for * log_losses(log_odds, self.labels)).sum())
+
+    @property
+    def log_odds(self) -> float:
+        negative, positive = np.bincount(self.labels, self.stands_for)
+        return float(np.log(positive / negative))
+
+
 class Finish(NamedTuple):
     """What turns a student's rules into calibrated log-odds."""
 
@@ -32,68 +46,55 @@ def sizes_up_to(most: int) -> list[int]:
     return [most, *(size for size in _SIZES[::-1] if size < min(most, 10) or 2 * size <= most)]
 
 
-def choose(
-    trials: list[Trial], table: Table, labels: np.ndarray, penalty: float
-) -> tuple[int, Finish]:
+def choose(trials: list[Trial], evidence: Evidence, penalty: float) -> tuple[int, Finish]:
     sizes = sorted(trials[0].fits)
-    scores = np.empty((len(sizes), len(labels)))
-    for trial in trials:
-        rows = np.flatnonzero(trial.held)
-        rules = list(dict.fromkeys(rule for fit in trial.fits.values() for rule in fit.rules))
-        met = holds(rules, table)
-        weights = np.zeros((len(sizes), len(rules)))
+    scores = np.empty((len(sizes), len(evidence.labels)))
+    for held, fits in trials:
+        rules = list(dict.fromkeys(rule for fit in fits.values() for rule in fit.rules))
+        met, weights = holds(rules, evidence.table), np.zeros((len(sizes), len(rules)))
         for own, size in zip(weights, sizes, strict=True):
-            own[[rules.index(rule) for rule in trial.fits[size].rules]] = trial.fits[size].weights
-        scores[:, rows] = weights @ (met[:, rows] - met.mean(axis=1)[:, None])
-    base = np.full(len(labels), np.log(labels.sum() / (~labels).sum()))
-    slopes, losses = zip(*(_calibrated(own, labels, base) for own in scores), strict=True)
-    gains = log_losses(base, labels).sum() - np.array(losses)
-    place = int(np.argmax(gains >= _NEARLY * gains.max()))
-    size, options = sizes[place], [Finish(slopes[place], None)]
-    if size <= _MOST_REFITTED:
-        options += [Finish(slopes[place], penalty * times) for times in (3, 0.2)]
-    return size, min(
-        options, key=lambda own: _held_out_loss(trials, size, own, table, labels)
-    ) if len(options) > 1 else options[0]
+            own[[rules.index(rule) for rule in fits[size].rules]] = fits[size].weights
+        scores[:, held] = weights @ (met[:, held] - met.mean(axis=1)[:, None])
+    slopes, gains = zip(*(_calibrated(own, evidence) for own in scores), strict=True)
+    place = int(np.argmax(np.array(gains) >= _NEARLY * max(gains)))
+    size, plain = sizes[place], Finish(slopes[place], None)
+    if size > _MOST_REFITTED:
+        return size, plain
+    options = [plain, *(plain._replace(penalty=penalty * times) for times in (3, 0.2))]
+    return size, min(options, key=lambda own: _held_out_loss(trials, size, own, evidence))
 
 
 def finished(
-    fit: Rules,
-    finish: Finish,
-    table: Table,
-    labels: np.ndarray,
-    rows: np.ndarray,
-    stands_for: np.ndarray | float = 1.0,
+    fit: Rules, finish: Finish, evidence: Evidence, rows: np.ndarray
 ) -> tuple[np.ndarray, float]:
     """The weights, and the intercept that makes the mean risk of these rows their prevalence."""
-    met, weights = holds(fit.rules, table)[:, rows], fit.weights * finish.slope
-    if finish.penalty is not None:
-        weights = weights + adjust(met, labels[rows], _centred(weights, met), finish.penalty)[0]
+    met, weights = holds(fit.rules, evidence.table)[:, rows], fit.weights * finish.slope
+    refitted = met if finish.penalty else met[:0]
     offset = np.einsum("i,ij->j", weights, met)
-    start = (
-        np.log(np.average(labels[rows], weights=stands_for * np.ones(len(offset)))) - offset.mean()
+    start = evidence.log_odds - offset.mean()
+    changes, shift = adjust(
+        refitted,
+        evidence.labels[rows],
+        offset + start,
+        finish.penalty or 0,
+        evidence.stands_for[rows],
     )
-    return weights, float(start + adjust(met[:0], labels[rows], offset + start, 0, stands_for)[1])
+    return weights + changes if finish.penalty else weights, float(start + shift)
 
 
-def _centred(weights: np.ndarray, met: np.ndarray) -> np.ndarray:
-    offset = np.einsum("i,ij->j", weights, met)
-    return offset - offset.mean()
-
-
-def _calibrated(scores: np.ndarray, labels: np.ndarray, base: np.ndarray) -> tuple[float, float]:
-    """The slope that fits these scores to the labels, and the loss that is left."""
-    (change,), shift = adjust(scores[None], labels, base + scores, 1.0)
+def _calibrated(scores: np.ndarray, evidence: Evidence) -> tuple[float, float]:
+    """The slope that fits these scores to the labels, and the loss that they then remove."""
+    base = np.full(len(scores), evidence.log_odds)
+    (change,), shift = adjust(
+        scores[None], evidence.labels, base + scores, 1.0, evidence.stands_for
+    )
     slope = max(1 + change, 0.0)
-    return float(slope), float(log_losses(base + shift + slope * scores, labels).sum())
+    return float(slope), evidence.loss(base) - evidence.loss(base + shift + slope * scores)
 
 
-def _held_out_loss(
-    trials: list[Trial], size: int, finish: Finish, table: Table, labels: np.ndarray
-) -> float:
-    loss = 0.0
+def _held_out_loss(trials: list[Trial], size: int, finish: Finish, evidence: Evidence) -> float:
+    log_odds = np.empty(len(evidence.labels))
     for held, fits in trials:
-        weights, intercept = finished(fits[size], finish, table, labels, ~held)
-        log_odds = intercept + weights @ holds(fits[size].rules, table)[:, held]
-        loss += log_losses(log_odds, labels[held]).sum()
-    return loss
+        weights, intercept = finished(fits[size], finish, evidence, ~held)
+        log_odds[held] = intercept + weights @ holds(fits[size].rules, evidence.table)[:, held]
+    return evidence.loss(log_odds)

@@ -23,6 +23,8 @@ _RIDGE = 0.002  # of the rows; it favours broad rules with small weights
 _SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
 _MOST_SCANNED = 4_000  # rows within one parent
 _COUNT_BITS = 24
+# "Lactate >= 0.6" is nearly all lactates, and would only say "lactate was measured" in disguise.
+_WIDEST = 0.88
 
 
 class Rules(NamedTuple):
@@ -50,12 +52,14 @@ class Student:
             alone,
             rng,
         )
+        self._spreads: dict[int, np.ndarray] = {}
         self._known: dict[Rule, tuple[np.ndarray, float]] = {}
 
     def learn(self, most: int, rounds: int) -> Rules:
         fit = Rules([], np.empty(0))
         for step in range(1, rounds + 1):
-            pool = list(dict.fromkeys([*fit.rules, *self._proposals(fit)]))
+            plain = (rule for rule in self._proposals(fit) if all(map(self._is_plain, rule)))
+            pool = list(dict.fromkeys([*fit.rules, *plain]))
             size = min(most, -(-most * step * 2 // rounds))
             chosen, weights = select(self._pool(pool), size, len(fit.rules))
             fit = Rules([pool[i] for i in chosen], weights)
@@ -68,6 +72,16 @@ class Student:
             chosen, weights = select(pool, size, start)
             start = 0
             yield Rules([fit.rules[i] for i in chosen], weights)
+
+    def _is_plain(self, condition: Condition) -> bool:
+        column, low, high = condition
+        if column not in self._spreads:
+            self._spreads[column] = np.bincount(self._table.levels[column, ::4], minlength=LEVELS)
+        spread = self._spreads[column]
+        return (
+            not self._table.both_sides[column]
+            or spread[low : high + 1].sum() <= _WIDEST * spread[1:].sum()
+        )
 
     def _pool(self, rules: list[Rule]) -> Pool:
         rows, new = len(self._target), [rule for rule in rules if rule not in self._known]
@@ -169,5 +183,5 @@ def _scan(
             total = totals[0, level] + totals[1, level] + totals[2, level] + totals[3, level]
             parts[0, level], parts[1, level] = total >> _COUNT_BITS, total & (2**_COUNT_BITS - 1)
         gains[i], levels[i, 0], levels[i, 1] = best_split(
-            table, columns[i], parts[0], parts[1], 5.0
+            table, columns[i], parts[0], parts[1], 5.0, _WIDEST
         )

@@ -31,9 +31,12 @@ class Condition(NamedTuple):
 
 @lean
 def best_split(
-    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float
+    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float, widest: float
 ) -> tuple[float, int, int]:
-    """From totals by level: the most squared error that a condition removes, and its levels."""
+    """From totals by level: the most squared error that a condition removes, and its levels.
+
+    Where there are two sides, one with more than `widest` of the values is passed over.
+    """
     top, total, size = table.top[column], 0.0, 0.0
     for level in range(top + 1):
         total, size = total + sums[level], size + sizes[level]
@@ -48,6 +51,8 @@ def best_split(
             rest = (total - inside) ** 2 / (size - count + penalty)
             # With no missing values the two sides tie, and the rarer one reads better.
             gain = (inside**2 / (count + penalty) + rest - whole) * (1 - 1e-6 * count / (size + 1))
-            if gain > best:
+            if gain > best and not (
+                table.both_sides[column] and count > widest * (size - sizes[0])
+            ):
                 best, low, high = gain, 1 if side else level, level - 1 if side else LEVELS - 1
     return best, low, high

@@ -1,0 +1,160 @@
+"""Building a timeline with just the signals that some states need."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.clock import FOREVER
+from forewarn.base.kernel import lean_kernel
+from forewarn.states.instances import Instances
+from forewarn.states.levels import edges_of, level_of
+from forewarn.states.records import Records
+from forewarn.states.series import Series, horizon, memory_of, series_of
+from forewarn.states.summaries import Sweep, sweep_of
+from forewarn.states.timeline import StateTable, Timeline
+from forewarn.states.tracks import Channel, Signal, State
+from forewarn.states.trends import trend_of
+
+
+class _Wanted(NamedTuple):
+    """What is needed of one channel."""
+
+    words: dict[str, int]  # its texts that states name, numbered
+    readings: list[Signal]
+    sweeps: list[Sweep]  # one for each window
+
+
+class Plan:
+    """Made once for some states, and used for any records. Summaries come first among its signals."""
+
+    def __init__(self, states: Sequence[State], lookback: int | None) -> None:
+        self.lookback = lookback
+        members: dict[Signal, list[int]] = {}
+        for number, state in enumerate(states):
+            members.setdefault(state.track.signal, []).append(number)
+        self.channels = _by_channel(list(members))
+        order = [
+            signal
+            for own in self.channels.values()
+            for sweep in own.sweeps
+            for signal in sweep.signals
+        ]
+        self._summaries = len(order)
+        order += [signal for own in self.channels.values() for signal in own.readings]
+
+        bounds = np.array([self._bounds(state) for state in states]).reshape(-1, 2)
+        signal, low, high, memory, joins, lasts = np.empty((6, len(states)), np.int64)
+        self.edges = []  # for each signal
+        for place, own in enumerate(order):
+            numbers = members[own]
+            limits = bounds[numbers]
+            cuts = np.unique(limits[np.isfinite(limits)])
+            self.edges.append(edges_of(cuts))
+            low[numbers] = np.searchsorted(cuts, limits[:, 0], "right")
+            high[numbers] = np.searchsorted(cuts, limits[:, 1], "left")
+            signal[numbers], memory[numbers] = place, memory_of(own.channel, lookback)
+            joins[numbers], lasts[numbers] = own.joins, own.joins or lookback is None
+        names = [state.track.name for state in states]
+        ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
+        rank = np.array([ranks[name] for name in names], np.int64)
+        self.table = StateTable(signal, low, high, memory, joins, lasts, rank)
+        self._all_edges = np.concatenate([np.empty(0), *self.edges])
+        self._edge_offsets = np.cumsum([0, *map(len, self.edges)])
+
+    def _bounds(self, state: State) -> tuple[float, float]:
+        if state.track.cuts:
+            return state.bounds
+        words = self.channels[state.track.signal.channel].words
+        number = words.setdefault(state.name, len(words))
+        return number - 0.5, number + 0.5
+
+    def timeline(self, records: Records, instances: Instances) -> Timeline:
+        summaries, done = np.full((self._summaries, len(instances.now)), np.nan), 0
+        readings: list[tuple[Signal, Series]] = []
+        for channel, wanted in self.channels.items():
+            series = series_of(records, channel, instances, self.lookback)
+            if wanted.words:
+                series = series._replace(value=_renumbered(series.value, records, wanted.words))
+            for sweep in wanted.sweeps:
+                sweep.fill(series, instances, summaries[done : done + len(sweep.signals)])
+                done += len(sweep.signals)
+            for own in wanted.readings:
+                readings.append(
+                    (own, trend_of(series, own.tolerance) if own.transform == "trend" else series)
+                )
+        rows = summaries.size + sum(len(series.time) for _, series in readings)
+        timeline = Timeline(
+            instances.now,
+            *np.zeros((2, len(self.edges), len(instances.now)), np.int32),
+            *np.empty((3, rows), np.int64),
+            *np.empty((2, rows), np.int32),
+        )
+        _place_points(summaries, self._all_edges, self._edge_offsets, timeline)
+        at = summaries.size
+        for place, (signal, series) in enumerate(readings, self._summaries):
+            memory = memory_of(signal.channel, self.lookback)
+            _place(series, self.edges[place], place, at, memory, signal.joins, timeline)
+            at += len(series.time)
+        return timeline
+
+
+def _by_channel(signals: list[Signal]) -> dict[Channel, _Wanted]:
+    channels = {signal.channel: _Wanted({}, [], []) for signal in signals}
+    windows: dict[tuple[Channel, int], list[Signal]] = {}
+    for signal in signals:
+        if signal.summarises:
+            windows.setdefault((signal.channel, signal.window), []).append(signal)
+        else:
+            channels[signal.channel].readings.append(signal)
+    for (channel, _), sharing in windows.items():
+        channels[channel].sweeps.append(sweep_of(sharing))
+    return channels
+
+
+def _renumbered(codes: np.ndarray, records: Records, words: dict[str, int]) -> np.ndarray:
+    """From places among the records' words to the plan's numbers, with -1 for any other word."""
+    numbers = np.full(len(records.words) + 1, -1.0)
+    numbers[[records.word_codes.get(word, -1) for word in words]] = list(words.values())
+    return numbers[codes.astype(np.intp)]
+
+
+@lean_kernel
+def _place_points(
+    values: np.ndarray, edges: np.ndarray, offsets: np.ndarray, out: Timeline
+) -> None:
+    """Each summary is a point at its instance's own moment, which that instance alone sees."""
+    row = 0
+    for signal in range(len(values)):
+        own = edges[offsets[signal] : offsets[signal + 1]]
+        for instance in range(len(out.now)):
+            out.start[row] = out.end[row] = out.until[row] = out.now[instance]
+            out.level[row], out.streak[row] = level_of(values[signal, instance], own), row
+            out.begin[signal, instance], out.cursor[signal, instance] = row, row + 1
+            row += 1
+
+
+@lean_kernel
+def _place(
+    series: Series, edges: np.ndarray, signal: int, at: int, memory: int, joins: bool, out: Timeline
+) -> None:
+    """Write one signal's rows from row `at` on, and every instance's cursor into them."""
+    for edition in range(len(series.first)):
+        low, high = series.offsets[edition], series.offsets[edition + 1]
+        previous, streak, end, until = -2, 0, -FOREVER, -FOREVER
+        for row in range(low, high):
+            level = level_of(series.value[row], edges)
+            same = (level == previous) & (joins | (series.time[row] <= end))
+            streak = streak if same else at + row
+            end = max(end, series.end[row]) if same else series.end[row]
+            until, previous = max(until, end), level
+            out.start[at + row], out.end[at + row] = series.time[row], end
+            out.until[at + row], out.level[at + row], out.streak[at + row] = until, level, streak
+        begin = cursor = low
+        for instance in range(series.first[edition], series.stop[edition]):
+            now = out.now[instance]
+            while cursor < high and series.known[cursor] <= now:
+                cursor += 1
+            while begin < cursor and out.until[at + begin] < horizon(now, memory):
+                begin += 1
+            out.begin[signal, instance], out.cursor[signal, instance] = at + begin, at + cursor
