@@ -9,7 +9,7 @@ from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events.columns import folded
 from forewarn.events.names import names_of, on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
-from forewarn.events.screen import by_reason, report_skipped, screened
+from forewarn.events.screen import by_reason, point_out_near_numbers, report_skipped, screened
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
@@ -34,6 +34,7 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     if len(orders := {column.order for column in times if column.order}) == 1:
         learned["time_format"] = orders.pop()
     parts = [event_rows(layout, clock, learned) for layout in layouts]
+    was_tidy = all("text" in layout.table.frame for layout in layouts)
     del opened, layouts, times  # frees the raw text
     rows = screened(_stacked(parts), given, skipped, learned)
     if rows.is_empty():
@@ -43,6 +44,8 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
             else f"{name} has no rows."
         )
     _check_listed(rows, name, given)
+    if "text" in rows and not was_tidy:
+        point_out_near_numbers(rows, learned["measured"])
     report_skipped(name, skipped)
     order = [name for name in _FIRST if name in rows]
     rows = rows[order + [name for name in rows.columns if name not in _FIRST]]

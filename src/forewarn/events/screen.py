@@ -31,8 +31,6 @@ def screened(
     if dropped is not None:
         total = total - rows_by_code(rows["variable"].filter(dropped))
         rows = rows.filter(~dropped)
-    if "text" in rows:
-        _point_out_near_numbers(rows, learned["measured"])
     if "unit" in rows.columns:
         rows = rows.with_columns(with_units(rows["variable"], as_names(rows["unit"])))
     elif not total.all():
@@ -99,10 +97,10 @@ def _faults(
     return faults
 
 
-def _point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
+def point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
     text, is_number = pl.col("text"), pl.col("value").is_not_null()
     written = rows.select("variable", "value", "text").filter(text.is_not_null())
-    among_numbers = pl.col("variable").cast(pl.String).is_in(measured)
+    among_numbers = pl.col("variable").cast(pl.String).str.replace(UNIT, "").is_in(measured)
     doubts = {
         "with digits among numbers could only be read as text": (
             ~is_number & among_numbers & text.str.contains("[0-9]")

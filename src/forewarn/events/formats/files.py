@@ -20,6 +20,7 @@ from forewarn.events.raw import Origin, RawTable
 JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _TABLES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat", ".parquet", ".pq", *JSON, *_WORKBOOKS)
+_NAMES = pl.Categorical(pl.Categories("variables", "forewarn"))
 _NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
 
 
@@ -120,7 +121,13 @@ def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) 
 
 def _read_parquet(path: Path) -> RawTable:
     try:
-        frame = pl.read_parquet(path, glob=False, hive_partitioning=False)
+        # Parquet stores names as codes already, so this spares coding them again.
+        coded = (pl.selectors.by_name("variable", require_all=False) & pl.selectors.string()).cast(
+            _NAMES
+        )
+        frame = (
+            pl.scan_parquet(path, glob=False, hive_partitioning=False).with_columns(coded).collect()
+        )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise ForewarnError(
             f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
