@@ -5,8 +5,10 @@ from typing import NamedTuple
 import pytest
 from hypothesis import settings
 
+import forewarn
 from forewarn.base.progress import log
 from forewarn.cli import main
+from forewarn.simulate import simulate_ward
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -33,3 +35,32 @@ def cli(monkeypatch, capsys):
         return Ran(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def ward():
+    return simulate_ward(500, seed=1)
+
+
+@pytest.fixture(scope="session")
+def new_ward():
+    return simulate_ward(300, seed=2)
+
+
+@pytest.fixture(scope="session")
+def ward_model(ward):
+    """Fitted on one review of each patient."""
+    return forewarn.fit(ward.events, ward.labels, ranges=ward.ranges)
+
+
+@pytest.fixture(scope="session")
+def warning_model(ward):
+    """Fitted to warn throughout a stay."""
+    return forewarn.fit(
+        ward.events, outcomes=ward.outcomes, horizon="2d", every="12h", stays=ward.stays
+    )
+
+
+@pytest.fixture(scope="session")
+def paper_model(ward):
+    return forewarn.fit(ward.events, ward.labels, preset="paper", ranges=ward.ranges, max_gap="4d")

@@ -1,0 +1,193 @@
+"""The definitions of docs/method.md as slow, obvious code: the twin of every risk kernel."""
+
+from collections import Counter
+from fractions import Fraction
+from itertools import combinations, groupby, pairwise
+from math import comb, factorial, inf
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Row(NamedTuple):
+    entity: str
+    time: int | None
+    variable: str
+    value: float | str | None = None
+    end: int | None = None
+    available: int | None = None
+
+
+class Interval(NamedTuple):
+    start: float
+    end: float
+    track: str
+    state: str
+
+
+def visible(rows, entity, now):
+    return [
+        row
+        for row in rows
+        if row.entity == entity and all(t is None or t <= now for t in (row.time, row.available))
+    ]
+
+
+def readings(rows, variable, since=-inf):
+    """(time, median) in order of time."""
+    own = [row for row in rows if row.variable == variable]
+    times = sorted({-inf if row.time is None else row.time for row in own})
+    return [
+        (t, median(row.value for row in own if row.time == t or row.time is None))
+        for t in times
+        if t >= since or t == -inf
+    ]
+
+
+def slopes(points, tolerance):
+    found, anchor = [], 0
+    for i in range(1, len(points)):
+        x, y = np.array(points[anchor : i + 1], float).T
+        if ((np.polyval(np.polyfit(x, y, 1), x) - y) ** 2).sum() > tolerance**2:
+            anchor = i - 1
+        x, y = np.array(points[anchor : i + 1], float).T
+        found.append((points[i][0], np.polyfit(x, y, 1)[0]))
+    return found
+
+
+def summary(points, transform, now):
+    values = [value for _, value in points]
+    if not values or (len(values) < 2 and transform.split()[-1] in ("rise", "fall")):
+        return None
+    latest, low, high = values[-1], min(values), max(values)
+    return {
+        "latest": latest,
+        "mean": sum(values) / len(values),
+        "lowest": low,
+        "highest": high,
+        "total": sum(values),
+        "count": len(values),
+        "rise": latest - low,
+        "fall": high - latest,
+        "percent rise": 100 * (latest - low) / low if low > 0 else None,
+        "percent fall": 100 * (high - latest) / high if high > 0 else None,
+        "elapsed": now - points[-1][0],
+    }[transform]
+
+
+def runs(track, marks):
+    """Intervals from (time, state) marks: each run from its first mark to its last."""
+    groups = [list(group) for _, group in groupby(marks, lambda mark: mark[1])]
+    return [Interval(own[0][0], own[-1][0], track, own[0][1]) for own in groups]
+
+
+def given_intervals(track, rows, now):
+    ends = {}
+    for row in rows:
+        ends.setdefault((row.time, row.value or "present"), []).append(row.end)
+    merged = []
+    for (start, state), own in sorted(ends.items()):
+        end = min(max((end for end in own if end is not None), default=inf), now)
+        if merged and merged[-1].state == state and start <= merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(end, merged[-1].end))
+        else:
+            merged.append(Interval(start, end, track, state))
+    return merged
+
+
+def intervals_of(track, rows, now, lookback, ticks):
+    """One track's intervals, from the visible rows."""
+    signal, channel, since = track.signal, track.signal.channel, now - lookback
+    own = [row for row in rows if row.variable == channel.variable]
+    own = [row for row in own if channel.only in (None, row.value or "present")]
+
+    def state_of(value):
+        return track.states[sum(round(value, 9) >= round(cut, 9) for cut in track.cuts)]
+
+    if channel.kind == "number":
+        points = readings(own, channel.variable, since)
+        if signal.summarises:
+            points = [
+                (t, v) for t, v in points if channel.fixed or t >= now - signal.window / ticks
+            ]
+            value = summary(points, signal.transform, now)
+            return [] if value is None else [Interval(now, now, track.name, state_of(value))]
+        if signal.transform == "trend":
+            points = slopes(points, signal.tolerance)
+        found = runs(track.name, [(t, state_of(value)) for t, value in points])
+        return [own._replace(end=now) for own in found] if channel.fixed else found
+    if channel.fixed:
+        return [Interval(-inf, now, track.name, state) for state in {row.value for row in own}]
+    if channel.kind == "interval":
+        found = given_intervals(track.name, own, now)
+        return [own._replace(start=max(own.start, since)) for own in found if own.end >= since]
+    marks = sorted({(row.time, row.value or "present") for row in own if row.time >= since})
+    if channel.kind == "text" and channel.only is None:
+        return runs(track.name, marks)
+    return [Interval(t, t, track.name, state) for t, state in marks]
+
+
+def holding(tracks, rows, entity, now, gap, max_size, lookback=inf, ticks=10**6):
+    """Every pattern that holds, as (states, relations)."""
+    seen = visible(rows, entity, now)
+    sequence = sorted(
+        own for track in tracks for own in intervals_of(track, seen, now, lookback, ticks)
+    )
+    lasting = {track.name for track in tracks if lookback == inf or track.signal.joins}
+    last = {own.track: own for own in sequence if own.track in lasting}
+    found = set()
+    for size in range(1, max_size + 1):
+        for match in combinations(sequence, size):
+            if last.get(match[-1].track) != match[-1] and now - match[-1].end > gap:
+                continue
+            if any(later.start > earlier.end + gap for earlier, later in pairwise(match)):
+                continue
+            relations = tuple(
+                "".join("cb"[own.end < later.start] for later in match[place + 1 :])
+                for place, own in enumerate(match[:-1])
+            )
+            found.add((tuple((own.track, own.state) for own in match), relations))
+    return found
+
+
+def beta(a, b):
+    return Fraction(factorial(a - 1) * factorial(b - 1), factorial(a + b - 1))
+
+
+def higher(c, d, a, b):
+    """P(Beta(c, d) > Beta(a, b)), as a hypergeometric tail."""
+    drawn, marked, total = c + d - 1, a + c - 1, a + b + c + d - 2
+    ways = sum(comb(marked, k) * comb(total - marked, drawn - k) for k in range(c))
+    return Fraction(ways, comb(total, drawn))
+
+
+def score(n11, n12, n21, n22, equal=(1, 1), inside=(1, 1), outside=(1, 1)):
+    c, d, a, b = n11 + inside[0], n12 + inside[1], n21 + outside[0], n22 + outside[1]
+    same = beta(n11 + n21 + equal[0], n12 + n22 + equal[1]) / beta(*equal)
+    apart = beta(c, d) * beta(a, b) / (beta(*inside) * beta(*outside))
+    q, k = higher(c, d, a, b), higher(*inside, *outside)
+    return apart * q / k / (same + apart * q / k + apart * (1 - q) / (1 - k))
+
+
+def mine(holds, labels, support, delta=None):
+    """{pattern: (counts, scores)} from each instance's patterns, with no pruning at all."""
+    sizes, counts = Counter(labels), {}
+    for patterns, label in zip(holds, labels, strict=True):
+        for pattern in patterns:
+            counts.setdefault(pattern, Counter())[label] += 1
+    mined = {}
+    for (states, relations), inside in counts.items():
+        frequent = [label for label in sizes if inside[label] >= support * sizes[label]]
+        scores = {}
+        for label in frequent if delta else []:
+            n11, n12 = inside[label], inside.total() - inside[label]
+            groups = [sizes, *(counts[states[i:], relations[i:]] for i in range(1, len(states)))]
+            least = min(
+                score(n11, n12, own[label] - n11, own.total() - own[label] - n12) for own in groups
+            )
+            if least >= delta:
+                scores[label] = float(least)
+        if scores or (frequent and not delta):
+            mined[states, relations] = inside, scores
+    return mined

@@ -1,0 +1,164 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import forewarn
+from forewarn import ForewarnError
+from forewarn.risk.default import learner
+
+
+def readings(values, names="abcdef"):
+    """Events from values[entity, variable, time]."""
+    entity, variable, time = np.indices(values.shape).reshape(3, -1)
+    columns = {"entity": entity, "time": time, "variable": np.array(list(names))[variable]}
+    return pl.DataFrame({**columns, "value": values.ravel().round(2)})
+
+
+def labels_at(time, labels):
+    return pl.DataFrame(
+        {"entity": np.arange(len(labels)), "time": time, "label": labels.astype(int)}
+    )
+
+
+def diffuse(seed, entities=1500, base=-2.0):
+    """Every variable adds a little to the risk."""
+    rng = np.random.default_rng(seed)
+    levels = rng.normal(size=(entities, 6))
+    risks = 1 / (1 + np.exp(-base - 0.6 * levels.sum(axis=1)))
+    events = readings(levels[..., None] + rng.normal(0, 0.5, (entities, 6, 6)))
+    return events, labels_at(5, rng.random(entities) < risks), risks
+
+
+def test_the_planted_pattern_is_recovered_and_little_else(ward, ward_model):
+    assert ward_model.patterns[0].text.startswith(ward.planted)
+    assert ward_model.patterns[0].weight > 3
+    assert ward_model.patterns[0].predicts["1"] > 0.999
+    assert len(ward_model.patterns) <= 3
+
+
+def test_the_paper_preset_finds_it_among_many(ward, new_ward, paper_model):
+    assert paper_model.patterns[0].text.startswith(ward.planted)
+    risks = paper_model.predict(new_ward.events, new_ward.labels)["risk"]
+    assert roc_auc_score(new_ward.labels["label"], risks) > 0.85
+    assert risks.mean() == pytest.approx(new_ward.labels["label"].mean(), rel=0.25)
+
+
+def test_many_weak_signs_give_a_calibrated_page_with_no_near_duplicates(monkeypatch):
+    monkeypatch.setattr(learner, "MOST_INSTANCES", 2000)  # so that negatives are sampled
+    model = forewarn.fit(*diffuse(0, 6000, base=-4)[:2], max_patterns=30)
+    events, labels, truth = diffuse(1, 6000, base=-4)
+    risks = model.predict(events, labels)["risk"]
+    assert 10 < len(model.patterns) <= 30
+    assert roc_auc_score(labels["label"], risks) > roc_auc_score(labels["label"], truth) - 0.06
+    assert risks.mean() == pytest.approx(truth.mean(), rel=0.2)
+    fired = model.matches(events, labels).with_columns(held=1)
+    holds = fired.pivot("pattern", index="entity", values="held").drop("entity").fill_null(0)
+    assert np.abs(np.triu(np.corrcoef(holds.to_numpy().T), 1)).max() < 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_one_coin_flip_an_entity_gives_an_empty_model(seed):
+    rng = np.random.default_rng(seed)
+    events = readings(rng.normal(size=(200, 6, 1)) + rng.normal(0, 0.2, (200, 6, 30)))
+    flips = rng.random(200) < 0.3
+    labels = pl.concat([labels_at(time, flips) for time in range(30)])
+    model = forewarn.fit(events, labels)
+    assert model.patterns == []
+    assert "No pattern beat chance" in str(model)
+    predicted = model.predict(events)
+    assert predicted["risk"].to_numpy() == pytest.approx(flips.mean())
+    assert not predicted["alarm"].any()
+
+
+def test_a_fall_from_an_entitys_own_peak_is_found_where_levels_say_nothing():
+    rng = np.random.default_rng(0)
+    falls, now = rng.random(600) < 0.3, rng.lognormal(5, 1.5, 600)
+    values = np.repeat(now[:, None, None], 12, axis=2) * rng.lognormal(0, 0.05, (600, 1, 12))
+    values[falls, :, :8] *= 2.5
+    model = forewarn.fit(
+        readings(values, ["platelets"]), labels_at(11, falls ^ (rng.random(600) < 0.05))
+    )
+    assert model.patterns[0].text.startswith("platelets down >= ")
+    assert "% from its" in model.patterns[0].text
+
+
+def test_a_few_valued_number_is_a_category():
+    rng = np.random.default_rng(0)
+    unit = rng.integers(1, 5, 600)
+    events = readings(unit[:, None, None].astype(float), ["unit"]).with_columns(time=None)
+    events = pl.concat([events, readings(rng.normal(size=(600, 1, 3)))], how="vertical_relaxed")
+    model = forewarn.fit(events, labels_at(2, rng.random(600) < np.where(unit == 2, 0.7, 0.1)))
+    assert [own.text for own in model.patterns] == ["unit = 2"]
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_the_same_model_at_any_thread_count_and_row_order(preset, monkeypatch, tmp_path):
+    events, labels, _ = diffuse(0, 600)
+    saved = []
+    for threads in (1, 3):
+        monkeypatch.setenv("FOREWARN_THREADS", str(threads))
+        shuffled = [own.sample(fraction=1, shuffle=True, seed=threads) for own in (events, labels)]
+        forewarn.fit(*shuffled, preset=preset).save(tmp_path / "model.json")
+        saved.append(json.loads((tmp_path / "model.json").read_text()))
+    assert saved[0]["patterns"]
+    assert saved[0] == saved[1]
+
+
+def test_rows_after_the_labels_teach_nothing():
+    events, labels, _ = diffuse(0, 600)
+    later = events.with_columns(time=pl.col("time") + 6, value=pl.col("value") * 100)
+    plain, more = (forewarn.fit(own, labels) for own in (events, pl.concat([events, later])))
+    assert plain.patterns == more.patterns != []
+
+
+@pytest.mark.parametrize(
+    "change, message",
+    [
+        (lambda labels: labels.with_columns(label=0), "one class only"),
+        (lambda labels: labels.with_columns(label=pl.col("entity") % 3), "3 classes"),
+        (
+            lambda labels: labels.with_columns(label=pl.col("entity") < 4),
+            "Too few positive entities",
+        ),
+        (lambda labels: labels.with_columns(pl.col("entity") + 9000), "match no entity"),
+        (lambda labels: pl.concat([labels, labels.head(1)]), "duplicate"),
+        (lambda labels: labels.drop("label"), "label"),
+        (lambda labels: labels.with_columns(time=pl.datetime(2024, 1, 1)), "plain number"),
+    ],
+)
+def test_bad_labels_get_one_clear_message(change, message):
+    events, labels, _ = diffuse(0, 200)
+    with pytest.raises(ForewarnError, match=message):
+        forewarn.fit(events, change(labels))
+
+
+@pytest.mark.parametrize(
+    "options, message",
+    [
+        ({"preset": "best"}, "--preset"),
+        ({"max_gap": 3}, "--max-gap belongs to --preset paper"),
+        ({"preset": "paper", "max_patterns": 3}, "--max-patterns belongs"),
+        ({"max_patterns": 0}, "--max-patterns"),
+        ({"alarm_rate": 0.1, "sensitivity": 0.5}, "not both"),
+        ({"horizon": 3}, "go with --outcomes"),
+        ({"ignore": "z"}, "no variable 'z'"),
+    ],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(ForewarnError, match=message):
+        forewarn.fit(*diffuse(0, 200)[:2], **options)
+
+
+@pytest.mark.parametrize("time, everyone", [(None, True), (5, True), (4, False)])
+def test_a_variable_that_gives_the_label_away_is_named(time, everyone):
+    events, labels, _ = diffuse(0, 300)
+    leak = labels.filter(pl.lit(everyone) | (pl.col("label") == 1))
+    leak = leak.select("entity", time=time, variable=pl.lit("died"), value="label")
+    events = pl.concat([events, leak], how="vertical_relaxed")
+    with pytest.raises(ForewarnError, match="'died' gives the label away"):
+        forewarn.fit(events, labels)
+    assert "died" not in str(forewarn.fit(events, labels, ignore="died"))
+    assert "died" in forewarn.fit(events, labels, trust="died").patterns[0].text

@@ -1,0 +1,104 @@
+import polars as pl
+import pytest
+from histories import table
+
+import forewarn
+from forewarn import ForewarnError
+from forewarn.api.cohorts import Target, read_truth
+from forewarn.api.inputs import read_stays
+from forewarn.base.clock import TICKS
+from forewarn.events import read_events
+
+
+def frame(columns, *rows):
+    return pl.DataFrame(list(rows), columns.split(), orient="row")
+
+
+def instances(events, outcomes, horizon=2, every=1, stays=None):
+    """{entity: {time: label}}"""
+    events = read_events(events)
+    truth = read_truth(
+        Target(None, outcomes, horizon, every), events, read_stays(stays, events, {}), {}
+    )
+    made = {}
+    for (entity, time), label in zip(truth.table.rows(), truth.labels, strict=True):
+        made.setdefault(entity, {})[time // TICKS] = int(label)
+    return made
+
+
+def watched(*entities, until=5):
+    return table(*((entity, time, "x", 1) for entity in entities for time in (0, until)))
+
+
+def test_the_outcome_is_after_t_and_within_the_horizon(caplog):
+    outcomes = frame("entity time", ("a", 4), ("a", 5), ("c", 0), ("d", 9))
+    assert instances(watched(*"abcd"), outcomes) == {
+        "a": {0: 0, 1: 0, 2: 1, 3: 1},
+        "b": {0: 0, 1: 0, 2: 0, 3: 0},
+        "d": dict.fromkeys(range(6), 0),  # followed until its outcome
+    }
+    assert "1 case already present at entry" in caplog.text
+    assert "2 instances whose records stop" in caplog.text
+
+
+def test_stays_bound_instances_and_discharge_is_a_negative():
+    stays = frame("entity start end", ("a", 0, 2), ("a", 10, 14), ("a", 20, 21), ("b", 3, None))
+    outcomes = frame("entity time", ("a", 3), ("a", 13))
+    assert instances(watched("a", "b", "c", until=6), outcomes, stays=stays) == {
+        "a": {0: 0, 1: 0, 2: 0, 10: 0, 11: 1, 12: 1, 20: 0, 21: 0},
+        "b": {3: 0, 4: 0},  # still in, so its last steps are not yet known
+    }
+
+
+@pytest.mark.parametrize(
+    "rule, values, onset",
+    [
+        ("x >= 3", [1, 2, 3, 4, 1], 2),
+        ("x > 3", [1, 2, 3, 4, 1], 3),
+        ("x <= 2", [5, 4, 2, 1, 1], 2),
+        ("x < 2", [5, 4, 2, 1, 1], 3),
+        ("x rises 0.3 within 2", [1.0, 1.1, 1.2, 1.4, 2], 3),
+        ("x rises 0.3 within 1", [1.0, 1.1, 1.2, 1.4, 2], 4),
+        ("x falls by 50% within 3", [200, 150, 101, 100, 20], 3),
+    ],
+)
+def test_a_rule_dates_the_outcome(rule, values, onset):
+    events = table(*(("a", time, "x", value) for time, value in enumerate(values)))
+    assert instances(events, rule, horizon=1)["a"] == {t: int(t == onset - 1) for t in range(onset)}
+
+
+def test_a_first_reading_that_meets_the_rule_is_a_case_at_entry(caplog):
+    events = table(
+        ("a", 0, "y", 1), ("a", 2, "x", 9), ("b", 0, "x", 1), ("b", 3, "x", 9),
+    )  # fmt: skip
+    assert instances(events, "x >= 5") == {"b": {0: 0, 1: 1, 2: 1}}
+    assert "1 case already present at entry" in caplog.text
+
+
+def test_a_rules_own_variable_stays_a_predictor_and_the_model_remembers_the_rule(ward, new_ward):
+    model = forewarn.fit(ward.events, outcomes="temperature >= 38.5", horizon="12h", every="6h")
+    assert "'temperature >= 38.5' in the next 12 h" in str(model)
+    assert "temperature" in model.patterns[0].text
+    assert forewarn.evaluate(model, new_ward.events)["AUROC"] > 0.7
+
+
+@pytest.mark.parametrize(
+    "outcomes, horizon, message",
+    [
+        ("x >= 5", 0, "--horizon is zero"),
+        ("x >= 5", None, "needs --horizon"),
+        ("x >= 5", 1, "No instance is positive"),
+        ("z >= 5", 1, "called 'z'. Found: x"),
+        ("x goes up", 1, "neither a file nor a rule"),
+        (frame("entity time", ("z", 1)), 1, "match no entity"),
+        (None, None, "Say what to predict"),
+    ],
+)
+def test_bad_outcomes_are_named(outcomes, horizon, message):
+    with pytest.raises(ForewarnError, match=message):
+        forewarn.fit(watched("a"), outcomes=outcomes, horizon=horizon)
+
+
+def test_a_step_far_too_short_is_refused():
+    with pytest.raises(ForewarnError, match="--every would make"):
+        instances(watched("a", until=10**9), "x >= 5")

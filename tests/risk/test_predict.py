@@ -1,0 +1,153 @@
+import json
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+import forewarn
+from forewarn import ForewarnError
+
+
+@pytest.fixture(params=["ward_model", "warning_model", "paper_model"])
+def model(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_no_risk_changes_when_later_rows_are_removed(model, new_ward):
+    events, stays = new_ward.events, new_ward.stays
+    whole = model.predict(events, every="7h", stays=stays)
+    points = whole.sample(fraction=1, shuffle=True, seed=0).unique("entity", maintain_order=True)
+    now = pl.col("now")
+    past = events.join(points.select("entity", now="time"), on="entity")
+    past = past.filter((pl.max_horizontal("time", "available") <= now).fill_null(True))
+    # Nor may an end that is still to come.
+    past = past.with_columns(end=pl.when(pl.col("end") <= now).then("end")).drop("now")
+    again = model.predict(past, points, stays=stays)
+    assert again.select("entity", "time", "risk").equals(points.select("entity", "time", "risk"))
+    assert again["risk"].n_unique() > 1
+
+
+def test_rows_older_than_the_lookback_change_nothing(ward_model, new_ward):
+    year = timedelta(days=365)
+    timed = new_ward.events.drop_nulls("time")
+    old = timed.with_columns(pl.col("time", "end", "available") - year)
+    risks = [
+        ward_model.predict(own, new_ward.labels)["risk"]
+        for own in (new_ward.events, pl.concat([old, new_ward.events]))
+    ]
+    assert risks[0].equals(risks[1])
+    later = ward_model.predict(new_ward.events, new_ward.labels.with_columns(pl.col("time") + year))
+    assert later["risk"].max() < 0.1 < risks[0].max()
+    assert later["stale"].all()
+
+
+def test_an_explanation_adds_up_to_the_risk(model, new_ward):
+    predicted = model.predict(new_ward.events, new_ward.labels, stays=new_ward.stays).sort("risk")
+    assert not predicted["stale"].any()
+    for entity, time, risk, *_ in predicted.gather_every(75).vstack(predicted.tail(1)).rows():
+        why = model.explain(new_ward.events, entity, time, stays=new_ward.stays)
+        assert why["risk"] == risk
+        assert expit(
+            model.intercept + sum(own["weight"] for own in why["patterns"])
+        ) == pytest.approx(risk)
+        assert all(own["readings"] and own["because"] for own in why["patterns"])
+
+
+def test_an_explanation_gives_real_readings_with_their_age(ward_model, new_ward):
+    entity, now = (
+        ward_model.predict(new_ward.events, new_ward.labels).top_k(1, by="risk").row(0)[:2]
+    )
+    pattern = ward_model.explain(new_ward.events, entity, now)["patterns"][0]
+    own = new_ward.events.filter(entity=entity)
+    assert {reading["variable"] for reading in pattern["readings"]} == {"heparin", "platelets"}
+    for reading in pattern["readings"]:
+        row = own.filter(variable=reading["variable"], time=reading["time"])
+        assert row["value"][0] == str(reading["value"]).removesuffix(".0")
+        assert reading["age"] == (now - reading["time"]).total_seconds()
+    heparin, platelets = pattern["intervals"]
+    assert heparin["end"] < platelets["start"]
+
+
+def test_an_entity_with_no_events_gets_the_base_risk(model, new_ward, caplog):
+    points = new_ward.labels.head(2).with_columns(entity=pl.Series(["nobody", "p0002"]))
+    predicted = model.predict(new_ward.events, points, stays=new_ward.stays)
+    assert predicted["entity"].to_list() == ["nobody", "p0002"]
+    assert predicted["risk"][0] == pytest.approx(expit(model.intercept))
+    assert predicted["stale"].to_list() == [True, False]
+    assert "nobody" in caplog.text
+    assert model.predict(new_ward.events, points.clear(), stays=new_ward.stays).is_empty()
+
+
+def test_a_lost_variable_is_named_and_another_unit_is_refused(ward_model, new_ward, caplog):
+    ward_model.predict(new_ward.events.filter(pl.col("variable") != "heparin"))
+    assert "lacks" in caplog.text and "heparin" in caplog.text
+    unit = pl.when(pl.col("variable") == "platelets").then(pl.lit("/uL"))
+    with pytest.raises(ForewarnError, match=r"needs 'platelets'.*'platelets \[/uL\]'"):
+        ward_model.predict(new_ward.events.with_columns(unit=unit))
+
+
+def test_another_clock_or_an_unknown_entity_is_refused(ward_model, new_ward):
+    numbered = new_ward.events.with_columns(pl.col("time", "end", "available").dt.epoch("s"))
+    with pytest.raises(ForewarnError, match="timestamps"):
+        ward_model.predict(numbered)
+    with pytest.raises(ForewarnError, match="no entity 'nobody'"):
+        ward_model.explain(new_ward.events, "nobody")
+
+
+def test_a_saved_model_gives_the_same_risks_and_names_no_patient(model, new_ward, tmp_path):
+    model.save(tmp_path / "model.json")
+    risks = [
+        own.predict(new_ward.events, stays=new_ward.stays)
+        for own in (model, forewarn.load(tmp_path / "model.json"))
+    ]
+    assert risks[0].equals(risks[1])
+    assert "p0001" not in (tmp_path / "model.json").read_text()
+
+
+def test_a_format_1_file_still_opens():
+    model = forewarn.load(Path(__file__).with_name("format-1.json"))
+    events = pl.DataFrame(
+        {
+            "entity": "a",
+            "time": [0, 30, 60, None],
+            "end": [24, None, None, None],
+            "variable": ["heparin", "platelets", "platelets", "age"],
+            "value": ["on", "240", "80", "81"],
+        }
+    )
+    predicted = model.predict(events, pl.DataFrame({"entity": "a", "time": [30, 60, 61]}))
+    np.testing.assert_allclose(predicted["risk"], expit([-4, -4 + 3 + 0.5, -4 + 3 + 0.5]))
+    assert predicted["alarm"].to_list() == [False, True, False]
+
+
+def spoiled(content, path, value):
+    *parents, last = path
+    place = content
+    for key in parents:
+        place = place[key]
+    place[last] = value
+    return json.dumps(content)
+
+
+@pytest.mark.parametrize(
+    "spoil, message",
+    [
+        (lambda content: json.dumps(content)[:200], "damaged"),
+        (lambda content: "[" * 100_000, "damaged"),
+        (lambda content: "[]", "not a model"),
+        (lambda content: spoiled(content, ["format"], 2), "newer forewarn"),
+        (lambda content: spoiled(content, ["intercept"], float("nan")), "intercept"),
+        (lambda content: spoiled(content, ["tracks"], []), "no track"),
+        (lambda content: spoiled(content, ["patterns", 0, "relations"], ["bb"]), "relations"),
+        (lambda content: spoiled(content, ["patterns", 0, "gap"], -1), "gap"),
+        (lambda content: spoiled(content, ["tracks", 0, "cuts"], [3, 2, 1]), "cuts"),
+    ],
+)
+def test_a_damaged_or_newer_file_gets_one_clear_message(spoil, message, tmp_path):
+    content = json.loads(Path(__file__).with_name("format-1.json").read_text())
+    (tmp_path / "model.json").write_text(spoil(content))
+    with pytest.raises(ForewarnError, match=f"model.json.*{message}"):
+        forewarn.load(tmp_path / "model.json")

@@ -1,0 +1,122 @@
+import json
+import subprocess
+import sys
+from html.parser import HTMLParser
+
+import polars as pl
+import pytest
+
+import forewarn
+
+
+@pytest.fixture(scope="module")
+def files(ward, ward_model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("ward")
+    for name in ("events", "labels"):
+        getattr(ward, name).write_csv(folder / f"{name}.csv")
+    ward_model.save(folder / "model.json")
+    return folder / "model.json", folder / "events.csv", folder / "labels.csv"
+
+
+def test_fit_predict_and_explain_are_the_python_calls(cli, files, ward, ward_model, tmp_path):
+    _, events, labels = files
+    model, risks, why = (tmp_path / name for name in ("m.json", "risks.parquet", "why.json"))
+    fitted = cli(
+        "fit", events, "--labels", labels, "--range", "platelets=100,150,400,600", "-o", model
+    )
+    assert ward.planted in fitted.out and "Windows and gaps" in fitted.err
+    assert cli("predict", model, events, "--at", labels, "-o", risks).code == 0
+    predicted = pl.read_parquet(risks)
+    assert predicted.equals(ward_model.predict(ward.events, ward.labels))
+    entity, time, risk, *_ = predicted.top_k(1, by="risk").row(0)
+    assert ward.planted in cli("explain", model, events, "--entity", entity, "--at", time).out
+    cli("explain", model, events, "--entity", entity, "--at", time, "-o", why)
+    assert json.loads(why.read_text())["risk"] == risk
+
+
+def test_mine_and_evaluate_print_tables_or_write_files(cli, files, tmp_path):
+    model, events, labels = files
+    assert (
+        "heparin on, then platelets"
+        in cli("mine", events, "--labels", labels, "--max-gap", "4d").out
+    )
+    cli("mine", events, "--max-size", 1, "-o", tmp_path / "patterns.json")
+    assert "ever heparin on" in [
+        own.text for own in forewarn.load_patterns(tmp_path / "patterns.json")
+    ]
+    judged = cli("evaluate", model, events, "--labels", labels, "--by", "sex")
+    assert "AUROC" in judged.out and "sex male" in judged.out and "also trained on" in judged.err
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("fit {events} -o {out}.json", "--labels"),
+        ("fit {events} --labels {labels} -o {out}.csv", "must end in .json"),
+        ("fit {events} --labels {labels} --range platelets -o {out}.json", "NAME=LOW,HIGH"),
+        ("fit {events} --outcomes {labels} --horizon 0 -o {out}.json", "--horizon is zero"),
+        ("predict {events} {events} -o {out}.csv", "not JSON"),
+        ("predict {out}.json {events}", "Cannot read"),
+        ("predict {model} {events} --at {labels} --every 1h -o {out}.csv", "not both"),
+        ("explain {model} {events} --entity p0001 --at soon", "--at"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(cli, files, tmp_path, arguments, message):
+    names = dict(zip(("model", "events", "labels"), files, strict=True), out=tmp_path / "out")
+    ran = cli(*(word.format(**names) for word in arguments.split()))
+    assert (ran.code, ran.err.count("Error: ")) == (2, 1)
+    assert message in ran.err
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_loads_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "forewarn", "--help"]
+    ran = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "predict" in ran.stdout
+    assert not {"polars", "numpy", "numba"} & set(ran.stderr.split())
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.text = [], [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append(tag)
+        self.links += [value for name, value in attributes if name.endswith(("src", "href"))]
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_report_is_whole_and_users_text_stays_text(ward, tmp_path):
+    markup = "<script>$\\x$</script>"
+    rename = {"entity": markup + pl.col("entity")}
+    events = ward.events.with_columns(pl.col("variable").replace("heparin", markup), **rename)
+    labels = ward.labels.with_columns(
+        **rename, site=markup + (pl.int_range(500) % 2).cast(pl.String)
+    )
+    model = forewarn.fit(events, labels, ranges=ward.ranges)
+    forewarn.evaluate(model, events, labels, by="site", report=tmp_path / "report.html")
+    report = Page((tmp_path / "report.html").read_text())
+    for page in (report, Page(model._repr_html_())):
+        assert f"{markup} on, then platelets < 100" in page.text
+        assert "script" not in page.tags
+    assert all(link.startswith(("#", "data:")) for link in report.links)
+    assert report.tags.count("figure") == 4
+    for words in (
+        "Scorecard",
+        "a risk of",
+        "also trained on",
+        f"site {markup}1",
+        "not a certified",
+    ):
+        assert words in report.text
+
+
+def test_the_demo_recovers_its_pattern_and_spares_a_users_files(cli, files, tmp_path):
+    ran = cli("demo", tmp_path)
+    assert ran.out.count("heparin on, then platelets < 100") == 2
+    assert {"model.json", "risk.html", "changes.html"} <= {own.name for own in tmp_path.iterdir()}
+    assert "might replace" in cli("demo", files[0].parent).err
