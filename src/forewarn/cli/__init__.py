@@ -4,7 +4,15 @@ from importlib import import_module
 
 from forewarn.cli.shell import app, run
 
-_GROUPS: list[str] = ["learning", "predicting", "judging", "convert", "changes", "demo"]  # in the order of --help
+_GROUPS: list[str] = [
+    "learning",
+    "predicting",
+    "judging",
+    "convert",
+    "changes",
+    "serving",
+    "demo",
+]  # in the order of --help
 
 
 def main() -> None:

@@ -28,6 +28,7 @@ Source: TypeAlias = Union[
     "pandas.DataFrame",
     list[dict[str, Any]],
     Events,
+    RawTable,
 ]
 
 
@@ -51,7 +52,8 @@ class Opened:
 def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
     """The tables of one `kind`: events, labels, points, outcomes or stays."""
     if not isinstance(source, str | os.PathLike):
-        opened = Opened(f"The {kind} table", options)
+        name = source.name if isinstance(source, RawTable) else f"The {kind} table"
+        opened = Opened(name, options)
         opened.add(frame_table(source, opened.name))
         return opened
     try:

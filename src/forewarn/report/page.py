@@ -10,7 +10,7 @@ from forewarn.base.files import write_text
 
 
 @cache
-def _templates() -> Environment:
+def environment() -> Environment:
     templates = Environment(
         loader=PackageLoader("forewarn.report"),
         autoescape=True,
@@ -26,7 +26,7 @@ def _templates() -> Environment:
 
 def render(template: str, **content: object) -> str:
     """Fill a template. One that extends `base.html` gives the blocks `title` and `body`."""
-    return _templates().get_template(template).render(content)
+    return environment().get_template(template).render(content)
 
 
 def write_page(template: str, path: str | os.PathLike[str], **content: object) -> None:

@@ -22,7 +22,12 @@ _UNESCAPED = rb'\t(?:[^"\t\n]++"|"[^"\t\n]++"[^"\t\r\n])'
 
 
 def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) -> RawTable:
-    content = read_text(path, options.get("encoding"))
+    return delimited_table(read_text(path, options.get("encoding")), path, wanted, options)
+
+
+def delimited_table(
+    content: bytes, path: Path | str, wanted: Collection[str], options: ReadOptions
+) -> RawTable:
     refuse_long_lines(content, path)
     lines = [line.decode() for line in islice(io.BytesIO(content), HEADER_WITHIN)] or [""]
     marks = re.compile(f'["{re.escape(options.get("separator", _SEPARATORS))}]')
@@ -53,7 +58,7 @@ def read_delimited(path: Path, wanted: Collection[str], options: ReadOptions) ->
     return under_header(body, header, Origin(str(path), 0, top + 1, "line"))
 
 
-def _separator(header: str, path: Path) -> str:
+def _separator(header: str, path: Path | str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
     try:
@@ -76,7 +81,7 @@ def _uses_quotes(content: bytes, separator: str) -> bool:
     return content.startswith(b'"') or b'\n"' in content or f'{separator}"'.encode() in content
 
 
-def _malformed(content: bytes, top: int, separator: str, path: Path) -> ForewarnError:
+def _malformed(content: bytes, top: int, separator: str, path: Path | str) -> ForewarnError:
     """Polars does not say which line it could not read, so look for it."""
     mark = re.escape(separator).encode()
     cell = rb'(?:"(?:[^"]|"")*+"|[^"\r\n' + mark + rb"]*+)"

@@ -12,6 +12,8 @@ from forewarn.events.raw import Origin, RawTable
 
 
 def frame_table(source: Any, name: str) -> RawTable:
+    if isinstance(source, RawTable):
+        return source
     if isinstance(source, pl.DataFrame | pl.LazyFrame):
         return RawTable(source if isinstance(source, pl.DataFrame) else source.collect(), name)
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):

@@ -24,8 +24,11 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[str, Any]]]:
+    return numbered_records(read_text(path, options.get("encoding")), path)
+
+
+def numbered_records(content: bytes, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its number: its line in JSON Lines, or its place in a list."""
-    content = read_text(path, options.get("encoding"))
     if re.match(rb"\s*(?:\[|\{\s*\n)", content):
         whole = _decoded(content, path, 1)
         numbered: Iterable[tuple[int, Any]] = enumerate(
@@ -88,7 +91,7 @@ def _written(cell: Any) -> str | None:
     return str(cell)
 
 
-def _decoded(content: bytes, path: Path, line: int) -> Any:
+def _decoded(content: bytes, path: Path | str, line: int) -> Any:
     if content.count(b"[") + content.count(b"{") > DEEPEST_JSON:
         steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", content))
         if any(depth > DEEPEST_JSON for depth in accumulate(steps)):

@@ -17,7 +17,11 @@ def read_text(path: Path, encoding: str | None) -> bytes:
     """Unpacked, without a byte-order mark, and with lines that end in a line feed."""
     with path.open("rb") as file:
         packed = file.read(2) == _GZIP
-    content = _unpacked(path) if packed else path.read_bytes()
+    return plain_text(_unpacked(path) if packed else path.read_bytes(), path, encoding)
+
+
+def plain_text(content: bytes, path: Path | str, encoding: str | None) -> bytes:
+    """Likewise for bytes in hand, which messages call `path`."""
     if encoding or not content.isascii():
         content = _as_utf8(content, path, encoding)
     if b"\r" in content[:LONGEST_LINE] and content.find(b"\n", 0, LONGEST_LINE) < 0:
@@ -25,7 +29,7 @@ def read_text(path: Path, encoding: str | None) -> bytes:
     return content
 
 
-def refuse_long_lines(content: bytes, path: Path) -> None:
+def refuse_long_lines(content: bytes, path: Path | str) -> None:
     start = 0
     while len(content) - start > LONGEST_LINE:
         end = content.rfind(b"\n", start, start + LONGEST_LINE + 1)
@@ -59,7 +63,7 @@ def _unpacked(path: Path) -> bytes:
     return b"".join(blocks)
 
 
-def _as_utf8(content: bytes, path: Path, encoding: str | None) -> bytes:
+def _as_utf8(content: bytes, path: Path | str, encoding: str | None) -> bytes:
     from charset_normalizer import from_bytes
 
     # Tables are all "noise" by the measure meant for prose, so none is turned away for that.

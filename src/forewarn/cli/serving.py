@@ -1,0 +1,147 @@
+"""`serve`, `replay` and `backup`."""
+
+import os
+import secrets
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+import forewarn
+from forewarn.base.errors import ForewarnError, counted
+from forewarn.cli.intake import reads_tables
+from forewarn.cli.options import EventsFile, Stays, given, option
+from forewarn.cli.shell import app
+
+Port = Annotated[int, option("PORT", "0 takes any that is free. [default: 8000]", min=0, max=65535)]
+
+
+@contextmanager
+def server_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ForewarnError(
+            f"The monitor needs the server extra, and {error.name} is missing. "
+            "In forewarn's folder, run: pip install '.[server]'"
+        ) from None
+
+
+def announcing(then: Callable[[str, str], None] | None = None) -> tuple[str, Callable[[str], None]]:
+    """The token, and what to do once the monitor has its URL."""
+    own = os.environ.get("FOREWARN_TOKEN")
+    token = own or secrets.token_urlsafe(24)
+
+    def ready(url: str) -> None:
+        if own:
+            print(f"The monitor is at {url}. Its token is FOREWARN_TOKEN.")
+        else:
+            print(f"The monitor is at {url}/login#{token}\nIts token, until it stops: {token}")
+        print("Stop it with Ctrl-C.", flush=True)
+        if then:
+            then(url, token)
+
+    return token, ready
+
+
+@app.command()
+@reads_tables
+def serve(
+    *,
+    db: Annotated[Path, option("FILE", "The database. It is made if it does not exist.")],
+    model: Annotated[Path | None, option("FILE", "A model that fit wrote, for risks.")] = None,
+    port: Port = 8000,
+    clock: Annotated[
+        Literal["wall", "feed"],
+        typer.Option(help="What tells the time: this machine, or the latest row, as in a replay."),
+    ] = "wall",
+    silent_after: Annotated[
+        str | None, option("DURATION", "The silence to raise. [default: from the model or habits]")
+    ] = None,
+    changes: Annotated[bool, typer.Option(help="Watch for transitions of behaviour.")] = True,
+    false_alarms: Annotated[
+        float | None, option("PER_YEAR", "False transitions for one entity. [default: 0.05]")
+    ] = None,
+    host: Annotated[str, option("IP", "Where to listen. [default: 127.0.0.1]")] = "127.0.0.1",
+    allow_host: Annotated[
+        list[str] | None, option("NAME", "A name by which clients call this machine. Repeatable.")
+    ] = None,
+    certificate: Annotated[Path | None, option("FILE", "A PEM certificate, for HTTPS.")] = None,
+    key: Annotated[Path | None, option("FILE", "Its private key.")] = None,
+    behind_proxy: Annotated[
+        bool, typer.Option("--behind-proxy", help="A proxy in front provides HTTPS.")
+    ] = False,
+    reading: Any,
+) -> None:
+    """Run the live monitor: events stream in, and people review what needs attention."""
+    with server_extra():
+        from forewarn.service.monitor import Monitor, Options
+        from forewarn.service.server import Address, run
+
+    address = Address(host, port, tuple(allow_host or ()), certificate, key, behind_proxy)
+    options = Options(
+        clock == "feed", silent_after, changes, reading=reading, **given(false_alarms=false_alarms)
+    )
+    loaded = forewarn.load(model) if model else None
+    token, ready = announcing()
+    run(lambda: Monitor(db, loaded, options), token, address, ready)
+
+
+@app.command()
+@reads_tables
+def replay(
+    events: EventsFile,
+    *,
+    to: Annotated[str, typer.Option(metavar="URL", help="The monitor.")] = "http://127.0.0.1:8000",
+    speed: Annotated[
+        float | None, option("TIMES", "3600 plays an hour each second. [default: no pauses]")
+    ] = None,
+    stays: Stays = None,
+    reading: Any,
+) -> None:
+    """Feed a file to a running monitor, whose token is in FOREWARN_TOKEN."""
+    with server_extra():
+        from forewarn.events import read_events, read_times
+        from forewarn.service import replay
+
+    if speed is not None and not 0 < speed < 1e12:
+        raise ForewarnError(f"--speed is {speed:g}. Give a number above 0, such as 3600.")
+    if not (token := os.environ.get("FOREWARN_TOKEN", "").strip()):
+        raise ForewarnError("Set FOREWARN_TOKEN to the monitor's token.")
+    sender, table = replay.Sender(to, token), read_events(events, **reading)
+    periods = read_times(stays, table, "stays", **reading) if stays else None
+    sent = replay.replay(table, sender, speed, periods)
+    earlier = f" The monitor had {sent.repeated:,} of them already." if sent.repeated else ""
+    print(f"Sent {counted(sent.events, 'event')}.{earlier}")
+
+
+@app.command()
+def backup(
+    db: Annotated[Path, typer.Argument(metavar="DB", help="A monitor's database.")],
+    copy: Annotated[Path, typer.Argument(metavar="COPY", help="A new file.")],
+) -> None:
+    """Copy a monitor's database, whether or not the monitor is running."""
+    from forewarn.service.database import back_up
+
+    back_up(db, copy)
+
+
+def serve_demo(folder: Path, port: int) -> None:
+    from threading import Thread
+
+    from forewarn.service import demo
+    from forewarn.service.monitor import Monitor, Options
+    from forewarn.service.server import Address, run
+
+    def feed(url: str, token: str) -> None:
+        Thread(target=demo.feed_ward, args=(url, token), daemon=True).start()
+
+    def monitor() -> Monitor:
+        model = forewarn.load(folder / "model.json")
+        return Monitor(demo.fresh_database(folder), model, Options(replayed=True))
+
+    print(f"\nA third ward is now live, at {demo.SPEED // 60} minutes a second.")
+    token, ready = announcing(feed)
+    run(monitor, token, Address(port=port), ready)

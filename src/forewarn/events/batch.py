@@ -1,0 +1,62 @@
+"""A batch of rows that came over a wire. It is taken whole or refused, naming the row at fault."""
+
+from typing import Literal
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.columns import ROLES, folded
+from forewarn.events.formats.delimited import delimited_table
+from forewarn.events.formats.records import numbered_records, records_table
+from forewarn.events.formats.text import plain_text
+from forewarn.events.options import ReadOptions, checked, setting
+from forewarn.events.raw import Origin, RawTable
+from forewarn.events.read import read_events
+from forewarn.events.screen import _faults
+from forewarn.events.sources import open_source
+from forewarn.events.table import Events
+from forewarn.events.tidy import event_rows, lay_out
+from forewarn.events.timing import shared_clock
+from forewarn.events.variables import respelled, rows_by_code
+
+Format = Literal["json", "csv"]
+
+_NAME = "The batch"
+# A reading that is empty says nothing, and is skipped as in a file. Other faults lose something.
+_EMPTY = {"no value for a numeric variable", "a value that is infinite or listed in --missing"}
+
+
+def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
+    if form == "json":
+        records = numbered_records(plain_text(content, _NAME, None), _NAME)
+        return records_table(records, Origin(_NAME))
+    named = (setting(options, f"{role}_column", role) for role in ROLES)
+    wanted = {folded(name) for name in (*named, *ROLES)}
+    text = plain_text(content, _NAME, options.get("encoding"))
+    return delimited_table(text, _NAME, wanted, options)
+
+
+def read_batch(table: RawTable, options: ReadOptions) -> Events:
+    try:
+        events = read_events(table, **options)
+    except ForewarnError:
+        _refuse_faulty_row(table, options)  # it may have been the only row
+        raise
+    if events.skipped.keys() - _EMPTY:
+        _refuse_faulty_row(table, options)
+        raise ForewarnError(f"{_NAME} has a row with {min(events.skipped.keys() - _EMPTY)}.")
+    return events
+
+
+def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
+    """Reading only counts what it skips, so go over the rows again to find the first."""
+    layout = lay_out(*open_source(table, "events", checked(options)).tables[0])
+    rows = event_rows(layout, shared_clock(list(layout.times.values()), options), {})
+    if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
+        return
+    rows = rows.with_columns(respelled(rows["variable"], setting(options, "variables", [])))
+    faults = _faults(rows, rows_by_code(rows["variable"]), options, {})
+    found = [
+        (bad.arg_true()[0], why) for why, bad in faults.items() if why not in _EMPTY and bad.any()
+    ]
+    if found:
+        row, why = min(found)
+        raise ForewarnError(f"{layout.table.where(row)}: {why}. Correct it, or leave it out.")

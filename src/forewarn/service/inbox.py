@@ -1,0 +1,186 @@
+"""What needs attention, the evidence as it stood, and what reviewers decided."""
+
+import json
+import time
+import zlib
+from datetime import UTC, datetime
+from sqlite3 import Connection, Row
+from typing import Annotated, Any, Literal
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict, Field
+
+from forewarn.service.database import NotFound, tuples
+from forewarn.service.feed import Feed, as_json
+
+Kind = Literal["alarm", "transition", "silence"]
+Status = Literal["open", "snoozed", "confirmed", "dismissed", "ended"]
+
+LONGEST_REVIEWER = 100  # characters
+_STATUS = {"confirm": "confirmed", "dismiss": "dismissed", "snooze": "snoozed"}
+_ITEMS = "SELECT i.*, e.name FROM items i JOIN entities e ON e.id = i.entity"
+
+
+class Decision(BaseModel):
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    reviewer: Annotated[str, Field(min_length=1, max_length=LONGEST_REVIEWER)]
+    decision: Literal["confirm", "dismiss", "snooze"]
+    action: Literal["adaptation", "training", "other"] | None = None
+    note: Annotated[str, Field(max_length=10_000)] = ""
+    snooze_hours: Annotated[float | None, Field(gt=0, le=24 * 90)] = 4
+
+
+class Review(Decision):
+    id: int
+    item: int
+    made: datetime
+
+
+class Item(BaseModel):
+    id: int
+    entity: str
+    kind: Kind
+    time: Annotated[int | float | datetime, Field(description="By the feed's clock.")]
+    raised: Annotated[datetime, Field(description="By the monitor's clock.")]
+    summary: str
+    risk: float | None
+    status: Status
+    snoozed_until: datetime | None
+
+
+class Case(Item):
+    evidence: dict[str, Any]
+    reviews: list[Review]
+
+
+def add(
+    db: Connection,
+    entity: int,
+    kind: Kind,
+    moment: int,
+    summary: str,
+    facts: dict[str, Any],
+    drawing: str,
+    *,
+    risk: float | None = None,
+    days: tuple[int, int] | tuple[None, None] = (None, None),
+) -> None:
+    item = db.execute(
+        """INSERT INTO items (entity, kind, time, raised, summary, risk, first_day, detected_day)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        [entity, kind, moment, time.time(), summary, risk, *days],
+    ).lastrowid
+    db.execute(
+        "INSERT INTO evidence VALUES (?, ?, ?)",
+        [item, zlib.compress(as_json(facts), 1), zlib.compress(drawing.encode(), 1)],
+    )
+
+
+def decide(db: Connection, item: int, decision: Decision) -> Review:
+    """A later decision replaces the item's status, and the history keeps both."""
+    entity, now = _row(db, item)["entity"], time.time()
+    hours = (decision.snooze_hours or 4) if decision.decision == "snooze" else None
+    db.execute(
+        """INSERT INTO reviews (item, made, reviewer, decision, action, note, snooze_hours)
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        [item, now, decision.reviewer, decision.decision, decision.action, decision.note, hours],
+    )
+    db.execute(
+        "UPDATE items SET status = ?, snoozed_until = ? WHERE id = ?",
+        [_STATUS[decision.decision], hours and now + 3600 * hours, item],
+    )
+    db.execute("UPDATE entities SET examined_on = NULL WHERE id = ?", [entity])
+    return _reviews(db, "item = ? ORDER BY id DESC LIMIT 1", item)[0]
+
+
+def wake_snoozed(db: Connection) -> None:
+    db.execute(
+        """UPDATE items SET status = 'open', snoozed_until = NULL
+           WHERE status = 'snoozed' AND snoozed_until <= ?""",
+        [time.time()],
+    )
+
+
+def counts(db: Connection) -> dict[str, int]:
+    """Of open items, by kind."""
+    found = tuples(db, "SELECT kind, count(*) FROM items WHERE status = 'open' GROUP BY kind")
+    return {"alarm": 0, "transition": 0, "silence": 0, **dict(found)}
+
+
+def after(db: Connection, feed: Feed, cursor: int, limit: int) -> list[Item]:
+    return _items(db, feed, "i.id > ? ORDER BY i.id LIMIT ?", cursor, limit)
+
+
+def with_status(
+    db: Connection, feed: Feed, statuses: list[str], limit: int, skip: int
+) -> list[Item]:
+    """The newest first; but among open items, alarms come before all else and silences last."""
+    urgency = "kind != 'alarm', kind = 'silence'," if statuses == ["open"] else ""
+    return _items(
+        db, feed,
+        f"status IN (SELECT value FROM json_each(?)) ORDER BY {urgency} i.id DESC LIMIT ? OFFSET ?",
+        json.dumps(statuses), limit, skip,
+    )  # fmt: skip
+
+
+def of_entity(db: Connection, feed: Feed, entity: int, limit: int) -> list[Item]:
+    return _items(db, feed, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
+
+
+def case(db: Connection, feed: Feed, item: int) -> Case:
+    _row(db, item)
+    facts = db.execute("SELECT facts FROM evidence WHERE item = ?", [item]).fetchone()[0]
+    return Case(
+        **dict(_items(db, feed, "i.id = ?", item)[0]),
+        evidence=json.loads(zlib.decompress(facts)),
+        reviews=_reviews(db, "item = ? ORDER BY id", item),
+    )
+
+
+def drawing(db: Connection, item: int) -> str:
+    packed = db.execute("SELECT drawing FROM evidence WHERE item = ?", [item]).fetchone()[0]
+    return zlib.decompress(packed).decode()
+
+
+def reviews_after(db: Connection, cursor: int, limit: int) -> list[Review]:
+    return _reviews(db, "id > ? ORDER BY id LIMIT ?", cursor, limit)
+
+
+def labels(db: Connection, feed: Feed, kind: Kind) -> pl.DataFrame:
+    """Each settled item's latest decision: 1 if it was confirmed, and 0 if dismissed."""
+    rows = tuples(
+        db,
+        """SELECT e.name, i.time, i.status = 'confirmed', r.reviewer, r.action, r.note
+           FROM items i JOIN entities e ON e.id = i.entity
+           JOIN reviews r ON r.id = (SELECT max(id) FROM reviews WHERE item = i.id)
+           WHERE i.kind = ? AND i.status IN ('confirmed', 'dismissed') ORDER BY i.id""",
+        kind,
+    )
+    schema = {"entity": pl.String, "time": pl.Int64, "label": pl.Int64}
+    schema |= dict.fromkeys(["reviewer", "action", "note"], pl.String)
+    table = pl.DataFrame(rows, schema, orient="row")
+    table = table.unique(["entity", "time"], keep="last", maintain_order=True)
+    return table.with_columns(feed.blank.restore(table["time"]))
+
+
+def _row(db: Connection, item: int) -> Row:
+    if row := db.execute("SELECT * FROM items WHERE id = ?", [item]).fetchone():
+        return row
+    raise NotFound(f"There is no item {item}.")
+
+
+def _items(db: Connection, feed: Feed, where: str, *values: Any) -> list[Item]:
+    rows = db.execute(f"{_ITEMS} WHERE {where}", values).fetchall()
+    return [
+        Item(
+            id=row["id"], entity=row["name"], kind=row["kind"], time=moment,
+            raised=datetime.fromtimestamp(row["raised"], UTC), summary=row["summary"],
+            risk=row["risk"], status=row["status"], snoozed_until=row["snoozed_until"],
+        )
+        for row, moment in zip(rows, feed.told([row["time"] for row in rows]), strict=True)
+    ]  # fmt: skip
+
+
+def _reviews(db: Connection, where: str, *values: Any) -> list[Review]:
+    return [Review(**row) for row in db.execute(f"SELECT * FROM reviews WHERE {where}", values)]
