@@ -56,16 +56,18 @@ def as_names(column: pl.Series) -> pl.Series:
         names = _enumerated(as_text(distinct))
         return column.replace_strict(distinct, names, default=None, return_dtype=names.dtype)
     if not isinstance(column.dtype, pl.Categorical | pl.Enum):
-        private = pl.Categorical(pl.Categories.random())
-        text = column.cast(pl.String)
-        many = len(text) > _MANY
-        column = (
-            text.to_frame().lazy().cast(private).collect()[:, 0] if many else text.cast(private)
-        )
+        column = categorised(column.cast(pl.String))
     used = column.unique().drop_nulls()
     places = used.to_physical().to_numpy()
     names = pl.repeat(None, int(places.max(initial=0)) + 1, dtype=pl.String, eager=True)
     return renamed(column, names.scatter(places, as_text(used)))
+
+
+def categorised(text: pl.Series) -> pl.Series:
+    """Text with codes of its own, which no other column shares."""
+    private = pl.Categorical(pl.Categories.random())
+    many = len(text) > _MANY
+    return text.to_frame().lazy().cast(private).collect()[:, 0] if many else text.cast(private)
 
 
 def renamed(column: pl.Series, names: pl.Series) -> pl.Series:

@@ -99,6 +99,8 @@ def _faults(
 
 def point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
     text, is_number = pl.col("text"), pl.col("value").is_not_null()
+    if not measured and not rows["value"].count():
+        return
     written = rows.select("variable", "value", "text").filter(text.is_not_null())
     among_numbers = pl.col("variable").cast(pl.String).str.replace(UNIT, "").is_in(measured)
     doubts = {

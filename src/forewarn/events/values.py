@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
-from forewarn.events.names import as_text
+from forewarn.events.names import as_text, categorised
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
@@ -18,6 +19,7 @@ EMPTY = [
 PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
 BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
 PADDED = r"^0[0-9]+$"  # a number, but perhaps a code, so its text is kept too
+_FEW = 50  # spellings in a sample, which mark a column of states
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
 
@@ -66,25 +68,36 @@ def is_blank(text: pl.Series) -> pl.Series:
 def _from_text(
     cells: pl.Series, table: RawTable, options: ReadOptions
 ) -> tuple[pl.Series, pl.Series | None]:
+    if cells.gather_every(1 + len(cells) // 1000).n_unique() < min(_FEW, len(cells) // 1000):
+        return _by_spelling(cells, table, options)
     number = plain_numbers(cells)
     decimal_comma = may_have_commas(table, options)
     padded = cells.filter(cells.str.starts_with("0")).str.contains(PADDED).any()
     if number.null_count() == cells.null_count() and not (decimal_comma or padded):
         return number, None
-    # Only the odd cells take the slow road, and each spelling takes it once.
+    # Only the odd cells take the slow road.
     odd = number.is_null() & cells.is_not_null()
     if decimal_comma or padded or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
-        odd = cells.is_not_null()
-    places, written = odd.arg_true(), cells.filter(odd)
-    first = written.is_first_distinct()
-    spellings = written.filter(first)
-    at = odd.clone().scatter(places, first)
-    numbers, texts = _spelled(as_text(spellings), table.sampled(at), options)
-    which = written.cast(pl.Enum(spellings)).to_physical()
-    number = number.scatter(places, numbers.gather(which))
-    if texts.null_count() == len(texts):
-        return number, None
-    return number, cells.clear(len(cells)).scatter(places, texts.gather(which))
+        return _by_spelling(cells, table, options)
+    numbers, texts = _by_spelling(cells.filter(odd), table.sampled(odd), options)
+    places = odd.arg_true()
+    return number.scatter(places, numbers), None if texts is None else cells.clear(
+        len(cells)
+    ).scatter(places, texts)
+
+
+def _by_spelling(
+    cells: pl.Series, table: RawTable, options: ReadOptions
+) -> tuple[pl.Series, pl.Series | None]:
+    """Each distinct spelling is read once."""
+    codes = categorised(cells).to_physical()
+    first = codes.is_first_distinct() & codes.is_not_null()
+    numbers, texts = _spelled(as_text(cells.filter(first)), table.sampled(first), options)
+    used = codes.filter(first).to_numpy()
+    places = np.zeros(used.max(initial=0) + 1, np.uint32)
+    places[used] = np.arange(len(used))
+    which = pl.Series(places).gather(codes)
+    return numbers.gather(which), texts.gather(which) if texts.count() else None
 
 
 def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
