@@ -40,7 +40,7 @@ def by_ruptures(people: People, live: bool) -> list[pl.DataFrame]:
         for weeks in range(12 if live else len(facets), len(facets) + 1):
             search = ruptures.KernelCPD("rbf", min_size=4).fit(facets[:weeks])
             for index, penalty in enumerate(PENALTIES):
-                for cut in search.predict(pen=penalty)[:-1]:
+                for cut in map(int, search.predict(pen=penalty)[:-1]):
                     if cut >= told[index] + 4:
                         told[index] = cut
                         rows[index].append(

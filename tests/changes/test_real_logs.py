@@ -139,6 +139,14 @@ def test_bad_options_name_the_remedy(steady, options, message):
         forewarn.find_changes(steady, **options)
 
 
+def test_a_row_that_never_becomes_available_is_never_seen(steady):
+    never = pl.when(pl.int_range(pl.len()) == 5).then(datetime(9999, 1, 1))
+    assert (
+        len(forewarn.survey_changes(steady.with_columns(available=never), live=True).cohort.days)
+        == 363
+    )
+
+
 def test_a_stray_date_is_refused_before_any_work(steady):
     stray = steady.head(1).with_columns(time=datetime(1900, 1, 1))
     with pytest.raises(ForewarnError, match="1900-01-01.*100 years"):

@@ -154,6 +154,11 @@ def gather(
     timed = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
     if as_known and "available" in timed.columns:
         timed = timed.with_columns(time=pl.max_horizontal("time", "available"))
+        # A placeholder such as the year 9999 means never, and must not stretch the calendar.
+        timed = timed.filter(
+            calendar.wall(events)
+            <= events.rows.select(calendar.wall(events).max()).item() + 366 * DAY
+        )
     wall = timed.select(calendar.wall(events)).to_series().to_numpy()
     first_day, stop = int(wall.min() // DAY), int(wall.max() // DAY) + (not whole_days)
     if until is not None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from forewarn.changes import sentences
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.differences import Comparison
 from forewarn.changes.history import History
@@ -35,6 +36,10 @@ class Diff:
             motifs, remark = [], str(error)
         return cls(history, calendar, before, after, comparison, motifs, remark)
 
+    @property
+    def overall(self) -> str:
+        return sentences.overall(self.comparison.root)
+
     def words(self, days: range) -> str:
         first = self.history.first_day
         return self.calendar.span(range(first + days.start, first + days.stop))
@@ -47,6 +52,7 @@ class Diff:
             "entity": self.history.entity,
             "before": self.words(self.before),
             "after": self.words(self.after),
+            "overall": self.overall,
             **self.comparison.to_dict(),
             "motifs": [asdict(each) for each in self.motifs],
             "divergence": None if np.isnan(bits) else bits,

@@ -78,10 +78,19 @@ class Practice:
                 return 0
         return int(np.sign(new.rate - old.rate))
 
+    def _held(self, step: Step) -> bool:
+        """Whether the goal's own move still shows at the end, whichever facet was found to last."""
+        ending = step.after[-len(step.after) // 4 :]
+        old, new, late = (self.during(days).rate for days in (step.before, step.after, ending))
+        return (late - old) * (new - old) >= (new - old) ** 2 / 2
+
     def verdicts(self, steps: Sequence[Step], live: bool) -> list[Verdict | None]:
         """For steps in order of time. Live, no verdict may wait to see what the next step does."""
         moves = [self._moved(step) for step in steps]
-        words = [_WORDS.get((move, step.lasting)) for move, step in zip(moves, steps, strict=True)]
+        words = [
+            _WORDS.get((move, step.lasting and self._held(step)))
+            for move, step in zip(moves, steps, strict=True)
+        ]
         lasting = [index for index, step in enumerate(steps) if step.lasting and moves[index]]
         for up, down in zip(lasting, lasting[1:], strict=False):
             if moves[up] > 0 > moves[down] and steps[down].start - steps[up].start <= _LONGEST_TRY:

@@ -31,12 +31,21 @@ def _rates(old: float, new: float, place: Place) -> str:
 
 def _where(place: Place) -> str:
     attributes = place.periods.attributes
-    return "".join(f" {attributes[at].phrases[code]}" for at, code in sorted(place.path))
+    phrases = [attributes[at].phrases[code] for at, code in sorted(place.path)]
+    # The user's attributes come last, and only the first of them says "where".
+    first = sum(at < 2 for at, _ in place.path) + 1
+    phrases[first:] = ["and" + phrase.removeprefix("where") for phrase in phrases[first:]]
+    return "".join(f" {phrase}" for phrase in phrases)
 
 
 def daily_rates(place: Place) -> np.ndarray:
     """By period and kind."""
     return place.counts / np.maximum(place.days, 1)[:, None]
+
+
+def overall(place: Place) -> str:
+    old, new = daily_rates(place).sum(1)
+    return f"All events: {_rates(old, new, place) if new else 'none, ' + _rates(old, new, place)}"
 
 
 def volume(place: Place) -> str:

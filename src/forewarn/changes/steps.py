@@ -44,7 +44,10 @@ def outlasts_blips(sums: Sums, noise: Noise, usual: range, new: range) -> np.nda
     holds = np.ones(len(whole), bool)
     if len(new) > 2 * len(usual):
         return holds  # the mean of the few is too unsure to measure single weeks against
-    for length, margin in ((2, 2 * noise.variance / noise.dimensions), (3, 0)):
+    # A lone share, such as a goal's, is often near 0, where the root makes much of a few days.
+    lone = np.diff(sums.edges) == 1
+    lone[:FIRST_SHARE] = False
+    for length, margin in ((2, 2 * noise.variance / noise.dimensions), (3, lone * whole / 10)):
         firsts = np.arange(new.start, new.stop - length + 1)
         blip = sums.contrast(usual.start, usual.stop, firsts, firsts + length).max(0)
         holds &= whole >= blip + margin

@@ -33,12 +33,12 @@ def what_changed(history: History, step: Step, comparison: Comparison) -> str:
     else:
         name = DAY_SEGMENT if step.facet == "time_of_day" else step.facet
         said = _movers(root, [each.name for each in root.periods.attributes].index(name))
-    if (more := _from_trees(step, comparison, len(said))) and more not in said:
+    if len(said) == 1 and (more := _from_trees(step, comparison)) and more not in said:
         said.append(more)
     return "; ".join(map(sentences.continuing, said))
 
 
-def _from_trees(step: Step, comparison: Comparison, said: int) -> str | None:
+def _from_trees(step: Step, comparison: Comparison) -> str | None:
     """The leading difference, if it is of another sort or narrows down where the change lies."""
     if not comparison.differences or comparison.root.counts.sum(1).min() < _LEAST_EVENTS:
         return None
@@ -48,7 +48,7 @@ def _from_trees(step: Step, comparison: Comparison, said: int) -> str | None:
         return sentences.mix(comparison.root, with_total=False)
     overall = abs(after.rate - before.rate) * after.days
     whole = overall if other else max(overall, sum(each.events for each in comparison.differences))
-    return leading.text if leading.events > whole / 2 and (other or said == 1) else None
+    return leading.text if leading.events > whole / 2 else None
 
 
 def _movers(root: Place, attribute: int) -> list[str]:

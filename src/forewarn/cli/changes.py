@@ -130,6 +130,7 @@ def diff(
     if output is not None:
         write_json(found, output)
         return
+    print(f"{found['overall']}.\n")
     rows = [(each["kind"], each["text"]) for each in found["differences"] + found["motifs"]]
     if rows:
         show(pl.DataFrame(rows, ["kind", "difference"], orient="row"))

@@ -18,7 +18,7 @@ from forewarn.changes.findings import Finding
 from forewarn.changes.goals import Practice
 from forewarn.changes.history import History
 from forewarn.changes.survey import Survey
-from forewarn.report.diff import WORDS, DiffView, legend
+from forewarn.report.diff import WORDS, DiffView, timeline_legend
 from forewarn.report.drawings import Colours, Timeline, colours_for, note_letter, sparkline
 from forewarn.report.figure import COLOURS, RULE, chart
 from forewarn.report.page import write_page
@@ -94,7 +94,7 @@ def _draw(
     steps = [change.step for change in entity.finding.changes]
     timeline = Timeline.of(history, calendar, steps, notes)
     entity.pictures["events"] = timeline.events(colours)
-    entity.legend = legend(history.kinds, colours)
+    entity.legend = timeline_legend(history, colours)
     entity.notes = [
         (note_letter(index), calendar.words(day), note) for index, (day, note) in enumerate(notes)
     ]

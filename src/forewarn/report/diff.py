@@ -7,8 +7,10 @@ import numpy as np
 from markupsafe import Markup
 
 from forewarn.changes.diff import Diff
+from forewarn.changes.history import History
 from forewarn.changes.sentences import amount, noun
 from forewarn.report.drawings import OTHER, Colours, Timeline, colours_for, heat_maps
+from forewarn.report.figure import RULE
 from forewarn.report.page import write_page
 from forewarn.report.tree_rows import TreeRows
 
@@ -43,11 +45,16 @@ def legend(kinds: list[str], colours: Colours) -> dict[str, str]:
     return named | ({"other kinds": OTHER} if len(kinds) > len(named) else {})
 
 
+def timeline_legend(history: History, colours: Colours) -> dict[str, str]:
+    unobserved = {} if history.observed.all() else {"outage or away": RULE}
+    return legend(history.kinds, colours) | unobserved
+
+
 def write_diff_report(diff: Diff, path: str | os.PathLike[str]) -> None:
     history = diff.history
     colours = colours_for(history.kinds, np.bincount(history.kind))
     timeline = Timeline(history, diff.calendar, [(diff.before, False), (diff.after, False)])
     write_page(
         "diff.html", path, view=DiffView.of(diff, colours), timeline=timeline.events(colours),
-        legend=legend(history.kinds, colours), **WORDS,
+        legend=timeline_legend(history, colours), **WORDS,
     )  # fmt: skip

@@ -63,13 +63,15 @@ class TreeRows:
         marks = [number for number, each in enumerate(differences, 1) if each.path == path]
         alike = bool(old and new and old.attribute is new.attribute)
         below = any(each.path[:depth] == path and len(each.path) > depth for each in differences)
-        folded = self._folding and alike and depth > 0 and not below
+        folded = self._folding and (alike or not (old and new)) and depth > 0 and not below
         yield Row((Cell(label, depth, old, folded), Cell(label, depth, new, folded)), marks)
+        if folded:
+            return
         if not alike:
             yield from (
                 Row(cells, []) for cells in zip_longest(_below(old, depth), _below(new, depth))
             )
-        elif old and new and (attribute := old.attribute) and not folded:
+        elif old and new and (attribute := old.attribute):
             index = [each.name for each in self._comparison.periods.attributes].index(
                 attribute.name
             )
