@@ -63,8 +63,8 @@ def read_truth(
         )
     if len(classes) > 2:
         raise ForewarnError(
-            f"The labels have {len(classes):,} classes ({some_of(classes)}), and a model takes two. "
-            "Recode them as 0 and 1; `mine` takes any number."
+            f"The labels have {len(classes):,} classes ({some_of(classes)}), and a model takes "
+            "two. Recode them as 0 and 1; `mine` takes any number."
         )
     return Truth(instances, labels == 1, classes, table)
 

@@ -99,7 +99,8 @@ def training_cohort(
     ignore, trust = ([names] if isinstance(names, str) else names for names in (ignore, trust))
     if unknown := {*ignore, *trust} - set(events.variables):
         raise ForewarnError(
-            f"{events.source} has no variable {min(unknown)!r}. It has {some_of(events.variables, 30)}."
+            f"{events.source} has no variable {min(unknown)!r}. "
+            f"It has {some_of(events.variables, 30)}."
         )
     periods = read_stays(stays, events, reading)
     truth = read_truth(target, events, periods, reading)

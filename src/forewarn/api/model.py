@@ -120,7 +120,7 @@ class Model:
         stays: Source | None = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """`entity, time, pattern`: a row for each pattern that holds at each of `predict`'s points."""
+        """`entity, time, pattern`: a row for each pattern that holds at `predict`'s points."""
         table, records, periods = self.read(events, stays, reading)
         points = points_table(table, at, every, periods, reading)
         instances, order = instances_at(table, points)
@@ -172,7 +172,7 @@ class Model:
         stays: Source | None = None,
         **reading: Unpack[ReadOptions],
     ) -> None:
-        """Write one HTML page: the scorecard, with an entity's course and an evaluation if given."""
+        """Write an HTML page: the scorecard, with an entity's course and an evaluation if given."""
         from forewarn.report.risk import write_risk_report
 
         if (events is None) != (entity is None):

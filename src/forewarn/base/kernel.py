@@ -4,11 +4,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.core import event
 
 from forewarn.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Widens an index in a kernel, where a second integer type would compile its callees again.
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 _KERNEL = {"error_model": "numpy", "cache": True, "nogil": True, "no_cfunc_wrapper": True}
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}

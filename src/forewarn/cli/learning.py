@@ -37,7 +37,8 @@ def fit(
         float | None,
         o.option(
             "RATE",
-            "Alarms per entity-day, or per instance where days are unknown. [default: one for each outcome]",
+            "Alarms per entity-day, or per instance where days are unknown. "
+            "[default: about one for each outcome]",
         ),
     ] = None,
     sensitivity: Annotated[

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.patterns.sequences import Sequences
 
 NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)
@@ -43,12 +43,17 @@ def layout_of(
     opened = int(sequences.reach.sum(where=bit < len(in_play), dtype=np.int64))
     if size * (24 + 16 * words) + 4 * opened > room or max(size, opened) >= 2**31:
         raise MemoryError
-    layout = Layout(
-        bit, np.empty((size, 4), np.int32), np.empty(size, np.int32), np.empty(opened + 1, np.int32),
-        np.empty((size, 2 * words), np.int64), np.cumsum(np.bincount(labels)),
-    )  # fmt: skip
+    spans, sets = np.empty((size, 4), np.int32), np.empty((size, 2 * words), np.int64)
+    by_end, lists = np.empty(size, np.int32), np.empty(opened + 1, np.int32)
+    layout = Layout(bit, spans, by_end, lists, sets, np.cumsum(np.bincount(labels)))
     _index(sequences, np.zeros(64 * words, np.int32), np.zeros(2 * words, np.int64), layout)
     return layout
+
+
+def pair_count(layout: Layout, recent: np.ndarray) -> int:
+    """How many matches of two intervals there are, which a third state multiplies the work by."""
+    totals = layout.spans[recent].sum(axis=0, dtype=np.int64)
+    return int(totals[NEAR_TO] - totals[NEAR_FROM] + totals[OPEN_TO] - totals[OPEN_FROM])
 
 
 @lean_kernel
@@ -65,7 +70,7 @@ def _count_presence(
 
 @lean
 def flip(words: np.ndarray, at: int, bit: int, when: bool) -> None:
-    words[np.uint64(at + (bit >> 6))] ^= np.int64(when) << (bit & 63)
+    words[np.uint64(at + (bit >> 6))] ^= wide(when) << (bit & 63)
 
 
 @lean_kernel
@@ -78,13 +83,13 @@ def _index(sequences: Sequences, near: np.ndarray, sets: np.ndarray, out: Layout
     for i in range(len(out.bit)):
         # Every interval joins the near ones as it closes, those of the instance before included.
         while near_to < i + sequences.near_to[i]:
-            bit = np.int64(out.bit[np.uint64(out.by_end[near_to])])
+            bit = wide(out.bit[np.uint64(out.by_end[near_to])])
             flip(sets, 0, bit, (near[bit] == 0) & (bit != rare))
             flip(sets, words, bit, bit != rare)
             near[bit] += 1
             near_to += 1
         while near_from < i + sequences.near_from[i]:
-            bit = np.int64(out.bit[np.uint64(out.by_end[near_from])])
+            bit = wide(out.bit[np.uint64(out.by_end[near_from])])
             near[bit] -= 1
             flip(sets, 0, bit, (near[bit] == 0) & (bit != rare))
             near_from += 1
@@ -102,4 +107,4 @@ def _index(sequences: Sequences, near: np.ndarray, sets: np.ndarray, out: Layout
         span[OPEN_FROM], span[OPEN_TO] = open_from, open_to
         for word in range(2 * words):
             out.sets[i, word] = sets[word]
-        flip(sets, words, np.int64(out.bit[i]), out.bit[i] != rare)
+        flip(sets, words, wide(out.bit[i]), out.bit[i] != rare)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.base.parallel import parallel_map
 from forewarn.patterns.pattern import Pattern, overlap_count
 from forewarn.states.instances import Instances
@@ -27,6 +27,7 @@ class PatternTable(NamedTuple):
     state: np.ndarray
     overlaps: np.ndarray
     gap: np.ndarray
+    momentary: np.ndarray
     order: np.ndarray  # patterns with the same gap and last state are together
 
 
@@ -48,8 +49,9 @@ class Matcher:
         state = np.array(placed, np.int64)
         overlaps = np.array([n for pattern in patterns for n in (*pattern.overlaps, 0)], np.int64)
         gap = np.array([pattern.gap for pattern in patterns], np.int64)
+        momentary = np.array([pattern.momentary for pattern in patterns], bool)
         order = np.lexsort((state[offsets[1:] - 1], gap))
-        self.table = PatternTable(offsets, state, overlaps, gap, order)
+        self.table = PatternTable(offsets, state, overlaps, gap, momentary, order)
 
     def on(self, records: Records) -> "Matcher":
         """The same patterns in other records, at no cost."""
@@ -94,23 +96,45 @@ def _match_all(
     match: Match,
     holds: np.ndarray,
 ) -> None:
-    """`live` lists the instances in which the last state is recent, and since when."""
+    """`live` lists the instances in which the last state is recent, and since when.
+
+    A lone instance always takes the full search, which leaves its runs in `match`.
+    """
     last_state, gap, count = -1, -1, 0
     for pattern in patterns.order:
         last = patterns.offsets[pattern + 1] - 1
+        if patterns.momentary[pattern] and len(timeline.now) > 1:
+            _all_now(
+                timeline,
+                states,
+                patterns.state[patterns.offsets[pattern] : last + 1],
+                holds[pattern],
+            )
+            continue
         if patterns.state[last] != last_state or patterns.gap[pattern] != gap:
             last_state, gap, count = patterns.state[last], patterns.gap[pattern], 0
             for instance in range(len(timeline.now)):
                 since = recent_since(timeline, states, last_state, instance, gap)
-                above = np.int64(timeline.cursor[states.signal[last_state], instance])
+                above = wide(timeline.cursor[states.signal[last_state], instance])
                 live[0, count], live[1, count] = instance, since
                 count += latest_row(timeline, states, last_state, instance, above, since) >= 0
-        # A lone state needs no search, unless one instance is being explained.
         settled = patterns.offsets[pattern] == last and len(timeline.now) > 1
         for i in range(count):
             holds[pattern, live[0, i]] = settled or _search(
                 timeline, states, patterns, pattern, live[0, i], live[1, i], match
             )
+
+
+@lean
+def _all_now(timeline: Timeline, states: StateTable, own: np.ndarray, holds: np.ndarray) -> None:
+    """A summary has one row for each instance, in order, so a conjunction is a plain sweep."""
+    for instance in range(len(holds)):
+        holds[instance] = True
+    for state in own:
+        low, high = states.low[state], states.high[state]
+        levels = timeline.level[timeline.begin[states.signal[state], 0] :]
+        for instance in range(len(holds)):
+            holds[instance] &= (low <= levels[instance]) & (levels[instance] <= high)
 
 
 @lean

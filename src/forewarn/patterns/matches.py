@@ -9,7 +9,7 @@ one too. So one match is counted for 64 states at a time, and matches that are a
 import numpy as np
 
 from forewarn.base.bits import add_bits, prefetch
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, flip
 
 _HEAD = 0xFFFFFFFF
@@ -91,8 +91,8 @@ def note_extensions(
         for word in range(words):
             ahead[word] = 0
         for i in range(span[OPEN_FROM], span[OPEN_TO]):
-            new = np.int64(layout.open[np.uint64(i)])
-            bit = np.int64(layout.bit[np.uint64(new)])
+            new = wide(layout.open[np.uint64(i)])
+            bit = wide(layout.bit[np.uint64(new)])
             key, place = 64 * words + bit, at + 1 + (bit >> 6)
             while place < at + width:
                 key += 64 * words * (matches[np.uint64(place)] >> (bit & 63) & 1)
@@ -101,14 +101,14 @@ def note_extensions(
                 noted = _note(matches, at, width, child[np.uint64(key)], new, ahead, notes, noted)
             flip(ahead, 0, bit, True)
         for i in range(span[NEAR_FROM], span[NEAR_TO]):
-            new = np.int64(layout.by_end[np.uint64(i)])
+            new = wide(layout.by_end[np.uint64(i)])
             row = child[np.uint64(layout.bit[np.uint64(new)])]
             if row >= 0:
                 for word in range(words):
                     ahead[word] = 0
                 for j in range(span[OPEN_FROM], span[OPEN_TO]):
                     other = np.uint64(layout.open[np.uint64(j)])
-                    flip(ahead, 0, np.int64(layout.bit[other]), np.int64(other) < new)
+                    flip(ahead, 0, wide(layout.bit[other]), wide(other) < new)
                 noted = _note(matches, at, width, row, new, ahead, notes, noted)
     return noted
 
@@ -156,7 +156,7 @@ def _note(
 
 @lean
 def append_if_new(match: np.ndarray, arena: np.ndarray, first: int, stop: int) -> int:
-    """Add a match to arena[first:stop] unless it has the future of one there. Returns the new stop."""
+    """Add a match to arena[first:stop] unless one there has its future. Returns the new stop."""
     width = len(match)
     at, oldest = stop - width, max(first, stop - _MERGES_WITHIN * width)
     while at >= oldest and (arena[np.uint64(at)] ^ match[0]) <= _HEAD:

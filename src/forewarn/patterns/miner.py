@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
-from math import ceil
+from math import ceil, inf
 
 import numpy as np
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
-from forewarn.patterns.layout import Layout, layout_of, states_in_play
+from forewarn.patterns.layout import Layout, layout_of, pair_count, states_in_play
 from forewarn.patterns.minimal import Rules
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.patterns.search import Found, Work
@@ -35,17 +35,18 @@ class Search:
     max_size: int = SIZE
     delta: float | None = DELTA  # None keeps every frequent pattern
     max_memory: float = MAX_MEMORY
+    most_pairs: float = inf  # a caller that may settle for two states says when
 
     def __post_init__(self) -> None:
         if not 0 < self.min_support <= 1:
             raise ForewarnError(
-                f"--min-support is a share of a class, above 0 and at most 1, not {self.min_support}."
+                f"--min-support is a share, above 0 and at most 1, not {self.min_support}."
             )
         if self.max_size not in range(1, MAX_SIZE + 1):
             raise ForewarnError(f"--max-size must be from 1 to {MAX_SIZE}, not {self.max_size}.")
         if self.delta is not None and not 0 < self.delta < 1:
             raise ForewarnError(f"--delta is a probability between 0 and 1, not {self.delta}.")
-        if not 0 < self.max_memory < float("inf"):
+        if not 0 < self.max_memory < inf:
             raise ForewarnError(f"--max-memory is a number of GB above 0, not {self.max_memory}.")
 
     @property
@@ -102,6 +103,8 @@ def mine_patterns(
         what = f"the histories of {len(labels):,} instances"
         raise search.too_large(what, "Give fewer instances, raise --min-support") from None
 
+    if search.most_pairs < inf and pair_count(layout, sequences.recent) > search.most_pairs:
+        rules = rules._replace(max_size=min(rules.max_size, 2))
     below = partial(_search_below, layout, rules, search)
     pieces, total = [_room_for(0, rules)], 0
     for piece in parallel_map(below, _roots(sequences, layout, labels, len(in_play)), "Mining"):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean
+from forewarn.base.kernel import lean, wide
 from forewarn.patterns.score import score_from
 
 PRUNES_FROM = 0.7  # below this delta, a smaller extension may outscore the "best" one
@@ -38,7 +38,7 @@ def may_improve(path: np.ndarray, size: int, rules: Rules) -> bool:
     if rules.delta < PRUNES_FROM:
         return True
     for label in range(len(rules.floors)):
-        n11, n12 = path[size, label], np.int64(0)
+        n11, n12 = path[size, label], wide(0)
         if n11 >= rules.floors[label] and _least_score(
             path, size + 1, label, n11, n12, rules.delta
         ):

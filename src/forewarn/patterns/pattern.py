@@ -22,11 +22,15 @@ class Pattern:
         later = len(self.overlaps)
         return ["c" * n + "b" * (later - i - n) for i, n in enumerate(self.overlaps)]
 
-    def without(self, place: int) -> "Pattern":
-        """The pattern with one state left out."""
-        overlaps = [n - (i < place <= i + n) for i, n in enumerate(self.overlaps) if i != place]
-        states = self.states[:place] + self.states[place + 1 :]
-        return Pattern(states, tuple(overlaps[: len(states) - 1]), self.gap)
+    @property
+    def momentary(self) -> bool:
+        """Whether it is summaries that all hold now: points at one moment, in name order."""
+        names = [state.track.name for state in self.states]
+        return (
+            all(state.track.signal.summarises for state in self.states)
+            and "b" not in "".join(self.relations)
+            and names == sorted(set(names))
+        )
 
 
 @lean

@@ -25,8 +25,8 @@ def bayesian_score(
     """The posterior of "higher", against "equal" and "lower", all equally likely beforehand.
 
     Of the instances where the pattern holds, `n11` have the label and `n12` do not; `n21` and `n22`
-    count the rest likewise. The priors are whole-number Beta parameters for the label's probability:
-    the shared one if it is equal, and the two apart if it is not.
+    count the rest likewise. The priors are whole-number Beta parameters for the label's
+    probability: the shared one if it is equal, and the two apart if it is not.
 
     >>> round(bayesian_score(8, 2, 2, 8), 10)
     0.9650656102

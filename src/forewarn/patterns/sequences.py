@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean_kernel
+from forewarn.base.kernel import lean_kernel, wide
 from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
 from forewarn.states.records import Records
@@ -87,10 +87,10 @@ def _lay_out(
         now, size = timeline.now[instance], 0
         for track in range(len(tracks.signal)):
             signal = tracks.signal[track]
-            above = cursor = np.int64(timeline.cursor[signal, instance])
+            above = cursor = wide(timeline.cursor[signal, instance])
             while above > timeline.begin[signal, instance]:
                 row = above - 1
-                state = np.int64(tracks.state[tracks.offset[track] + timeline.level[row]])
+                state = wide(tracks.state[tracks.offset[track] + timeline.level[row]])
                 if state < 0:
                     above = timeline.streak[row]
                     continue

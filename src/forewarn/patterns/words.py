@@ -10,8 +10,8 @@ from forewarn.states.words import state_words
 
 def pattern_words(pattern: Pattern, clock: Clock, lookback: int | None) -> str:
     parts = [state_words(state, clock) for state in pattern.states]
-    if all(state.track.signal.summarises for state in pattern.states):
-        return " and ".join(parts)  # each speaks of the instance's own moment
+    if pattern.momentary:
+        return " and ".join(parts)
     track, gap = pattern.states[-1].track, clock.words(pattern.gap)
     signal = track.signal
     # With no lookback, the last interval of a track that has no other state never gives way.

@@ -1,6 +1,8 @@
 """The plots of an evaluation."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from markupsafe import Markup
 from matplotlib.axes import Axes
@@ -8,11 +10,11 @@ from matplotlib.axes import Axes
 from forewarn.report.figure import COLOURS, MUTED, chart
 from forewarn.risk.evaluation import Evaluation
 
-_CHANCE = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
+_CHANCE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
 
 
 def plots_of(evaluation: Evaluation, threshold: float | None) -> dict[str, Markup]:
-    draws = {
+    draws: dict[str, Callable[..., None]] = {
         "Ranking: ROC curve": _roc,
         "Precision against sensitivity": _precision,
         "Calibration": _calibration,
@@ -20,7 +22,7 @@ def plots_of(evaluation: Evaluation, threshold: float | None) -> dict[str, Marku
     }
     return {
         title: chart(partial(draw, evaluation), title, (3, 2.6)) for title, draw in draws.items()
-    }  # type: ignore[arg-type]
+    }
 
 
 def _in_percent(axes: Axes) -> None:

@@ -52,7 +52,8 @@ def newest_row_ages(events: Events, instances: Instances) -> np.ndarray:
     entities = max(len(events.entities), instances.entity.max(initial=0) + 1)
     firsts = np.searchsorted(instances.entity, np.arange(entities + 1))
     ages = np.full(len(instances.now), -FOREVER)
-    _ages(*(column.to_numpy(writable=True) for column in columns), firsts, instances, ages)
+    entity, times = (column.to_numpy(writable=True) for column in columns)
+    _ages(entity, times, firsts, instances, ages)
     return ages
 
 

@@ -56,7 +56,7 @@ def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
             shown = f"{value:g}" if channel.kind == "number" else cohort.records.words[int(value)]
             raise ForewarnError(
                 f"The variable {channel.variable!r} gives the label away: it is {shown!r} for "
-                f"{caught[telling][0] / caught.sum():.0%} of the positives and almost nowhere else. "
-                f"If it records the outcome, add --ignore {channel.variable!r}. If it truly is "
-                f"known in advance, add --trust {channel.variable!r}."
+                f"{caught[telling][0] / caught.sum():.0%} of the positives and almost nowhere "
+                f"else. If it records the outcome, add --ignore {channel.variable!r}. If it "
+                f"truly is known in advance, add --trust {channel.variable!r}."
             )

@@ -16,7 +16,7 @@ def adjust(
     penalty: float,
     weights: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, float]:
-    """The ridge weights for features[feature, row], and a free intercept, that best add to `offset`."""
+    """Ridge weights for features[feature, row], and a free intercept, to add to `offset`."""
     design = np.vstack([features, np.ones(len(labels))])
     ridge = np.append(np.full(len(features), penalty), 1e-9)
 

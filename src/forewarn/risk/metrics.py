@@ -102,7 +102,7 @@ def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
 
 
 def net_benefits(risks: np.ndarray, labels: np.ndarray, threshold: float) -> np.ndarray:
-    """Each instance's part: 1 for acting rightly, and the threshold's odds against acting wrongly."""
+    """Each instance's part: 1 for acting rightly, less the threshold's odds for acting wrongly."""
     return (risks >= threshold) * np.where(labels, 1, -threshold / max(1 - threshold, 1e-12))
 
 

@@ -91,7 +91,7 @@ def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
 def schedule(
     periods: Periods, outcomes: Outcomes, horizon: int, every: int, first_look: Outcomes | None
 ) -> Scheduled:
-    """An instance at each step before a period's first outcome, positive if that is within the horizon.
+    """An instance at each step before a period's first outcome: positive within the horizon.
 
     `first_look` is when the outcome's variable was read. An entity that meets a rule at its first
     reading in a period came in with it, as did one whose outcome is at the very start.

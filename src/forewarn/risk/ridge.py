@@ -1,4 +1,4 @@
-"""Ridge logistic regression on many 0/1 features, held as bits: a thirty-second of floats' memory."""
+"""Ridge logistic regression on many 0/1 features, held as bits to spare time and memory."""
 
 from collections.abc import Iterator
 

@@ -40,7 +40,8 @@ def facts(file: ModelFile) -> list[str]:
         silence = f", then silence for {clock.words(in_ticks(alarm.silence))}" * bool(alarm.silence)
         lines.append(
             f"Alarm at a risk of {share(alarm.threshold)}{silence}. On held-out entities: "
-            f"{alarm.rate:.2g} alarms per {alarm.per}, {share(alarm.sensitivity)} of outcomes caught."
+            f"{alarm.rate:.2g} alarms per {alarm.per}, "
+            f"{share(alarm.sensitivity)} of outcomes caught."
         )
     return lines
 

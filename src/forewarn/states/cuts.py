@@ -47,7 +47,7 @@ def _steps(ordered: np.ndarray) -> np.ndarray:
 
 
 def _roundest(below: np.ndarray, above: np.ndarray, target: np.ndarray) -> np.ndarray:
-    """For each range (below, above], the number in it with the fewest digits, nearest the target."""
+    """For each range (below, above], its number with the fewest digits, nearest the target."""
     size = np.maximum(np.abs(below), np.abs(above))
     units = 10.0 ** (np.floor(np.log10(size))[:, None] + 1 - np.arange(12))
     units = np.stack([units, units / 2], axis=2).reshape(len(size), 24)

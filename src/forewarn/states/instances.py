@@ -7,7 +7,7 @@ import polars as pl
 
 from forewarn.events import Events
 
-_MOST_CELLS = 4_000_000  # instances times columns in one shard
+_MOST_CELLS = 1_000_000  # instances times columns in one shard
 _LEAST, _SHARDS = 500, 8  # a small job is cut finer, so that every core has work
 
 

@@ -26,7 +26,7 @@ class _Wanted(NamedTuple):
 
 
 class Plan:
-    """Made once for some states, and used for any records. Summaries come first among its signals."""
+    """Made once for some states, and used for any records. Its summaries are its first signals."""
 
     def __init__(self, states: Sequence[State], lookback: int | None) -> None:
         self.lookback = lookback

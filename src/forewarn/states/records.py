@@ -67,7 +67,7 @@ class Records:
         return Records({**self.channels, ENTRY: entries.take(order)}, self.words)
 
 
-_NO_ROWS = Rows(np.empty(0, np.int32), *[np.empty(0, np.int64)] * 3, np.empty(0))
+_NO_ROWS = Rows(*(np.empty(0, kind) for kind in (np.int32, np.int64, np.int64, np.int64, float)))
 
 
 def read_records(events: Events, wanted: Collection[Channel] | None = None) -> Records:
@@ -172,7 +172,7 @@ def _gather(
     split_overlaps: bool,
     groups: list[tuple[Channel, np.ndarray]],
 ) -> dict[Channel, Rows]:
-    channels = {}
+    channels: dict[Channel, Rows] = {}
     for channel, order in groups:
         rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(order)
         order = np.arange(len(order), dtype=np.int32)

@@ -33,7 +33,7 @@ def rounded(ticks: float, clock: Clock, *, upward: bool = False) -> int:
     ladder = np.maximum(np.round(np.multiply(units, TICKS)), 1)
     ladder = ladder[ladder < FOREVER / 2]
     if upward:
-        return int(ladder[min(np.searchsorted(ladder, ticks), len(ladder) - 1)])
+        return int(ladder[min(int(np.searchsorted(ladder, ticks)), len(ladder) - 1)])
     return int(ladder[np.abs(np.log(ladder / max(ticks, 1))).argmin()])
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, Rows
 from forewarn.states.sorting import first_from
@@ -61,7 +61,7 @@ def _editions(
     """Write each edition's span of rows and of instances, and return how many there are."""
     now, count, stop, high = instances.now, 0, 0, 0
     while stop < len(now):
-        first, entity = stop, np.int64(instances.entity[stop])
+        first, entity = stop, wide(instances.entity[stop])
         while stop < len(now) and instances.entity[stop] == entity:
             stop += 1
         low = high

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean
+from forewarn.base.kernel import lean, wide
 from forewarn.states.series import horizon
 
 
@@ -39,7 +39,7 @@ class Timeline(NamedTuple):
 def latest_row(
     timeline: Timeline, states: StateTable, state: int, instance: int, above: int, earliest: int
 ) -> int:
-    """The last row of the state's last run below row `above` to end at `earliest` or later, or -1."""
+    """The last row of the state's last run below `above` to end at `earliest` or later, or -1."""
     begin = timeline.begin[states.signal[state], instance]
     earliest = max(earliest, horizon(timeline.now[instance], states.memory[state]))
     row = above - 1
@@ -57,7 +57,7 @@ def run_ending(
 ) -> tuple[int, int, int]:
     """The first row, the start and the end of the state's run that ends with `row`."""
     begin, now = timeline.begin[states.signal[state], instance], timeline.now[instance]
-    first = np.int64(timeline.streak[row])
+    first = wide(timeline.streak[row])
     while (
         states.joins[state]
         and first > begin

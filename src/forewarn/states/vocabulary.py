@@ -133,7 +133,7 @@ def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[l
         yield over(windows[-1], "latest")
         values = ordered_sample(series.value)
         several = _OF_SEVERAL if len(values) and values[0] < values[-1] else ()
-        # Doses and outputs add up, and vary widely above zero. A total of heart rates means nothing.
+        # Doses and outputs add up, and vary widely above zero. A total of pulses means nothing.
         if (
             several
             and values[len(values) // 100] >= 0

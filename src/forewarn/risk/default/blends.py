@@ -59,7 +59,7 @@ def _nearest(
     partners: np.ndarray,
 ) -> None:
     for i in range(len(drawn)):
-        own, least, partners[i] = places[drawn[i]], 2**31, drawn[i]
+        own, least, partners[i] = places[drawn[i]], np.int32(2**31 - 1), drawn[i]
         for step in range(min(_CANDIDATES, len(candidates) // 10)):
             other = candidates[(starts[i] + step) % len(candidates)]
             theirs, distance = places[other], np.int32(0)

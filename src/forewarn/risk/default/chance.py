@@ -10,7 +10,7 @@ _DRAWS = 5
 
 
 def beats_chance(cohort: Cohort, scores: np.ndarray, rng: np.random.Generator) -> bool:
-    return np.mean([_rank_z(cohort, scores, rng) for _ in range(_DRAWS)]) >= _LEAST_Z
+    return sum(_rank_z(cohort, scores, rng) for _ in range(_DRAWS)) / _DRAWS >= _LEAST_Z
 
 
 def _rank_z(cohort: Cohort, scores: np.ndarray, rng: np.random.Generator) -> float:

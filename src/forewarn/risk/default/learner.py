@@ -23,9 +23,8 @@ from forewarn.states.vocabulary import Scope, common_channels, levels_of
 MAX_PATTERNS, MOST_PATTERNS = 100, 500
 MOST_INSTANCES = 60_000
 _FOLDS = 5
-_PULL = 0.75
-_BLENDS, _ROUNDS = 24_000, 16
-_TRIAL_BLENDS, _TRIAL_ROUNDS = 8_000, 6
+_BLENDS, _BLENDS_A_ROW, _ROUNDS = 24_000, 12, 16
+_TRIAL_SHARE, _TRIAL_ROUNDS = 3, 6  # a fold's student has a third of the blends
 _MOST_HELD_OUT = 200_000  # instances that the alarm is set on
 
 
@@ -73,7 +72,7 @@ def fit_default(cohort: Cohort, settings: Settings) -> Learned:
 
     # Accuracy matters most where a risk is least certain, at the outcome's true prevalence.
     risks = expit(teacher.held_out + cohort.log_odds - sample.log_odds)
-    pull = stands_for * (risks * (1 - risks)) ** _PULL
+    pull = stands_for * np.sqrt(risks * (1 - risks))
     stock = Stock(table, vocabulary.variables(), sample.groups, teacher.importance(len(odds)), pull)
     lesson = Lesson(stock, teacher, folds, len(columns))
     tasks = list(enumerate(rng.integers(2**32, size=_FOLDS + 1).tolist()))
@@ -109,7 +108,8 @@ def _learn(lesson: Lesson, sizes: list[int], task: tuple[int, int]) -> Trial:
     """One fold's student, or past the last fold, the student of every teacher and all the rows."""
     fold, seed = task
     rng, held, final = np.random.default_rng(seed), lesson.folds == fold, fold == _FOLDS
-    blends = blend(lesson.stock, np.flatnonzero(~held), _BLENDS if final else _TRIAL_BLENDS, rng)
+    count = min(_BLENDS, _BLENDS_A_ROW * len(held)) // (1 if final else _TRIAL_SHARE)
+    blends = blend(lesson.stock, np.flatnonzero(~held), count, rng)
     teachers = range(_FOLDS) if final else [fold]
     target = np.mean([lesson.teacher.log_odds(blends.levels, own) for own in teachers], axis=0)
     student = Student(blends, target, lesson.summaries, rng)

@@ -16,11 +16,13 @@ from forewarn.risk.scorecard import expit
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.series import series_of
 from forewarn.states.thresholds import Thresholds
-from forewarn.states.tracks import ENTRY, Channel, Signal, State
+from forewarn.states.tracks import Channel, Signal, State
 from forewarn.states.vocabulary import Scope
 
 _TAILS = np.array([0.03, 0.15, 0.85, 0.97])
 _MOST_STATES = 190
+_MOST_READINGS = 2_000  # within an instance's lookback, over the channels mined
+_MOST_PAIRS = 3_000_000  # of intervals, past which patterns stop at two states
 _MOST_CASES = 700  # mined on, in each half
 _SUPPORT, _SIZE, _DELTA = 0.05, 3, 0.95
 _TRIED = 12  # for each gap and half
@@ -54,24 +56,29 @@ def _states(
     cohort: Cohort, channels: list[Channel], scope: Scope, thresholds: Thresholds
 ) -> list[State]:
     """Unusual readings, and the states of texts, points and intervals."""
-    records, last, states = cohort.records, cohort.instances.last_of_each(), []
+    last, lookback = cohort.instances.last_of_each(), scope.windows[-1]
     last = last.take(slice(None, None, 1 + len(last.now) // 1000))
+    states: list[State] = []
+    room = _MOST_READINGS * len(last.now)
     for channel in channels:
-        if channel.fixed or channel == ENTRY or len(states) >= _MOST_STATES:
+        if channel.fixed or (channel.kind != "number" and channel.only is None):
             continue
-        signal = Signal(channel)
-        if channel.kind == "number":
-            ordered = ordered_sample(series_of(records, channel, last, None).value)
-            cuts = scope.ranges.get(channel.variable) or {
-                *cuts_at(ordered, _TAILS),
-                *valley_cuts(ordered),
-            }
-            states += [
-                thresholds.beyond(signal, cut, 2 * np.searchsorted(ordered, cut) >= len(ordered))
-                for cut in sorted(cuts)
-            ]
-        elif channel.only is not None:
+        series, signal = series_of(cohort.records, channel, last, lookback), Signal(channel)
+        if len(series.time) > room or len(states) >= _MOST_STATES:
+            continue
+        room -= len(series.time)
+        if channel.only is not None:
             states.append(thresholds.text(signal, channel.only))
+            continue
+        ordered = ordered_sample(series.value)
+        cuts = scope.ranges.get(channel.variable) or {
+            *cuts_at(ordered, _TAILS),
+            *valley_cuts(ordered),
+        }
+        for cut in sorted(cuts):
+            states.append(
+                thresholds.beyond(signal, cut, bool(2 * (ordered < cut).sum() >= len(ordered)))
+            )
     return states[:_MOST_STATES]
 
 
@@ -93,7 +100,7 @@ def _hard_instances(
 
 
 def _best_mined(hard: Cohort, states: list[State], gap: int, lookback: int) -> list[Pattern]:
-    search = Search(gap, _SUPPORT, _SIZE, _DELTA)
+    search = Search(gap, _SUPPORT, _SIZE, _DELTA, most_pairs=_MOST_PAIRS)
     mined = mine_patterns(hard.records, states, hard.instances, hard.labels, search, lookback)
     counts, sizes = mined.found.counts, np.bincount(hard.labels)
     share, length = counts.sum(axis=1) / len(hard), (mined.found.keys >= 0).sum(axis=1)
@@ -108,7 +115,7 @@ def _best_mined(hard: Cohort, states: list[State], gap: int, lookback: int) -> l
 
 
 def _evidence(holds: np.ndarray, cohort: Cohort, risks: np.ndarray) -> np.ndarray:
-    """For each pattern, a z score for adding it to the model, with each entity as one observation."""
+    """A z score for adding each pattern to the model, with each entity as one observation."""
     spread, log_odds = risks * (1 - risks), np.log(risks / (1 - risks))
     # What merely restates the model's own log-odds is no news.
     basis = np.array([np.ones(len(risks)), log_odds - np.average(log_odds, weights=spread)])

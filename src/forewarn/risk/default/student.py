@@ -12,19 +12,17 @@ import numpy as np
 from forewarn.base.bits import packed
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.default.selection import Pool, pool_of, select
-from forewarn.risk.default.table import Condition, Table, best_split
+from forewarn.risk.default.table import Condition, Table, best_split, is_disguise
 from forewarn.states.vocabulary import LEVELS
 
 Rule = tuple[Condition, ...]
 
 MOST_CONDITIONS = 3
 _COST = 1.1  # how much more a rule must explain for each further condition
-_RIDGE = 0.002  # of the rows; it favours broad rules with small weights
+_RIDGE = 0.004  # of the rows; it favours broad rules with small weights
 _SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
 _MOST_SCANNED = 4_000  # rows within one parent
 _COUNT_BITS = 24
-# "Lactate >= 0.6" is nearly all lactates, and would only say "lactate was measured" in disguise.
-_WIDEST = 0.88
 
 
 class Rules(NamedTuple):
@@ -78,10 +76,9 @@ class Student:
         if column not in self._spreads:
             self._spreads[column] = np.bincount(self._table.levels[column, ::4], minlength=LEVELS)
         spread = self._spreads[column]
-        return (
-            not self._table.both_sides[column]
-            or spread[low : high + 1].sum() <= _WIDEST * spread[1:].sum()
-        )
+        inside = spread[low : high + 1].sum()
+        disguise = is_disguise(inside, spread[1:].sum() - inside, spread[0])
+        return not (disguise and self._table.both_sides[column])
 
     def _pool(self, rules: list[Rule]) -> Pool:
         rows, new = len(self._target), [rule for rule in rules if rule not in self._known]
@@ -102,7 +99,7 @@ class Student:
         yield from singles
         yield from (near for rule in fit.rules for near in self._neighbours(rule))
         # A rule may gain a condition, or trade one for another as though it were not yet chosen.
-        parents = [(rule, None) for rule in singles[:4]]
+        parents: list[tuple[Rule, int | None]] = [(rule, None) for rule in singles[:4]]
         for place, rule in enumerate(fit.rules):
             parents += [(rule, None)] * (len(rule) < MOST_CONDITIONS)
             parents += [
@@ -183,5 +180,5 @@ def _scan(
             total = totals[0, level] + totals[1, level] + totals[2, level] + totals[3, level]
             parts[0, level], parts[1, level] = total >> _COUNT_BITS, total & (2**_COUNT_BITS - 1)
         gains[i], levels[i, 0], levels[i, 1] = best_split(
-            table, columns[i], parts[0], parts[1], 5.0, _WIDEST
+            table, columns[i], parts[0], parts[1], 5.0, True
         )

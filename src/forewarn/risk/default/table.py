@@ -29,19 +29,25 @@ class Condition(NamedTuple):
         return self.high == LEVELS - 1
 
 
+def is_disguise(inside: float, outside: float, missing: float) -> bool:
+    """Whether a condition says little but that there is a value, as "lactate >= 0.6" would."""
+    return 8 * outside < inside and 2 * outside < missing
+
+
+_is_disguise = lean(is_disguise)
+
+
 @lean
 def best_split(
-    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float, widest: float
+    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float, plain: bool
 ) -> tuple[float, int, int]:
-    """From totals by level: the most squared error that a condition removes, and its levels.
-
-    Where there are two sides, one with more than `widest` of the values is passed over.
-    """
+    """From totals by level: the most squared error that a condition removes, and its levels."""
     top, total, size = table.top[column], 0.0, 0.0
     for level in range(top + 1):
         total, size = total + sums[level], size + sizes[level]
     best, low, high = 0.0, 1, 0
     whole = total * total / (size + penalty)
+    plain &= table.both_sides[column]
     below, below_size = 0.0, 0.0
     for level in range(2, top + 1):
         below, below_size = below + sums[level - 1], below_size + sizes[level - 1]
@@ -52,7 +58,7 @@ def best_split(
             # With no missing values the two sides tie, and the rarer one reads better.
             gain = (inside**2 / (count + penalty) + rest - whole) * (1 - 1e-6 * count / (size + 1))
             if gain > best and not (
-                table.both_sides[column] and count > widest * (size - sizes[0])
+                plain and _is_disguise(count, size - sizes[0] - count, sizes[0])
             ):
                 best, low, high = gain, 1 if side else level, level - 1 if side else LEVELS - 1
     return best, low, high

@@ -154,7 +154,7 @@ def _boost(
                 _total(table.levels[column, : len(labels)], start, depth, scratch)
                 for own in range(1 << depth, 2 << depth):
                     gain, low, high = best_split(
-                        table, column, sums[own, :, 0], sums[own, :, 1], penalty, 1.0
+                        table, column, sums[own, :, 0], sums[own, :, 1], penalty, False
                     )
                     if gain > gains[own]:
                         gains[own], splits[own, 0], splits[own, 1], splits[own, 2] = (
