@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import polars as pl
+
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import ROLES, folded
 from forewarn.events.formats.delimited import delimited_table
@@ -20,6 +22,7 @@ from forewarn.events.variables import respelled, rows_by_code
 Format = Literal["json", "csv"]
 
 _NAME = "The batch"
+_OF_FACTS = {"entity", "variable", "value", "unit", "available"}
 # A reading that is empty says nothing, and is skipped as in a file. Other faults lose something.
 _EMPTY = {"no value for a numeric variable", "a value that is infinite or listed in --missing"}
 
@@ -27,7 +30,10 @@ _EMPTY = {"no value for a numeric variable", "a value that is infinite or listed
 def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
     if form == "json":
         records = numbered_records(plain_text(content, _NAME, None), _NAME)
-        return records_table(records, Origin(_NAME))
+        table = records_table(records, Origin(_NAME))
+        if {"variable"} <= set(table.frame.columns) <= _OF_FACTS:  # JSON leaves out what is empty
+            return table.having(table.frame.with_columns(time=pl.lit(None, pl.String)))
+        return table
     named = (setting(options, f"{role}_column", role) for role in ROLES)
     wanted = {folded(name) for name in (*named, *ROLES)}
     text = plain_text(content, _NAME, options.get("encoding"))

@@ -1,17 +1,19 @@
 """The tables that go with events: labels, prediction points, outcomes and stays."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 from typing import Any, Literal, Unpack, cast
 
 import polars as pl
 
+from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.events.columns import need, require, with_dates_joined, with_roles
 from forewarn.events.entities import entities_of, need_entity
 from forewarn.events.formats.files import joined
 from forewarn.events.names import as_text
-from forewarn.events.options import ReadOptions, checked, to_remember
+from forewarn.events.options import ReadOptions, checked, setting, to_remember
 from forewarn.events.raw import RawTable
 from forewarn.events.screen import report_skipped
 from forewarn.events.sources import Source, open_source
@@ -28,6 +30,7 @@ _ROLES = {
     "outcomes": ("time",),
     "stays": ("start", "end"),
 }
+_WHOLE = re.compile(r"-?[0-9]{1,12}")
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
 
@@ -91,6 +94,9 @@ def parse_time(
 ) -> int:
     """One time, such as the value of `--at`, as ticks on the events' clock."""
     reading = _beside(events, {})
+    plain = events.clock.kind == "number" and not setting(reading, "time_format")
+    if plain and (whole := _WHOLE.fullmatch(str(written))):  # a table would take a millisecond
+        return int(whole[0]) * TICKS
     if isinstance(written, datetime):
         written = written.isoformat()  # keeps any offset, which Polars' types cannot
     table = _Argument(pl.DataFrame({"time": [written]}), option)

@@ -125,9 +125,7 @@ def look(
     finding = examine(history, settings, days.calendar)
     origin, raised = history.first_day, []
     # Late rows can move a start by some days, and that is still the same transition.
-    new_from = max(
-        (max(first + 7 * LASTING - 7, stop - 7) for first, stop, _ in earlier), default=origin
-    )
+    new_from = max((first + 7 * (LASTING - 1) for first, *_ in earlier), default=origin)
     for change in finding.changes:
         # Days after the last event may be rows yet to come; if not, they are a silence.
         if origin + change.step.start >= new_from and change.step.detected <= history.day[-1] + 1:

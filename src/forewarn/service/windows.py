@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from sqlite3 import Connection
 from typing import Any
 
@@ -82,14 +83,11 @@ class Packing:
     def events(self, windows: list[np.ndarray], words: dict[str, int], clock: Clock) -> Events:
         """The entities are coded by their places in `windows`."""
         whole = np.concatenate(windows, axis=1)
-        places = [f"{place:09}" for place in range(len(windows))]
-        sizes = [window.shape[1] for window in windows]
+        places = np.repeat(np.arange(len(windows)), [window.shape[1] for window in windows])
         columns = [
-            pl.Series("entity", places, pl.Enum(places)).gather(
-                np.repeat(range(len(sizes)), sizes)
-            ),
+            _places(len(windows))[places],
             _nullable("time", whole[TIME], _NONE),
-            self._names.gather(whole[VARIABLE]),
+            self._names[whole[VARIABLE]],
             pl.Series("value", whole[VALUE].view(np.float64), nan_to_null=True),
         ]
         columns += [
@@ -100,6 +98,12 @@ class Packing:
         if (whole[WORD] >= 0).any():
             columns.append(pl.Series("text", list(words)).gather(_nullable("", whole[WORD], -1)))
         return Events(pl.DataFrame(columns), clock, "The monitor")
+
+
+@lru_cache(32)
+def _places(count: int) -> pl.Series:
+    names = [f"{place:09}" for place in range(count)]
+    return pl.Series("entity", names, pl.Enum(names))
 
 
 def _among(ids: Iterable[int]) -> str:

@@ -20,6 +20,7 @@ from forewarn.events.raw import Origin, RawTable
 # Numbers stay text, so that they are parsed as in every other format and no identifier overflows.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
+_PLAIN = bytes(set(range(256)) - set(b'"[]{}'))
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -93,7 +94,9 @@ def _written(cell: Any) -> str | None:
 
 def _decoded(content: bytes, path: Path | str, line: int) -> Any:
     if content.count(b"[") + content.count(b"{") > DEEPEST_JSON:
-        steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", content))
+        # Without escapes, only quotes and brackets matter, and most quotes enclose no bracket.
+        marks = content if b"\\" in content else content.translate(None, _PLAIN).replace(b'""', b"")
+        steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", marks))
         if any(depth > DEEPEST_JSON for depth in accumulate(steps)):
             raise ForewarnError(
                 f"{path}, line {line} nests deeper than the limit of {DEEPEST_JSON} levels. "

@@ -1,0 +1,138 @@
+import json
+import re
+from functools import partial
+
+import httpx
+import pytest
+from service.launching import launch
+
+import forewarn
+from forewarn.service import inbox
+from forewarn.service.feed import as_json
+from forewarn.service.monitor import Monitor, Options
+from forewarn.simulate import simulate_ward
+
+TOKEN = "a-token-for-the-tests"
+
+
+@pytest.fixture(scope="session")
+def ward():
+    return simulate_ward(300, seed=1)
+
+
+@pytest.fixture(scope="session")
+def model(ward):
+    return forewarn.fit(ward.events, ward.labels, ranges=ward.ranges)
+
+
+@pytest.fixture(scope="session")
+def model_file(model, tmp_path_factory):
+    path = tmp_path_factory.mktemp("model") / "model.json"
+    model.save(path)
+    return path
+
+
+def patient(name, platelets=50):
+    """Heparin, and then a count that raises an alarm if it is low."""
+    row = partial(dict, entity=name)
+    return [
+        row(time="2024-03-01T08:00", variable="platelets", value=250),
+        row(time="2024-03-01T09:00", variable="heparin", value="on", end="2024-03-03T09:00"),
+        row(time="2024-03-04T08:00", variable="platelets", value=platelets),
+    ]
+
+
+@pytest.fixture(name="patient", scope="session")
+def patient_fixture():
+    return patient
+
+
+class Embedded(Monitor):
+    """A monitor in this process, whose time passes only when a test ticks it."""
+
+    def send(self, rows, key=None):
+        return self.ingest(
+            as_json(rows if isinstance(rows, list) else rows.to_dicts()), "json", key
+        )
+
+    def items(self, kind=None):
+        with self.database.reading() as db:
+            found = inbox.after(db, self.feed, 0, 10**6)
+        return [item for item in found if kind in (None, item.kind)]
+
+    def decide(self, item, decision, **more):
+        with self.database.writing() as db:
+            inbox.decide(db, item.id, inbox.Decision(reviewer="R", decision=decision, **more))
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    """Opening another closes the last, as a restart does."""
+    opened = []
+
+    def start(model=None, db="live.db", **options):
+        while opened:
+            opened.pop().close()
+        opened.append(Embedded(tmp_path / db, model, Options(**{"replayed": True, **options})))
+        return opened[0]
+
+    yield start
+    while opened:
+        opened.pop().close()
+
+
+class Server:
+    """The real command, in a process of its own."""
+
+    token = TOKEN
+
+    def __init__(self, folder, *options):
+        self.db, self.log = folder / "live.db", folder / "log.txt"
+        self.log.write_text("")
+        arguments = ["--db", self.db, "--port", 0, "--clock", "feed", *options]
+        self.process = launch(arguments, TOKEN, self.log)
+        for _ in range(10_000):
+            if (found := re.search(r"http://[\d.]+:\d+", self.log.read_text())) or self.ended(0.02):
+                break
+        assert found, self.log.read_text()
+        self.url = found[0]
+        self.client = self.visitor(headers={"Authorization": f"Bearer {TOKEN}"})
+
+    def ended(self, within):
+        self.process.join(within)
+        return not self.process.is_alive()
+
+    def visitor(self, **options):
+        return httpx.Client(base_url=self.url, timeout=120, trust_env=False, **options)
+
+    def send(self, rows, **headers):
+        return self.client.post("/api/events", content=json.dumps(rows), headers=headers)
+
+    def get(self, path, **params):
+        return self.client.get(path, params=params).raise_for_status().json()
+
+    def alarm_for(self, name):
+        self.send(patient(name)).raise_for_status()
+        items = self.get("/api/inbox", limit=1000)["items"]
+        (item,) = [own for own in items if (own["entity"], own["kind"]) == (name, "alarm")]
+        return item
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.join()
+        self.client.close()
+
+
+@pytest.fixture(scope="session")
+def start_server():
+    return Server
+
+
+@pytest.fixture(scope="session")
+def server(model_file, tmp_path_factory):
+    """Shared, so each test names entities of its own."""
+    with Server(tmp_path_factory.mktemp("server"), "--model", model_file) as running:
+        yield running
