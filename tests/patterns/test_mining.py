@@ -3,6 +3,7 @@ import logging
 import signal
 import subprocess
 import sys
+import time
 
 import numpy as np
 import polars as pl
@@ -19,12 +20,12 @@ def texts(events, labels=None, **options):
 
 
 def dense(entities=40, variables=30, length=40):
-    entity, variable, time = np.indices((entities, variables, length)).reshape(3, -1)
-    values = np.random.default_rng(0).integers(3, size=len(time)).astype(str)
+    entity, variable, step = np.indices((entities, variables, length)).reshape(3, -1)
+    values = np.random.default_rng(0).integers(3, size=len(step)).astype(str)
     return pl.DataFrame(
         {
             "entity": entity,
-            "time": time,
+            "time": step,
             "variable": variable.astype(str),
             "value": "s" + pl.Series(values),
         }
@@ -147,6 +148,7 @@ def test_ctrl_c_ends_a_search_that_would_run_for_years(tmp_path):
     ) as search:
         try:
             assert search.stdout.readline() == "Mining\n"
+            time.sleep(0.5)  # until the main thread is waiting on the workers
             search.send_signal(signal.SIGINT)
             assert "KeyboardInterrupt" in search.communicate(timeout=60)[1]
         finally:

@@ -162,3 +162,30 @@ def test_a_variable_that_gives_the_label_away_is_named(time, everyone):
         forewarn.fit(events, labels)
     assert "died" not in str(forewarn.fit(events, labels, ignore="died"))
     assert "died" in forewarn.fit(events, labels, trust="died").patterns[0].text
+
+
+def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
+    rng = np.random.default_rng(0)
+    entity, given, coded = np.arange(1500), rng.random(1500) < 0.2, rng.integers(100, size=1500)
+    doses = pl.DataFrame(
+        {
+            "entity": entity,
+            "time": 95,
+            "variable": "drug",
+            "value": rng.integers(40, size=1500),
+            "end": 99,
+        }
+    )
+    codes = pl.DataFrame({"entity": entity, "time": coded, "variable": "fall"})
+    first = pl.DataFrame({"entity": entity, "time": 0, "variable": "admitted"})
+    events = pl.concat(
+        [doses.filter(given), doses.filter(given).head(1).with_columns(value=99), codes, first],
+        how="diagonal_relaxed",
+    )
+    labels = labels_at(100, rng.random(1500) < np.where(given | (coded > 70), 0.8, 0.05))
+    model = forewarn.fit(events, labels)
+    assert "time since fall" in str(model)
+    assert {
+        sum(own.counts.values()) for own in model.patterns if own.text.startswith("drug within")
+    } >= {given.sum()}
+    assert roc_auc_score(labels["label"], model.predict(events, labels)["risk"]) > 0.85

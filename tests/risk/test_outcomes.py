@@ -102,3 +102,12 @@ def test_bad_outcomes_are_named(outcomes, horizon, message):
 def test_a_step_far_too_short_is_refused():
     with pytest.raises(ForewarnError, match="--every would make"):
         instances(watched("a", until=10**9), "x >= 5")
+
+
+def test_a_rule_needs_a_unit_only_where_there_are_two():
+    events = table(("a", 0, "Lactate", 1), ("a", 2, "Lactate", 9)).with_columns(
+        unit=pl.lit("mmol/L")
+    )
+    assert instances(events, "lactate >= 4", horizon=1) == {"a": {0: 0, 1: 1}}
+    with pytest.raises(ForewarnError, match=r"Lactate \[mg/dL\], Lactate \[mmol/L\]"):
+        instances(pl.concat([events, events.with_columns(unit=pl.lit("mg/dL"))]), "lactate >= 4")

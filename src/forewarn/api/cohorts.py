@@ -10,7 +10,14 @@ from forewarn.api.inputs import check_entities, positive_duration, read_labelled
 from forewarn.base.clock import Duration, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events import Events, ReadOptions, Source, read_times
-from forewarn.risk.outcomes import RULE_EXAMPLES, Outcomes, outcomes_by, parse_rule, schedule
+from forewarn.risk.outcomes import (
+    RULE_EXAMPLES,
+    Outcomes,
+    outcomes_by,
+    parse_rule,
+    schedule,
+    with_full_name,
+)
 from forewarn.risk.schedule import Periods, periods_of
 from forewarn.risk.stored import OutcomeRule, Task
 from forewarn.states.instances import Instances, entity_codes
@@ -35,7 +42,6 @@ class Truth(NamedTuple):
     table: pl.DataFrame  # `entity`, `time` and any further columns, in the order of the instances
     task: Task | None = None
     onset: np.ndarray | None = None  # of the outcome ahead of each instance
-    outcomes: Outcomes | None = None  # if they came from a table
 
 
 def read_truth(
@@ -84,22 +90,20 @@ def _from_outcomes(
     horizon = durations["horizon"]
     every = durations.get("every") or rounded(horizon / 6, events.clock)
 
-    first_look = listed = None
+    periods, first_look = stays or periods_of(events), None
     if rule is None:
         assert target.outcomes is not None
         table = read_times(target.outcomes, events, "outcomes", **reading)
         check_entities(table, events, "outcomes")
-        periods = stays or periods_of(events)
+        # Coded together, so that an entity with a stay and no events has one code in both.
         table = table.filter(pl.col("entity").is_in(periods.names.implode()))
         codes = entity_codes(events, pl.concat([periods.names, table["entity"]]))
-        outcomes = listed = Outcomes(codes[len(periods.names) :], table["time"].to_numpy())
+        outcomes = Outcomes(codes[len(periods.names) :], table["time"].to_numpy())
     else:
-        periods, channel = stays or periods_of(events), Channel(rule.variable, "number")
+        rule = with_full_name(rule, events)
+        channel = Channel(rule.variable, "number")
         records = read_records(events, [channel])
-        if channel not in records.channels:
-            records = read_records(events)  # for the message, which lists what there is
-        outcomes = outcomes_by(rule, records)
-        first_look = Outcomes(*records.rows(channel)[:2])
+        outcomes, first_look = outcomes_by(rule, records), Outcomes(*records.rows(channel)[:2])
     made = schedule(periods, outcomes, horizon, every, first_look)
     if made.labels.all() or not made.labels.any():
         lacking = "negative" if made.labels.any() else "positive"
@@ -109,7 +113,7 @@ def _from_outcomes(
         )
     table = pl.DataFrame({"entity": periods.names.gather(made.period), "time": made.instances.now})
     task = Task(horizon=in_units(horizon), every=in_units(every), rule=rule)
-    return Truth(made.instances, made.labels, ["0", "1"], table, task, made.onset, listed)
+    return Truth(made.instances, made.labels, ["0", "1"], table, task, made.onset)
 
 
 def _rule(outcomes: Source | None, events: Events, like: Task | None) -> OutcomeRule | None:

@@ -19,7 +19,7 @@ from forewarn.risk.assembly import model_file
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.default.learner import MAX_PATTERNS, Settings, fit_default
 from forewarn.risk.guards import check_enough, check_not_given_away
-from forewarn.risk.paper import fit_paper
+from forewarn.risk.paper import Recipe, fit_paper
 from forewarn.states.bands import Ranges, check_ranges
 from forewarn.states.records import read_records
 
@@ -73,7 +73,7 @@ def fit(
     with threadpool_limits(1, "blas"):
         if preset == "paper":
             search = Search(gap_for(max_gap, table, cohort.records, cohort.instances), **paper)
-            learned = fit_paper(cohort, search, ranges or {}, seed)
+            learned = fit_paper(cohort, Recipe(search, ranges or {}), seed)
         else:
             memory = None if lookback is None else positive_duration(lookback, table, "--lookback")
             most = MAX_PATTERNS if max_patterns is None else max_patterns

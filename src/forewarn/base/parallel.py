@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -45,6 +45,15 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
+def _result_of(future: Future[Result]) -> Result:
+    """Polars' signal handler restarts a wait that has no timeout, which would hide Ctrl-C."""
+    while True:
+        with suppress(TimeoutError):
+            future.exception(timeout=0.1)
+            break
+    return future.result()
+
+
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], stage: str | None = None
 ) -> Iterator[Result]:
@@ -67,7 +76,7 @@ def parallel_map(
                     waiting.append(executor.submit(work, task))
                 if stage:
                     advance(stage, done, len(tasks))
-                yield waiting.popleft().result()
+                yield _result_of(waiting.popleft())
         finally:
             abandoned.set()
             for future in waiting:

@@ -95,6 +95,7 @@ def mine_patterns(
     share = Fraction(search.min_support).limit_denominator(10**9)
     floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
     rules = Rules(floors, int(search.max_size), float(search.delta or 0))
+    vocabulary = _within_reach(vocabulary, records, instances, labels, floors)
     try:
         sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)
         in_play = states_in_play(sequences, labels, floors, len(vocabulary))
@@ -113,6 +114,25 @@ def mine_patterns(
         _check_count(total, search)
     found = Found(*map(np.concatenate, zip(*pieces, strict=True)))
     return Mined([vocabulary[state] for state in in_play], search.gap, found)
+
+
+def _within_reach(
+    vocabulary: Sequence[State],
+    records: Records,
+    instances: Instances,
+    labels: np.ndarray,
+    floors: np.ndarray,
+) -> list[State]:
+    """Without the channels that too few entities have for any pattern with them to be frequent."""
+    weights = np.zeros((instances.entity.max() + 2, len(floors)), np.int64)
+    np.add.at(weights, (instances.entity, labels), 1)
+    common = set()
+    for channel in {state.track.signal.channel for state in vocabulary}:
+        entity = records.rows(channel).entity
+        having = entity[np.diff(entity, prepend=-1) != 0]
+        if (weights.take(having, axis=0, mode="clip").sum(axis=0) >= floors).any():
+            common.add(channel)
+    return [state for state in vocabulary if state.track.signal.channel in common]
 
 
 def _sequences(records: Records, plan: Plan, instances: Instances, search: Search) -> Sequences:

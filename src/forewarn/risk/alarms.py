@@ -131,7 +131,10 @@ def set_alarm(
     if budget.rate is None:
         # About one alarm for each outcome: the one budget that suits any data and any unit.
         wanted = len(episodes.first) / len(risks) / (days or 1)
-        return min(tried, key=lambda alarm: abs(alarm.rate - wanted))
+        # But never for a risk that is hardly above the usual.
+        least = 2 * risks.mean() / (1 + risks.mean())  # twice the odds
+        raised = [own for own in tried if risks[risks >= own.threshold].min() >= least]
+        return min(raised or tried[:1], key=lambda alarm: abs(alarm.rate - wanted))
     if tried[0].rate > budget.rate:
         raise ForewarnError(
             f"--alarm-rate {budget.rate:g} would allow no alarm at all: this model's highest risk "

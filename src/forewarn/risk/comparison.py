@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
-from forewarn.base.progress import advance
+from forewarn.base.progress import advance, log
 from forewarn.patterns.miner import Search
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.default.learner import MOST_INSTANCES, Settings, fit_default
 from forewarn.risk.metrics import risk_measure, with_intervals
-from forewarn.risk.paper import fit_paper
+from forewarn.risk.paper import Recipe, fit_paper
 from forewarn.risk.scorecard import Learned, expit
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
@@ -22,16 +22,16 @@ from forewarn.states.summaries import summaries_now
 from forewarn.states.tracks import ENTRY, Signal
 from forewarn.states.vocabulary import common_channels
 
+MOST_PATTERNS = 10_000  # in a feature set; the commonest are kept
+
 # From training instances to the risks of others, and how many features that took.
 Method = Callable[[Cohort, Instances], tuple[np.ndarray, int]]
 
 
 def methods(search: Search, settings: Settings) -> dict[str, Method]:
     def paper(**changes: int | None) -> Method:
-        own = replace(search, **changes)  # type: ignore[arg-type]
-        return partial(
-            _by_patterns, lambda cohort: fit_paper(cohort, own, settings.ranges, settings.seed)
-        )
+        recipe = Recipe(replace(search, **changes), settings.ranges, MOST_PATTERNS)  # type: ignore[arg-type]
+        return partial(_by_patterns, partial(fit_paper, recipe=recipe, seed=settings.seed))
 
     return {
         "last values": partial(last_values, seed=settings.seed),
@@ -53,6 +53,8 @@ def cross_validated(
             held = folds == fold
             risks[held], size = method(cohort.take(~held), cohort.instances.take(held))
             sizes.append(size)
+        if max(sizes) == MOST_PATTERNS:
+            log.warning(f"Of the {name}, the {MOST_PATTERNS:,} commonest were used.")
         table = with_intervals([risk_measure(cohort, risks)], len(cohort.firsts), seed)
         found = {metric: values for metric, *values in table.iter_rows()}
         rows.append(

@@ -1,10 +1,12 @@
 """Whether new data is fit for a model: the same clock, variables and units."""
 
+import re
 from collections.abc import Iterable
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
+from forewarn.events.variables import UNIT
 from forewarn.risk.stored import ModelFile
 
 
@@ -26,9 +28,9 @@ def check_variables(file: ModelFile, events: Events) -> None:
     needed = {track.variable for track in file.tracks if track.kind != "entry"}
     present = set(events.variables)
     missing = sorted(needed - present)
-    others = {_stem(name): name for name in sorted(present - needed - set(file.twins))}
+    others = {stem(name): name for name in sorted(present - needed - set(file.twins))}
     for name in missing:
-        if other := others.get(_stem(name)):
+        if other := others.get(stem(name)):
             raise ForewarnError(
                 f"The model needs {name!r}, and {events.source} has {other!r} in its place. "
                 "Convert or rename it, or remove its rows to predict without it."
@@ -47,9 +49,10 @@ def check_variables(file: ModelFile, events: Events) -> None:
 
 def twins_of(used: set[str], variables: Iterable[str]) -> list[str]:
     """Unused variables that differ from a used one only in unit or letter case."""
-    stems = set(map(_stem, used))
-    return [name for name in variables if name not in used and _stem(name) in stems]
+    stems = set(map(stem, used))
+    return [name for name in variables if name not in used and stem(name) in stems]
 
 
-def _stem(variable: str) -> str:
-    return variable.split(" [")[0].lower()
+def stem(variable: str) -> str:
+    """A name without its unit or letter case."""
+    return re.sub(UNIT, "", variable).lower()

@@ -9,6 +9,8 @@ import polars as pl
 from forewarn.base.clock import FOREVER, Clock, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
+from forewarn.events import Events
+from forewarn.risk.fitness import stem
 from forewarn.risk.schedule import Periods, grid
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.instances import Instances
@@ -61,20 +63,27 @@ def rule_words(rule: OutcomeRule, clock: Clock) -> str:
     return f"{rule.variable} {rule.test} {rule.amount:g}{'%' * rule.percent}{window}"
 
 
+def with_full_name(rule: OutcomeRule, events: Events) -> OutcomeRule:
+    """The rule with its variable as the events spell it. One that is alone needs no unit."""
+    timed = events.rows.select("variable", "time", "value").drop_nulls()
+    numeric = timed["variable"].unique().sort().to_list()
+    if rule.variable in numeric:
+        return rule
+    meant = [name for name in numeric if rule.variable.lower() in (name.lower(), stem(name))]
+    if len(meant) == 1:
+        return rule.model_copy(update={"variable": meant[0]})
+    alike = [name for name in numeric if stem(rule.variable) in name.lower()]
+    raise ForewarnError(
+        f"--outcomes: no one variable with timed numbers is called {rule.variable!r}. "
+        f"Found: {some_of(alike or numeric, 30)}."
+    )
+
+
 def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
     """Every reading that meets the rule, at the time it was taken."""
     channel = Channel(rule.variable, "number")
-    if channel not in records.channels:
-        numeric = [
-            own.variable for own in records.channels if own.kind == "number" and not own.fixed
-        ]
-        alike = [name for name in numeric if rule.variable.lower() in name.lower()]
-        raise ForewarnError(
-            f"--outcomes: no variable with timed numbers is called {rule.variable!r}. "
-            f"Found: {some_of(alike or numeric, 30)}."
-        )
     # An outcome happens when it happens, however late it is reported.
-    rows = records.channels[channel]
+    rows = records.rows(channel)
     taken = Records({channel: rows._replace(known=rows.time)}, [])
     readings = Instances(rows.entity, rows.time)
     series = series_of(taken, channel, readings, None)

@@ -1,7 +1,7 @@
 """The paper's model: bands and trends, one gap, every minimal predictive pattern, a linear fit."""
 
-from collections.abc import Callable, Generator
-from functools import partial
+from collections.abc import Generator
+from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
@@ -18,29 +18,33 @@ MOST_INSTANCES = 10_000
 _PENALTIES = 10 ** np.arange(4.5, -1, -0.5)
 _FOLDS = 4
 
-FindPatterns = Callable[[Cohort], list[Pattern]]
+
+@dataclass(frozen=True)
+class Recipe:
+    search: Search
+    ranges: Ranges
+    most_patterns: int | None = None  # keeps the commonest, where all would be too slow
+
+    def patterns(self, cohort: Cohort) -> list[Pattern]:
+        states = states_of(paper_tracks(cohort.records, cohort.instances, self.ranges))
+        mined = mine_patterns(cohort.records, states, cohort.instances, cohort.labels, self.search)
+        support = (mined.found.counts / np.bincount(cohort.labels)).max(axis=1)
+        return [
+            mined.pattern(row) for row in np.argsort(-support, kind="stable")[: self.most_patterns]
+        ]
 
 
-def paper_patterns(search: Search, ranges: Ranges, cohort: Cohort) -> list[Pattern]:
-    states = states_of(paper_tracks(cohort.records, cohort.instances, ranges))
-    return mine_patterns(cohort.records, states, cohort.instances, cohort.labels, search).patterns()
-
-
-def fit_paper(cohort: Cohort, search: Search, ranges: Ranges, seed: int) -> Learned:
-    if len(cohort) > MOST_INSTANCES:
-        log.info(f"The paper preset learns from a seeded {MOST_INSTANCES:,} of the instances.")
-    return fit_ridge(cohort, partial(paper_patterns, search, ranges), search, seed)
-
-
-def fit_ridge(cohort: Cohort, find: FindPatterns, search: Search, seed: int) -> Learned:
+def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
     """Logistic regression on all the patterns found.
 
     Patterns flatter the instances that they were mined on, so the penalty is chosen on entities
     that took no part in the mining either. Then everything is learned again from all of them.
     """
+    if len(cohort) > MOST_INSTANCES:
+        log.info(f"The paper preset learns from a seeded {MOST_INSTANCES:,} of the instances.")
     rng = np.random.default_rng(seed)
     held = cohort.folds(_FOLDS, rng) == 0
-    path = _ridge_path(cohort.take(~held), find, search, _PENALTIES, rng)
+    path = _ridge_path(cohort.take(~held), recipe, _PENALTIES, rng)
     trial = next(path)
     check, weights = cohort.take(held).sample(MOST_INSTANCES, rng)
     holds = trial.matcher(cohort.records).holds(check.instances)
@@ -52,22 +56,21 @@ def fit_ridge(cohort: Cohort, find: FindPatterns, search: Search, seed: int) -> 
             break
         best, least, trial = step, loss, fitted
     path.close()
-    final = next(_ridge_path(cohort, find, search, _PENALTIES[best : best + 1], rng))
+    final = next(_ridge_path(cohort, recipe, _PENALTIES[best : best + 1], rng))
     risks = trial.risks(cohort.records, cohort.instances.take(held))
     return Learned(final, np.flatnonzero(held), risks)
 
 
 def _ridge_path(
     cohort: Cohort,
-    find: FindPatterns,
-    search: Search,
+    recipe: Recipe,
     penalties: np.ndarray,
     rng: np.random.Generator,
 ) -> Generator[Scorecard, None, None]:
     from forewarn.risk.ridge import ridge_path  # SciPy is slow to import
 
     sample, weights = cohort.sample(MOST_INSTANCES, rng)
-    patterns = find(sample)
+    patterns, search = recipe.patterns(sample), recipe.search
     if 3 * len(patterns) * len(sample) > search.room:
         what = f"{len(patterns):,} patterns in {len(sample):,} instances"
         raise search.too_large(what, "Raise --min-support, lower --max-size")

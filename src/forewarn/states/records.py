@@ -37,7 +37,7 @@ class Rows(NamedTuple):
 class Records:
     channels: dict[Channel, Rows]
     words: list[str]  # sorted
-    _apart: dict[Channel, dict[Channel, Rows]] = field(default_factory=dict, init=False)
+    _derived: dict[Channel, dict[Channel, Rows]] = field(default_factory=dict, init=False)
 
     @cached_property
     def word_codes(self) -> dict[str, int]:
@@ -52,13 +52,23 @@ class Records:
         return kinds
 
     def rows(self, channel: Channel) -> Rows:
-        """Any single state may be asked for, even where its variable is held whole."""
-        if channel.only is None or channel in self.channels:
-            return self.channels.get(channel, _NO_ROWS)
+        """One state may be asked for where its variable is held whole, and the reverse."""
+        if channel in self.channels:
+            return self.channels[channel]
         whole = replace(channel, only=None)
-        if whole not in self._apart:
-            self._apart[whole] = states_apart(whole, self.rows(whole), self.words)
-        return self._apart[whole].get(channel, _NO_ROWS)
+        if whole not in self._derived:
+            if whole in self.channels:
+                self._derived[whole] = states_apart(whole, self.channels[whole], self.words)
+            else:
+                self._derived[whole] = {whole: _together(self._parts.get(whole, []))}
+        return self._derived[whole].get(channel, _NO_ROWS)
+
+    @cached_property
+    def _parts(self) -> dict[Channel, list[Rows]]:
+        parts: dict[Channel, list[Rows]] = {}
+        for channel, rows in self.channels.items():
+            parts.setdefault(replace(channel, only=None), []).append(rows)
+        return parts
 
     def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
         """These records with the given moments as the ENTRY channel."""
@@ -192,6 +202,13 @@ def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel
     order = np.argsort(rows.value, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1)[: len(order)]
     return {replace(channel, only=words[int(rows.value[own[0]])]): rows.take(own) for own in groups}
+
+
+def _together(parts: list[Rows]) -> Rows:
+    if not parts:
+        return _NO_ROWS
+    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    return rows.take(np.lexsort((rows.value, rows.time, rows.entity)))
 
 
 @lean_kernel

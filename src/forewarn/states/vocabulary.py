@@ -3,6 +3,7 @@
 Nothing here reads a label.
 """
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from forewarn.states.bands import Ranges
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.instances import Instances
 from forewarn.states.levels import edges_of, level_of
-from forewarn.states.records import Records, states_apart
+from forewarn.states.records import Records, Rows, states_apart
 from forewarn.states.scales import sayable
 from forewarn.states.series import Series, series_of
 from forewarn.states.summaries import summaries_now
@@ -29,7 +30,6 @@ LEAST_ENTITIES = 10
 MOST_CHANNELS = 1_000
 _FEW_VALUES = 6
 _MOVES: tuple[Summary, ...] = ("rise", "fall", "percent rise", "percent fall")
-_OF_SEVERAL: tuple[Summary, ...] = ("mean", "lowest", "highest", *_MOVES)
 
 
 class Column(NamedTuple):
@@ -60,14 +60,11 @@ class Scope(NamedTuple):
 
 
 def common_channels(records: Records, instances: Instances) -> Records:
-    """Each state of a text or an interval on its own too, and nothing that few entities have."""
+    """The channels worth summarising, less those that few entities have."""
     last = instances.last_of_each()
     until = np.full(max(last.entity.max(), records.rows(ENTRY).entity.max(initial=0)) + 1, -(2**63))
     until[last.entity] = last.now
-    channels = dict(records.channels)
-    for channel, rows in records.channels.items():
-        if channel.kind not in ("number", "entry") and channel.only is None:
-            channels |= states_apart(channel, rows, records.words)
+    channels = _channels_to_summarise(records)
     reach = {}
     for channel, rows in channels.items():
         seen = rows.entity[rows.known <= until.take(rows.entity, mode="clip")]
@@ -79,6 +76,21 @@ def common_channels(records: Records, instances: Instances) -> Records:
         )
         common = sorted(common, key=lambda channel: -reach[channel])[:MOST_CHANNELS]
     return Records({channel: channels[channel] for channel in common}, records.words)
+
+
+def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
+    """Each state on its own, and as wholes the texts and the intervals of several states."""
+    channels: dict[Channel, Rows] = {}
+    for channel, rows in records.channels.items():
+        if channel.kind in ("number", "entry") or channel.only is not None:
+            channels[channel] = rows
+            continue
+        channels |= states_apart(channel, rows, records.words)
+        if channel.kind == "text" and not channel.fixed:
+            channels[channel] = rows
+    doses = Counter(Channel(own.variable, "interval") for own in channels if own.kind == "interval")
+    channels |= {whole: records.rows(whole) for whole, states in doses.items() if states > 1}
+    return channels
 
 
 def levels_of(
@@ -131,26 +143,29 @@ def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[l
         yield over(0, "latest")
     elif channel.kind == "number":
         yield over(windows[-1], "latest")
-        values = ordered_sample(series.value)
-        several = _OF_SEVERAL if len(values) and values[0] < values[-1] else ()
-        # Doses and outputs add up, and vary widely above zero. A total of pulses means nothing.
-        if (
-            several
-            and values[len(values) // 100] >= 0
-            and 5 * values[len(values) // 10] < values[-len(values) // 10]
-        ):
-            several += ("total",)
+        several = _summaries_suiting(ordered_sample(series.value))
         yield from (over(window, "count", *several) for window in windows)
         yield over(windows[-1], "elapsed")
-    elif channel.only is None:
-        if channel.kind == "text" and not channel.fixed:
-            yield over(windows[-1], "latest")
     elif channel.fixed:
         yield over(0, "count")
+    elif channel.kind == "interval":
+        yield from (over(window, "count") for window in [0, *windows])
+    elif channel.only is None:
+        yield over(windows[-1], "latest")
     else:
-        yield from (
-            over(window, "count") for window in [0] * (channel.kind == "interval") + windows
-        )
+        yield from (over(window, "count") for window in windows)
+        yield over(windows[-1], "elapsed")
+
+
+def _summaries_suiting(ordered: np.ndarray) -> tuple[Summary, ...]:
+    if not len(ordered) or ordered[0] == ordered[-1]:
+        return ()
+    least, low, high = np.quantile(ordered, [0.01, 0.1, 0.9])
+    if least < 0:
+        return "mean", "lowest", "highest", "rise", "fall"
+    # Doses and outputs add up, and vary widely above zero. A total of pulses means nothing.
+    positive: tuple[Summary, ...] = ("mean", "lowest", "highest", *_MOVES)
+    return (*positive, "total") if high > 5 * low else positive
 
 
 def _worth_saying(

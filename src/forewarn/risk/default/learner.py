@@ -13,7 +13,7 @@ from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.chance import beats_chance
 from forewarn.risk.default.scouting import scout
 from forewarn.risk.default.sizing import Evidence, Trial, choose, finished, sizes_up_to
-from forewarn.risk.default.student import Student
+from forewarn.risk.default.student import Student, facing_outward
 from forewarn.risk.default.teacher import Schooling, Teacher, teach
 from forewarn.risk.scorecard import Learned, Scorecard, expit
 from forewarn.states.bands import Ranges
@@ -114,4 +114,5 @@ def _learn(lesson: Lesson, sizes: list[int], task: tuple[int, int]) -> Trial:
     target = np.mean([lesson.teacher.log_odds(blends.levels, own) for own in teachers], axis=0)
     student = Student(blends, target, lesson.summaries, rng)
     fit = student.learn(sizes[0], _ROUNDS if final else _TRIAL_ROUNDS)
-    return Trial(held, dict(zip(sizes, student.shortened(fit, sizes), strict=True)))
+    fits = [facing_outward(own, lesson.stock.table) for own in student.shortened(fit, sizes)]
+    return Trial(held, dict(zip(sizes, fits, strict=True)))

@@ -39,6 +39,31 @@ def holds(rules: list[Rule], table: Table) -> np.ndarray:
     return met
 
 
+def opposite(condition: Condition, table: Table) -> Condition | None:
+    column, low, high = condition
+    if not table.both_sides[column]:
+        return None
+    return (
+        Condition(column, 1, low - 1)
+        if condition.above
+        else Condition(column, high + 1, LEVELS - 1)
+    )
+
+
+def facing_outward(fit: Rules, table: Table) -> Rules:
+    """Where nearly everyone has a value, say "x >= 9" in place of its common opposite.
+
+    The intercept is then an ordinary entity's, and a missing value counts as an ordinary one.
+    """
+    rules, weights = list(fit.rules), fit.weights.copy()
+    for place, rule in enumerate(fit.rules):
+        if len(rule) == 1 and (other := opposite(rule[0], table)) and (other,) not in rules:
+            own, theirs = holds([rule, (other,)], table).mean(axis=1)
+            if own + theirs > 0.99 and own > theirs:
+                rules[place], weights[place] = (other,), -weights[place]
+    return Rules(rules, weights)
+
+
 class Student:
     def __init__(
         self, table: Table, target: np.ndarray, alone: int, rng: np.random.Generator
@@ -129,19 +154,9 @@ class Student:
         grown = []
         for i in np.argsort(-gains, kind="stable")[: min(most, np.count_nonzero(gains))]:
             condition = Condition(int(columns[i]), *levels[i].tolist())
-            sides = [condition, self._opposite(condition)] if parent else [condition]
+            sides = [condition, opposite(condition, self._table)] if parent else [condition]
             grown += [tuple(sorted((*parent, side))) for side in sides if side]
         return grown
-
-    def _opposite(self, condition: Condition) -> Condition | None:
-        column, low, high = condition
-        if not self._table.both_sides[column]:
-            return None
-        return (
-            Condition(column, 1, low - 1)
-            if condition.above
-            else Condition(column, high + 1, LEVELS - 1)
-        )
 
     def _neighbours(self, rule: Rule) -> Iterator[Rule]:
         """The rule with one condition's cut moved a step, and without that condition."""
