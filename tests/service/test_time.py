@@ -37,7 +37,7 @@ def at_once(monkeypatch):
 def test_silence_by_the_feed_is_raised_once_and_ends(embedded):
     monitor = embedded(silent_after="10")
     monitor.send(ping("quiet", 0) + ping("gone", 0) + ping("busy", 10))
-    monitor.put_stays(b'[{"entity": "gone", "start": 0, "end": 5}]', "json")
+    monitor.put_stays(b"entity,start,end\ngone,0,5\nquiet,0,99", "csv")
     monitor.tick()
     assert not monitor.items()
     monitor.send(ping("busy", 11))

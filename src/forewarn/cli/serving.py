@@ -58,7 +58,7 @@ def serve(
         typer.Option(help="What tells the time: this machine, or the latest row, as in a replay."),
     ] = "wall",
     silent_after: Annotated[
-        str | None, option("DURATION", "The silence to raise. [default: from the model or habits]")
+        str | None, option("DURATION", "The silence to raise, or never. [default: from the model]")
     ] = None,
     changes: Annotated[bool, typer.Option(help="Watch for transitions of behaviour.")] = True,
     false_alarms: Annotated[

@@ -21,7 +21,7 @@ from forewarn.report.drawings import Timeline, colours_for
 from forewarn.service import inbox, silence
 from forewarn.service.database import Database, tuples
 from forewarn.service.feed import Feed
-from forewarn.service.ledger import DISCHARGED
+from forewarn.service.ledger import discharged
 from forewarn.service.rendering import render
 
 SETTLING = 5  # seconds without rows for past days, before a history counts as loaded
@@ -76,7 +76,7 @@ def due(db: Connection, calendar: Calendar, now: int, today: int, most: int) -> 
     return db.execute(
         f"""SELECT * FROM entities e WHERE first <= ? AND events >= {LEAST_ACTIVE_DAYS}
             AND (examined_on IS NULL OR (examined_on < ? AND awaited)) AND unsettled_until <= ?
-            AND NOT {DISCHARGED} ORDER BY examined_on LIMIT ?""",
+            AND NOT {discharged(now)} ORDER BY examined_on LIMIT ?""",
         [max(now - int(_NEEDED * DAY / calendar.seconds), -FOREVER), today, time.time(), most],
     ).fetchall()
 

@@ -7,10 +7,11 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events, read_times
+from forewarn.service.database import Database
 from forewarn.service.replay import Sender, replay
 from forewarn.simulate import simulate_people, simulate_ward
 
-SPEED = 1800  # half an hour in each second
+SPEED = 3600  # an hour in each second
 
 _PRESENT = datetime(2024, 9, 16, 8)  # by when the mail users' changes can be told
 _EARLIER = timedelta(weeks=53)  # mail is simulated in the year after the ward
@@ -18,6 +19,7 @@ _EARLIER = timedelta(weeks=53)  # mail is simulated in the year after the ward
 
 def fresh_database(folder: Path) -> Path:
     """Each demonstration starts anew."""
+    Database(folder / "monitor.db").close()  # refuses if another is running on it
     for name in ("monitor.db", "monitor.db-wal", "monitor.db-shm"):
         (folder / name).unlink(missing_ok=True)
     return folder / "monitor.db"

@@ -19,11 +19,6 @@ from forewarn.service.feed import Feed
 
 _OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
 
-# Of an entity `e`: its latest stay has ended, and nothing has been heard since.
-DISCHARGED = """coalesce(
-    (SELECT "end" >= coalesce(e.last, "end") FROM stays WHERE entity = e.id ORDER BY start DESC), 0
-)"""
-
 
 class Delivery(NamedTuple):
     """What tells a retry from a new batch."""
@@ -42,6 +37,15 @@ class Delivery(NamedTuple):
         if earlier and earlier["digest"] != self.digest:
             raise Conflict("This Idempotency-Key came with other rows. Give each batch its own.")
         return earlier and earlier["stored"]
+
+
+def discharged(now: int) -> str:
+    """SQL for an entity `e`: its latest stay has ended, and nothing has happened to it since."""
+    return f"""ifnull((
+        SELECT s."end" <= {now:d}
+               AND NOT EXISTS (SELECT 1 FROM events WHERE entity = e.id AND time > s."end")
+        FROM stays s WHERE s.entity = e.id ORDER BY s.start DESC LIMIT 1
+    ), 0)"""
 
 
 def entity_named(db: Connection, name: str) -> Row:

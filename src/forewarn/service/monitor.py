@@ -22,9 +22,10 @@ from forewarn.risk.fitness import check_clock
 from forewarn.service import admission, behaviour, inbox, ledger, silence
 from forewarn.service.database import Conflict, Database, set_setting, setting, tuples
 from forewarn.service.feed import AHEAD, Feed
-from forewarn.service.ledger import DISCHARGED, Delivery
+from forewarn.service.ledger import discharged, Delivery
 from forewarn.service.scoring import Scorer
 
+NEVER = "never"  # as --silent-after
 _RESCORE_AFTER = 60 * TICKS  # by the wall clock, risks move even while no row arrives
 _SLICE = 200  # entities rescored in one write
 _LOOKING = 0.3  # seconds of each tick that looks at behaviour may take
@@ -72,7 +73,7 @@ class Monitor:
                 f"--time-unit is {unit}, and the database was begun with {clock.unit or 'none'}. "
                 "Leave it out, or name a new --db."
             )
-        if (written := self.options.silent_after) is not None:
+        if (written := self.options.silent_after) is not None and written != NEVER:
             guess = Clock("number", unit if str(written)[-1:].isdigit() else "seconds")
             if not (clock or (model.file.time if model else guess)).duration(
                 written, "--silent-after"
@@ -125,6 +126,8 @@ class Monitor:
 
     @property
     def silent_after(self) -> int | None:
+        if self.options.silent_after == NEVER:
+            return None
         if self.options.silent_after is not None and self.feed.clock:
             return self.feed.clock.duration(self.options.silent_after, "--silent-after")
         return self.scorer.fresh_for if self.scorer else None
@@ -242,7 +245,7 @@ class Monitor:
                 return
             if patience := self.silent_after:
                 only_scored = self.options.silent_after is None
-                for entity in silence.overdue(db, now - patience, only_scored):
+                for entity in silence.overdue(db, now, patience, only_scored):
                     silence.announce(db, self.feed, entity, now)
         if self.scorer and self.feed.by_wall:
             self._rescore(self.scorer, now)
@@ -253,7 +256,7 @@ class Monitor:
         with self.database.reading() as db:
             due = tuples(
                 db, f"""SELECT id FROM entities e WHERE scored_at < ? AND last >= ?
-                        AND NOT {DISCHARGED}""",
+                        AND NOT {discharged(now)}""",
                 now - _RESCORE_AFTER, now - scorer.fresh_for,
             )  # fmt: skip
         for start in range(0, len(due), _SLICE):

@@ -7,7 +7,7 @@ import polars as pl
 
 from forewarn.service import inbox
 from forewarn.service.feed import Feed
-from forewarn.service.ledger import DISCHARGED
+from forewarn.service.ledger import discharged
 
 _AT_ONCE = 500  # so that a feed which stops does not hold up the writer
 
@@ -28,11 +28,11 @@ def heard(db: Connection, rows: pl.DataFrame, fresh_from: int) -> None:
     )
 
 
-def overdue(db: Connection, fresh_from: int, only_scored: bool) -> list[Row]:
+def overdue(db: Connection, now: int, patience: int, only_scored: bool) -> list[Row]:
     return db.execute(
         f"""SELECT * FROM entities e WHERE awaited AND last < ? AND (risk IS NOT NULL OR NOT ?)
-            AND NOT {DISCHARGED} LIMIT {_AT_ONCE}""",
-        [fresh_from, only_scored],
+            AND NOT {discharged(now)} LIMIT {_AT_ONCE}""",
+        [now - patience, only_scored],
     ).fetchall()
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from forewarn.base.clock import FOREVER
 from forewarn.changes.steps import LEAST_ACTIVE_DAYS
 from forewarn.service import behaviour, inbox, ledger
-from forewarn.service.ledger import DISCHARGED
+from forewarn.service.ledger import discharged
 from forewarn.service.monitor import Monitor
 from forewarn.service.scoring import drawing_of
 
@@ -21,7 +21,7 @@ def listed(
     fresh_from = now - scorer.fresh_for if scorer and now is not None else -FOREVER
     rows = db.execute(
         f"""SELECT *, risk IS NOT NULL AND ifnull(last < ?1, 1) AS stale,
-            {DISCHARGED} AS discharged,
+            {discharged(now or 0)} AS discharged,
             EXISTS (SELECT 1 FROM stays WHERE entity = e.id) AS has_stay,
             (SELECT count(*) FROM items INDEXED BY items_of_entity
              WHERE entity = e.id AND status = 'open') AS waiting
