@@ -1,6 +1,5 @@
 """How the feed tells time, how its batches are read, and what time it is now."""
 
-import json
 import time
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from functools import cached_property
 from typing import Any, cast
 
 import polars as pl
+from pydantic_core import to_json
 
 from forewarn.base.clock import TICKS, Clock, in_units
 from forewarn.changes.calendar import Calendar
@@ -72,4 +72,4 @@ def time_words(moment: datetime | float) -> str:
 
 
 def as_json(content: object) -> bytes:
-    return json.dumps(content, default=datetime.isoformat, separators=(",", ":")).encode()
+    return to_json(content, inf_nan_mode="null")

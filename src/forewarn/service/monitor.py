@@ -22,7 +22,7 @@ from forewarn.risk.fitness import check_clock
 from forewarn.service import admission, behaviour, inbox, ledger, silence
 from forewarn.service.database import Conflict, Database, set_setting, setting, tuples
 from forewarn.service.feed import AHEAD, Feed
-from forewarn.service.ledger import discharged, Delivery
+from forewarn.service.ledger import Delivery, discharged
 from forewarn.service.scoring import Scorer
 
 NEVER = "never"  # as --silent-after

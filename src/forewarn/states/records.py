@@ -55,7 +55,7 @@ class Records:
         """One state may be asked for where its variable is held whole, and the reverse."""
         if channel in self.channels:
             return self.channels[channel]
-        whole = replace(channel, only=None)
+        whole = channel.whole
         if whole not in self._derived:
             if whole in self.channels:
                 self._derived[whole] = states_apart(whole, self.channels[whole], self.words)
@@ -67,7 +67,7 @@ class Records:
     def _parts(self) -> dict[Channel, list[Rows]]:
         parts: dict[Channel, list[Rows]] = {}
         for channel, rows in self.channels.items():
-            parts.setdefault(replace(channel, only=None), []).append(rows)
+            parts.setdefault(channel.whole, []).append(rows)
         return parts
 
     def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
@@ -100,7 +100,7 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     if (table.entity[1:] < table.entity[:-1]).any():
         order, _ = bucket(table.entity, len(events.entities), order)
     order, offsets = bucket(forms, _FORMS * len(variables), order)
-    whole = None if wanted is None else {replace(channel, only=None) for channel in wanted}
+    whole = None if wanted is None else {channel.whole for channel in wanted}
     groups = [
         (channel_of(form), order[offsets[form] : offsets[form + 1]])
         for form in np.flatnonzero(np.diff(offsets)).tolist()
@@ -134,7 +134,8 @@ def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, li
     frame, time, value = events.rows, pl.col("time"), pl.col("value")
     variable = pl.col("variable").to_physical().cast(pl.Int32)
     text = pl.col("text") if "text" in frame.columns else pl.lit(None, pl.String)
-    codes = events.variables.is_in(with_ends).arg_true().cast(pl.Int32).to_list()
+    ended = set(with_ends)
+    codes = [code for code, name in enumerate(events.variables.to_list()) if name in ended]
     interval = variable.is_in(codes) & time.is_not_null() if codes else pl.lit(False)
     kind: pl.Expr = pl.lit(0)
     words: list[str] = []

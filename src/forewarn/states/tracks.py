@@ -24,6 +24,10 @@ class Channel:
     fixed: bool = False  # its rows have no time
     only: str | None = None  # its one state, where states overlap and so need a track each
 
+    @property
+    def whole(self) -> "Channel":
+        return self if self.only is None else Channel(self.variable, self.kind, self.fixed)
+
 
 ENTRY = Channel("", "entry")  # an entity's first event, or the start of each of its stays
 

@@ -1,5 +1,6 @@
 """States in words, with their real cuts."""
 
+from functools import lru_cache
 from math import inf
 
 from forewarn.base.clock import Clock, in_ticks
@@ -33,11 +34,13 @@ def number(value: float) -> str:
     return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value + 0.0:.6g}"
 
 
+@lru_cache(4096)  # each explanation asks for the same few
 def signal_words(signal: Signal, clock: Clock) -> str:
     subject = "{name}" if signal.channel.fixed else _SUBJECTS.get(signal.transform, "{name}")
     return subject.format(name=_name(signal), window=clock.words(signal.window))
 
 
+@lru_cache(4096)
 def state_words(state: State, clock: Clock) -> str:
     signal, subject = state.track.signal, signal_words(state.track.signal, clock)
     if signal.transform == "trend" or not state.track.cuts:
