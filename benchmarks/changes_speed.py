@@ -44,7 +44,7 @@ JOBS: dict[str, tuple[Callable[[Path], object], bool]] = {
     "`changes --method quality`": (lambda log: forewarn.find_changes(log, method="quality"), False),
     "`novelty`": (lambda log: forewarn.novelty(log), True),
     "Motifs, one year against the next": (motifs, False),
-    "Hidden Markov models, every four weeks": (markov, False),
+    "Hidden Markov models and their divergence": (markov, False),
 }
 
 

@@ -44,10 +44,9 @@ class Noise(NamedTuple):
     memory: np.ndarray  # the correlation of one week with the next
 
     @classmethod
-    def of(cls, weeks: Weeks, bounds: Sequence[int], rough: bool = False) -> "Noise":
-        """A `rough` one is quick, and too hopeful: it takes the columns for independent."""
+    def of(cls, weeks: Weeks, bounds: Sequence[int]) -> "Noise":
         variance, dimensions, freedom, memory = _residuals(
-            weeks.values, weeks.weights, weeks.edges, np.array(bounds), rough
+            weeks.values, weeks.weights, weeks.edges, np.array(bounds), False
         )
         # One facet's weeks say too little about drift, so the facets share an estimate.
         say = freedom * np.sqrt(dimensions) * (memory != 0) * ~weeks.signed
@@ -57,11 +56,6 @@ class Noise(NamedTuple):
         )
         memory[WEEKDAY] = 0  # slow drift lifts a week's days together
         return cls(variance, dimensions, freedom, memory)
-
-    def without(self, squares: np.ndarray) -> "Noise":
-        """Roughly the noise that is left once one more step explains these sums of squares."""
-        left = np.maximum(self.variance - squares / self.freedom, _LEAST_VARIANCE)
-        return self._replace(variance=left)
 
     def near(self, weeks: Weeks, bounds: Sequence[int]) -> "Noise":
         """No less noise than these regimes have: a calm past says little about a wild present."""
@@ -78,6 +72,15 @@ class Noise(NamedTuple):
         return np.maximum(fdtrc(self.dimensions, self.dimensions * self.freedom, ratio), 1e-300)
 
 
+def rough_p_values(weeks: Weeks, bounds: Sequence[int], squares: np.ndarray) -> np.ndarray:
+    """For one more step. Quick and too hopeful: it takes columns and weeks for independent."""
+    variance, dimensions, freedom, _ = _residuals(
+        weeks.values, weeks.weights, weeks.edges, np.array(bounds), True
+    )
+    left = np.maximum(variance - squares / freedom, _LEAST_VARIANCE)
+    return fdtrc(dimensions, dimensions * freedom, squares / left)
+
+
 @kernel
 def _running(
     values: np.ndarray, weights: np.ndarray, edges: np.ndarray
@@ -88,10 +91,10 @@ def _running(
         for facet in range(weights.shape[1]):
             weight = weights[week, facet]
             weight_sums[week + 1, facet] = weight_sums[week, facet] + weight
-            for column in range(edges[facet], edges[facet + 1]):
-                value_sums[week + 1, column] = (
-                    value_sums[week, column] + weight * values[week, column]
-                )
+            own = slice(edges[facet], edges[facet + 1])
+            row, last, now = values[week, own], value_sums[week, own], value_sums[week + 1, own]
+            for column in range(len(row)):
+                now[column] = last[column] + weight * row[column]
     return value_sums, weight_sums
 
 
@@ -127,36 +130,40 @@ def _residuals(
     freedom, memory = np.zeros(facets), np.zeros(facets)
     for facet in range(facets):
         first, width = edges[facet], edges[facet + 1] - edges[facet]
-        products = np.zeros((width, width))
+        products, diagonal = np.zeros((0 if rough else width, width)), np.zeros(width)
         mean, now, last = np.zeros(width), np.zeros(width), np.zeros(width)
-        lagged, weeks, regimes = 0.0, 0, 0
+        lagged, weeks, regimes = np.zeros(width), 0, 0
         for regime in range(len(bounds) - 1):
             mean[:], last[:], total = 0.0, 0.0, 0.0
             for week in range(bounds[regime], bounds[regime + 1]):
-                total += weights[week, facet]
+                weight, row = weights[week, facet], values[week, first : first + width]
+                total += weight
                 for i in range(width):
-                    mean[i] += weights[week, facet] * values[week, first + i]
+                    mean[i] += weight * row[i]
+            for i in range(width):
+                mean[i] /= total
             regimes += total > 0
             for week in range(bounds[regime], bounds[regime + 1]):
                 if weights[week, facet] > 0:
                     weeks += 1
                     root = np.sqrt(weights[week, facet])
+                    row = values[week, first : first + width]
                     for i in range(width):
-                        now[i] = root * (values[week, first + i] - mean[i] / total)
-                        lagged += now[i] * last[i]
+                        now[i] = root * (row[i] - mean[i])
+                        lagged[i] += now[i] * last[i]
+                        diagonal[i] += now[i] * now[i]
                         last[i] = now[i]
-                    for i in range(width):
-                        row, own = products[i], now[i]
-                        if rough:
-                            row[i] += own * own
-                        elif own:
-                            for j in range(width):
-                                row[j] += own * now[j]
-        trace, squares, live = 0.0, 0.0, 0
+                    for i in range(len(products)):
+                        line, own = products[i], now[i]
+                        for j in range(width):
+                            line[j] += own * now[j]
+        trace, squares, live, seen = 0.0, 0.0, 0, 0.0
         for i in range(width):
-            trace += products[i, i]
-            live += products[i, i] > 1e-12
-            for j in range(width):
+            trace += diagonal[i]
+            live += diagonal[i] > 1e-12
+            seen += lagged[i]
+            squares += diagonal[i] ** 2 * rough
+            for j in range(len(products)):
                 squares += products[i, j] ** 2
         free = max(weeks - regimes, 1)
         variance[facet] = max(trace / free, _LEAST_VARIANCE) if free > 4 else np.inf
@@ -166,6 +173,6 @@ def _residuals(
             plain = trace * trace / squares
             estimate = ((free + 1) * plain - 2) / max(free - plain, 1e-9)
             dimensions[facet] = max(1.0, min(estimate, live))
-            seen = lagged / trace
+            seen /= trace
             memory[facet] = seen + (regimes * (1 + 2 * seen) + seen) / free
     return variance, dimensions, freedom, memory

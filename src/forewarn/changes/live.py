@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forewarn.changes.evidence import Noise, Sums
+from forewarn.changes.evidence import Noise, Sums, rough_p_values
 from forewarn.changes.facets import Daily
 from forewarn.changes.steps import (
     BASELINE,
@@ -57,7 +57,7 @@ def _look(daily: Daily, today: int, steps: list[Step], limit: float) -> tuple[St
     allowed = limit * daily.budget / looks  # the p-value that each facet must reach
     # One measure of the noise turns most days away; the rest get one for each suspected start.
     most = squares.max(0)
-    rough = Noise.of(weeks, [*known, count], rough=True).without(most).p_values(most)
+    rough = rough_p_values(weeks, [*known, count], most)
     suspects = rough < _WARM * allowed
 
     warm, sure = False, []

@@ -162,7 +162,7 @@ def motif_changes(
     heard: list[np.ndarray] = []
     for motif, holds, old, new, p in tested:
         if len(told) < _MOST_TOLD and not any(
-            (holds & other).sum() > 0.8 * min(holds.sum(), other.sum()) for other in heard
+            (holds & other).sum() > 0.6 * min(holds.sum(), other.sum()) for other in heard
         ):
             names = [None if kind == ANY else history.kinds[common[kind]] for kind in motif]
             told.append(_change(names, old, new, p, quorum))

@@ -33,7 +33,8 @@ def what_changed(history: History, step: Step, comparison: Comparison) -> str:
     else:
         name = DAY_SEGMENT if step.facet == "time_of_day" else step.facet
         said = _movers(root, [each.name for each in root.periods.attributes].index(name))
-    if len(said) == 1 and (more := _from_trees(step, comparison)) and more not in said:
+    more = _from_trees(step, comparison)
+    if more and len(said) == 1 and more.partition(": ")[0] != said[0].partition(": ")[0]:
         said.append(more)
     return "; ".join(map(sentences.continuing, said))
 
