@@ -81,7 +81,7 @@ def test_the_time_since_a_stay_began_comes_from_the_stays(embedded):
     assert [monitor.risk(name)["risk"] for name in batch["entity"]] == batch["risk"].to_list()
     assert {item.entity for item in monitor.items()} == set(batch.filter("alarm")["entity"])
     with pytest.raises(ForewarnError, match="overlap"):
-        monitor.put_stays(b"entity,start,end\ne0,150,", "csv")
+        monitor.put_stays(b'[{"entity": "e0", "start": 150}]', "json")
 
 
 def test_alarms_are_those_of_predict_across_restarts(hourly, ward, embedded):
@@ -153,3 +153,9 @@ def test_rows_that_the_model_would_misread_are_refused(model, embedded, patient,
 def test_an_empty_reading_is_skipped_as_in_a_file(model, embedded, patient):
     answer = embedded(model).send(patient("p", platelets=None))
     assert answer["stored"] == 2 and "skipped 1 row" in answer["warnings"][0]
+
+
+def test_readings_under_another_column_name_are_not_taken_for_empty(model, embedded):
+    rows = b"entity,time,variable,result\np,2024-03-01,surgery,\np,2024-03-01,platelets,9"
+    with pytest.raises(ForewarnError, match="line 3: no value"):
+        embedded(model).ingest(rows, "csv")

@@ -117,3 +117,21 @@ def test_a_confirmed_transition_is_the_new_baseline(embedded, decision, raised):
     assert len(monitor.items()) == raised
     if decision == "confirm":
         assert abs(monitor.items()[1].time - back) < timedelta(days=4)
+
+
+@pytest.mark.parametrize(
+    "written, reading",
+    [
+        (pl.col("time").dt.to_string("%FT%T-08:00"), {}),
+        (pl.col("time").dt.to_string("%F %T"), {"timezone": "Europe/London"}),
+        ((pl.col("time") - datetime(2025, 1, 6)).dt.total_minutes(), {"time_unit": "minutes"}),
+    ],
+)
+def test_transitions_follow_the_feeds_own_clock(embedded, written, reading):
+    events = simulate_people(["time_of_day"], days=280, pace=0.5, seed=1).events
+    events = events.with_columns(time=written)
+    monitor = embedded(reading=reading)
+    monitor.send(events)
+    monitor.tick()
+    expected = forewarn.find_changes(events, live=True, **reading).select("time", "summary").rows()
+    assert [(own.time, own.summary) for own in monitor.items()] == expected != []

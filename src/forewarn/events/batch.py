@@ -12,7 +12,7 @@ from forewarn.events.formats.text import plain_text
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.raw import Origin, RawTable
 from forewarn.events.read import read_events
-from forewarn.events.screen import _faults
+from forewarn.events.screen import faults_of
 from forewarn.events.sources import open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
@@ -31,8 +31,12 @@ def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
     if form == "json":
         records = numbered_records(plain_text(content, _NAME, None), _NAME)
         table = records_table(records, Origin(_NAME))
-        if {"variable"} <= set(table.frame.columns) <= _OF_FACTS:  # JSON leaves out what is empty
-            return table.having(table.frame.with_columns(time=pl.lit(None, pl.String)))
+        keys, empty = set(table.frame.columns), pl.lit(None, pl.String)
+        # JSON leaves out what is empty: the time of fixed facts, and the end of open stays.
+        if {"variable"} <= keys <= _OF_FACTS:
+            return table.having(table.frame.with_columns(time=empty))
+        if keys == {"entity", "start"}:
+            return table.having(table.frame.with_columns(end=empty))
         return table
     named = (setting(options, f"{role}_column", role) for role in ROLES)
     wanted = {folded(name) for name in (*named, *ROLES)}
@@ -46,9 +50,11 @@ def read_batch(table: RawTable, options: ReadOptions) -> Events:
     except ForewarnError:
         _refuse_faulty_row(table, options)  # it may have been the only row
         raise
-    if events.skipped.keys() - _EMPTY:
+    faulty = events.skipped.keys() - _EMPTY
+    if faulty or (events.skipped and not events.rows["value"].count()):
         _refuse_faulty_row(table, options)
-        raise ForewarnError(f"{_NAME} has a row with {min(events.skipped.keys() - _EMPTY)}.")
+    if faulty:
+        raise ForewarnError(f"{_NAME} has a row with {min(faulty)}.")
     return events
 
 
@@ -59,9 +65,10 @@ def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
     if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
         return
     rows = rows.with_columns(respelled(rows["variable"], setting(options, "variables", [])))
-    faults = _faults(rows, rows_by_code(rows["variable"]), options, {})
+    faults = faults_of(rows, rows_by_code(rows["variable"]), options, {})
+    harmless = _EMPTY if "value" in layout.roles else ()  # or the column has another name
     found = [
-        (bad.arg_true()[0], why) for why, bad in faults.items() if why not in _EMPTY and bad.any()
+        (bad.arg_true()[0], why) for why, bad in faults.items() if why not in harmless and bad.any()
     ]
     if found:
         row, why = min(found)

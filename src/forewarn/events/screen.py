@@ -21,7 +21,7 @@ def screened(
     rows = rows.with_columns(respelled(rows["variable"], setting(options, "variables", [])))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows["variable"])
-    faults = _faults(rows, total, options, learned)
+    faults = faults_of(rows, total, options, learned)
     dropped = None
     for reason, bad in faults.items():
         bad = bad.fill_null(False) if dropped is None else bad.fill_null(False) & ~dropped
@@ -51,7 +51,7 @@ def report_skipped(name: str, skipped: Counter[str]) -> None:
         log.warning(f"{name}: skipped {by_reason(skipped)}.")
 
 
-def _faults(
+def faults_of(
     rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
 ) -> dict[str, pl.Series]:
     variable, time, value = rows["variable"], rows["time"], rows["value"]

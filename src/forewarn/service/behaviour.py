@@ -56,7 +56,9 @@ class Days:
 
 
 def day_of(feed: Feed, ticks: int) -> int:
+    """Where rows carry their own offsets, a day is not over until it is over everywhere."""
     assert feed.calendar
+    ticks -= DAY // 2 if feed.blank.clock.timezone == "UTC" else 0
     return feed.calendar.days(pl.Series([ticks]), feed.blank)[0]
 
 
@@ -140,9 +142,9 @@ def look(
         db.execute("UPDATE entities SET examined_on = ? WHERE id = ?", [days.today, entity["id"]])
         for change, facts, drawing in raised:
             first, detected = origin + change.step.start, origin + change.step.detected
-            start = days.calendar.midnights(pl.Series([first]), feed.blank)
+            start = _midnight(db, feed, entity, first)
             inbox.add(
-                db, entity["id"], "transition", _ticks(start), change.summary, facts, drawing,
+                db, entity["id"], "transition", start, change.summary, facts, drawing,
                 days=(first, detected),
             )  # fmt: skip
         if finding.status == "silent" and day_of(feed, entity["last"]) < days.today:
@@ -158,7 +160,14 @@ def _transitions(db: Connection, entity: Row) -> list[tuple[int, int, str]]:
     )
 
 
-def _ticks(moment: pl.Series) -> int:
+def _midnight(db: Connection, feed: Feed, entity: Row, day: int) -> int:
+    """Where rows carry their own offsets, by that of the entity's latest row before it."""
+    assert feed.calendar
+    lead = db.execute(
+        "SELECT utc_offset FROM events WHERE entity = ? AND time <= ? ORDER BY time DESC LIMIT 1",
+        [entity["id"], day * DAY],
+    ).fetchone()
+    moment = feed.calendar.midnights(pl.Series([day]), feed.blank, lead[0] * TICKS if lead else 0)
     return moment.to_physical()[0] if moment.dtype.is_temporal() else in_ticks(moment[0])
 
 
