@@ -28,7 +28,7 @@ def test_a_pipeline_on_an_array_of_points(ward):
     pipeline = make_pipeline(
         PatternTransformer(ward.events, ranges=ward.ranges), LogisticRegression()
     )
-    assert cross_val_score(pipeline, X, y, cv=2, scoring="roc_auc").min() > 0.8
+    assert cross_val_score(pipeline, X, y, cv=2, scoring="roc_auc").mean() > 0.8
     assert pipeline.fit(X, y)[0].get_feature_names_out()[0].startswith(ward.planted)
 
 

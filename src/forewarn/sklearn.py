@@ -22,6 +22,8 @@ class _OnEvents(BaseEstimator):
         max_patterns: int | None = None,
         lookback: Any = None,
         ranges: Any = None,
+        ignore: Any = (),
+        trust: Any = (),
         max_gap: Any = None,
         min_support: float | None = None,
         max_size: int | None = None,
@@ -33,7 +35,7 @@ class _OnEvents(BaseEstimator):
         self.events, self.preset, self.max_patterns = events, preset, max_patterns
         self.lookback, self.ranges, self.max_gap = lookback, ranges, max_gap
         self.min_support, self.max_size, self.delta = min_support, max_size, delta
-        self.seed, self.reading = seed, reading
+        self.ignore, self.trust, self.seed, self.reading = ignore, trust, seed, reading
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the events."""
@@ -54,7 +56,12 @@ class _OnEvents(BaseEstimator):
         self.classes_, codes = np.unique(column_or_1d(y), return_inverse=True)
         options = self.get_params(deep=False)
         del options["events"], options["reading"]
-        labels = _points(X).with_columns(label=codes)
+        points = _points(X)
+        if len(points) != len(codes):
+            raise ForewarnError(
+                f"X has {len(points):,} rows and y has {len(codes):,}. Give a label for each."
+            )
+        labels = points.with_columns(label=codes)
         self.model_ = fit(self._events(), labels, **options, **(self.reading or {}))
         return self
 
@@ -68,19 +75,23 @@ class _OnEvents(BaseEstimator):
 
 
 class PatternTransformer(TransformerMixin, _OnEvents):
-    """Learns patterns, and gives a 0/1 column for each."""
+    """Learns patterns, and gives a 0/1 column for each. With none, one column of zeros."""
 
     def transform(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         events, records, _ = self.model_.read(self._events(), None, self.reading or {})  # type: ignore[arg-type]
         instances, order = instances_at(events, read_times(_points(X), events, "points"))
-        features = np.empty((len(order), len(self.model_.patterns)), np.uint8)
-        features[order] = self.model_.scorecard.matcher(records).holds(instances).T
+        features = np.zeros((len(order), max(len(self.model_.patterns), 1)), np.uint8)
+        features[order, : len(self.model_.patterns)] = (
+            self.model_.scorecard.matcher(records).holds(instances).T
+        )
         return features
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         check_is_fitted(self)
-        return np.array([pattern.text for pattern in self.model_.patterns], object)
+        return np.array(
+            [pattern.text for pattern in self.model_.patterns] or ["no pattern"], object
+        )
 
 
 class PatternClassifier(ClassifierMixin, _OnEvents):

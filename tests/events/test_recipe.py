@@ -87,3 +87,12 @@ def test_a_faulty_recipe(recipe, right, wrong, message):
     recipe.write_text(RECIPE.replace(right, wrong))
     with pytest.raises(ForewarnError, match=message):
         read_events(recipe)
+
+
+def test_a_long_table_may_name_its_fixed_facts(saved):
+    saved("entity,time,what,value\na,0,age,70\na,0,pulse,80\n", "rows.csv")
+    recipe = saved('[[events]]\nfile = "rows.csv"\nvariable = "what"\nfixed = "age"\n', "long.toml")
+    assert read_events(recipe).rows.select("variable", "time").rows() == [
+        ("age", None),
+        ("pulse", 0),
+    ]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -10,7 +11,7 @@ from sklearn import metrics
 import forewarn
 from forewarn import ForewarnError
 from forewarn.base.clock import TICKS, Clock
-from forewarn.risk.alarms import Budget, raise_alarms, set_alarm
+from forewarn.risk.alarms import Budget, episodes_of, raise_alarms, set_alarm
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.metrics import Scored, alarm_measure, risk_measure, with_intervals
 from forewarn.states.instances import Instances
@@ -54,6 +55,15 @@ def test_a_threshold_meets_its_budget():
         set_alarm(cohort, flat, flat, Budget(rate=0.001), None)
 
 
+def test_an_alarm_is_never_for_everyone_and_two_outcomes_are_two():
+    cohort = hourly(np.arange(40).reshape(40, 1) < 20)
+    risks = np.where(np.arange(40) < 10, 0.9, 0.3)
+    with pytest.raises(ForewarnError, match="the most is 50%"):
+        set_alarm(cohort, risks, risks, Budget(sensitivity=0.6), None)
+    readmitted = replace(hourly(np.ones((1, 4), bool)), onset=np.array([2, 2, 9, 9]))
+    assert episodes_of(readmitted).first.tolist() == [0, 2]
+
+
 def test_the_stored_alarm_holds_on_other_patients(warning_model, new_ward):
     found = forewarn.evaluate(
         warning_model, new_ward.events, outcomes=new_ward.outcomes, stays=new_ward.stays
@@ -90,7 +100,9 @@ def test_alarm_metrics_by_hand():
     labels, alarms = np.zeros((2, 3, 8), bool)
     labels[:2, 4:] = alarms[0, 5] = alarms[1, 1] = alarms[2, 0] = True
     cohort = hourly(labels)
-    scored = Scored(cohort, alarms.ravel() * 0.5, alarms.ravel(), np.full(24, 8 * TICKS))
+    scored = Scored(
+        replace(cohort, onset=np.full(24, 8 * TICKS)), alarms.ravel() * 0.5, alarms.ravel()
+    )
     assert alarm_measure(scored, 0.2)(np.ones(3)) == pytest.approx(
         {
             "net benefit": (1 - 2 * 0.25) / 24,

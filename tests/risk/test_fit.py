@@ -189,3 +189,23 @@ def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
         sum(own.counts.values()) for own in model.patterns if own.text.startswith("drug within")
     } >= {given.sum()}
     assert roc_auc_score(labels["label"], model.predict(events, labels)["risk"]) > 0.85
+
+
+@pytest.mark.parametrize(
+    "value", [pl.col("entity") / 7, pl.format("kind {}", pl.col("entity") % 2)]
+)
+def test_so_is_one_that_only_positives_have(value):
+    events, labels, _ = diffuse(0, 300)
+    leak = labels.filter(label=1).select("entity", "time", variable=pl.lit("clot"), value=value)
+    with pytest.raises(ForewarnError, match="'clot' gives the label away"):
+        forewarn.fit(pl.concat([events, leak], how="vertical_relaxed"), labels)
+
+
+def test_the_risk_is_of_the_rarer_class_unless_one_is_named():
+    events, labels, _ = diffuse(0, 300)
+    labels = labels.with_columns(pl.col("label").replace_strict({1: "died", 0: "survived"}))
+    assert forewarn.fit(events, labels, max_patterns=1).file.positive == "died"
+    model = forewarn.fit(events, labels, positive="survived", max_patterns=1)
+    assert forewarn.evaluate(model, events, labels)["prevalence"] > 0.5
+    strangers = model.predict(events, labels.with_columns(pl.col("entity") + 900))
+    assert not strangers["alarm"].any()

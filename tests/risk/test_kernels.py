@@ -73,7 +73,7 @@ def test_the_student_recovers_a_sum_of_rules():
     table = random_table(rng, rows=4000)
     a, b, c = table.levels[:3]
     target = 2.0 * (a >= 6) - 1.5 * ((b >= 1) & (b <= 3) & (c >= 5))
-    fit = Student(table, target, 5, rng).learn(2, 6)
+    fit = Student(table, table, target, 5, rng).learn(2, 6)
     assert dict(zip(*fit, strict=True)) == pytest.approx(
         {
             (Condition(0, 6, LEVELS - 1),): 2,

@@ -1,3 +1,5 @@
+from datetime import date, datetime
+
 import polars as pl
 import pytest
 from histories import table
@@ -111,3 +113,43 @@ def test_a_rule_needs_a_unit_only_where_there_are_two():
     assert instances(events, "lactate >= 4", horizon=1) == {"a": {0: 0, 1: 1}}
     with pytest.raises(ForewarnError, match=r"Lactate \[mg/dL\], Lactate \[mmol/L\]"):
         instances(pl.concat([events, events.with_columns(unit=pl.lit("mg/dL"))]), "lactate >= 4")
+
+
+def test_a_reading_that_reports_late_is_still_the_first():
+    readings = {"came with it": [5, 1, 1], "new": [1, 1, 5]}
+    events = table(
+        *(
+            (who, 2 * t, "x", x, None, 2 * t + 1)
+            for who, own in readings.items()
+            for t, x in enumerate(own)
+        )
+    )
+    assert instances(events, "x >= 4") == {"new": {1: 0, 2: 1, 3: 1}}
+
+
+def test_a_first_reading_long_after_entry_is_a_new_case():
+    events = table(("a", 0, "y", 1), ("a", 4, "x", 9))
+    assert instances(events, "x >= 5") == {"a": {0: 0, 1: 0, 2: 1, 3: 1}}
+
+
+def test_outcomes_that_give_no_instance_are_counted(caplog):
+    outcomes = frame("entity time", ("a", 3), ("b", -1), ("c", 99), ("stranger", 2))
+    assert instances(watched(*"abc"), outcomes).keys() == {"a", "c"}
+    for words in ("1 case already", "1 outcome with no instance", "of 1 entity are outside"):
+        assert words in caplog.text
+
+
+def test_an_outcome_with_only_a_date_is_in_that_days_stay_and_hides_that_day():
+    start, end = datetime(2024, 1, 1), datetime(2024, 1, 3, 14)
+    events = frame("entity time variable", ("a", start, "x"))
+    stays, outcomes = (
+        frame("entity start end", ("a", start, end)),
+        frame("entity time", ("a", date(2024, 1, 3))),
+    )
+    assert list(instances(events, outcomes, "1d", "12h", stays)["a"].values()) == [0, 0, 1, 1]
+
+
+def test_a_stay_with_no_end_gives_way_to_the_next():
+    stays = frame("entity start end", ("a", 0, None), ("a", 3, 4))
+    periods = read_stays(stays, read_events(watched("a", until=9)), {})
+    assert (periods.start // TICKS).tolist() == [0, 3]

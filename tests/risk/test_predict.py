@@ -151,3 +151,24 @@ def test_a_damaged_or_newer_file_gets_one_clear_message(spoil, message, tmp_path
     (tmp_path / "model.json").write_text(spoil(content))
     with pytest.raises(ForewarnError, match=f"model.json.*{message}"):
         forewarn.load(tmp_path / "model.json")
+
+
+def test_a_variable_in_another_form_is_noticed(ward_model, new_ward, caplog):
+    events, heparin = new_ward.events, pl.col("variable") == "heparin"
+    with pytest.raises(ForewarnError, match="heparin 'on'.*'ON'"):
+        ward_model.predict(events.with_columns(pl.col("value").replace("on", "ON")))
+    ward_model.predict(events.drop("end"))
+    assert "any end of heparin" in caplog.text
+    ward_model.predict(events.with_columns(value=pl.when(~heparin).then("value")))
+    assert "heparin 'on'" in caplog.text
+    model = forewarn.load(Path(__file__).with_name("format-1.json"))
+    with pytest.raises(ForewarnError, match="'age' as a fixed fact"):
+        model.predict(pl.DataFrame({"entity": "a", "time": 0, "variable": ["age"], "value": 81}))
+
+
+def test_a_placeholder_end_is_not_the_last_time(ward_model, new_ward):
+    endless = new_ward.events.with_columns(pl.col("end").dt.offset_by("5000y"))
+    assert (
+        ward_model.predict(endless)["time"].max()
+        == new_ward.events.select(pl.max_horizontal("time", "available").max()).item()
+    )

@@ -9,10 +9,12 @@ import polars as pl
 from forewarn.api.inputs import check_entities, positive_duration, read_labelled
 from forewarn.base.clock import Duration, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.risk.outcomes import (
     RULE_EXAMPLES,
     Outcomes,
+    listed_outcomes,
     outcomes_by,
     parse_rule,
     schedule,
@@ -33,6 +35,7 @@ class Target(NamedTuple):
     outcomes: Source | None = None
     horizon: Duration | None = None
     every: Duration | None = None
+    positive: str | None = None  # the class of the labels whose risk is wanted
 
 
 class Truth(NamedTuple):
@@ -72,7 +75,21 @@ def read_truth(
             f"The labels have {len(classes):,} classes ({some_of(classes)}), and a model takes "
             "two. Recode them as 0 and 1; `mine` takes any number."
         )
-    return Truth(instances, labels == 1, classes, table)
+    positive = _positive_class(target.positive, classes, np.bincount(labels))
+    return Truth(instances, labels == positive, [classes[1 - positive], classes[positive]], table)
+
+
+def _positive_class(wanted: str | None, classes: list[str], sizes: np.ndarray) -> int:
+    if wanted is not None and wanted not in classes:
+        raise ForewarnError(
+            f"The risk is of the class {wanted!r}, and the labels have {some_of(classes)}. "
+            "Recode them, or give fit another --positive."
+        )
+    if wanted is not None or classes == ["0", "1"]:
+        return classes.index(wanted or "1")
+    rarer = int(sizes[1] <= sizes[0])
+    log.warning(f"Giving the risk of {classes[rarer]!r}, the rarer class. --positive chooses.")
+    return rarer
 
 
 def _from_outcomes(
@@ -96,14 +113,17 @@ def _from_outcomes(
         table = read_times(target.outcomes, events, "outcomes", **reading)
         check_entities(table, events, "outcomes")
         # Coded together, so that an entity with a stay and no events has one code in both.
-        table = table.filter(pl.col("entity").is_in(periods.names.implode()))
         codes = entity_codes(events, pl.concat([periods.names, table["entity"]]))
-        outcomes = Outcomes(codes[len(periods.names) :], table["time"].to_numpy())
+        periods = periods._replace(entity=codes[: len(periods.names)])
+        outcomes = listed_outcomes(
+            codes[len(periods.names) :], table["time"].to_numpy(), events.clock
+        )
     else:
         rule = with_full_name(rule, events)
         channel = Channel(rule.variable, "number")
         records = read_records(events, [channel])
-        outcomes, first_look = outcomes_by(rule, records), Outcomes(*records.rows(channel)[:2])
+        entity, time, *_ = records.rows(channel)
+        outcomes, first_look = outcomes_by(rule, records), Outcomes(entity, time, time)
     made = schedule(periods, outcomes, horizon, every, first_look)
     if made.labels.all() or not made.labels.any():
         lacking = "negative" if made.labels.any() else "positive"
@@ -120,7 +140,8 @@ def _rule(outcomes: Source | None, events: Events, like: Task | None) -> Outcome
     if outcomes is None:
         if like and like.rule:
             return like.rule
-        raise ForewarnError("Say what to predict: give --labels, or --outcomes with --horizon.")
+        needed = "--outcomes" if like else "--outcomes with --horizon"
+        raise ForewarnError(f"Say what to predict: give --labels, or {needed}.")
     if not isinstance(outcomes, str) or Path(outcomes).exists():
         return None
     rule = parse_rule(outcomes, events.clock)

@@ -45,18 +45,15 @@ def evaluate(
     model = model if isinstance(model, Model) else load(model)
     inputs, file = model.read(events, stays, reading), model.file
     table = inputs.events
+    if by in ("entity", "time", "label"):
+        raise ForewarnError(f"--by takes a fixed fact or a further column of the labels, not {by}.")
     facts = None if by is None else _fixed_facts(table, by, labels is not None)
     columns = (by,) if by and facts is None else ()
-    target = Target(labels, outcomes, horizon, every)
+    target = Target(labels, outcomes, horizon, every, file.positive)
     truth = read_truth(target, table, inputs.stays, reading, like=file.task, columns=columns)
-    if truth.classes != list(file.classes):
-        raise ForewarnError(
-            f"The labels' classes are {some_of(truth.classes)}, and the model's are "
-            f"{some_of(file.classes)}. Recode them to match."
-        )
-    cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock)
+    cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
     risks = model.scorecard.risks(inputs.records, truth.instances)
-    scored = Scored(cohort, risks, model.alarms(truth.instances, risks), truth.onset)
+    scored = Scored(cohort, risks, model.alarms(table, truth.instances, risks))
     prints = fingerprints(table, truth.instances.entity[cohort.firsts])
     groups = None if by is None else _groups(truth, by, facts)
     threshold = file.alarm.threshold if file.alarm else None

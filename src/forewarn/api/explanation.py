@@ -45,6 +45,7 @@ def course_of(
         {pattern.text: own for pattern, own in zip(file.patterns, holds, strict=True)},
         subject.events.restore(pl.Series([times[0], now])).to_list(),
         file.alarm.threshold if file.alarm else None,
+        file.time.unit,
     )
 
 

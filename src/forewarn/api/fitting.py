@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import replace
+from numbers import Integral
 from typing import Any, Literal, Unpack
 
 from threadpoolctl import threadpool_limits
@@ -32,6 +33,7 @@ def fit(
     horizon: Duration | None = None,
     every: Duration | None = None,
     stays: Source | None = None,
+    positive: str | int | None = None,
     ignore: Collection[str] = (),
     trust: Collection[str] = (),
     preset: Literal["default", "paper"] = "default",
@@ -61,12 +63,14 @@ def fit(
         default=_given(max_patterns=max_patterns, lookback=lookback),
         paper=paper | _given(max_gap=max_gap),
     )
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ForewarnError(f"--seed must be a whole number from 0, not {seed!r}.")
     table = read_events(events, **reading)
     clock = table.clock
     budget = Budget(
         alarm_rate, sensitivity, None if silence is None else clock.duration(silence, "--silence")
     )
-    target = Target(labels, outcomes, horizon, every)
+    target = Target(labels, outcomes, horizon, every, None if positive is None else str(positive))
     cohort, truth = training_cohort(table, target, stays, ignore, trust, reading)
     check_ranges(cohort.records, ranges or {})
     # Sums depend on how BLAS splits them among threads.
@@ -107,7 +111,11 @@ def training_cohort(
     records = with_stays(read_records(events), periods)
     channels = {key: rows for key, rows in records.channels.items() if key.variable not in ignore}
     cohort = Cohort(
-        replace(records, channels=channels), truth.instances, truth.labels, events.clock
+        replace(records, channels=channels),
+        truth.instances,
+        truth.labels,
+        events.clock,
+        truth.onset,
     )
     check_enough(cohort)
     check_not_given_away(cohort, trust)

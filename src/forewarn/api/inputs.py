@@ -58,7 +58,9 @@ def read_stays(stays: Source | None, events: Events, reading: ReadOptions) -> Pe
 
 
 def with_stays(records: Records, stays: Periods | None) -> Records:
-    return records if stays is None else records.entered_at(stays.entity, stays.start)
+    if stays is None:
+        return records
+    return records.entered_at(stays.entity[stays.recorded], stays.start[stays.recorded])
 
 
 def positive_duration(written: Duration, events: Events, option: str) -> int:
@@ -84,5 +86,8 @@ def points_table(
     if every is None:
         return last_times(events)
     periods = stays or periods_of(events)
+    if unwatched := len(events.entities) - len(np.unique(periods.entity[periods.recorded])):
+        why = "no stay" if stays else "no timed event"
+        log.warning(f"No points for {counted(unwatched, 'entity', 'entities')} with {why}.")
     period, time = grid(periods, positive_duration(every, events, "--every"))
     return pl.DataFrame({"entity": periods.names.gather(period), "time": time})

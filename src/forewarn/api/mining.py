@@ -153,7 +153,7 @@ def gap_for(
 
 
 def _unlabelled(events: Events) -> Labelled:
-    points = last_times(events)
+    points = last_times(events, planned_ends=True)
     return Labelled(
         instances_at(events, points)[0], np.zeros(len(points), np.int64), ["all"], points
     )

@@ -17,7 +17,7 @@ from forewarn.events.standards.meds import meds_predictions
 from forewarn.report.course import Course
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.familiar import newest_row_ages
-from forewarn.risk.fitness import check_clock, check_variables
+from forewarn.risk.fitness import check_clock, check_forms, check_variables
 from forewarn.risk.schedule import Periods
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
@@ -86,7 +86,7 @@ class Model:
         back[order] = np.arange(len(order))
         return points.select(
             "entity", table.restore(points["time"]), risk=risks[back],
-            alarm=self.alarms(instances, risks)[back], stale=stale[back],
+            alarm=self.alarms(table, instances, risks)[back], stale=stale[back],
         )  # fmt: skip
 
     def predict_meds(
@@ -106,10 +106,12 @@ class Model:
             risks = risks.hstack(points.drop("entity", "time"))
         return meds_predictions(risks)
 
-    def alarms(self, instances: Instances, risks: np.ndarray) -> np.ndarray:
+    def alarms(self, events: Events, instances: Instances, risks: np.ndarray) -> np.ndarray:
+        """An entity with no events raises none, however high the base risk."""
         if (alarm := self.file.alarm) is None:
             return np.zeros(len(risks), bool)
-        return raise_alarms(instances, risks, alarm.threshold, in_ticks(alarm.silence))
+        raised = raise_alarms(instances, risks, alarm.threshold, in_ticks(alarm.silence))
+        return raised & (instances.entity < len(events.entities))
 
     def matches(
         self,
@@ -203,7 +205,10 @@ class Model:
         if periods is not None and self.file.stays:
             starts = periods.start[(periods.names == name).to_numpy()]
             records = records.entered_at(np.zeros(len(starts)), starts)
-        now = parse_time(at, table, "--at") if at is not None else last_times(own)["time"].sum()
+        if at is None:
+            now = last_times(table).filter(entity=name)["time"].sum()
+        else:
+            now = parse_time(at, table, "--at")
         return Subject(
             name, own, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
         )
@@ -212,6 +217,7 @@ class Model:
         table = self._read_events(events, reading)
         periods = self._read_stays(stays, table, reading)
         records = read_records(table, self.scorecard.channels)
+        check_forms(self.file, table, records)
         return Inputs(table, with_stays(records, periods if self.file.stays else None), periods)
 
     def _read_stays(

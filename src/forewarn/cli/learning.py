@@ -21,6 +21,10 @@ def fit(
     stays: o.Stays = None,
     output: o.JsonOutput = None,
     report: o.Report = None,
+    positive: Annotated[
+        str | None,
+        o.option("CLASS", "The class whose risk to give. [default: 1, or else the rarer]"),
+    ] = None,
     ignore: o.Ignore = None,
     trust: o.Trust = None,
     preset: Annotated[
@@ -59,7 +63,7 @@ def fit(
     """Learn an early warning from labels, or from outcomes."""
     options = o.given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, ignore=ignore, trust=trust,
-        preset=preset,
+        positive=positive, preset=preset,
         max_patterns=max_patterns, lookback=lookback, ranges=o.parsed_ranges(ranges),
         alarm_rate=alarm_rate, sensitivity=sensitivity, silence=silence, max_gap=max_gap,
         min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory, seed=seed,

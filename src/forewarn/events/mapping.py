@@ -62,6 +62,11 @@ def _with_others(
     """The roles' columns, with a wide table's variables or a long one's attributes."""
     shape: ReadOptions = {"entity_from_file": section.entity_from_file}
     variables = [*section.columns, *section.fixed]
+    if section.fixed and section.variable and not section.columns:
+        # A long table, where the fixed facts are some of the rows.
+        is_fixed = as_text(columns["variable"]).is_in(section.fixed).fill_null(False)
+        time = columns.get("time", pl.Series(dtype=pl.String).clear(len(is_fixed)))
+        columns["time"], variables = time.clear(len(time)).zip_with(is_fixed, time), []
     if variables:
         shape |= {"wide": True, "fixed_columns": [section.aliases.get(n, n) for n in section.fixed]}
         for role in ("variable", "value", "unit"):

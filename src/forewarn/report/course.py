@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from forewarn.states.words import number
+
 MOST_ROWS = 15
 
 
@@ -16,6 +18,7 @@ class Course:
     holds: dict[str, np.ndarray]  # likewise, for each pattern's text
     span: list[Any]  # the first and the last moment, in the data's own time type
     threshold: float | None
+    unit: str | None  # of plain-number time
 
     @property
     def top(self) -> float:
@@ -57,6 +60,8 @@ class Course:
     @property
     def marks(self) -> list[str]:
         return [
-            f"{own:%Y-%m-%d %H:%M}" if isinstance(own, datetime) else f"{own:g}"
+            f"{own:%Y-%m-%d %H:%M}"
+            if isinstance(own, datetime)
+            else f"{number(own)} {self.unit or ''}".strip()
             for own in self.span
         ]

@@ -50,6 +50,8 @@ class Episodes(NamedTuple):
 def episodes_of(cohort: Cohort) -> Episodes:
     labels = cohort.labels
     joined = labels[1:] & labels[:-1] & (np.diff(cohort.groups) == 0)
+    if cohort.onset is not None:
+        joined &= np.diff(cohort.onset) == 0
     first = np.flatnonzero(labels & ~np.append(False, joined))
     return Episodes(first, np.flatnonzero(labels & ~np.append(joined, False)) + 1)
 
@@ -148,4 +150,6 @@ def _thresholds(risks: np.ndarray) -> list[float]:
     distinct = np.unique(risks.round(12))
     shares = np.geomspace(1 / len(risks), 1, _THRESHOLDS)
     places = np.searchsorted(distinct, np.quantile(risks.round(12), 1 - shares, method="higher"))
-    return ((distinct + np.append(0, distinct[:-1])) / 2)[np.unique(places)[::-1]].tolist()
+    # One below every risk would be no warning at all.
+    places = np.unique(places.clip(min(1, len(distinct) - 1)))[::-1]
+    return ((distinct + np.append(0, distinct[:-1])) / 2)[places].tolist()

@@ -16,6 +16,7 @@ class Cohort:
     instances: Instances
     labels: np.ndarray  # booleans
     clock: Clock
+    onset: np.ndarray | None = None  # of the outcome ahead of each instance, where it is known
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -40,7 +41,10 @@ class Cohort:
         return float(np.log(self.labels.sum() / (~self.labels).sum()))
 
     def take(self, chosen: np.ndarray) -> "Cohort":
-        return replace(self, instances=self.instances.take(chosen), labels=self.labels[chosen])
+        onset = None if self.onset is None else self.onset[chosen]
+        return replace(
+            self, instances=self.instances.take(chosen), labels=self.labels[chosen], onset=onset
+        )
 
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Each instance's fold. Folds hold whole entities, and like shares of the cases."""

@@ -1,13 +1,24 @@
-"""Whether new data is fit for a model: the same clock, variables and units."""
+"""Whether new data is fit for a model: the same clock, variables, units and forms."""
 
 import re
 from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.variables import UNIT
 from forewarn.risk.stored import ModelFile
+from forewarn.states.records import Records
+
+_FORMS = {
+    "number": "numbers",
+    "text": "text",
+    "point": "rows with no value",
+    "interval": "intervals",
+}
 
 
 def check_clock(file: ModelFile, events: Events) -> None:
@@ -42,9 +53,44 @@ def check_variables(file: ModelFile, events: Events) -> None:
         )
     if missing:
         log.warning(
-            f"The model uses variables that {events.source} lacks, so their patterns never hold: "
+            f"{events.source} lacks variables that the model uses, so their patterns never hold: "
             f"{some_of(missing, 40)}."
         )
+    if unread := [others[own] for own in sorted(others.keys() & set(map(stem, needed)))]:
+        log.warning(f"The model knows these in another unit, and skips them: {some_of(unread)}.")
+
+
+def check_forms(file: ModelFile, events: Events, records: Records) -> None:
+    """A variable may be there by name, and yet be nothing that the model can read."""
+    present, lost = set(events.variables), set()
+    spellings = {word.lower(): word for word in records.words}
+    for track in (own.track() for own in file.tracks if own.variable in present):
+        channel = track.signal.channel
+        name, rows = channel.variable, records.rows(channel.whole)
+        if not len(rows.time):
+            timed = events.rows.filter(pl.col("variable") == name)["time"].is_not_null()
+            if len(timed) and (timed == channel.fixed).all():
+                was, fix = ("a fixed fact", "Empty") if channel.fixed else ("timed", "Give")
+                raise ForewarnError(
+                    f"The model knows {name!r} as {was}, and in {events.source} it is not. "
+                    f"{fix} its times."
+                )
+            lost.add(f"{name} as {_FORMS[channel.kind]}")
+        elif channel.kind == "interval" and "end" not in events.rows.columns:
+            lost.add(f"any end of {name}")
+        elif channel.kind != "number":
+            wanted = [channel.only] if channel.only else [] if track.cuts else track.states
+            found = {records.words[int(code)] for code in np.unique(rows.value)}
+            for word in set(wanted) - found:
+                if (other := spellings.get(word.lower())) in found:
+                    raise ForewarnError(
+                        f"The model knows {name} {word!r}, and {events.source} has {other!r}. "
+                        "Spell it as in training."
+                    )
+            if wanted and found.isdisjoint(wanted):
+                lost.add(f"{name} {wanted[0]!r}")
+    if lost:
+        log.warning(f"{events.source} lacks what the model expects: {some_of(sorted(lost), 20)}.")
 
 
 def twins_of(used: set[str], variables: Iterable[str]) -> list[str]:

@@ -9,11 +9,12 @@ from forewarn.base.errors import ForewarnError, counted
 from forewarn.risk.cohort import Cohort
 from forewarn.states.series import series_of
 from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import ENTRY, Signal
+from forewarn.states.tracks import ENTRY, Channel, Signal
 
 LEAST_ENTITIES = 10
 _MOST_CHECKED = 20_000
 _MOST_FLAG_VALUES = 3
+_LEAST_SHARED = 3  # entities with a value
 
 
 def check_enough(cohort: Cohort) -> None:
@@ -27,36 +28,44 @@ def check_enough(cohort: Cohort) -> None:
 
 
 def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
-    """Refuse a flag, a code or an event that is the outcome under another name."""
+    """Refuse a variable whose values, or mere presence, are the outcome under another name."""
     sample, stands_for = cohort.sample(_MOST_CHECKED, np.random.default_rng(0))
     doomed = cohort.cases[
         np.searchsorted(cohort.instances.entity[cohort.firsts], sample.instances.entity)
     ]
-    for channel, rows in cohort.records.channels.items():
-        if (
-            channel == ENTRY
-            or channel.variable in trusted
-            or len(rows.value) < 0.9 * cohort.cases.sum()
-        ):
+    for channel in dict.fromkeys(own.whole for own in cohort.records.channels):
+        if channel == ENTRY or channel.variable in trusted:
             continue
-        if (
-            channel.kind == "number"
-            and len(np.unique(rows.value[:: 1 + len(rows.value) // 1000])) > _MOST_FLAG_VALUES
-        ):
-            continue
-        series = series_of(cohort.records, channel, sample.instances, None)
-        latest = summaries_now(series, [Signal(channel, "latest", FOREVER)], sample.instances)[0]
-        values, codes = np.unique(latest, return_inverse=True)
         # A fixed fact gives away who will have the outcome, if not when.
         truth = doomed if channel.fixed else sample.labels
-        caught, raised = np.bincount(codes, stands_for * truth), np.bincount(codes, stands_for)
-        telling = (caught >= 0.9 * caught.sum()) & (caught >= 0.99 * raised) & ~np.isnan(values)
-        if telling.any() and caught.sum() < 0.9 * raised.sum():
-            value = values[telling][0]
-            shown = f"{value:g}" if channel.kind == "number" else cohort.records.words[int(value)]
+        if (
+            flags := _flags(sample, channel)
+        ) is None or stands_for @ truth > 0.9 * stands_for.sum():
+            continue
+        values, codes = np.unique(flags, return_inverse=True)
+        right = np.bincount(codes, stands_for * truth) >= 0.99 * np.bincount(codes, stands_for)
+        # An identifier's values are each always right, for one entity.
+        pairs = np.unique(codes * len(sample.firsts) + sample.groups)
+        shared = np.bincount(pairs // len(sample.firsts)) >= _LEAST_SHARED
+        marked = (right & shared & ~np.isnan(values))[codes] & truth
+        if (share := len(np.unique(sample.groups[marked])) / sample.cases.sum()) >= 0.9:
             raise ForewarnError(
-                f"The variable {channel.variable!r} gives the label away: it is {shown!r} for "
-                f"{caught[telling][0] / caught.sum():.0%} of the positives and almost nowhere "
-                f"else. If it records the outcome, add --ignore {channel.variable!r}. If it "
-                f"truly is known in advance, add --trust {channel.variable!r}."
+                f"The variable {channel.variable!r} gives the label away: it marks {share:.0%} of "
+                "the positive entities and is almost never wrong. If it records the outcome, add "
+                f"--ignore {channel.variable!r}. If it truly is known in advance, add "
+                f"--trust {channel.variable!r}."
             )
+
+
+def _flags(sample: Cohort, channel: Channel) -> np.ndarray | None:
+    """Each instance's latest value or, for a measurement, whether it has one. None if no matter."""
+    rows = sample.records.rows(channel)
+    if len(rows.value) < 0.9 * sample.cases.sum():
+        return None
+    measured = (
+        channel.kind == "number"
+        and len(np.unique(rows.value[:: 1 + len(rows.value) // 1000])) > _MOST_FLAG_VALUES
+    )
+    series = series_of(sample.records, channel, sample.instances, None)
+    latest = summaries_now(series, [Signal(channel, "latest", FOREVER)], sample.instances)[0]
+    return 0 * latest if measured else latest

@@ -23,11 +23,9 @@ class Scored(NamedTuple):
     cohort: Cohort
     risks: np.ndarray
     alarms: np.ndarray
-    onset: np.ndarray | None  # of the outcome ahead of each instance
 
     def take(self, rows: np.ndarray) -> "Scored":
-        onset = None if self.onset is None else self.onset[rows]
-        return Scored(self.cohort.take(rows), self.risks[rows], self.alarms[rows], onset)
+        return Scored(self.cohort.take(rows), self.risks[rows], self.alarms[rows])
 
 
 def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.DataFrame:
@@ -107,7 +105,7 @@ def net_benefits(risks: np.ndarray, labels: np.ndarray, threshold: float) -> np.
 
 
 def alarm_measure(scored: Scored, threshold: float) -> Measure:
-    cohort, risks, alarms, onset = scored
+    (cohort, risks, alarms), onset = scored, scored.cohort.onset
     groups, now = cohort.groups, cohort.instances.now
     sizes, raised, right, benefit = (
         np.bincount(groups, own)

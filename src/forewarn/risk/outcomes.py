@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.base.clock import FOREVER, Clock, in_ticks, in_units
+from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
@@ -34,7 +34,8 @@ RULE_EXAMPLES = (
 
 class Outcomes(NamedTuple):
     entity: np.ndarray
-    time: np.ndarray
+    time: np.ndarray  # the earliest that it may have been
+    latest: np.ndarray  # later only where just its day is known
 
 
 class Scheduled(NamedTuple):
@@ -61,6 +62,14 @@ def parse_rule(written: str, clock: Clock) -> OutcomeRule | None:
 def rule_words(rule: OutcomeRule, clock: Clock) -> str:
     window = f" within {clock.words(in_ticks(rule.within))}" if rule.within else ""
     return f"{rule.variable} {rule.test} {rule.amount:g}{'%' * rule.percent}{window}"
+
+
+def listed_outcomes(entity: np.ndarray, time: np.ndarray, clock: Clock) -> Outcomes:
+    """A bare date is read as the day's last tick. No instance may see that day's later hours."""
+    bare = (time % TICKS == TICKS - 1) & (clock.kind == "timestamp")
+    if bare.any():
+        log.info(f"{counted(int(bare.sum()), 'outcome')} with only a date count from its midnight.")
+    return Outcomes(entity, time - bare * (86400 * TICKS - 1), time)
 
 
 def with_full_name(rule: OutcomeRule, events: Events) -> OutcomeRule:
@@ -94,7 +103,7 @@ def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
     sign = -1 if rule.test in ("<=", ">") else 1
     reaches = sign * values >= edges_of(np.array([sign * rule.amount]))[0]
     meets = ~reaches if rule.test in ("<", ">") else reaches
-    return Outcomes(rows.entity[meets], rows.time[meets])
+    return Outcomes(rows.entity[meets], rows.time[meets], rows.time[meets])
 
 
 def schedule(
@@ -103,11 +112,15 @@ def schedule(
     """An instance at each step before a period's first outcome: positive within the horizon.
 
     `first_look` is when the outcome's variable was read. An entity that meets a rule at its first
-    reading in a period came in with it, as did one whose outcome is at the very start.
+    reading, within a horizon of the start, came in with it. So did one whose outcome is no later
+    than the start.
     """
     onset = _first_within(periods, outcomes)
-    entry = periods.start if first_look is None else _first_within(periods, first_look)
-    at_entry = (onset <= entry) & (onset < FOREVER)
+    at_entry = onset <= periods.start
+    if first_look is not None:
+        at_entry |= (onset <= _first_within(periods, first_look)) & (
+            onset <= periods.start + horizon
+        )
     period, now = grid(periods, every)
     at_risk = ~at_entry[period] & (now < onset[period])
     labels = onset[period] <= now + horizon
@@ -125,6 +138,19 @@ def schedule(
             f"Left out {counted(short, 'instance')} whose records stop before the horizon. "
             "With --stays, a discharge without the outcome counts as a negative."
         )
+    warned = np.bincount(period[kept & labels], minlength=len(onset)) > 0
+    if missed := int(((onset < FOREVER) & ~at_entry & ~warned).sum()):
+        log.warning(
+            f"Left out {counted(missed, 'outcome')} with no instance within the horizon before: "
+            "the records had stopped, or --every is longer than --horizon."
+        )
+    if first_look is None and (
+        outside := len(np.setdiff1d(outcomes.entity, periods.entity[onset < FOREVER]))
+    ):
+        log.warning(
+            f"The outcomes of {counted(outside, 'entity', 'entities')} are outside the time "
+            "at risk."
+        )
     period = period[kept]
     return Scheduled(
         Instances(periods.entity[period], now[kept]), labels[kept], period, onset[period]
@@ -133,10 +159,10 @@ def schedule(
 
 def _first_within(periods: Periods, moments: Outcomes) -> np.ndarray:
     """Each period's first moment, or FOREVER. One with no discharge has no last moment either."""
-    starts = pl.DataFrame({"entity": periods.entity, "time": periods.start})
-    later = pl.DataFrame(moments._asdict()).with_columns(moment="time").sort("entity", "time")
+    starts = pl.DataFrame({"entity": periods.entity, "latest": periods.since})
+    later = pl.DataFrame(moments._asdict()).sort("entity", "latest")
     first = starts.join_asof(
-        later, on="time", by="entity", strategy="forward", check_sortedness=False
+        later, on="latest", by="entity", strategy="forward", check_sortedness=False
     )
-    found = first["moment"].fill_null(FOREVER).to_numpy()
+    found = first["time"].fill_null(FOREVER).to_numpy()
     return np.where(periods.closed & (found > periods.end), FOREVER, found)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from forewarn.base.clock import FOREVER
 from forewarn.base.errors import ForewarnError
 from forewarn.events import Events
 from forewarn.states.instances import entity_codes, last_times
@@ -20,6 +21,8 @@ class Periods(NamedTuple):
     start: np.ndarray
     end: np.ndarray
     closed: np.ndarray  # the end is a discharge, and not just where the records stop
+    since: np.ndarray  # earlier outcomes are no part of it
+    recorded: np.ndarray  # whether its entity has events
 
 
 def periods_of(events: Events) -> Periods:
@@ -28,29 +31,33 @@ def periods_of(events: Events) -> Periods:
     timed = events.rows.filter(pl.col("time").is_not_null())
     first = timed.group_by("entity").agg(start=pl.max_horizontal(known).min())
     table = first.cast({"entity": pl.String}).join(last_times(events), on="entity")
-    return _sorted(table.with_columns(end="time", closed=False), events)
+    return _sorted(table.with_columns(end="time", closed=False, since=pl.lit(-FOREVER)), events)
 
 
 def stays_of(table: pl.DataFrame, events: Events) -> Periods:
-    """A stay with no end lasts until the entity's last event. Stays that overlap are one."""
-    end = pl.max_horizontal("start", pl.coalesce("end", "time"))
+    """A stay with no end lasts until the next, or the last event. Stays that overlap are one."""
+    following = pl.col("start").shift(-1).over("entity")
+    end = pl.max_horizontal("start", pl.coalesce("end", following, "time"))
     table = (
         table.join(last_times(events), on="entity", how="left")
-        .with_columns(end=end, closed=pl.col("end").is_not_null())
         .sort("entity", "start", "end")
+        .with_columns(end=end, closed=pl.coalesce("end", following).is_not_null())
     )
     apart = (pl.col("start") >= pl.col("end").cum_max().shift().over("entity")).fill_null(True)
     merged = table.group_by("entity", stay=apart.cum_sum()).agg(
         pl.col("start").min(), pl.col("end").max(), pl.col("closed").all()
     )
-    return _sorted(merged, events)
+    return _sorted(merged.with_columns(since="start"), events)
 
 
 def _sorted(table: pl.DataFrame, events: Events) -> Periods:
-    table = table.with_columns(code=entity_codes(events, table["entity"])).sort(
+    codes = entity_codes(events, table["entity"])
+    table = table.with_columns(code=codes, recorded=codes < len(events.entities)).sort(
         "code", "start", "end"
     )
-    columns = (table[name].to_numpy() for name in ("code", "start", "end", "closed"))
+    columns = (
+        table[name].to_numpy() for name in ("code", "start", "end", "closed", "since", "recorded")
+    )
     return Periods(table["entity"], *columns)
 
 

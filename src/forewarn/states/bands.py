@@ -37,12 +37,13 @@ def states_of(tracks: Iterable[Track]) -> list[State]:
 
 def check_ranges(records: Records, ranges: Ranges) -> None:
     numeric = sorted({channel.variable for channel in records.channels if channel.kind == "number"})
-    for variable, cuts in ranges.items():
+    for variable, given in ranges.items():
         if variable not in numeric:
             raise ForewarnError(
                 f"--range: no variable with numbers is called {variable!r}. "
                 f"Those found are: {some_of(numeric, 30)}."
             )
+        cuts = np.atleast_1d(np.asarray(given, float))
         if len(cuts) not in BANDS or not (np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()):
             raise ForewarnError(
                 f"--range for {variable}: give two rising numbers (the normal range) or four "

@@ -44,9 +44,18 @@ def instances_at(events: Events, points: pl.DataFrame) -> tuple[Instances, np.nd
     return Instances(entity[order], now[order]), order
 
 
-def last_times(events: Events) -> pl.DataFrame:
-    """Each entity at the last moment that its rows mention."""
-    moments = [name for name in ("time", "end", "available") if name in events.rows.columns]
+def last_times(events: Events, *, planned_ends: bool = False) -> pl.DataFrame:
+    """Each entity at the last moment that its rows mention.
+
+    An end past everything else in the table is a plan or a placeholder, and counts only that far.
+    """
+    known = [name for name in ("time", "available") if name in events.rows.columns]
+    moments = [pl.col(name) for name in known]
+    if "end" in events.rows.columns:
+        latest = None if planned_ends else events.rows.select(pl.max_horizontal(known).max()).item()
+        moments.append(
+            pl.col("end").clip(upper_bound=latest) if latest is not None else pl.col("end")
+        )
     last = events.rows.group_by("entity").agg(time=pl.max_horizontal(moments).max())
     # An entity with fixed facts alone looks the same at any time.
     time = pl.col("time").fill_null(pl.col("time").max()).fill_null(0)

@@ -81,5 +81,6 @@ def _usual_spacing(records: Records, instances: Instances) -> float:
 
 
 def sayable(ticks: int, clock: Clock) -> int:
-    """The nearest duration that `Clock.words` gives exactly."""
-    return ticks if clock.seconds is None else clock.duration(clock.words(ticks), "")
+    """The nearest duration of two digits, in the unit that `Clock.words` says it in."""
+    amount, unit = clock.words(ticks).split(" ", 1)
+    return clock.duration(f"{float(amount):.2g}{unit if clock.seconds else ''}", "")

@@ -201,9 +201,7 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
             return categories
     cuts = {*cuts_at(ordered).tolist(), *valley_cuts(ordered).tolist()}
     if signal.transform == "elapsed":
-        cuts = {
-            float(in_units(sayable(in_ticks(float(f"{cut:.2g}")), scope.clock))) for cut in cuts
-        }
+        cuts = {float(in_units(sayable(in_ticks(cut), scope.clock))) for cut in cuts}
     elif signal.transform in ("latest", "mean", "lowest", "highest"):
         cuts = set(map(float, scope.ranges.get(channel.variable, cuts)))
     return categories + [Column(signal, tuple(sorted(cuts)))] * bool(cuts)

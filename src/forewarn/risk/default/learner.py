@@ -13,7 +13,7 @@ from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.chance import beats_chance
 from forewarn.risk.default.scouting import scout
 from forewarn.risk.default.sizing import Evidence, Trial, choose, finished, sizes_up_to
-from forewarn.risk.default.student import Student, facing_outward
+from forewarn.risk.default.student import Student
 from forewarn.risk.default.teacher import Schooling, Teacher, teach
 from forewarn.risk.scorecard import Learned, Scorecard, expit
 from forewarn.states.bands import Ranges
@@ -79,7 +79,7 @@ def fit_default(cohort: Cohort, settings: Settings) -> Learned:
     # The final student is the longest task, so it starts first, at full size.
     learn = partial(_learn, lesson, sizes_up_to(settings.max_patterns))
     final, *trials = parallel_map(learn, tasks[::-1], "Choosing patterns")
-    evidence = Evidence(table, labels, stands_for)
+    evidence = Evidence(table, labels, stands_for, sample.firsts)
     size, finish = choose(trials, evidence, penalty / 5)
 
     def scorecard(trial: Trial) -> Scorecard:
@@ -112,7 +112,6 @@ def _learn(lesson: Lesson, sizes: list[int], task: tuple[int, int]) -> Trial:
     blends = blend(lesson.stock, np.flatnonzero(~held), count, rng)
     teachers = range(_FOLDS) if final else [fold]
     target = np.mean([lesson.teacher.log_odds(blends.levels, own) for own in teachers], axis=0)
-    student = Student(blends, target, lesson.summaries, rng)
+    student = Student(blends, lesson.stock.table, target, lesson.summaries, rng)
     fit = student.learn(sizes[0], _ROUNDS if final else _TRIAL_ROUNDS)
-    fits = [facing_outward(own, lesson.stock.table) for own in student.shortened(fit, sizes)]
-    return Trial(held, dict(zip(sizes, fits, strict=True)))
+    return Trial(held, dict(zip(sizes, student.shortened(fit, sizes), strict=True)))

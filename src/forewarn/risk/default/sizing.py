@@ -10,6 +10,7 @@ from forewarn.risk.logistic import adjust, log_losses
 
 _SIZES = (1, 2, 3, 4, 6, 8, 12, 18, 28, 45, 100, 200)
 _NEARLY = 0.99  # of the best held-out gain, which fewer rules may settle for
+_SHORT = 8
 _MOST_REFITTED = 32  # with more rules, none has enough evidence of its own to beat the teacher
 
 
@@ -17,9 +18,11 @@ class Evidence(NamedTuple):
     table: Table
     labels: np.ndarray
     stands_for: np.ndarray  # how many instances each row does
+    firsts: np.ndarray  # each entity's first row
 
-    def loss(self, log_odds: np.ndarray) -> float:
-        return float((self.stands_for * log_losses(log_odds, self.labels)).sum())
+    def losses(self, log_odds: np.ndarray) -> np.ndarray:
+        """By entity."""
+        return np.add.reduceat(self.stands_for * log_losses(log_odds, self.labels), self.firsts)
 
     @property
     def log_odds(self) -> float:
@@ -56,12 +59,20 @@ def choose(trials: list[Trial], evidence: Evidence, penalty: float) -> tuple[int
             own[[rules.index(rule) for rule in fits[size].rules]] = fits[size].weights
         scores[:, held] = weights @ (met[:, held] - met.mean(axis=1)[:, None])
     slopes, gains = zip(*(_calibrated(own, evidence) for own in scores), strict=True)
-    place = int(np.argmax(np.array(gains) >= _NEARLY * max(gains)))
+    best = max(gains, key=np.sum)
+    place = next(i for i, size in enumerate(sizes) if _will_do(size, gains[i], best))
     size, plain = sizes[place], Finish(slopes[place], None)
     if size > _MOST_REFITTED:
         return size, plain
     options = [plain, *(plain._replace(penalty=penalty * times) for times in (3, 0.2))]
     return size, min(options, key=lambda own: _held_out_loss(trials, size, own, evidence))
+
+
+def _will_do(size: int, gains: np.ndarray, best: np.ndarray) -> bool:
+    """Each rule of a short model is read as a finding, so more must be better beyond doubt."""
+    shortfall = best - gains
+    doubt = 2 * shortfall.std() * np.sqrt(len(shortfall)) if size <= _SHORT else 0
+    return bool(shortfall.sum() <= max((1 - _NEARLY) * best.sum(), doubt))
 
 
 def finished(
@@ -82,14 +93,14 @@ def finished(
     return weights + changes if finish.penalty else weights, float(start + shift)
 
 
-def _calibrated(scores: np.ndarray, evidence: Evidence) -> tuple[float, float]:
+def _calibrated(scores: np.ndarray, evidence: Evidence) -> tuple[float, np.ndarray]:
     """The slope that fits these scores to the labels, and the loss that they then remove."""
     base = np.full(len(scores), evidence.log_odds)
     (change,), shift = adjust(
         scores[None], evidence.labels, base + scores, 1.0, evidence.stands_for
     )
     slope = max(1 + change, 0.0)
-    return float(slope), evidence.loss(base) - evidence.loss(base + shift + slope * scores)
+    return float(slope), evidence.losses(base) - evidence.losses(base + shift + slope * scores)
 
 
 def _held_out_loss(trials: list[Trial], size: int, finish: Finish, evidence: Evidence) -> float:
@@ -97,4 +108,4 @@ def _held_out_loss(trials: list[Trial], size: int, finish: Finish, evidence: Evi
     for held, fits in trials:
         weights, intercept = finished(fits[size], finish, evidence, ~held)
         log_odds[held] = intercept + weights @ holds(fits[size].rules, evidence.table)[:, held]
-    return evidence.loss(log_odds)
+    return float(evidence.losses(log_odds).sum())

@@ -50,25 +50,15 @@ def opposite(condition: Condition, table: Table) -> Condition | None:
     )
 
 
-def facing_outward(fit: Rules, table: Table) -> Rules:
-    """Where nearly everyone has a value, say "x >= 9" in place of its common opposite.
-
-    The intercept is then an ordinary entity's, and a missing value counts as an ordinary one.
-    """
-    rules, weights = list(fit.rules), fit.weights.copy()
-    for place, rule in enumerate(fit.rules):
-        if len(rule) == 1 and (other := opposite(rule[0], table)) and (other,) not in rules:
-            own, theirs = holds([rule, (other,)], table).mean(axis=1)
-            if own + theirs > 0.99 and own > theirs:
-                rules[place], weights[place] = (other,), -weights[place]
-    return Rules(rules, weights)
-
-
 class Student:
     def __init__(
-        self, table: Table, target: np.ndarray, alone: int, rng: np.random.Generator
+        self, table: Table, real: Table, target: np.ndarray, alone: int, rng: np.random.Generator
     ) -> None:
-        """Columns from `alone` on are whole patterns, and cannot be joined to other conditions."""
+        """`table` has the blends that `target` scores, and `real` the instances they came from.
+
+        Columns from `alone` on are whole patterns, and cannot be joined to other conditions.
+        """
+        self._real = real
         self._table, self._target, self._alone, self._rng = (
             table,
             target - target.mean(),
@@ -81,7 +71,7 @@ class Student:
     def learn(self, most: int, rounds: int) -> Rules:
         fit = Rules([], np.empty(0))
         for step in range(1, rounds + 1):
-            plain = (rule for rule in self._proposals(fit) if all(map(self._is_plain, rule)))
+            plain = filter(self._is_plain, self._proposals(fit))
             pool = list(dict.fromkeys([*fit.rules, *plain]))
             size = min(most, -(-most * step * 2 // rounds))
             chosen, weights = select(self._pool(pool), size, len(fit.rules))
@@ -96,14 +86,19 @@ class Student:
             start = 0
             yield Rules([fit.rules[i] for i in chosen], weights)
 
-    def _is_plain(self, condition: Condition) -> bool:
-        column, low, high = condition
-        if column not in self._spreads:
-            self._spreads[column] = np.bincount(self._table.levels[column, ::4], minlength=LEVELS)
-        spread = self._spreads[column]
-        inside = spread[low : high + 1].sum()
-        disguise = is_disguise(inside, spread[1:].sum() - inside, spread[0])
-        return not (disguise and self._table.both_sides[column])
+    def _is_plain(self, rule: Rule) -> bool:
+        for column, low, high in rule:
+            if column not in self._spreads:
+                self._spreads[column] = np.bincount(self._real.levels[column], minlength=LEVELS)
+            spread = self._spreads[column]
+            inside = spread[low : high + 1].sum()
+            outside, missing = spread[1:].sum() - inside, spread[0]
+            # Where nearly all have a value, a lone condition names the rarer side. The intercept
+            # is then an ordinary entity's, and a missing value counts as an ordinary one.
+            common = len(rule) == 1 and inside > outside > 10 * missing
+            if self._real.both_sides[column] and (common or is_disguise(inside, outside, missing)):
+                return False
+        return True
 
     def _pool(self, rules: list[Rule]) -> Pool:
         rows, new = len(self._target), [rule for rule in rules if rule not in self._known]
@@ -154,7 +149,7 @@ class Student:
         grown = []
         for i in np.argsort(-gains, kind="stable")[: min(most, np.count_nonzero(gains))]:
             condition = Condition(int(columns[i]), *levels[i].tolist())
-            sides = [condition, opposite(condition, self._table)] if parent else [condition]
+            sides = condition, opposite(condition, self._table)
             grown += [tuple(sorted((*parent, side))) for side in sides if side]
         return grown
 
