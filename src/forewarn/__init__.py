@@ -1,7 +1,7 @@
 """Readable early warnings and behaviour changes from timestamped events."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts without Polars or Numba.
 _HOMES = {
@@ -9,25 +9,44 @@ _HOMES = {
     "Model": "api.model",
     "bayesian_score": "patterns.score",
     "compare": "api.comparing",
+    "convert": "api.convert",
     "demo": "api.demo",
+    "diff": "api.diff",
     "evaluate": "api.evaluating",
+    "find_changes": "api.changes",
     "fit": "api.fitting",
     "load": "api.model",
     "load_patterns": "api.mining",
     "mine": "api.mining",
-    "convert": "api.convert",
-    "diff": "api.diff",
-    "find_changes": "api.changes",
     "novelty": "api.novelty",
     "survey_changes": "api.changes",
 }
 __all__ = sorted(_HOMES)
 
+if TYPE_CHECKING:
+    from forewarn.api.changes import find_changes as find_changes
+    from forewarn.api.changes import survey_changes as survey_changes
+    from forewarn.api.comparing import compare as compare
+    from forewarn.api.convert import convert as convert
+    from forewarn.api.demo import demo as demo
+    from forewarn.api.diff import diff as diff
+    from forewarn.api.evaluating import evaluate as evaluate
+    from forewarn.api.fitting import fit as fit
+    from forewarn.api.mining import load_patterns as load_patterns
+    from forewarn.api.mining import mine as mine
+    from forewarn.api.model import Model as Model
+    from forewarn.api.model import load as load
+    from forewarn.api.novelty import novelty as novelty
+    from forewarn.base.errors import ForewarnError as ForewarnError
+    from forewarn.patterns.score import bayesian_score as bayesian_score
+else:
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
-    return getattr(import_module(f"forewarn.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> object:
+        if name in ("simulate", "sklearn"):
+            return import_module(f"forewarn.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
+        return getattr(import_module(f"forewarn.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

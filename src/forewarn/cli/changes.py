@@ -77,7 +77,7 @@ def changes(
     ] = "accuracy",
     criterion: Criterion = "gain",
 ) -> None:
-    """Find lasting changes in each entity's behaviour, and say what changed."""
+    """Find and explain lasting changes of behaviour."""
     from forewarn.api.changes import find_changes
 
     found = find_changes(
@@ -152,7 +152,7 @@ def novelty(
     ignore: Ignored = None,
     away: Away = None,
 ) -> None:
-    """Score how unlike its own past each entity's day is, to spot takeover and fraud."""
+    """Score how unlike its own past each entity's day is."""
     from forewarn.api.novelty import novelty
 
     days = novelty(events, attribute=_names(attribute), ignore=_names(ignore), away=away, **reading)

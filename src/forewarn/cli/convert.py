@@ -23,7 +23,7 @@ def convert(
     *,
     reading: "ReadOptions",
 ) -> None:
-    """Read any source, say what was understood, and write the tidy table."""
+    """Say what a source holds, and write it as the tidy table."""
     import polars as pl
 
     from forewarn.api import convert as api

@@ -96,7 +96,7 @@ def mine(
     *,
     reading: Any,
 ) -> None:
-    """List recent temporal patterns: all frequent ones, or the minimal predictive ones."""
+    """List the frequent or the predictive temporal patterns."""
     options = o.given(
         keep=keep, max_gap=max_gap, min_support=min_support, max_size=max_size, delta=delta,
         ranges=o.parsed_ranges(ranges), max_memory=max_memory,

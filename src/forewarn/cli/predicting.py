@@ -56,7 +56,7 @@ def explain(
     *,
     reading: Any,
 ) -> None:
-    """Show the patterns behind one risk, with the readings that matched."""
+    """Show the patterns and readings behind one risk."""
     loaded = forewarn.load(model)
     why = loaded.explain(events, entity, at, stays=stays, **reading)
     if report:

@@ -12,7 +12,7 @@ from forewarn.base.progress import log, progress_to
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+    rich_markup_mode=None, context_settings={"max_content_width": 100},
 )  # fmt: skip
 
 

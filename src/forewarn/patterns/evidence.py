@@ -7,7 +7,7 @@ from forewarn.states.instances import Instances
 from forewarn.states.records import Records
 from forewarn.states.series import Series, series_of
 from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import ENTRY, Channel, State
+from forewarn.states.tracks import ENTRY, PRESENT, Channel, State
 from forewarn.states.words import number
 
 _LATEST = 5  # readings kept for one state, beside the lowest and the highest
@@ -76,6 +76,8 @@ def evidence_words(evidence: Evidence, now: int, clock: Clock) -> str:
         return wording.format(number(float(f"{evidence.summary:.4g}")))
     value = evidence.values[-1]
     shown = value if isinstance(value, str) else number(value)
+    if not signal.summarises:
+        shown = f"{signal.channel.variable} {shown}".removesuffix(f" {PRESENT}")
     if signal.channel.fixed:
         return shown
     if evidence.last_end == now:

@@ -50,6 +50,7 @@ def model_file(
             "classes": dict(zip(classes, sizes.tolist(), strict=True)),
             "patterns": stored,
             "tracks": tracks_used(patterns),
+            "positive": classes[1],
             "intercept": scorecard.intercept,
             "lookback": None if scorecard.lookback is None else in_units(scorecard.lookback),
             "fresh_for": in_units(

@@ -54,7 +54,7 @@ def calibration_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
 
 def decision_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
     """Net benefit at each threshold, of acting on the model and of acting on everyone."""
-    thresholds = np.linspace(0, min(np.quantile(risks, 0.995) + 0.01, 0.95), 50)
+    thresholds = np.linspace(0, min(np.quantile(risks, 0.995), 0.95), 50)
     return pl.DataFrame(
         {
             "threshold": thresholds,

@@ -48,6 +48,7 @@ class ModelFile(PatternFile):
 
     patterns: list[WeightedPattern]  # type: ignore[assignment]
     preset: Literal["default", "paper"]
+    positive: str  # the class whose risk the model gives
     intercept: float
     lookback: Span | None
     fresh_for: Span  # an entity whose newest row is older than this is flagged as stale
@@ -61,14 +62,13 @@ class ModelFile(PatternFile):
 
     @model_validator(mode="after")
     def _has_two_classes(self) -> Self:
-        if len(self.classes) != 2 or not all(self.classes.values()):
-            raise ValueError("it needs two classes, the one whose risk it gives last")
+        if (
+            len(self.classes) != 2
+            or not all(self.classes.values())
+            or self.positive not in self.classes
+        ):
+            raise ValueError("it needs two classes, one of them the positive")
         return self
-
-    @property
-    def positive(self) -> str:
-        """The class whose risk the model gives."""
-        return list(self.classes)[1]
 
     @property
     def prevalence(self) -> float:

@@ -22,6 +22,7 @@ _COST = 1.1  # how much more a rule must explain for each further condition
 _RIDGE = 0.004  # of the rows; it favours broad rules with small weights
 _SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
 _MOST_SCANNED = 4_000  # rows within one parent
+_MOST_COMMON = 0.97  # a condition that nearly all meet reads as no condition
 _COUNT_BITS = 24
 
 
@@ -97,6 +98,8 @@ class Student:
             # is then an ordinary entity's, and a missing value counts as an ordinary one.
             common = len(rule) == 1 and inside > outside > 10 * missing
             if self._real.both_sides[column] and (common or is_disguise(inside, outside, missing)):
+                return False
+            if inside > _MOST_COMMON * spread.sum():
                 return False
         return True
 
