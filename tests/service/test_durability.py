@@ -1,5 +1,6 @@
 """Kills, full disks, backups, erasure and old files."""
 
+import asyncio
 import os
 import random
 import sqlite3
@@ -12,6 +13,8 @@ import pytest
 
 from forewarn import ForewarnError
 from forewarn.service import database
+from forewarn.service.access import Gate
+from forewarn.service.app import create_app
 
 
 def query(path, statement):
@@ -135,3 +138,20 @@ def test_files_that_are_not_its_own_are_left_alone(embedded, tmp_path):
         assert (tmp_path / name).read_bytes() == before
     with pytest.raises(ForewarnError, match="Another monitor"):
         database.Database(embedded().database.path)
+
+
+def test_sqlites_own_full_disk_is_told_apart(embedded, patient):
+    monitor, token = embedded(), "sixteen-or-more-characters"
+    with monitor.database.writing() as db:
+        db.execute("PRAGMA max_page_count = 1")  # no more than it has
+    app = create_app(monitor, Gate(token), ["localhost"], https=False)
+
+    async def send():
+        client = httpx.AsyncClient(
+            transport=httpx.ASGITransport(app), headers={"Authorization": f"Bearer {token}"}
+        )
+        async with app.router.lifespan_context(app), client:
+            return await client.post("http://localhost/api/events", json=patient("p") * 1000)
+
+    assert asyncio.run(send()).status_code == 507
+    assert embedded().status()["events"] == 0

@@ -25,6 +25,7 @@ from forewarn.service.ledger import discharged
 from forewarn.service.rendering import render
 
 SETTLING = 5  # seconds without rows for past days, before a history counts as loaded
+_SLOW = 0.2  # seconds to count the days
 _NEEDED = 7 * (BASELINE + LASTING - 1)  # days, below which the detector has nothing to say
 
 
@@ -53,6 +54,27 @@ class Days:
         for day, *counts in found:
             active[day - first], events[day - first] = counts
         return cls(calendar, first, ~outage_days(active, events))
+
+
+class KeptDays:
+    """Counting reads a row for each entity and day, so late rows must not set it off too often."""
+
+    def __init__(self) -> None:
+        self._days: Days | None = None
+        self._edits, self._good_until = 0, 0.0
+
+    def get(self, database: Database, feed: Feed, now: int, edits: int) -> Days:
+        """`edits` counts the writes that touched past days."""
+        assert feed.calendar
+        days, today, started = self._days, day_of(feed, now), time.monotonic()
+        outdated = edits != self._edits and started >= self._good_until
+        if days is None or days.today != today or outdated:
+            with database.reading() as db:
+                days = Days.of(db, feed.calendar, today)
+            took = time.monotonic() - started
+            self._days, self._edits = days, edits
+            self._good_until = started + 20 * took * (took > _SLOW)
+        return days
 
 
 def day_of(feed: Feed, ticks: int) -> int:

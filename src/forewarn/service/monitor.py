@@ -48,7 +48,7 @@ class Monitor:
         self.settings = Settings(live=True, false_alarms=options.false_alarms)
         reading = checked({**(model.file.reading if model else {}), **options.reading})
         self.database = Database(path)
-        self._days: tuple[tuple[int, int], behaviour.Days] | None = None
+        self._days = behaviour.KeptDays()
         self._past_edits = 0
         self.watching = True  # the last tick did not fail
         try:
@@ -265,13 +265,9 @@ class Monitor:
                 scorer.score(db, moments, self.feed.blank.clock)
 
     def days(self, now: int) -> behaviour.Days:
-        assert self.feed.calendar
         with self.database.lock:  # so that no write is half counted
-            state = behaviour.day_of(self.feed, now), self._past_edits
-        if self._days is None or self._days[0] != state:
-            with self.database.reading() as db:
-                self._days = state, behaviour.Days.of(db, self.feed.calendar, state[0])
-        return self._days[1]
+            edits = self._past_edits
+        return self._days.get(self.database, self.feed, now, edits)
 
     def _look_at_behaviour(self, now: int) -> None:
         assert self.feed.calendar

@@ -118,7 +118,8 @@ class Scorer:
             # Such a model knows one moment of each entity, and would alarm at every reading.
             high &= ~np.append(bool(entity["above"]), high[:-1])
         earlier = [] if entity["alarmed_at"] is None else [entity["alarmed_at"]]
-        now = np.unique(np.array([*earlier, *moments[high]], np.int64))
+        high &= moments > max(earlier, default=-FOREVER)
+        now = np.array([*earlier, *moments[high]], np.int64)
         instances = Instances(np.zeros(len(now), np.int32), now)
         raised = raise_alarms(instances, np.ones(len(now)), 1, self.silence or self.fresh_for)
         return now[raised][len(earlier) :].tolist()
