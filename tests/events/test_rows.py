@@ -127,3 +127,29 @@ def test_importing_stays_light():
 def test_identifiers_that_a_spreadsheet_has_rounded_are_refused(tidy):
     with pytest.raises(ForewarnError, match="line 3: '1.23457E.11'.*rounded"):
         tidy(HEAD + "1E5,1,x,1\n1.23457E+11,1,x,1\n")
+
+
+def test_an_unknown_entity_is_nobody_among_numbered_ones(tidy, caplog):
+    assert tidy(HEAD + "7.0,1,x,1\nNA,1,x,2\nNULL,1,x,3\n")["entity"].to_list() == ["7"]
+    assert "2 rows (no entity)" in caplog.text
+    assert tidy(HEAD + "JB,1,x,1\nNA,1,x,2\n")["entity"].to_list() == ["JB", "NA"]
+
+
+@pytest.mark.parametrize(
+    ("times", "form"),
+    [(["24/03/01", "24/03/02"], "%y/%m/%d"), (["202403011030", "202403021130"], "%Y%m%d%H%M")],
+)
+def test_dates_with_a_second_reading_are_asked_about(tidy, times, form):
+    content = HEAD + "".join(f"a,{time},x,1\n" for time in times)
+    with pytest.raises(ForewarnError, match=form):
+        tidy(content)
+    days = tidy(content, time_format=form)["time"].dt.to_string("%F")
+    assert days.to_list() == ["2024-03-01", "2024-03-02"]
+
+
+@pytest.mark.parametrize("time", ["0930", "9.30"])
+def test_a_time_of_day_without_a_colon_is_no_plain_number(tidy, time):
+    content = f"entity,date,time,variable\na,2024-03-01,{time},x\n"
+    with pytest.raises(ForewarnError, match="time of day on 'date'"):
+        tidy(content)
+    assert tidy(content, time_unit="minutes").height == 1

@@ -6,11 +6,12 @@ from collections.abc import Iterable
 import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
-from forewarn.events.options import ReadOptions, flag, setting
+from forewarn.events.options import ReadOptions, expects_numbers, flag, setting
 from forewarn.events.raw import RawTable
 
 ROLES = ("entity", "time", "variable", "value", "unit", "end", "available", "start", "label")
 _TIME_OF_DAY = r"(?i)^\s*(?:[01]?[0-9]|2[0-3]):[0-5][0-9](?::[0-9.]+)?\s*(?:[ap]m)?\s*$"
+_TIME_AS_NUMBER = r"^\s*(?:[01]?[0-9]|2[0-3])(?:[0-5][0-9]|[.,][0-5][0-9]?)\s*$"  # 0930, 9.30
 _DATE = r"^\s*[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:[ T]00:00:00.*)?\s*$"
 
 
@@ -83,12 +84,19 @@ def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTa
 
     def looks_like(name: str, form: str) -> bool:
         cells = table.frame[name].head(200)
-        if cells.dtype.is_numeric() or cells.dtype == pl.Duration or not is_flat(cells):
+        if cells.dtype == pl.Duration or not is_flat(cells):
             return False
         found = cells.cast(pl.String).str.contains(form)
         return found.sum() > 0.5 * cells.count()
 
     if not looks_like(time, _TIME_OF_DAY):
+        if not expects_numbers(options) and looks_like(time, _TIME_AS_NUMBER):
+            for name in table.frame.columns:
+                if folded(name) == "date" and name != time:
+                    raise ForewarnError(
+                        f"{table.name}: {time!r} could be the time of day on {name!r}, or a plain "
+                        "number. Write times of day as 09:30, or give --time-unit for numbers."
+                    )
         return table
     if (date := find(table, "date")) and date != time:
         text = pl.col(date).cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00.*", "")

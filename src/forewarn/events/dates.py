@@ -131,17 +131,19 @@ def _days(
     a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
     year_first = pl.col("a").str.contains("^[0-9]{4}$")
     unordered = a.is_not_null() & b.is_not_null() & ~year_first
-    # 24-03-01 may also have its year first.
-    unsure = unordered & (pl.col("mark") == "-") & (pl.col("c").str.len_bytes() < 4)
+    # 24-03-01 may also have its year first. So may 24/03/01, if its "years" outrun its "days".
+    outrun = (c.n_unique() > a.n_unique()) & (a > 12).all() & c.is_between(1, 31).all()
+    unsure = unordered & ((pl.col("mark") == "-") | outrun) & (pl.col("c").str.len_bytes() < 4)
     facts = parts.select(
         day=unordered & (a > 12), month=unordered & (b > 12), open=unordered & (a != b),
         unsure=unsure,
     )  # fmt: skip
     if order is None:
         facts = pl.DataFrame(column.gather(which) for column in facts)
+        mark = str(parts["mark"].drop_nulls().first())
         table.refuse(
             text, facts["unsure"], "does not show which part is the year. "
-            "Give --time-format, such as '%y-%m-%d %H:%M' or day-first.",
+            f"Give --time-format, such as '%y{mark}%m{mark}%d %H:%M' or day-first.",
         )  # fmt: skip
         order = _order(text, facts, table)
 

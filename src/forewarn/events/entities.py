@@ -13,6 +13,7 @@ from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
+from forewarn.events.values import is_blank
 
 _ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
 _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
@@ -33,6 +34,8 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         return _by_file(table, options)
     column = table.frame[roles["entity"]]
     entities = as_names(column)
+    if not column.dtype.is_numeric():
+        entities = _without_unknowns(entities)
     names = names_of(entities)
     if not column.dtype.is_integer() and (rounded := names.str.contains(_ROUNDED)).any():
         table.refuse(
@@ -42,6 +45,15 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     if column.dtype.is_numeric() or not names.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all():
         return entities
     return renamed(entities, names.str.strip_suffix(".0"))  # integers that were saved as floats
+
+
+def _without_unknowns(entities: pl.Series) -> pl.Series:
+    """Among numbered entities, NA or NULL is nobody. Among names it may be someone's initials."""
+    names = names_of(entities)
+    blank = is_blank(names)
+    if blank.any() and not blank.all() and (blank | names.str.contains("[0-9]")).all():
+        return renamed(entities, names.set(blank, None))
+    return entities
 
 
 def _by_file(table: RawTable, options: ReadOptions) -> pl.Series:

@@ -106,3 +106,9 @@ def without_mapping(options: ReadOptions) -> ReadOptions:
 def flag(name: str) -> str:
     """An option as the command line spells it."""
     return "--" + name.replace("_", "-")
+
+
+def expects_numbers(options: ReadOptions) -> bool:
+    """Whether time is known to be a plain number, whatever it looks like."""
+    clock = setting(options, "clock", {})
+    return bool(setting(options, "time_unit")) or clock.get("kind") == "number"

@@ -20,7 +20,7 @@ from forewarn.events.dates import (
 )
 from forewarn.events.names import as_text
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
-from forewarn.events.options import ReadOptions, setting
+from forewarn.events.options import ReadOptions, expects_numbers, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.values import is_blank
 
@@ -29,6 +29,7 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z|[
 _YEAR_1000, _YEAR_10000 = -30_610_224_000 * TICKS, 253_402_300_800 * TICKS
 _LATEST = _YEAR_10000 - 4 * 86_400 * TICKS
 _SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
+_PACKED = {"%Y%m%d": 1, "%Y%m%d%H%M": 10_000}  # dates without marks, and their size against a day's
 _UNREADABLE = (
     "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
     "or describe the spelling with --time-format."
@@ -117,7 +118,7 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
             f"is past {LARGEST_TIME:.0e}, the largest plain time. Use a larger unit, "
             "or give --time-format if these are dates, such as %Y%m%d%H%M%S.",
         )  # fmt: skip
-    if not (setting(options, "time_unit") or setting(options, "clock", {}).get("kind") == "number"):
+    if not expects_numbers(options):
         _refuse_disguised_dates(numbers, cells, table, least, most)
     if numbers.dtype.is_integer():
         return Times("number", numbers.cast(pl.Int64) * TICKS, cells, table)
@@ -133,9 +134,10 @@ def _refuse_disguised_dates(
     form = None
     if _SERIALS[0] <= least and most <= _SERIALS[1]:
         form = EXCEL
-    elif least >= 19000101 and most <= 22001231:
-        dates = as_text(numbers.drop_nulls().unique()).str.to_date("%Y%m%d", strict=False)
-        form = None if dates.has_nulls() else "%Y%m%d"
+    for packed, scale in _PACKED.items():
+        if least >= 19000101 * scale and most < 22010000 * scale:
+            digits = as_text(numbers.drop_nulls().unique())
+            form = None if digits.str.to_datetime(packed, strict=False).has_nulls() else packed
     if form:
         table.refuse(
             cells, numbers.is_not_null(), "could be a date or a plain number. "
