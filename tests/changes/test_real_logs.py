@@ -176,3 +176,55 @@ def test_the_command_prints_or_writes(cli, people, tmp_path):
     assert pl.read_parquet(tmp_path / "found.parquet").equals(
         forewarn.find_changes(people[0], live=True)
     )
+
+
+@pytest.fixture
+def doses(routine):
+    return routine(lambda day, hour: hour == 8 and ["dose"], 250)
+
+
+def test_one_late_row_does_not_silence_a_live_log(doses):
+    late = doses.with_columns(available=pl.when(between(100, 101)).then(START + timedelta(400)))
+    found = forewarn.survey_changes(late, live=True)
+    assert found.changes.is_empty() and found.entities["status"].to_list() == ["unchanged"]
+    never = doses.with_columns(available=datetime(9999, 12, 31))
+    assert forewarn.survey_changes(never, live=True).entities["status"][0] == "not enough data"
+
+
+@pytest.mark.parametrize("year", [1970, 2052])
+def test_a_stray_time_is_pointed_out(doses, caplog, year):
+    forewarn.find_changes(doses)
+    assert "over a year" not in caplog.text
+    forewarn.find_changes(pl.concat([doses, doses[0].with_columns(time=datetime(year, 1, 1))]))
+    assert f"1 January {year} from the rest" in caplog.text
+
+
+def test_bare_dates_among_times_are_pointed_out(doses, caplog):
+    day, whole = (pl.col("time").dt.to_string(form) for form in ("%F", "%F %T"))
+    forewarn.find_changes(doses.with_columns(day))
+    assert "no hour" not in caplog.text
+    forewarn.find_changes(doses.with_columns(pl.when(between(0, 100)).then(day).otherwise(whole)))
+    assert "100 of 250 events have a date but no hour" in caplog.text
+
+
+def test_an_attribute_is_numeric_however_it_was_saved(doses):
+    size = pl.int_range(250) % 37 + 0.5 + 100 * between(130, 250)
+    typed = doses.with_columns(size=pl.when(~between(5, 9)).then(size))
+    saved = typed.with_columns(
+        Size=pl.when(between(8, 9))
+        .then(pl.lit("unknown"))
+        .otherwise(pl.col("size").cast(pl.String).str.replace(r"\.", ",").fill_null("NA"))
+    ).drop("size")
+    expected = forewarn.find_changes(typed, attribute="size")
+    assert expected["facet"].to_list() == ["size"]
+    assert forewarn.find_changes(saved, attribute="size").equals(expected)
+
+
+def test_an_entity_may_be_given_as_a_number(doses):
+    assert forewarn.find_changes(doses.with_columns(entity=7), entity=7).is_empty()
+
+
+def test_notes_about_nobody_are_refused(doses):
+    notes = pl.DataFrame({"entity": ["P"], "time": [START], "note": ["moved"]})
+    with pytest.raises(ForewarnError, match="--notes: none of P"):
+        forewarn.find_changes(doses, notes=notes)

@@ -11,7 +11,7 @@ import polars as pl
 from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
-from forewarn.changes.cohort import Cohort, When, gather, kind_codes
+from forewarn.changes.cohort import Cohort, When, gather, kind_codes, refuse_strangers
 from forewarn.changes.history import DAY
 from forewarn.changes.quality import Measure
 from forewarn.changes.settings import Method, Settings
@@ -71,7 +71,7 @@ def survey_changes(
     attribute: Names = (),
     ignore: Names = (),
     goal: Names = (),
-    entity: Names = (),
+    entity: Names | int = (),
     away: Source | None = None,
     notes: Source | None = None,
     until: When | None = None,
@@ -92,6 +92,8 @@ def survey_changes(
         live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
         tuple(lengths), epsilon, quality,
     )  # fmt: skip
+    if notes is not None and report is None:
+        log.warning("--notes shows only in a report. Add --report FILE.html.")
     table = read_events(events, **reading)
     kind_codes(table, settings.goal, "--goal")
     if both := set(settings.goal) & set(listed(ignore)):
@@ -102,7 +104,7 @@ def survey_changes(
     )  # fmt: skip
     dated_notes = _notes(notes, table, cohort)
     chosen = sorted(
-        {cohort.index(name) for name in ([entity] if isinstance(entity, str) else entity)}
+        {cohort.index(name) for name in ([entity] if isinstance(entity, str | int) else entity)}
     )
     found = survey(cohort, settings, chosen or None)
     _tell(found)
@@ -130,6 +132,7 @@ def _notes(
         zip(rows["entity"], days, rows["note"].fill_null(""), strict=True)
     ):
         notes.setdefault(entity, []).append((day, note))
+    refuse_strangers(list(notes), events, "--notes")
     return notes
 
 

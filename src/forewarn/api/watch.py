@@ -36,7 +36,7 @@ def watch_model(
         heaviest = sorted(model.patterns, key=lambda each: -abs(each.weight))[:MOST_WATCHED]
         model = Model(model.file.model_copy(update={"patterns": heaviest}))
     table = model.read(events, stays, reading).events
-    cohort = gather(table, until=until)
+    cohort = gather(table, until=until, hours=False)
     tell_outages(cohort)
     points = daily_points(cohort)
     at = points.with_columns(table.restore(points["time"]))

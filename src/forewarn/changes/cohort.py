@@ -10,15 +10,15 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.kernel import kernel
+from forewarn.changes.attributes import as_column, attribute_cells
 from forewarn.changes.calendar import MOST_YEARS, Calendar
-from forewarn.changes.history import DAY, Column, History
+from forewarn.changes.doubts import point_out_bare_dates, point_out_strays
+from forewarn.changes.history import DAY, History
 from forewarn.changes.outages import outage_days, runs
 from forewarn.events import Events, Source, parse_time, read_times
 
 When = str | float | date
 _SHARD_EVENTS, _SHARD_ENTITIES = 250_000, 64
-_RESERVED = {"weekday", "day_segment", "volume", "mix", "order", "time_of_day", "goal"}
-_NOT_ATTRIBUTES = {"entity", "time", "variable", "end", "available", "offset"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Shard:
             rows, wall = rows[seen], wall[seen]
         kind, order = by_first_appearance(self.kind[rows], len(self.kinds))
         kinds = self.kinds.gather(order).to_list()
-        columns = {name: _column(cells.gather(rows)) for name, cells in self.columns.items()}
+        columns = {name: as_column(cells.gather(rows)) for name, cells in self.columns.items()}
         return History(self.entities[index], wall, kind, kinds, first_day, observed, columns)
 
 
@@ -148,19 +148,18 @@ def gather(
     as_known: bool = False,
     whole_days: bool = True,
     outages: bool = True,
+    hours: bool = True,
 ) -> Cohort:
-    """`as_known` counts a row when it became available. `whole_days` drops an unended last day."""
+    """`as_known` counts a row when it became available. `whole_days` drops an unended last day.
+
+    `hours` says that times of day will be looked at.
+    """
     calendar = Calendar.of(events)
     timed = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
-    if as_known and "available" in timed.columns:
-        timed = timed.with_columns(time=pl.max_horizontal("time", "available"))
-        # A placeholder such as the year 9999 means never, and must not stretch the calendar.
-        timed = timed.filter(
-            calendar.wall(events)
-            <= events.rows.select(calendar.wall(events).max()).item() + 366 * DAY
-        )
     wall = timed.select(calendar.wall(events)).to_series().to_numpy()
     first_day, stop = int(wall.min() // DAY), int(wall.max() // DAY) + (not whole_days)
+    if hours and "available" in timed.columns and calendar.dated:
+        point_out_bare_dates(wall, timed["available"], events.source)
     if until is not None:
         ticks = parse_time(until, events, "--until")
         ending = calendar.days(pl.Series([ticks + 1]), events)[0]
@@ -170,12 +169,20 @@ def gather(
                 f"{calendar.span(range(first_day, stop + 1))}. Give the date of the export."
             )
         stop = int(ending)
+    if as_known and "available" in timed.columns:
+        # What became known after the log ends must not stretch it: all would seem silent.
+        beyond = int((stop + 1 - calendar.origin) * DAY / calendar.seconds)
+        timed = timed.with_columns(time=pl.max_horizontal("time", "available"))
+        timed = timed.filter(pl.col("time") < beyond)
+        wall = timed.select(calendar.wall(events)).to_series().to_numpy()
 
     entity, kind = (timed[name].to_physical().to_numpy() for name in ("entity", "variable"))
     order, offsets = _grouped(entity.astype(np.uint32), len(events.entities))
     wall, kind = wall[order], kind[order].astype(np.int32)
     # Ignored events still show that the feed was running.
     active, counts = _day_counts(wall, offsets, first_day, stop - first_day)
+    if outages:
+        point_out_strays(counts, len(wall), first_day, calendar, events.source)
     if ignore:
         kept = np.flatnonzero(~np.isin(kind, kind_codes(events, ignore, "--ignore")))
         if not len(kept):
@@ -183,7 +190,7 @@ def gather(
         order, wall, kind, offsets = order[kept], wall[kept], kind[kept], kept.searchsorted(offsets)
     everyone = Shard(
         events.entities.to_list(), offsets, wall, kind,
-        {name: _attribute(timed, name, events.source).gather(order) for name in attributes},
+        {name: attribute_cells(timed, name, events).gather(order) for name in attributes},
         events.variables, _away(away, events, calendar), first_day,
         ~outage_days(active, counts) if outages else np.ones(len(active), bool), calendar,
     )  # fmt: skip
@@ -200,36 +207,6 @@ def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:
     return [code for code in codes if code is not None]
 
 
-def _attribute(rows: pl.DataFrame, name: str, source: str) -> pl.Series:
-    offered = [each for each in rows.columns if each not in _NOT_ATTRIBUTES and rows[each].count()]
-    if name not in offered:
-        others = f"It has {some_of(offered)}." if offered else "It has no extra column."
-        raise ForewarnError(f"--attribute: {source} has no attribute {name!r}. {others}")
-    if name in _RESERVED:
-        raise ForewarnError(
-            f"--attribute: {name!r} is a name of forewarn's own. Rename the column."
-        )
-    cells = rows[name]
-    if cells.dtype.is_nested():
-        raise ForewarnError(f"--attribute: {name!r} holds lists. Give one value a row.")
-    if not cells.dtype.is_numeric():
-        cells = cells.cast(pl.String)
-        numbers = cells.cast(pl.Float64, strict=False)
-        # A leading zero makes a code of it.
-        if numbers.null_count() > cells.null_count() or cells.str.contains(r"^0\d").any():
-            return cells
-    numbers = cells.cast(pl.Float64)
-    return numbers.set(numbers.is_infinite().fill_null(False), None)
-
-
-def _column(cells: pl.Series) -> Column:
-    if cells.dtype == pl.Float64:
-        return Column(cells.to_numpy())
-    labels = cells.drop_nulls().unique(maintain_order=True)
-    codes = cells.cast(pl.Enum(labels)).to_physical().cast(pl.Float64)
-    return Column(codes.to_numpy(), labels.to_list())
-
-
 def _away(source: Source | None, events: Events, calendar: Calendar) -> dict[str, list[range]]:
     if source is None:
         return {}
@@ -238,9 +215,14 @@ def _away(source: Source | None, events: Events, calendar: Calendar) -> dict[str
     starts, ends = (calendar.days(stays[name], events) for name in ("start", "end"))
     for entity, start, end in zip(stays["entity"], starts, ends, strict=True):
         away[entity].append(range(start, 2**31 if end is None else end + 1))
-    if not events.entities.is_in(list(away)).any():
-        raise ForewarnError(f"--away: none of {some_of(away)} is an entity of {events.source}.")
+    refuse_strangers(list(away), events, "--away")
     return dict(away)
+
+
+def refuse_strangers(names: list[str], events: Events, option: str) -> None:
+    """A table beside the events that is about none of their entities is a mistake."""
+    if names and not events.entities.is_in(names).any():
+        raise ForewarnError(f"{option}: none of {some_of(names)} is an entity of {events.source}.")
 
 
 @kernel
