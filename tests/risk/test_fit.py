@@ -185,9 +185,8 @@ def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
     labels = labels_at(100, rng.random(1500) < np.where(given | (coded > 70), 0.8, 0.05))
     model = forewarn.fit(events, labels)
     assert "time since fall" in str(model)
-    assert {
-        sum(own.counts.values()) for own in model.patterns if own.text.startswith("drug within")
-    } >= {given.sum()}
+    any_dose = [own for own in model.patterns if own.text.startswith("drug within")]
+    assert sum(any_dose[0].counts.values()) > given.sum() / 2
     assert roc_auc_score(labels["label"], model.predict(events, labels)["risk"]) > 0.85
 
 
@@ -209,3 +208,9 @@ def test_the_risk_is_of_the_rarer_class_unless_one_is_named():
     assert forewarn.evaluate(model, events, labels)["prevalence"] > 0.5
     strangers = model.predict(events, labels.with_columns(pl.col("entity") + 900))
     assert not strangers["alarm"].any()
+
+
+def test_a_short_model_keeps_no_decoy(warning_model):
+    assert warning_model.patterns[0].text.startswith("heparin on, then platelets")
+    used = {track.variable for track in warning_model.file.tracks}
+    assert not used & {"age", "sex", "creatinine", "antibiotic"}

@@ -143,7 +143,7 @@ def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[l
         yield over(0, "latest")
     elif channel.kind == "number":
         yield over(windows[-1], "latest")
-        several = _summaries_suiting(ordered_sample(series.value))
+        several = _summaries_suiting(series.value)
         yield from (over(window, "count", *several) for window in windows)
         yield over(windows[-1], "elapsed")
     elif channel.fixed:
@@ -157,15 +157,18 @@ def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[l
         yield over(windows[-1], "elapsed")
 
 
-def _summaries_suiting(ordered: np.ndarray) -> tuple[Summary, ...]:
+def _summaries_suiting(values: np.ndarray) -> tuple[Summary, ...]:
+    ordered = ordered_sample(values)
     if not len(ordered) or ordered[0] == ordered[-1]:
         return ()
-    least, low, high = np.quantile(ordered, [0.01, 0.1, 0.9])
+    least, low, middle, high = np.quantile(ordered, [0.01, 0.1, 0.5, 0.9])
     if least < 0:
         return "mean", "lowest", "highest", "rise", "fall"
-    # Doses and outputs add up, and vary widely above zero. A total of pulses means nothing.
+    # Doses and outputs add up: they vary widely, even from one reading to the next. Levels such as
+    # a pulse or a platelet count do not, and their totals mean nothing.
+    amounts = high > 5 * low and np.median(np.abs(np.diff(values[:10_000]))) > 0.3 * middle
     positive: tuple[Summary, ...] = ("mean", "lowest", "highest", *_MOVES)
-    return (*positive, "total") if high > 5 * low else positive
+    return (*positive, "total") if amounts else positive
 
 
 def _worth_saying(

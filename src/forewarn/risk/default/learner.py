@@ -11,6 +11,7 @@ from forewarn.base.progress import log
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.chance import beats_chance
+from forewarn.risk.default.pruning import MOST_PRUNED, pruned
 from forewarn.risk.default.scouting import scout
 from forewarn.risk.default.sizing import Evidence, Trial, choose, finished, sizes_up_to
 from forewarn.risk.default.student import Student
@@ -81,6 +82,10 @@ def fit_default(cohort: Cohort, settings: Settings) -> Learned:
     final, *trials = parallel_map(learn, tasks[::-1], "Choosing patterns")
     evidence = Evidence(table, labels, stands_for, sample.firsts)
     size, finish = choose(trials, evidence, penalty / 5)
+
+    if size <= MOST_PRUNED:
+        finish = finish._replace(penalty=finish.penalty or penalty)
+        final.fits[size] = pruned(final.fits[size], finish, evidence)
 
     def scorecard(trial: Trial) -> Scorecard:
         fit = trial.fits[size]

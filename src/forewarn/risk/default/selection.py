@@ -12,7 +12,7 @@ from forewarn.base.bits import popcount
 from forewarn.base.kernel import lean, lean_kernel
 
 _LEAST_NEW = 0.2  # share of a feature's variance that those already chosen must leave unexplained
-_MOST_SHARED = 0.8  # Jaccard index with any one of them
+MOST_SHARED = 0.8  # Jaccard index with any one of them
 
 
 class Pool(NamedTuple):
@@ -33,7 +33,7 @@ def pool_of(bits: np.ndarray, fits: np.ndarray, rows: int, cost: np.ndarray, rid
     products[-1, :-1] = products[:-1, -1] = fits
     variance = products.diagonal()[:-1].copy()
     products[np.diag_indices(len(bits))] += ridge
-    alike = shared > _MOST_SHARED * (sizes[:, None] + sizes - shared)
+    alike = shared > MOST_SHARED * (sizes[:, None] + sizes - shared)
     return Pool(
         products,
         alike,
