@@ -3,6 +3,7 @@
 import inspect
 from datetime import UTC, datetime, timedelta
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -228,3 +229,27 @@ def test_notes_about_nobody_are_refused(doses):
     notes = pl.DataFrame({"entity": ["P"], "time": [START], "note": ["moved"]})
     with pytest.raises(ForewarnError, match="--notes: none of P"):
         forewarn.find_changes(doses, notes=notes)
+
+
+@pytest.mark.parametrize("live", [False, True])
+def test_an_outage_shows_among_people_with_few_events(live):
+    rng = np.random.default_rng(0)
+    rows = [
+        (f"p{person}", START + timedelta(day, hours=9), "visit")
+        for person in range(8)
+        for day in range(300)
+        if rng.random() < 0.25 and not 120 <= day < 180
+    ]
+    events = pl.DataFrame(rows, ["entity", "time", "variable"], orient="row")
+    found = forewarn.survey_changes(events, live=live)
+    # Its first week passes for observed, which may tip someone who was quiet around it.
+    assert found.changes["entity"].n_unique() <= 1 and found.outages["days"].max() >= 50
+
+
+def test_the_only_regular_falling_silent_is_no_outage(doses, routine):
+    rare = [
+        routine(lambda day, hour: hour == 9 and day % 30 == 0 and ["dose"], 250, entity)
+        for entity in "qr"
+    ]
+    found = forewarn.survey_changes(pl.concat([doses.filter(between(0, 150)), *rare]))
+    assert found.changes["entity"].to_list() == ["p"]

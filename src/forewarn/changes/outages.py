@@ -1,7 +1,7 @@
 """Days on which the feed failed, not the people. Each day is judged by earlier days only."""
 
 from collections import deque
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
@@ -16,13 +16,18 @@ def outage_days(active: np.ndarray, events: np.ndarray) -> np.ndarray:
     down = np.zeros(len(active), bool)
     earlier: list[deque[tuple[int, int]]] = [deque(maxlen=6) for _ in range(7)]  # by weekday
     trickled = 0
+    missed = 0.0  # entities that the present run of empty days would usually have had
     for day, (entities, count) in enumerate(zip(active.tolist(), events.tolist(), strict=True)):
         usual = earlier[day % 7]
+        missed = 0.0 if count else missed
         if len(usual) >= 2:
             crowd = median(each for each, _ in usual)
             expected = crowd >= _SURELY_SOMEONE or min(usual)[0] >= SEVERAL
             if count == 0:
-                down[day] = expected or down[day - 1]
+                # One a day is left out, since a single person's silence is no outage.
+                missed += fmean(max(each - 1, 0) for each, _ in usual)
+                several = any(each >= SEVERAL for days in earlier for each, _ in days)
+                down[day] = expected or down[day - 1] or (several and missed >= _SURELY_SOMEONE)
             else:
                 thin = expected and count <= _TRICKLE * median(each for _, each in usual)
                 trickled = trickled + 1 if thin else 0
