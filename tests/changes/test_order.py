@@ -137,3 +137,15 @@ def test_what_became_of_a_goal(routine, able, verdicts):
         lambda day, hour: hour in (9, 15) and (GOAL if day in able else GOAL[::-1]), 350
     )
     assert forewarn.find_changes(events, goal=GOAL)["goal"].to_list() == verdicts
+
+
+def test_longer_sittings_alone_make_no_motif(routine):
+    def told(seed):
+        rng = np.random.default_rng(seed)
+
+        def plan(day, hour):
+            return hour in (9, 15) and rng.choice(list("abc"), 3 if day < 28 else 9).tolist()
+
+        return forewarn.diff(routine(plan), **HALVES)["motifs"]
+
+    assert sum(bool(told(seed)) for seed in range(10)) <= 1

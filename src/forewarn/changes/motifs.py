@@ -17,6 +17,7 @@ LONGEST, MOST_KINDS, MOST_MOTIFS = 5, 64, 20_000
 QUORUM = 0.05  # of a period's sittings
 _LEAST_SITTINGS = 5
 _LEVEL, _MOST_TOLD, _MOST_TESTED = 0.02, 5, 60
+_SHUFFLED_SITTINGS, _MOST_SHUFFLES = 5000, 20
 
 
 class TooManyMotifs(ForewarnError):
@@ -140,15 +141,22 @@ def motif_changes(
     candidates.sort(key=move, reverse=True)
     day = np.concatenate([days[0] - before.start, days[1] - after.start + len(before)])
     rng = np.random.default_rng(0)
-    shuffled = [side._replace(kind=rng.permutation(side.kind)) for side in sides]
+    # One shuffle of a few sittings is as noisy as the move that it is to explain.
+    rounds = range(min(1 + _SHUFFLED_SITTINGS // sizes.sum(), _MOST_SHUFFLES))
+    shuffled = [[side._replace(kind=rng.permutation(side.kind)) for _ in rounds] for side in sides]
     tested = []
     for motif in candidates[:_MOST_TESTED]:
-        held, by_chance = ([side.holding(motif) for side in each] for each in (sides, shuffled))
+        held = [side.holding(motif) for side in sides]
         old, new = (float(each.mean()) for each in held)
-        expected = by_chance[1].mean() - by_chance[0].mean()
         holds = np.concatenate(held).astype(np.int64)
         p = share_tests(np.arange(len(day)), day, len(before), 0 * holds, holds, (1, 2))[1].shift
-        if p * len(candidates) < _LEVEL and expected * np.sign(new - old) < abs(new - old) / 2:
+        if p * len(candidates) >= _LEVEL:
+            continue
+        chance = [np.mean([each.holding(motif) for each in side]) for side in shuffled]
+        explained = (chance[1] - chance[0]) * np.sign(new - old)
+        # Among many motifs, luck carries some well past what longer sittings would give.
+        luck = 3 * np.sqrt(sum(c * (1 - c) / size for c, size in zip(chance, sizes, strict=True)))
+        if abs(new - old) - explained > max(explained, luck):
             tested.append((motif, holds, old, new, p))
 
     # Of the motifs that hold in much the same sittings, one speaks: the fullest that moved as far.
