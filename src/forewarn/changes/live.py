@@ -24,26 +24,60 @@ _COLD = 0.02  # with every p-value above this, nothing can be sure within two we
 _TIMELY, _OLDEST, _ENOUGH_ACTIVITY = 6, 16, 120
 _HASTY, _PATIENT, _BELATED = 10, 30, 1e8
 
+# A change too faint to report in time would blur the baseline and hide the next one. So every
+# few weeks the past is searched for one, and the baseline then begins there.
+_REVIEW, _FAINT = 8, 1e-4  # weeks between searches, and the p-value that the facets share
+
 
 def as_it_happens(daily: Daily, false_alarms: float) -> list[Step]:
     steps: list[Step] = []
+    settled: list[int] = []  # the days on which regimes began, up to the last step
+    faint: list[int] = []  # and since then, as the last review saw it
     active = np.cumsum(daily.activity > 0)
     today = 7 * (BASELINE + LASTING)
+    review = 7 * (BASELINE + _OLDEST)
     while today <= len(daily.observed):
         step, wait = None, 7
         if active[today - 1] >= LEAST_ACTIVE_DAYS:
-            step, wait = _look(daily, today, steps, false_alarms)
+            if today >= review:
+                faint, review = _faint_start(daily, today, settled), today + 7 * _REVIEW
+            step, wait = _look(daily, today, settled + faint, false_alarms)
         if step:
             steps.append(step)
+            settled, faint = [*settled, *faint, step.start], []
         today += wait
     return steps
 
 
-def _look(daily: Daily, today: int, steps: list[Step], limit: float) -> tuple[Step | None, int]:
-    """The step that is sure by `today`, if any, and the days until the next look."""
+def _recall(daily: Daily, today: int, regimes: list[int]) -> tuple[np.ndarray, list[int]]:
+    """The first days of the weeks in memory, and which of those weeks begin a regime."""
     starts = week_starts(daily.observed, today)[-MEMORY:]
+    return starts, sorted({0, *starts.searchsorted([day - 3 for day in regimes]).tolist()})
+
+
+def _faint_start(daily: Daily, today: int, regimes: list[int]) -> list[int]:
+    """The day, if any, on which the last regime took a step that is now too old to report."""
+    starts, known = _recall(daily, today, regimes)
+    first, count = known[-1], len(starts)
+    cuts = np.arange(first + BASELINE, count - _OLDEST + 1)
+    if not len(cuts):
+        return []
+    weeks = weekly(daily, starts)
+    squares = Sums.of(weeks).contrast(first, cuts, cuts, count)
+    most, allowed = squares.max(0), _FAINT * daily.budget
+    rough = rough_p_values(weeks, [*known, count], most)
+    facet = (allowed / np.maximum(rough, 1e-300)).argmax()
+    if rough[facet] >= 10 * allowed[facet]:
+        return []
+    cut = cuts[squares[:, facet].argmax()]
+    p = Noise.of(weeks, [*known, cut, count]).p_values(most, min(cut - first, count - cut))
+    return [int(starts[cut])] if p[facet] < allowed[facet] else []
+
+
+def _look(daily: Daily, today: int, regimes: list[int], limit: float) -> tuple[Step | None, int]:
+    """The step that is sure by `today`, if any, and the days until the next look."""
+    starts, known = _recall(daily, today, regimes)
     count = len(starts)
-    known = sorted({0, *starts.searchsorted([step.start - 3 for step in steps]).tolist()})
     first = known[-1]
     cuts = np.arange(max(first + LASTING, BASELINE, count - _OLDEST), count - LASTING + 1)
     if not len(cuts):
@@ -74,7 +108,7 @@ def _look(daily: Daily, today: int, steps: list[Step], limit: float) -> tuple[St
     if not sure:
         return None, 1 if warm else 14 if rough.min() > _COLD else 7
     least, facet, cut = min(sure)
-    since = steps[-1].start if steps else 0
+    since = max(regimes, default=0)
     sides = range(starts[first], starts[cut]), range(starts[cut], today)
     start = onset(daily, facet, *sides, range(starts[cut - 2], starts[cut + 1]))
     if today - start < 7 * LASTING:
