@@ -3,6 +3,7 @@
 LLVM lowers these for any processor, with vector instructions where it has them.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,21 @@ def packed(rows: np.ndarray) -> np.ndarray:
     return octets.view("<i8")
 
 
+def aligned(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+    """Zeros that start on a cache line. Vectors that straddle two lines cost twice as much."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    octets = np.zeros(size + 64, np.uint8)
+    return octets[-octets.ctypes.data % 64 :][:size].view(dtype).reshape(shape)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, kind: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(data, [arguments[1]]), kind.as_pointer())
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    one = builder.insert_element(ir.VectorType(value.type, 64)(None), value, _INT32(0))
+    return builder.shuffle_vector(one, one, ir.VectorType(_INT32, 64)(None))
 
 
 @intrinsic
@@ -68,8 +81,7 @@ def add_where(_: Any, totals: Any, index: Any, bits: Any, amount: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         lanes = ir.VectorType(ir.DoubleType(), 64)
         address = _address(context, builder, signature, arguments, lanes)
-        one = builder.insert_element(lanes(None), arguments[3], _INT32(0))
-        amounts = builder.shuffle_vector(one, one, ir.VectorType(_INT32, 64)(None))
+        amounts = _repeated(builder, arguments[3])
         chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), 64))
         before = builder.load(address, align=8)
         builder.store(
@@ -77,3 +89,16 @@ def add_where(_: Any, totals: Any, index: Any, bits: Any, amount: Any) -> Any:
         )
 
     return types.void(totals, types.int64, types.int64, types.float64), generate
+
+
+@intrinsic
+def bits_reaching(_: Any, counts: Any, index: Any, least: Any) -> Any:
+    """The word whose bit i says whether `counts[index + i] >= least`. The counts are int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = ir.VectorType(_INT32, 64)
+        values = builder.load(_address(context, builder, signature, arguments, lanes), align=4)
+        floors = _repeated(builder, builder.trunc(arguments[2], _INT32))
+        return builder.bitcast(builder.icmp_signed(">=", values, floors), ir.IntType(64))
+
+    return types.int64(counts, types.int64, types.int64), generate

@@ -8,14 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.bits import aligned
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.patterns.sequences import Sequences
 
-NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)
+NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)  # the first columns of `spans`
+SETS = 2  # the first column of `sets` past those
 
 
 class Layout(NamedTuple):
     bit: np.ndarray  # of each interval's state; the last bit stands for every rare state
+    # `spans` and `sets` are two views of one row an interval, so that one cache miss loads both.
     spans: np.ndarray  # [interval]: where its lists are in `by_end` and `open`
     by_end: np.ndarray
     open: np.ndarray  # each list is in sequence order
@@ -37,22 +40,24 @@ def layout_of(
 ) -> Layout:
     """Raises MemoryError before it takes more than `room` bytes."""
     size, words = len(sequences.state), len(in_play) // 64 + 1
-    bits = np.full(states, 64 * words - 1, np.int32)
+    if 64 * words > 2**15:
+        raise MemoryError
+    bits = np.full(states, 64 * words - 1, np.int16)
     bits[in_play] = np.arange(len(in_play))
     bit = bits[sequences.state]
     opened = int(sequences.reach.sum(where=bit < len(in_play), dtype=np.int64))
     if size * (24 + 16 * words) + 4 * opened > room or max(size, opened) >= 2**31:
         raise MemoryError
-    spans, sets = np.empty((size, 4), np.int32), np.empty((size, 2 * words), np.int64)
+    sets = aligned((size, SETS + 2 * words), np.int64)
     by_end, lists = np.empty(size, np.int32), np.empty(opened + 1, np.int32)
-    layout = Layout(bit, spans, by_end, lists, sets, np.cumsum(np.bincount(labels)))
+    layout = Layout(bit, sets.view(np.int32), by_end, lists, sets, np.cumsum(np.bincount(labels)))
     _index(sequences, np.zeros(64 * words, np.int32), np.zeros(2 * words, np.int64), layout)
     return layout
 
 
 def pair_count(layout: Layout, recent: np.ndarray) -> int:
     """How many matches of two intervals there are, which a third state multiplies the work by."""
-    totals = layout.spans[recent].sum(axis=0, dtype=np.int64)
+    totals = layout.spans[recent, : OPEN_TO + 1].sum(axis=0, dtype=np.int64)
     return int(totals[NEAR_TO] - totals[NEAR_FROM] + totals[OPEN_TO] - totals[OPEN_FROM])
 
 
@@ -66,6 +71,12 @@ def _count_presence(
             counts[state, labels[instance]] += seen_in[state] != instance
             seen_in[state] = instance
         base += sequences.sizes[instance]
+
+
+@lean
+def words_of(layout: Layout) -> int:
+    """In one set of states."""
+    return (layout.sets.shape[1] - SETS) // 2
 
 
 @lean
@@ -106,5 +117,5 @@ def _index(sequences: Sequences, near: np.ndarray, sets: np.ndarray, out: Layout
         span[NEAR_FROM], span[NEAR_TO] = near_from, near_to
         span[OPEN_FROM], span[OPEN_TO] = open_from, open_to
         for word in range(2 * words):
-            out.sets[i, word] = sets[word]
+            out.sets[i, SETS + word] = sets[word]
         flip(sets, words, wide(out.bit[i]), out.bit[i] != rare)

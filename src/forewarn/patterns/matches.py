@@ -8,53 +8,83 @@ one too. So one match is counted for 64 states at a time, and matches that are a
 
 import numpy as np
 
-from forewarn.base.bits import add_bits, prefetch
+from forewarn.base.bits import add_bits, bits_reaching, prefetch
 from forewarn.base.kernel import lean, lean_kernel, wide
-from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, flip
+from forewarn.patterns.layout import (
+    NEAR_FROM,
+    NEAR_TO,
+    OPEN_FROM,
+    OPEN_TO,
+    SETS,
+    Layout,
+    flip,
+    words_of,
+)
 
 _HEAD = 0xFFFFFFFF
-_AHEAD = 8  # matches; each one's data is a cache miss, which is the main cost
+_AHEAD = 16  # matches; each one's data is a cache miss, which is the main cost
 _MERGES_WITHIN = 32  # matches of one instance; a longer search would be quadratic
 
 
 @lean
 def width_of(layout: Layout, size: int) -> int:
     """Words in one match."""
-    return 1 + (size - 1) * (layout.sets.shape[1] // 2)
+    return 1 + (size - 1) * words_of(layout)
 
 
 @lean_kernel
 def count_extensions(
-    layout: Layout, matches: np.ndarray, size: int, label: int, keys: np.ndarray, counts: np.ndarray
-) -> None:
-    """Count, for each key, the instances of one class that have such an extension."""
-    words, width = layout.sets.shape[1] // 2, width_of(layout, size)
+    layout: Layout,
+    matches: np.ndarray,
+    size: int,
+    label: int,
+    spare: int,
+    keys: np.ndarray,
+    counts: np.ndarray,
+) -> bool:
+    """Count, for each key, the instances of one class that have such an extension.
+
+    Gives up, and returns False, once every key has been absent from more than `spare` of them.
+    """
+    words, width = words_of(layout), width_of(layout, size)
     for key in range(64 * words * (size + 1)):
         counts[key] = 0
     least = (layout.class_ends[label - 1] if label else 0) << 32
-    at, stop = 0, layout.class_ends[label] << 32
+    at, seen, stop = 0, 0, layout.class_ends[label] << 32
     while at < len(matches) and matches[at] < least:
         at += width
+    for first in range(at, min(at + _AHEAD * width, len(matches)), width):
+        _prefetch_sets(layout, matches[first])
     while at < len(matches) and matches[at] < stop:
-        coming = (
-            (matches[np.uint64(min(at + _AHEAD * width, len(matches) - width))] & _HEAD) * 2 * words
-        )
-        prefetch(layout.sets, coming)
-        prefetch(layout.sets, coming + 2 * words - 1)
+        _prefetch_sets(layout, matches[np.uint64(min(at + _AHEAD * width, len(matches) - width))])
         head, following = np.uint64(matches[np.uint64(at)] & _HEAD), at + width
         last = (
             following == len(matches)
             or (matches[np.uint64(following)] ^ matches[np.uint64(at)]) > _HEAD
         )
         for word in range(words):
-            _gather(keys, word, layout.sets[head, np.uint64(word)], last, counts)
-            lasting, place = layout.sets[head, np.uint64(words + word)], word + words
+            _gather(keys, word, layout.sets[head, np.uint64(SETS + word)], last, counts)
+            lasting, place = layout.sets[head, np.uint64(SETS + words + word)], word + words
             while place < size * words:
                 further = matches[np.uint64(at + 1 + place - words)]
                 _gather(keys, place, lasting & ~further, last, counts)
                 lasting, place = further, place + words
             _gather(keys, place, lasting, last, counts)
-        at = following
+        at, seen = following, seen + last
+        if last and seen > spare and seen % 4 == 0:
+            hopeful = 0
+            for word in range(words * (size + 1)):
+                hopeful |= bits_reaching(counts, 64 * word, seen - spare)
+            if not hopeful:
+                return False
+    return True
+
+
+@lean
+def _prefetch_sets(layout: Layout, match: int) -> None:
+    at = (match & _HEAD) * layout.sets.shape[1]
+    prefetch(layout.sets, at)
+    prefetch(layout.sets, at + layout.sets.shape[1] - 1)
 
 
 @lean
@@ -62,7 +92,8 @@ def _gather(keys: np.ndarray, word: int, bits: int, last: bool, counts: np.ndarr
     """Keys pile up over an instance's matches, and are counted at its last."""
     bits |= keys[np.uint64(word)]
     keys[np.uint64(word)] = 0 if last else bits
-    add_bits(counts, 64 * word, bits if last else 0)
+    if last:
+        add_bits(counts, 64 * word, bits)
 
 
 @lean_kernel
@@ -78,10 +109,14 @@ def note_extensions(
 
     Returns the words written, or -1 if they do not fit.
     """
-    words, width = layout.sets.shape[1] // 2, width_of(layout, size)
-    noted = 0
-    for at in range(0, len(matches), width):
-        _prefetch_lists(layout, matches, at, width)
+    words, width = words_of(layout), width_of(layout, size)
+    noted, wants_near = 0, False
+    for key in range(64 * words):
+        wants_near |= child[key] >= 0
+    for at in range(-_AHEAD * width, len(matches), width):
+        _prefetch_lists(layout, matches, at, width, wants_near)
+        if at < 0:
+            continue
         head = np.uint64(matches[np.uint64(at)] & _HEAD)
         span = layout.spans[head]
         most = span[NEAR_TO] - span[NEAR_FROM] + span[OPEN_TO] - span[OPEN_FROM]
@@ -100,7 +135,7 @@ def note_extensions(
             if child[np.uint64(key)] >= 0:
                 noted = _note(matches, at, width, child[np.uint64(key)], new, ahead, notes, noted)
             flip(ahead, 0, bit, True)
-        for i in range(span[NEAR_FROM], span[NEAR_TO]):
+        for i in range(span[NEAR_FROM], span[NEAR_TO] if wants_near else 0):
             new = wide(layout.by_end[np.uint64(i)])
             row = child[np.uint64(layout.bit[np.uint64(new)])]
             if row >= 0:
@@ -114,17 +149,21 @@ def note_extensions(
 
 
 @lean
-def _prefetch_lists(layout: Layout, matches: np.ndarray, at: int, width: int) -> None:
+def _prefetch_lists(layout: Layout, matches: np.ndarray, at: int, width: int, near: bool) -> None:
     last = len(matches) - width
-    prefetch(layout.spans, 4 * (matches[np.uint64(min(at + _AHEAD * width, last))] & _HEAD))
-    head = matches[np.uint64(min(at + _AHEAD // 2 * width, last))] & _HEAD
+    _prefetch_sets(layout, matches[np.uint64(min(at + _AHEAD * width, last))])
+    sooner = at + _AHEAD // 2 * width
+    if sooner < 0:
+        return
+    head = matches[np.uint64(min(sooner, last))] & _HEAD
     span = layout.spans[np.uint64(head)]
     prefetch(layout.open, span[OPEN_FROM])
     prefetch(layout.open, span[OPEN_TO] - 1)
-    prefetch(layout.by_end, span[NEAR_FROM])
-    prefetch(layout.by_end, span[NEAR_TO] - 1)
-    for line in range(8):
-        prefetch(layout.bit, head - 16 * line)
+    if near:
+        prefetch(layout.by_end, span[NEAR_FROM])
+        prefetch(layout.by_end, span[NEAR_TO] - 1)
+    for line in range(4):
+        prefetch(layout.bit, head - 32 * line)
 
 
 @lean

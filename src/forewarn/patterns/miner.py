@@ -8,10 +8,11 @@ from math import ceil, inf
 
 import numpy as np
 
+from forewarn.base.bits import aligned
 from forewarn.base.errors import ForewarnError
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
-from forewarn.patterns.layout import Layout, layout_of, pair_count, states_in_play
+from forewarn.patterns.layout import SETS, Layout, layout_of, pair_count, states_in_play
 from forewarn.patterns.minimal import Rules
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.patterns.search import Found, Work
@@ -153,10 +154,13 @@ def _roots(
     """Each state's bit with its recent intervals as matches, the largest first to even the load."""
     numbers = np.empty(len(labels), np.int64)
     numbers[np.argsort(labels, kind="stable")] = np.arange(len(labels))
-    heads = np.flatnonzero(sequences.recent & (layout.bit < states))
-    matches = np.sort(np.repeat(numbers, sequences.sizes)[heads] << 32 | heads)
+    heads = np.flatnonzero(sequences.recent)
+    matches = np.sort(
+        np.repeat(numbers.astype(np.int32), sequences.sizes)[heads].astype(np.int64) << 32 | heads
+    )
+    bits = layout.bit[matches & 0xFFFFFFFF]
     order, offsets = bucket(
-        layout.bit[matches & 0xFFFFFFFF], states, np.arange(len(heads), dtype=np.int32)
+        np.where(bits < states, bits, -1), states, np.arange(len(heads), dtype=np.int32)
     )
     roots = enumerate(np.split(matches[order], offsets[1:-1]))
     return sorted(roots, key=lambda root: -len(root[1]))
@@ -165,7 +169,7 @@ def _roots(
 def _search_below(
     layout: Layout, rules: Rules, search: Search, root: tuple[int, np.ndarray]
 ) -> Found:
-    (bit, matches), classes, words = root, len(rules.floors), layout.sets.shape[1] // 2
+    (bit, matches), classes, words = root, len(rules.floors), (layout.sets.shape[1] - SETS) // 2
     owners = matches >> 32
     owners = owners[np.diff(owners, prepend=-1) != 0]
     counts = np.diff(np.searchsorted(owners, layout.class_ends), prepend=0)
@@ -179,9 +183,11 @@ def _search_below(
         notes=np.empty(arena, np.int64),
         path=np.zeros((rules.max_size + 1, classes), np.int64),
         path_keys=np.zeros(rules.max_size, np.int64),
-        counts=np.empty((classes, keys), np.int32),
+        counts=aligned((classes, keys), np.int32),
+        counted=np.zeros(classes, bool),
         child=np.empty(keys, np.int32),
         keys=np.zeros(keys // 64, np.int64),
+        wanted=np.empty(keys // 64, np.int64),
         ahead=np.empty(words, np.int64),
         scores=np.empty(classes),
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.bits import bits_reaching, popcount
 from forewarn.base.kernel import lean, lean_kernel
 from forewarn.patterns.layout import Layout
 from forewarn.patterns.matches import append_if_new, count_extensions, note_extensions, width_of
@@ -29,8 +30,10 @@ class Work(NamedTuple):
     path: np.ndarray  # [size]: the counts of the current pattern's suffix of that size
     path_keys: np.ndarray  # [size - 1]: the extension that made that suffix
     counts: np.ndarray  # [class, key]: of the current pattern's extensions
+    counted: np.ndarray  # [class]: whether those counts are whole
     child: np.ndarray  # [key]: where that extension waits, or -1
     keys: np.ndarray  # scratch, all zero between uses
+    wanted: np.ndarray  # the keys that have a child, as bits
     ahead: np.ndarray  # scratch
     scores: np.ndarray  # of the current pattern, for each class
 
@@ -92,15 +95,28 @@ def _push_extensions(
     keys, stop = 64 * len(work.ahead) * (size + 1), top
     for key in range(keys):
         work.child[key] = -1
-    # Classes in which this pattern is rare are counted last, and only if there is an extension.
-    for rare in (False, True):
+    for word in range(keys // 64):
+        work.wanted[word] = 0
+    # A class that cannot make an extension frequent is counted in full only if another does.
+    for again in (False, True):
         for label in range(len(rules.floors)):
-            floor, counts = rules.floors[label], work.counts[label]
-            if (work.path[size, label] < floor) != rare or (rare and stop == top):
+            floor, counts, instances = (
+                rules.floors[label],
+                work.counts[label],
+                work.path[size, label],
+            )
+            if (work.counted[label] or stop == top) if again else instances < floor:
+                work.counted[label] = False
                 continue
-            count_extensions(layout, matches, size, label, work.keys, counts)
-            for key in range(keys):
-                if counts[key] >= floor and work.child[key] < 0:
+            spare = instances if again else instances - floor
+            work.counted[label] = count_extensions(
+                layout, matches, size, label, spare, work.keys, counts
+            )
+            for word in range(keys // 64):
+                new = bits_reaching(counts, 64 * word, floor) & ~work.wanted[word]
+                work.wanted[word] |= new
+                while new:
+                    key, new = 64 * word + popcount(~new & (new - 1)), new & (new - 1)
                     work.child[key] = stop
                     work.waiting[stop, SIZE], work.waiting[stop, KEY] = size + 1, key
                     work.waiting[stop, MATCHES_FROM] = work.waiting[stop, MATCHES_TO] = 0

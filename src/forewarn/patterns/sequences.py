@@ -87,6 +87,7 @@ def _lay_out(
         now, size = timeline.now[instance], 0
         for track in range(len(tracks.signal)):
             signal = tracks.signal[track]
+            first = size
             above = cursor = wide(timeline.cursor[signal, instance])
             while above > timeline.begin[signal, instance]:
                 row = above - 1
@@ -97,8 +98,10 @@ def _lay_out(
                 above, start, end = run_ending(timeline, states, state, instance, row)
                 runs.state[size], runs.start[size], runs.end[size] = state, start, end
                 runs.last[size] = states.lasts[state] and row + 1 == cursor
-                order[size] = size
                 size += end >= horizon(now, states.memory[state])
+            # They were found backward, and sort faster forward.
+            for run in range(first, size):
+                order[run] = first + size - 1 - run
         if base + size > len(out.recent):
             return -1
 

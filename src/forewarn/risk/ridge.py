@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import minimize
 
-from forewarn.base.bits import add_where, packed
+from forewarn.base.bits import add_where, aligned, packed
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.logistic import log_losses
 from forewarn.risk.scorecard import expit
@@ -39,7 +39,7 @@ def ridge_path(
 
 
 def _weighted_sum(bits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total = np.zeros(64 * bits.shape[1])
+    total = aligned((64 * bits.shape[1],), float)
     _add_rows(bits, np.ascontiguousarray(weights), total)
     return total
 

@@ -12,6 +12,7 @@ from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.events import Events
+from forewarn.events.names import as_names, names_of
 from forewarn.states.sorting import bucket, sort_by
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
 
@@ -27,10 +28,13 @@ class Rows(NamedTuple):
     end: np.ndarray  # FOREVER while ongoing
     value: np.ndarray  # the number, or the place of the text in `Records.words`
 
-    def take(self, chosen: np.ndarray | slice) -> "Rows":
-        time = self.time[chosen]
-        known, end = (time if own is self.time else own[chosen] for own in (self.known, self.end))
-        return Rows(self.entity[chosen], time, known, end, self.value[chosen])
+    def take(self, order: np.ndarray) -> "Rows":
+        order = order.astype(np.intp, copy=False)  # or NumPy would, for each column
+        time = self.time.take(order)
+        known, end = (
+            time if own is self.time else own.take(order) for own in (self.known, self.end)
+        )
+        return Rows(self.entity.take(order), time, known, end, self.value.take(order))
 
 
 @dataclass(frozen=True)
@@ -146,9 +150,9 @@ def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, li
         if codes and frame["value"].count():
             word = pl.when(value.is_null()).then(text)
             word = word.when(interval).then(value.cast(pl.String).str.strip_suffix(".0"))
-        frame = frame.with_columns(word=word.fill_null(PRESENT))
-        words = frame["word"].unique().sort().to_list()
-        code = pl.col("word").cast(pl.Enum(words)).to_physical()
+        named = as_names(frame.with_columns(word=word.fill_null(PRESENT))["word"])
+        frame, words = frame.with_columns(named), names_of(named).to_list()
+        code = pl.col("word").to_physical()
         value = pl.when(kind == 0).then(value).otherwise(code)
     start = time.fill_null(-FOREVER)
     columns = {
