@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import RobustScaler
+from sklearn.preprocessing import StandardScaler
 
 import forewarn
 from forewarn.simulate import simulate_ward
@@ -76,7 +76,7 @@ def last_values(events, labels):
     variables = events["variable"].drop_nulls().unique().sort()
     seen = so_far(events, labels, variables, LAST)
     limits = np.nanpercentile(seen, [1, 99], axis=0)
-    steps = SimpleImputer(strategy="median", add_indicator=True), RobustScaler()
+    steps = SimpleImputer(strategy="median", add_indicator=True), StandardScaler()
     model = make_pipeline(*steps, LogisticRegression(C=0.1, max_iter=1000))
     model.fit(seen.clip(*limits), labels["label"])
 

@@ -45,8 +45,8 @@ def compile_times(work):
         print(f"| `{name}` | {first:.1f} s | {second:.1f} s |", flush=True)
 
 
-def real_costs(data, work):
-    print("\n| Command | Instances | Time | Peak memory |\n|---|---|---|---|")
+def peak_memory(data, work):
+    print("\n| Command | Train folder | Instances | Peak memory |\n|---|---|---|---|")
     for task in ("physionet2012", "physionet2019"):
         events, labels = (
             data / task / "train" / f"{name}.parquet" for name in ("events", "labels")
@@ -57,16 +57,12 @@ def real_costs(data, work):
                 "fit": ("--labels", labels, "--preset", preset, "-o", model),
                 "predict": ("--at", labels, "-o", work / "risks.parquet"),
             }.items():
-                seconds, memory = run(name, *[model] * (name == "predict"), events, *command)
-                print(
-                    f"| `{name}`, {preset}, {task[-4:]} | {size:,} | "
-                    f"{seconds:.1f} s | {memory:.2f} GB |",
-                    flush=True,
-                )
+                _, memory = run(name, *[model] * (name == "predict"), events, *command)
+                print(f"| `{name}`, {preset} | {task} | {size:,} | {memory:.2f} GB |", flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         compile_times(Path(folder))
         if sys.argv[1:]:
-            real_costs(Path(sys.argv[1]), Path(folder))
+            peak_memory(Path(sys.argv[1]), Path(folder))

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from histories import frame_of, random_rows
 from sklearn.metrics import roc_auc_score
 
 import forewarn
@@ -214,3 +215,16 @@ def test_a_short_model_keeps_no_decoy(warning_model):
     assert warning_model.patterns[0].text.startswith("heparin on, then platelets")
     used = {track.variable for track in warning_model.file.tracks}
     assert not used & {"age", "sex", "creatinine", "antibiotic"}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_every_kind_of_row_can_be_learned_from_and_explained(seed):
+    events = frame_of(random_rows(seed, 400))
+    moody = events.filter((pl.col("value") == "wild") & (pl.col("time") > 8))["entity"].implode()
+    labels = events.select(pl.col("entity").unique().sort(), time=26).with_columns(
+        label=pl.col("entity").is_in(moody) ^ (np.random.default_rng(seed).random(400) < 0.1)
+    )
+    model = forewarn.fit(events, labels)
+    assert "mood wild" in model.patterns[0].text
+    for entity, time, risk, *_ in model.predict(events, labels).head(20).rows():
+        assert model.explain(events, entity, time)["risk"] == risk

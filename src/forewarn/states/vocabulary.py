@@ -189,7 +189,7 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
     if signal.transform == "count":
         more = [] if channel.kind == "interval" else np.ceil(cuts_at(ordered)).tolist()
         return [Column(signal, tuple(sorted({1.0, *more})))]
-    if channel.kind == "text":
+    if channel.kind == "text" and signal.transform == "latest":
         words = [records.words[int(code)] for code in np.unique(ordered)]
         common = [
             word
