@@ -13,6 +13,7 @@ from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
 from forewarn.base.clock import Duration, in_ticks
 from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.options import given
 from forewarn.events import Events, ReadOptions, Source, read_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.alarms import Budget, set_alarm
@@ -57,11 +58,11 @@ def fit(
     (100) and `lookback` shape the default preset; `max_gap`, `min_support`, `max_size` and `delta`
     shape the paper's. The alarm meets `alarm_rate` or `sensitivity`. See docs/risk.md.
     """
-    paper = _given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
+    paper = given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
     _check_options(
         preset,
-        default=_given(max_patterns=max_patterns, lookback=lookback),
-        paper=paper | _given(max_gap=max_gap),
+        default=given(max_patterns=max_patterns, lookback=lookback),
+        paper=paper | given(max_gap=max_gap),
     )
     if not isinstance(seed, Integral) or seed < 0:
         raise ForewarnError(f"--seed must be a whole number from 0, not {seed!r}.")
@@ -120,10 +121,6 @@ def training_cohort(
     check_enough(cohort)
     check_not_given_away(cohort, trust)
     return cohort, truth
-
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
 
 
 def _check_options(preset: str, **by_preset: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 import forewarn
+from forewarn.base.options import given
 from forewarn.cli import options as o
 from forewarn.cli.intake import reads_tables
 from forewarn.cli.output import Output, emit, show
@@ -34,7 +35,7 @@ def evaluate(
 
     from forewarn.risk.summary import metric_words
 
-    options = o.given(
+    options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, by=by, report=report,
         entity=entity, seed=seed,
     )  # fmt: skip
@@ -74,7 +75,7 @@ def compare(
     reading: Any,
 ) -> None:
     """Cross-validate the default model beside simpler feature sets."""
-    options = o.given(
+    options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, ignore=ignore, trust=trust,
         folds=folds, ranges=o.parsed_ranges(ranges), max_gap=max_gap, min_support=min_support,
         max_size=max_size, delta=delta, max_memory=max_memory, seed=seed,

@@ -3,6 +3,7 @@
 from typing import Annotated, Any
 
 import forewarn
+from forewarn.base.options import given
 from forewarn.base.progress import log
 from forewarn.cli import options as o
 from forewarn.cli.intake import reads_tables
@@ -61,7 +62,7 @@ def fit(
     reading: Any,
 ) -> None:
     """Learn an early warning from labels, or from outcomes."""
-    options = o.given(
+    options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, ignore=ignore, trust=trust,
         positive=positive, preset=preset,
         max_patterns=max_patterns, lookback=lookback, ranges=o.parsed_ranges(ranges),
@@ -97,7 +98,7 @@ def mine(
     reading: Any,
 ) -> None:
     """List the frequent or the predictive temporal patterns."""
-    options = o.given(
+    options = given(
         keep=keep, max_gap=max_gap, min_support=min_support, max_size=max_size, delta=delta,
         ranges=o.parsed_ranges(ranges), max_memory=max_memory,
     )  # fmt: skip

@@ -76,11 +76,6 @@ Report = Annotated[
 ]
 
 
-def given(**options: Any) -> dict[str, Any]:
-    """Only the options that were used, so that defaults live in the Python calls alone."""
-    return {name: value for name, value in options.items() if value is not None}
-
-
 def parsed_ranges(written: list[str] | None) -> dict[str, list[float]] | None:
     ranges = {}
     for text in written or []:

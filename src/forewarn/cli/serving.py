@@ -11,8 +11,9 @@ import typer
 
 import forewarn
 from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.options import given
 from forewarn.cli.intake import reads_tables
-from forewarn.cli.options import EventsFile, Stays, given, option
+from forewarn.cli.options import EventsFile, Stays, option
 from forewarn.cli.shell import app
 
 Port = Annotated[int, option("PORT", "0 takes any that is free. [default: 8000]", min=0, max=65535)]

@@ -100,13 +100,12 @@ def _push_extensions(
     # A class that cannot make an extension frequent is counted in full only if another does.
     for again in (False, True):
         for label in range(len(rules.floors)):
-            floor, counts, instances = (
-                rules.floors[label],
-                work.counts[label],
-                work.path[size, label],
-            )
-            if (work.counted[label] or stop == top) if again else instances < floor:
+            floor, counts = rules.floors[label], work.counts[label]
+            instances = work.path[size, label]
+            if not again and instances < floor:
                 work.counted[label] = False
+                continue
+            if again and (work.counted[label] or stop == top):
                 continue
             spare = instances if again else instances - floor
             work.counted[label] = count_extensions(
