@@ -1,0 +1,1 @@
+"""The speed and memory of every feature: `make bench`."""

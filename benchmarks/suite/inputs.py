@@ -1,0 +1,91 @@
+"""Seeded cohorts, made by the million rows rather than for realism.
+
+Each generator makes the entities `first` to `first + count`, so a cohort too large for memory can
+be written chunk by chunk. Chunks differ from one another, but follow the same laws.
+"""
+
+from datetime import datetime
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+START = datetime(2024, 1, 1)  # a Monday
+HOUR, DAY = 3600, 86400
+SIGNS = ["heart rate", "breathing", "pressure", "temperature", "oxygen"]
+LABS = [f"lab {number}" for number in range(15)]
+KINDS = ["read", "reply", "archive", "delete", "open", "compose", "send"]
+
+
+class Cohort(NamedTuple):
+    events: pl.DataFrame  # entity, time, variable, value; in order of entity, then time
+    labels: pl.DataFrame  # entity, time, label
+
+
+def ward(count: int, first: int = 0, *, hours: int = 48, seed: int = 0) -> Cohort:
+    """Stays of six readings an hour: five signs and one of 15 tests.
+
+    Each variable drifts through a stay. The label, at its end, is likelier the further they drift.
+    """
+    rng, names = np.random.default_rng([seed, first]), SIGNS + LABS
+    shape = (count, hours, len(SIGNS) + 1)
+    hour = np.arange(hours)[:, None]
+    variable = np.broadcast_to(np.arange(shape[2]), shape).copy()
+    variable[..., -1] += rng.integers(len(LABS), size=shape[:2])
+    who = np.arange(count)[:, None, None]
+    drift = rng.normal(size=(count, len(names)))
+    value = 80 + 10 * (rng.standard_normal(shape) + 2 * drift[who, variable] * (hour + 1) / hours)
+    admitted = rng.integers(365 * 24, size=count) * HOUR
+    minute = 10 * np.arange(shape[2]) + rng.integers(10, size=shape)
+    seconds = admitted[who] + hour * HOUR + minute * 60
+    harm = np.abs(drift[:, : len(SIGNS)]).sum(1) + drift[:, len(SIGNS) :].sum(1) / 4
+    return Cohort(
+        _events(first + who, seconds, names, variable, value.round(1)),
+        _labels(first + who.ravel(), admitted + hours * HOUR, harm - 6.5, rng),
+    )
+
+
+def log(count: int, first: int = 0, *, days: int = 364, seed: int = 0) -> pl.DataFrame:
+    """Mail users with about ten events a day: `entity, time, variable`.
+
+    In the middle of the log, one in ten doubles their pace, one in ten moves three hours later,
+    and one in ten takes to another kind of event. Each change lasts.
+    """
+    rng, day = np.random.default_rng([seed, first]), np.arange(days)
+    story = (first + np.arange(count)[:, None]) % 10
+    after = day >= rng.uniform(0.4, 0.7, (count, 1)) * days
+    faster, later, other = (after & (story == own) for own in range(3))
+    pace = rng.uniform(7, 15, (count, 1)) * np.where(day % 7 < 5, 1, 0.5) * (1 + faster)
+    each_day = rng.poisson(pace * rng.lognormal(0, 0.2, pace.shape))
+    who, day = np.divmod(np.repeat(np.arange(each_day.size), each_day.ravel()), days)
+    hour = rng.uniform(10, 15, count)[who] + 3 * later[who, day] + rng.normal(0, 2.5, len(who))
+    seconds = day * DAY + (hour % 24 * HOUR).astype(np.int64)
+    kind = (rng.random(len(who)) ** (2 - other[who, day]) * len(KINDS)).astype(np.int64)
+    seconds = np.sort(who * days * DAY + seconds) - who * days * DAY
+    return _events(first + who, seconds, KINDS, kind)
+
+
+def _events(
+    entity: np.ndarray,
+    seconds: np.ndarray,
+    names: list[str],
+    variable: np.ndarray,
+    value: np.ndarray | None = None,
+) -> pl.DataFrame:
+    table = _moments(np.broadcast_to(entity, seconds.shape).ravel(), seconds.ravel())
+    table = table.with_columns(variable=pl.Series(names).gather(variable.ravel()))
+    return table if value is None else table.with_columns(value=value.ravel())
+
+
+def _labels(
+    entity: np.ndarray, seconds: np.ndarray, log_odds: np.ndarray, rng: np.random.Generator
+) -> pl.DataFrame:
+    label = rng.logistic(size=len(log_odds)) < log_odds
+    return _moments(entity, seconds).with_columns(label=label.astype(np.int8))
+
+
+def _moments(entity: np.ndarray, seconds: np.ndarray) -> pl.DataFrame:
+    least = entity.min()
+    names = "p" + pl.int_range(least, entity.max() + 1, eager=True).cast(pl.String).str.zfill(7)
+    time = np.datetime64(START, "us") + seconds * 1_000_000
+    return pl.DataFrame({"entity": names.gather(entity - least), "time": time})
