@@ -2,10 +2,14 @@
 
 from collections.abc import Callable
 from typing import Any, TypeVar
+from zlib import crc32
 
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+from numba.extending import is_jitted
 
 from forewarn.base.progress import log
 
@@ -16,11 +20,45 @@ wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 _KERNEL = {"error_model": "numpy", "cache": True, "nogil": True, "no_cfunc_wrapper": True}
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_CACHE_HOOKS = {"_load_overload", "_guard_against_spurious_io_errors", "_index_key"}
+
+
+class _Cache(FunctionCache):
+    """Numba's disk cache, with two things for which it has no option."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Skip importing all that the compiler knows, which takes 0.4 s. A miss still does."""
+        rtsys.initialize(context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        """Numba watches only a kernel's own file, so an upgrade could leave stale callees in it."""
+        return super()._index_key(signature, codegen), _ingredients(self._py_func)
+
+
+def _ingredients(function: Any) -> int:
+    """A checksum of the compiled functions that this one reaches, and of the numbers they use."""
+    reached, parts = [function], []
+    for each in reached:
+        code = each.__code__
+        used = [each.__globals__.get(name) for name in code.co_names]
+        numbers = [value for value in (*used, *code.co_consts) if isinstance(value, int | float)]
+        parts.append((code.co_code, code.co_names, numbers))
+        reached += [one.py_func for one in used if is_jitted(one) and one.py_func not in reached]
+    return crc32(repr(parts).encode())
+
+
+def _cached(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(**_KERNEL, **options)(function)
+    if _CACHE_HOOKS.issubset(dir(FunctionCache)):  # they are private, and a later Numba may differ
+        compiled._cache = _Cache(function)
+    return compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. Recursion crashes Numba's cache: use a stack."""
-    return numba.njit(**_KERNEL)(function)
+    return _cached(function)
 
 
 def lean_kernel(function: Function) -> Function:
@@ -28,7 +66,7 @@ def lean_kernel(function: Function) -> Function:
 
     Counts are atomic, and on arrays that threads share they can cost ten times the work itself.
     """
-    return numba.njit(**_KERNEL, _nrt=False)(function)
+    return _cached(function, _nrt=False)
 
 
 def inner(function: Function) -> Function:
