@@ -22,8 +22,8 @@ class Cohort(NamedTuple):
     labels: pl.DataFrame  # entity, time, label
 
 
-def ward(count: int, first: int = 0, *, hours: int = 48, seed: int = 0) -> Cohort:
-    """Stays of six readings an hour: five signs and one of 15 tests.
+def ward(count: int, first: int = 0, *, hours: int = 48, over: int = 365, seed: int = 0) -> Cohort:
+    """Stays of six readings an hour, five signs and one of 15 tests, that begin `over` some days.
 
     Each variable drifts through a stay. The label, at its end, is likelier the further they drift.
     """
@@ -35,7 +35,7 @@ def ward(count: int, first: int = 0, *, hours: int = 48, seed: int = 0) -> Cohor
     who = np.arange(count)[:, None, None]
     drift = rng.normal(size=(count, len(names)))
     value = 80 + 10 * (rng.standard_normal(shape) + 2 * drift[who, variable] * (hour + 1) / hours)
-    admitted = rng.integers(365 * 24, size=count) * HOUR
+    admitted = rng.integers(max(over * 24, 1), size=count) * HOUR
     minute = 10 * np.arange(shape[2]) + rng.integers(10, size=shape)
     seconds = admitted[who] + hour * HOUR + minute * 60
     harm = np.abs(drift[:, : len(SIGNS)]).sum(1) + drift[:, len(SIGNS) :].sum(1) / 4
@@ -63,6 +63,49 @@ def log(count: int, first: int = 0, *, days: int = 364, seed: int = 0) -> pl.Dat
     kind = (rng.random(len(who)) ** (2 - other[who, day]) * len(KINDS)).astype(np.int64)
     seconds = np.sort(who * days * DAY + seconds) - who * days * DAY
     return _events(first + who, seconds, KINDS, kind)
+
+
+def codes(kinds: int) -> Cohort:
+    """Claims: as many entities as codes, each with 60 in two years. A few codes are harmful."""
+    rng, shape = np.random.default_rng(0), (kinds, 60)
+    who = np.arange(kinds)
+    code = (kinds * rng.random(shape) ** 3).astype(np.int64)
+    seconds = np.sort(rng.integers(728, size=shape)) * DAY
+    harm = ((code % 4 == 0) & (code < 40) & (seconds > 364 * DAY)).sum(1)
+    return Cohort(
+        _events(who[:, None], seconds, [f"code {own}" for own in range(kinds)], code),
+        _labels(who, np.full(kinds, 728 * DAY), 1.5 * (harm - harm.mean()) - 2, rng),
+    )
+
+
+def lone(readings: int) -> Cohort:
+    """One entity whose five signs are read so many times in a year, with a label each hour."""
+    rng, place = np.random.default_rng(0), np.arange(readings)
+    value, hours = rng.normal(80, 12, readings).round(1), np.arange(1, 364 * 24)
+    return Cohort(
+        _events(0 * place, place * 364 * DAY // readings, SIGNS, place % len(SIGNS), value),
+        _labels(0 * hours, hours * HOUR, np.full(len(hours), -3), rng),
+    )
+
+
+def crowd(count: int) -> Cohort:
+    """Entities with ten readings each: five signs, twice."""
+    stays = ward(count, hours=2)
+    return stays._replace(events=stays.events.filter(pl.col("variable").is_in(SIGNS)))
+
+
+def years(days: int, count: int = 400) -> Cohort:
+    """A test every other day and a label every day, which follows the slow swell of some tests."""
+    rng, shape = np.random.default_rng(0), (count, days // 2)
+    who, day = np.arange(count)[:, None], np.arange(days)
+    phase = rng.uniform(0, 2 * np.pi, (count, len(LABS)))
+    read, lab = np.sort(rng.integers(days, size=shape)), rng.integers(len(LABS), size=shape)
+    value = 80 + 20 * np.sin(phase[who, lab] + read / (40 + lab)) + rng.normal(0, 5, shape)
+    harm = np.sum([np.sin(phase[:, [own]] + day / (40 + own)) for own in range(4)], axis=0)
+    return Cohort(
+        _events(who, read * DAY + 9 * HOUR, LABS, lab, value.round(1)),
+        _labels(who.repeat(days), np.tile(day * DAY + 12 * HOUR, count), harm.ravel() - 5, rng),
+    )
 
 
 def _events(
