@@ -17,11 +17,12 @@ import forewarn
 from forewarn.changes.cohort import gather
 from forewarn.changes.history import History
 from forewarn.events import read_events
+from forewarn.events.shards import Sharded
 from forewarn.simulate.people import CHANGES, simulate_people
 
 
 def for_everyone(log: Path, work: Callable[[History], object]) -> None:
-    for history in gather(read_events(log)).everyone:
+    for history in gather(Sharded.whole(read_events(log))).histories():
         work(history)
 
 

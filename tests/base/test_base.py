@@ -1,4 +1,3 @@
-from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 from forewarn import ForewarnError
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.files import replacing
-from forewarn.base.parallel import parallel_map, running_on
+from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import progress_to
 
 
@@ -25,13 +24,9 @@ def test_a_duration_that_means_nothing_is_refused(written, message):
         Clock("timestamp").duration(written, "--horizon")
 
 
-def test_results_keep_their_order_on_any_executor_and_progress_is_told():
+def test_results_keep_their_order_and_progress_is_told():
     told = []
-    with (
-        ThreadPoolExecutor(3) as own,
-        running_on(own),
-        progress_to(lambda *step: told.append(step)),
-    ):
+    with progress_to(lambda *step: told.append(step)):
         assert list(parallel_map(abs, range(-99, 0), "stage")) == list(range(99, 0, -1))
     assert told == [("stage", done, 99) for done in range(100)]
 

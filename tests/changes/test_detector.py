@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import forewarn
-from forewarn.changes import cohort
+from forewarn.changes import shard
 from forewarn.simulate.people import CHANGES, GOAL, START, simulate_people
 
 
@@ -116,7 +116,7 @@ def test_results_depend_on_neither_shards_nor_threads_nor_row_order(people, monk
     monkeypatch.setenv("FOREWARN_THREADS", "1")
     expected = forewarn.find_changes(events.sort("time"))
     monkeypatch.setenv("FOREWARN_THREADS", "3")
-    monkeypatch.setattr(cohort, "_SHARD_ENTITIES", 2)
+    monkeypatch.setattr(shard, "_PART_ENTITIES", 2)
     assert_frame_equal(forewarn.find_changes(events), expected, check_exact=True)
 
 

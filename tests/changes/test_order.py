@@ -14,6 +14,7 @@ from forewarn.changes import goals, markov
 from forewarn.changes.cohort import gather
 from forewarn.changes.motifs import ANY, LONGEST, Sittings, frequent_motifs, maximal_motifs
 from forewarn.events import read_events
+from forewarn.events.shards import Sharded
 from forewarn.simulate.people import GOAL, START, simulate_people
 
 HALVES = {"entity": "p", "before": "2025-01-06..2025-02-02", "after": "2025-02-03..2025-03-02"}
@@ -86,7 +87,7 @@ def test_too_many_motifs_are_refused_and_the_trees_still_come(routine, caplog):
 
 
 def test_divergence_peaks_where_the_order_changed(people):
-    history = next(iter(gather(read_events(people[0].filter(entity="order"))).everyone))
+    history = next(gather(Sharded.whole(read_events(people[0].filter(entity="order")))).histories())
     distances = markov.divergence_over_time(history)
     peak = max(distances, key=distances.get)
     assert abs(peak - (people[1]["order"] - START).days) < markov.window_days(history)

@@ -6,22 +6,27 @@ from histories import table
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.api.cohorts import Target, read_truth
+from forewarn.api.cohorts import truth_of
 from forewarn.api.inputs import read_stays
+from forewarn.api.targets import Target, read_goal
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events
+from forewarn.risk.schedule import stays_of
 
 
 def frame(columns, *rows):
     return pl.DataFrame(list(rows), columns.split(), orient="row")
 
 
+def periods(stays, events):
+    return stays_of(read_stays(stays, events, {}), events)
+
+
 def instances(events, outcomes, horizon=2, every=1, stays=None):
     """{entity: {time: label}}"""
     events = read_events(events)
-    truth = read_truth(
-        Target(None, outcomes, horizon, every), events, read_stays(stays, events, {}), {}
-    )
+    goal = read_goal(Target(None, outcomes, horizon, every), events, {})
+    truth = truth_of(goal, events, None if stays is None else periods(stays, events))
     made = {}
     for (entity, time), label in zip(truth.table.rows(), truth.labels, strict=True):
         made.setdefault(entity, {})[time // TICKS] = int(label)
@@ -151,5 +156,5 @@ def test_an_outcome_with_only_a_date_is_in_that_days_stay_and_hides_that_day():
 
 def test_a_stay_with_no_end_gives_way_to_the_next():
     stays = frame("entity start end", ("a", 0, None), ("a", 3, 4))
-    periods = read_stays(stays, read_events(watched("a", until=9)), {})
-    assert (periods.start // TICKS).tolist() == [0, 3]
+    made = periods(stays, read_events(watched("a", until=9)))
+    assert (made.start // TICKS).tolist() == [0, 3]

@@ -1,7 +1,6 @@
 """What has changed: `find_changes`, and `survey_changes` for all that stands behind it."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Sequence
 from inspect import signature
 from typing import Any, Unpack
@@ -11,14 +10,16 @@ import polars as pl
 from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
+from forewarn.base.workers import Scheduler
 from forewarn.changes.cohort import Cohort, When, gather, kind_codes, refuse_strangers
 from forewarn.changes.history import DAY
 from forewarn.changes.quality import Measure
 from forewarn.changes.settings import Method, Settings
 from forewarn.changes.survey import Survey, survey
 from forewarn.changes.trees import Criterion
-from forewarn.events import Events, ReadOptions, Source, read_events, read_times
+from forewarn.events import ReadOptions, Source, read_times
 from forewarn.events.options import flag
+from forewarn.events.shards import open_events
 
 Names = str | Sequence[str]
 
@@ -81,6 +82,7 @@ def survey_changes(
     quality: Measure = "accuracy",
     criterion: Criterion = "gain",
     report: str | os.PathLike[str] | None = None,
+    scheduler: Scheduler = None,
     **reading: Unpack[ReadOptions],
 ) -> Survey:
     """Look for lasting changes in each entity's behaviour. See docs/changes.md for the options.
@@ -94,24 +96,22 @@ def survey_changes(
     )  # fmt: skip
     if notes is not None and report is None:
         log.warning("--notes shows only in a report. Add --report FILE.html.")
-    table = read_events(events, **reading)
-    kind_codes(table, settings.goal, "--goal")
     if both := set(settings.goal) & set(listed(ignore)):
         raise ForewarnError(f"{min(both)!r} is in --goal and in --ignore. Take it out of one.")
-    cohort = gather(
-        table, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
-        as_known=live,
-    )  # fmt: skip
-    dated_notes = _notes(notes, table, cohort)
-    chosen = sorted(
-        {cohort.index(name) for name in ([entity] if isinstance(entity, str | int) else entity)}
-    )
-    found = survey(cohort, settings, chosen or None)
-    _tell(found)
-    if report is not None:
-        from forewarn.report.changes import write_changes_report
+    with open_events(events, reading, scheduler) as shards:
+        kind_codes(shards.outline, settings.goal, "--goal")
+        cohort = gather(
+            shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
+            as_known=live,
+        )  # fmt: skip
+        dated_notes = _notes(notes, cohort)
+        chosen = [entity] if isinstance(entity, str | int) else list(entity)
+        found = survey(cohort.of(chosen) if chosen else cohort, settings)
+        _tell(found)
+        if report is not None:
+            from forewarn.report.changes import write_changes_report
 
-        write_changes_report(found, dated_notes, report)
+            write_changes_report(found, dated_notes, report)
     return found
 
 
@@ -120,11 +120,10 @@ def listed(given: Any) -> list[Any]:
     return [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
 
 
-def _notes(
-    source: Source | None, events: Events, cohort: Cohort
-) -> dict[str, list[tuple[int, str]]]:
+def _notes(source: Source | None, cohort: Cohort) -> dict[str, list[tuple[int, str]]]:
     if source is None:
         return {}
+    events = cohort.events
     rows = read_times(source, events, "points", ["note"])
     notes: dict[str, list[tuple[int, str]]] = {}
     days = cohort.calendar.days(rows["time"], events)
@@ -132,7 +131,7 @@ def _notes(
         zip(rows["entity"], days, rows["note"].fill_null(""), strict=True)
     ):
         notes.setdefault(entity, []).append((day, note))
-    refuse_strangers(list(notes), events, "--notes")
+    refuse_strangers(rows["entity"], events, "--notes")
     return notes
 
 
@@ -146,9 +145,10 @@ def tell_outages(cohort: Cohort) -> None:
 
 def _tell(found: Survey) -> None:
     tell_outages(found.cohort)
-    statuses = Counter(finding.status for finding in found.findings)
-    told = ", ".join(f"{count:,} {status}" for status, count in statuses.most_common())
-    log.info(f"{counted(len(found.findings), 'entity', 'entities')}: {told}.")
-    if short := [each for each in found.findings if each.status == "not enough data"]:
-        names = some_of((each.entity for each in short), 4)
-        log.warning(f"Not enough data to tell for {names}. {short[0].entity}: {short[0].remark}")
+    entities = found.entities
+    statuses = entities["status"].value_counts().sort("count", "status", descending=[True, False])
+    told = ", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows())
+    log.info(f"{counted(entities.height, 'entity', 'entities')}: {told}.")
+    if (short := entities.filter(status="not enough data")).height:
+        name, remark = short.select("entity", "remark").row(0)
+        log.warning(f"Not enough data to tell for {some_of(short['entity'], 4)}. {name}: {remark}")

@@ -1,117 +1,103 @@
 """The labelled instances of `fit`, `evaluate` and `compare`, from labels or from outcomes."""
 
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.inputs import check_entities, positive_duration, read_labelled
-from forewarn.base.clock import Duration, in_ticks, in_units
+from forewarn.api.inputs import read_stays, with_stays
+from forewarn.api.targets import Goal, Target, read_goal
+from forewarn.base.clock import in_ticks
 from forewarn.base.errors import ForewarnError, some_of
-from forewarn.base.progress import log
-from forewarn.events import Events, ReadOptions, Source, read_times
-from forewarn.risk.outcomes import (
-    RULE_EXAMPLES,
-    Outcomes,
-    listed_outcomes,
-    outcomes_by,
-    parse_rule,
-    schedule,
-    with_full_name,
-)
-from forewarn.risk.schedule import Periods, periods_of
-from forewarn.risk.stored import OutcomeRule, Task
-from forewarn.states.instances import Instances, entity_codes
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.guards import check_enough, check_not_given_away
+from forewarn.risk.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
+from forewarn.risk.schedule import Periods, periods_of, stays_of
+from forewarn.risk.stored import Task
+from forewarn.states.instances import Instances, entity_codes, instances_at
 from forewarn.states.records import read_records
-from forewarn.states.scales import rounded
 from forewarn.states.tracks import Channel
-
-
-class Target(NamedTuple):
-    """What the caller said is to be predicted."""
-
-    labels: Source | None = None
-    outcomes: Source | None = None
-    horizon: Duration | None = None
-    every: Duration | None = None
-    positive: str | None = None  # the class of the labels whose risk is wanted
 
 
 class Truth(NamedTuple):
     instances: Instances
     labels: np.ndarray  # booleans
-    classes: list[str]  # the negative, then the positive
     table: pl.DataFrame  # `entity`, `time` and any further columns, in the order of the instances
-    task: Task | None = None
     onset: np.ndarray | None = None  # of the outcome ahead of each instance
 
 
-def read_truth(
-    target: Target,
-    events: Events,
-    stays: Periods | None,
-    reading: ReadOptions,
-    *,
-    like: Task | None = None,
-    columns: tuple[str, ...] = (),
-) -> Truth:
-    """`like` fills in what the target leaves out, so that a model is judged on its own task."""
-    if target.labels is not None and target.outcomes is not None:
-        raise ForewarnError("Give --labels or --outcomes, not both.")
-    if target.labels is None:
-        return _from_outcomes(target, events, stays, reading, like)
-    if target.horizon is not None or target.every is not None:
-        raise ForewarnError(
-            "--horizon and --every go with --outcomes. Labels bring their own times."
+class Study(NamedTuple):
+    """All that a training cohort takes beside the events."""
+
+    goal: Goal
+    stays: pl.DataFrame | None
+    ignore: Collection[str]
+    trust: Collection[str]
+
+    @classmethod
+    def read(
+        cls, events: Events, target: Target, stays: Source | None, ignore: Collection[str],
+        trust: Collection[str], reading: ReadOptions,
+    ) -> "Study":  # fmt: skip
+        ignore, trust = ([names] if isinstance(names, str) else names for names in (ignore, trust))
+        if unknown := {*ignore, *trust} - set(events.variables):
+            raise ForewarnError(
+                f"{events.source} has no variable {min(unknown)!r}. "
+                f"It has {some_of(events.variables, 30)}."
+            )
+        periods = read_stays(stays, events, reading)
+        return cls(read_goal(target, events, reading), periods, ignore, trust)
+
+    @property
+    def entities(self) -> pl.Series | None:
+        """Those that can have instances, unless all can."""
+        table = self.stays if self.goal.task else self.goal.table
+        return None if table is None else table["entity"]
+
+    def of(self, names: pl.Series) -> "Study":
+        kept = pl.col("entity").is_in(names.implode())
+        table, stays = (
+            None if own is None else own.filter(kept) for own in (self.goal.table, self.stays)
         )
-    instances, labels, classes, table = read_labelled(target.labels, events, reading, columns)
-    if len(classes) == 1:
-        raise ForewarnError(
-            f"The labels have one class only, {classes[0]!r}. Add instances of the other class."
+        return self._replace(goal=self.goal._replace(table=table), stays=stays)
+
+    def cohort(self, events: Events) -> Cohort:
+        periods = None if self.stays is None else stays_of(self.stays, events)
+        truth = truth_of(self.goal, events, periods)
+        records = with_stays(read_records(events), periods)
+        used = {
+            key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
+        }
+        cohort = Cohort(
+            replace(records, channels=used),
+            truth.instances,
+            truth.labels,
+            events.clock,
+            truth.onset,
         )
-    if len(classes) > 2:
-        raise ForewarnError(
-            f"The labels have {len(classes):,} classes ({some_of(classes)}), and a model takes "
-            "two. Recode them as 0 and 1; `mine` takes any number."
-        )
-    positive = _positive_class(target.positive, classes, np.bincount(labels))
-    return Truth(instances, labels == positive, [classes[1 - positive], classes[positive]], table)
+        check_enough(cohort)
+        check_not_given_away(cohort, self.trust)
+        return cohort
 
 
-def _positive_class(wanted: str | None, classes: list[str], sizes: np.ndarray) -> int:
-    if wanted is not None and wanted not in classes:
-        raise ForewarnError(
-            f"The risk is of the class {wanted!r}, and the labels have {some_of(classes)}. "
-            "Recode them, or give fit another --positive."
-        )
-    if wanted is not None or classes == ["0", "1"]:
-        return classes.index(wanted or "1")
-    rarer = int(sizes[1] <= sizes[0])
-    log.warning(f"Giving the risk of {classes[rarer]!r}, the rarer class. --positive chooses.")
-    return rarer
+def truth_of(goal: Goal, events: Events, stays: Periods | None) -> Truth:
+    if goal.task:
+        return _from_outcomes(goal.task, goal.table, events, stays or periods_of(events))
+    assert goal.table is not None
+    instances, order = instances_at(events, goal.table)
+    table = goal.table[order]
+    return Truth(instances, (table["label"] == goal.classes[1]).to_numpy(writable=True), table)
 
 
 def _from_outcomes(
-    target: Target, events: Events, stays: Periods | None, reading: ReadOptions, like: Task | None
+    task: Task, table: pl.DataFrame | None, events: Events, periods: Periods
 ) -> Truth:
-    rule = _rule(target.outcomes, events, like)
-    durations = {}
-    for name in ("horizon", "every"):
-        if (written := getattr(target, name)) is not None:
-            durations[name] = positive_duration(written, events, f"--{name}")
-        elif like:
-            durations[name] = in_ticks(getattr(like, name))
-    if "horizon" not in durations:
-        raise ForewarnError("--outcomes needs --horizon: how far ahead to warn, such as 6h.")
-    horizon = durations["horizon"]
-    every = durations.get("every") or rounded(horizon / 6, events.clock)
-
-    periods, first_look = stays or periods_of(events), None
-    if rule is None:
-        assert target.outcomes is not None
-        table = read_times(target.outcomes, events, "outcomes", **reading)
-        check_entities(table, events, "outcomes")
+    first_look = None
+    if task.rule is None:
+        assert table is not None
         # Coded together, so that an entity with a stay and no events has one code in both.
         codes = entity_codes(events, pl.concat([periods.names, table["entity"]]))
         periods = periods._replace(entity=codes[: len(periods.names)])
@@ -119,12 +105,11 @@ def _from_outcomes(
             codes[len(periods.names) :], table["time"].to_numpy(), events.clock
         )
     else:
-        rule = with_full_name(rule, events)
-        channel = Channel(rule.variable, "number")
+        channel = Channel(task.rule.variable, "number")
         records = read_records(events, [channel])
         entity, time, *_ = records.rows(channel)
-        outcomes, first_look = outcomes_by(rule, records), Outcomes(entity, time, time)
-    made = schedule(periods, outcomes, horizon, every, first_look)
+        outcomes, first_look = outcomes_by(task.rule, records), Outcomes(entity, time, time)
+    made = schedule(periods, outcomes, in_ticks(task.horizon), in_ticks(task.every), first_look)
     if made.labels.all() or not made.labels.any():
         lacking = "negative" if made.labels.any() else "positive"
         raise ForewarnError(
@@ -132,21 +117,4 @@ def _from_outcomes(
             "--horizon and --stays."
         )
     table = pl.DataFrame({"entity": periods.names.gather(made.period), "time": made.instances.now})
-    task = Task(horizon=in_units(horizon), every=in_units(every), rule=rule)
-    return Truth(made.instances, made.labels, ["0", "1"], table, task, made.onset)
-
-
-def _rule(outcomes: Source | None, events: Events, like: Task | None) -> OutcomeRule | None:
-    if outcomes is None:
-        if like and like.rule:
-            return like.rule
-        needed = "--outcomes" if like else "--outcomes with --horizon"
-        raise ForewarnError(f"Say what to predict: give --labels, or {needed}.")
-    if not isinstance(outcomes, str) or Path(outcomes).exists():
-        return None
-    rule = parse_rule(outcomes, events.clock)
-    if rule is None and " " in outcomes and "." not in outcomes.rsplit(" ", 1)[1]:
-        raise ForewarnError(
-            f"--outcomes: {outcomes!r} is neither a file nor a rule such as {RULE_EXAMPLES}."
-        )
-    return rule
+    return Truth(made.instances, made.labels, table, made.onset)

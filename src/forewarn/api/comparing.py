@@ -6,9 +6,9 @@ from typing import Unpack
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from forewarn.api.cohorts import Target
-from forewarn.api.fitting import training_cohort
+from forewarn.api.cohorts import Study
 from forewarn.api.mining import gap_for
+from forewarn.api.targets import Target
 from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import quietly
@@ -44,7 +44,7 @@ def compare(
     if folds not in range(2, LEAST_ENTITIES + 1):
         raise ForewarnError(f"--folds must be from 2 to {LEAST_ENTITIES}, not {folds}.")
     table, target = read_events(events, **reading), Target(labels, outcomes, horizon, every)
-    cohort, _ = training_cohort(table, target, stays, ignore, trust, reading)
+    cohort = Study.read(table, target, stays, ignore, trust, reading).cohort(table)
     check_ranges(cohort.records, ranges or {})
     gap = gap_for(max_gap, table, cohort.records, cohort.instances)
     search = Search(gap, min_support, max_size, delta, max_memory)

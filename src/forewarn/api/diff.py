@@ -12,7 +12,8 @@ from forewarn.changes.history import History
 from forewarn.changes.motifs import QUORUM
 from forewarn.changes.settings import check_choice
 from forewarn.changes.trees import Criterion
-from forewarn.events import ReadOptions, Source, read_events
+from forewarn.events import ReadOptions, Source
+from forewarn.events.shards import open_events
 
 Period = str | tuple[When, When]
 _LEAST_DAYS = 3
@@ -39,11 +40,11 @@ def diff(
     check_choice("--criterion", criterion, Criterion)
     if not 0 < quorum <= 1:
         raise ForewarnError(f"--quorum is {quorum}. Give a share of sittings, above 0 and up to 1.")
-    cohort = gather(
-        read_events(events, **reading), attributes=listed(attribute), ignore=listed(ignore),
-        away=away, whole_days=False,
-    )  # fmt: skip
-    history = cohort.everyone.history(cohort.index(entity))
+    with open_events(events, reading) as shards:
+        cohort = gather(
+            shards, attributes=listed(attribute), ignore=listed(ignore), away=away, whole_days=False
+        )
+        [history] = cohort.of([entity]).histories()
     first, second = (
         _days(before, "--before", cohort, history),
         _days(after, "--after", cohort, history),

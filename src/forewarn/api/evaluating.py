@@ -6,8 +6,9 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from forewarn.api.cohorts import Target, Truth, read_truth
+from forewarn.api.cohorts import Truth, truth_of
 from forewarn.api.model import Model, load
+from forewarn.api.targets import Target, read_goal
 from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
@@ -50,10 +51,11 @@ def evaluate(
     facts = None if by is None else _fixed_facts(table, by, labels is not None)
     columns = (by,) if by and facts is None else ()
     target = Target(labels, outcomes, horizon, every, file.positive)
-    truth = read_truth(target, table, inputs.stays, reading, like=file.task, columns=columns)
+    goal = read_goal(target, table, reading, like=file.task, columns=columns)
+    truth = truth_of(goal, table, inputs.stays)
     cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
     risks = model.scorecard.risks(inputs.records, truth.instances)
-    scored = Scored(cohort, risks, model.alarms(table, truth.instances, risks))
+    scored = Scored(cohort, risks, model.scorer.alarms(table, truth.instances, risks))
     prints = fingerprints(table, truth.instances.entity[cohort.firsts])
     groups = None if by is None else _groups(truth, by, facts)
     threshold = file.alarm.threshold if file.alarm else None

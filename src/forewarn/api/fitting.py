@@ -1,29 +1,39 @@
 """`fit`: from events and what is to be predicted, to a model."""
 
 from collections.abc import Collection
-from dataclasses import replace
+from functools import partial
 from numbers import Integral
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, NamedTuple, Unpack
 
 from threadpoolctl import threadpool_limits
 
-from forewarn.api.cohorts import Target, Truth, read_truth
-from forewarn.api.inputs import positive_duration, read_stays, with_stays
+from forewarn.api.cohorts import Study
+from forewarn.api.inputs import positive_duration
 from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
+from forewarn.api.sampling import MAX_EVENTS, sampled_entities
+from forewarn.api.targets import Target
 from forewarn.base.clock import Duration, in_ticks
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import ForewarnError
 from forewarn.base.options import given
-from forewarn.events import Events, ReadOptions, Source, read_events
+from forewarn.base.workers import Scheduler
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.events.shards import open_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.alarms import Budget, set_alarm
 from forewarn.risk.assembly import model_file
-from forewarn.risk.cohort import Cohort
 from forewarn.risk.default.learner import MAX_PATTERNS, Settings, fit_default
-from forewarn.risk.guards import check_enough, check_not_given_away
 from forewarn.risk.paper import Recipe, fit_paper
+from forewarn.risk.stored import ModelFile
 from forewarn.states.bands import Ranges, check_ranges
-from forewarn.states.records import read_records
+
+
+class _Method(NamedTuple):
+    preset: str
+    settings: Settings
+    max_gap: Duration | None
+    search: dict[str, Any]  # the paper's other options
+    budget: Budget
 
 
 def fit(
@@ -49,14 +59,17 @@ def fit(
     max_size: int | None = None,
     delta: float | None = None,
     max_memory: float | None = None,
+    max_events: int = MAX_EVENTS,
     seed: int = 0,
+    scheduler: Scheduler = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
     """Learn an early warning from `labels`, or from `outcomes` within a `horizon`.
 
     `outcomes` is a table, or a rule such as "creatinine rises 0.3 within 48h". `max_patterns`
     (100) and `lookback` shape the default preset; `max_gap`, `min_support`, `max_size` and `delta`
-    shape the paper's. The alarm meets `alarm_rate` or `sensitivity`. See docs/risk.md.
+    shape the paper's. The alarm meets `alarm_rate` or `sensitivity`. Past `max_events`, it learns
+    from a seeded sample of entities. See docs/risk.md, and docs/scale.md for `scheduler`.
     """
     paper = given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
     _check_options(
@@ -64,63 +77,44 @@ def fit(
         default=given(max_patterns=max_patterns, lookback=lookback),
         paper=paper | given(max_gap=max_gap),
     )
-    if not isinstance(seed, Integral) or seed < 0:
-        raise ForewarnError(f"--seed must be a whole number from 0, not {seed!r}.")
-    table = read_events(events, **reading)
-    clock = table.clock
-    budget = Budget(
-        alarm_rate, sensitivity, None if silence is None else clock.duration(silence, "--silence")
-    )
+    for flag, number, least in [("--seed", seed, 0), ("--max-events", max_events, 1)]:
+        if not isinstance(number, Integral) or number < least:
+            raise ForewarnError(f"{flag} must be a whole number from {least}, not {number!r}.")
     target = Target(labels, outcomes, horizon, every, None if positive is None else str(positive))
-    cohort, truth = training_cohort(table, target, stays, ignore, trust, reading)
-    check_ranges(cohort.records, ranges or {})
+    with open_events(events, reading, scheduler) as shards:
+        outline = shards.outline
+        memory = None if lookback is None else positive_duration(lookback, outline, "--lookback")
+        quiet = None if silence is None else outline.clock.duration(silence, "--silence")
+        most = MAX_PATTERNS if max_patterns is None else max_patterns
+        settings = Settings(most, memory, ranges or {}, seed)
+        method = _Method(preset, settings, max_gap, paper, Budget(alarm_rate, sensitivity, quiet))
+        study = Study.read(outline, target, stays, ignore, trust, reading)
+        if (names := sampled_entities(shards, study.entities, max_events, seed)) is not None:
+            shards, study = shards.of(names), study.of(names)
+        return Model(shards.fold(partial(_learn, study, method), "Learning"))
+
+
+def _learn(study: Study, method: _Method, events: Events) -> ModelFile:
+    cohort, settings, task = study.cohort(events), method.settings, study.goal.task
+    check_ranges(cohort.records, settings.ranges)
     # Sums depend on how BLAS splits them among threads.
     with threadpool_limits(1, "blas"):
-        if preset == "paper":
-            search = Search(gap_for(max_gap, table, cohort.records, cohort.instances), **paper)
-            learned = fit_paper(cohort, Recipe(search, ranges or {}), seed)
+        if method.preset == "paper":
+            gap = gap_for(method.max_gap, events, cohort.records, cohort.instances)
+            recipe = Recipe(Search(gap, **method.search), settings.ranges)
+            learned = fit_paper(cohort, recipe, settings.seed)
         else:
-            memory = None if lookback is None else positive_duration(lookback, table, "--lookback")
-            most = MAX_PATTERNS if max_patterns is None else max_patterns
-            learned = fit_default(cohort, Settings(most, memory, ranges or {}, seed))
+            learned = fit_default(cohort, settings)
     alarm = None
     if learned.scorecard.patterns:
-        ahead = in_ticks(truth.task.horizon) if truth.task else None
+        ahead = in_ticks(task.horizon) if task else None
         held_out = cohort.take(learned.held_out)
         risks = learned.scorecard.risks(cohort.records, held_out.instances)
-        alarm = set_alarm(held_out, learned.held_out_risks, risks, budget, ahead)
-    further = {"preset": preset, "alarm": alarm, "task": truth.task, "stays": stays is not None}
-    return Model(model_file(learned.scorecard, cohort, truth.classes, table, **further))
-
-
-def training_cohort(
-    events: Events,
-    target: Target,
-    stays: Source | None,
-    ignore: Collection[str],
-    trust: Collection[str],
-    reading: ReadOptions,
-) -> tuple[Cohort, Truth]:
-    ignore, trust = ([names] if isinstance(names, str) else names for names in (ignore, trust))
-    if unknown := {*ignore, *trust} - set(events.variables):
-        raise ForewarnError(
-            f"{events.source} has no variable {min(unknown)!r}. "
-            f"It has {some_of(events.variables, 30)}."
-        )
-    periods = read_stays(stays, events, reading)
-    truth = read_truth(target, events, periods, reading)
-    records = with_stays(read_records(events), periods)
-    channels = {key: rows for key, rows in records.channels.items() if key.variable not in ignore}
-    cohort = Cohort(
-        replace(records, channels=channels),
-        truth.instances,
-        truth.labels,
-        events.clock,
-        truth.onset,
-    )
-    check_enough(cohort)
-    check_not_given_away(cohort, trust)
-    return cohort, truth
+        alarm = set_alarm(held_out, learned.held_out_risks, risks, method.budget, ahead)
+    return model_file(
+        learned.scorecard, cohort, study.goal.classes, events,
+        preset=method.preset, alarm=alarm, task=task, stays=study.stays is not None,
+    )  # fmt: skip
 
 
 def _check_options(preset: str, **by_preset: dict[str, Any]) -> None:

@@ -1,41 +1,35 @@
 """A fitted model, as users hold it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
 import polars as pl
 
 from forewarn.api.explanation import Subject, course_of, explanation
-from forewarn.api.inputs import points_table, read_stays, with_stays
-from forewarn.base.clock import Duration, in_ticks
+from forewarn.api.inputs import read_beside
+from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
+from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError, some_of
-from forewarn.base.parallel import parallel_map
-from forewarn.events import Events, ReadOptions, Source, parse_time, read_events, read_times
+from forewarn.base.workers import Scheduler
+from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
+from forewarn.events.shards import Sharded, open_events
 from forewarn.events.standards.meds import meds_predictions
 from forewarn.report.course import Course
-from forewarn.risk.alarms import raise_alarms
-from forewarn.risk.familiar import newest_row_ages
-from forewarn.risk.fitness import check_clock, check_forms, check_variables
-from forewarn.risk.schedule import Periods
+from forewarn.risk.fitness import check_clock, check_forms, check_variables, forms_in
+from forewarn.risk.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.summary import model_words
-from forewarn.states.instances import Instances, instances_at, last_times
-from forewarn.states.records import Records, read_records
+from forewarn.states.instances import Instances, last_times
+from forewarn.states.records import read_records
 from forewarn.states.tracks import ENTRY
 
 if TYPE_CHECKING:
     from forewarn.risk.evaluation import Evaluation
-
-
-class Inputs(NamedTuple):
-    """New data, read as the model needs it."""
-
-    events: Events
-    records: Records
-    stays: Periods | None
 
 
 class Model:
@@ -57,6 +51,10 @@ class Model:
     def scorecard(self) -> Scorecard:
         return self.file.scorecard()
 
+    @property
+    def scorer(self) -> Scorer:
+        return Scorer(self.file, self.scorecard)
+
     def __repr__(self) -> str:
         return model_words(self.file)
 
@@ -70,6 +68,7 @@ class Model:
         *,
         every: Duration | None = None,
         stays: Source | None = None,
+        scheduler: Scheduler = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
         """`entity, time, risk, alarm, stale` at the points `at`, in their order.
@@ -77,17 +76,7 @@ class Model:
         With `every`, at regular steps; with neither, at each entity's last time. `stale` marks a
         risk that rests on no fresh data.
         """
-        table, records, periods = self.read(events, stays, reading)
-        points = points_table(table, at, every, periods, reading)
-        instances, order = instances_at(table, points)
-        risks = self.scorecard.risks(records, instances)
-        stale = newest_row_ages(table, instances) > in_ticks(self.file.fresh_for)
-        back = np.empty_like(order)
-        back[order] = np.arange(len(order))
-        return points.select(
-            "entity", table.restore(points["time"]), risk=risks[back],
-            alarm=self.alarms(table, instances, risks)[back], stale=stale[back],
-        )  # fmt: skip
+        return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
 
     def predict_meds(
         self,
@@ -96,22 +85,13 @@ class Model:
         *,
         every: Duration | None = None,
         stays: Source | None = None,
+        scheduler: Scheduler = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
         """`predict` in the schema that MEDS evaluation takes, with any labels that `at` has."""
-        table = read_events(events, **cast(ReadOptions, {**self.file.reading, **reading}))
-        risks = self.predict(table, at, every=every, stays=stays, **reading)
-        if at is not None:
-            points = read_times(at, table, "points", ["label"], **reading)
-            risks = risks.hstack(points.drop("entity", "time"))
-        return meds_predictions(risks)
-
-    def alarms(self, events: Events, instances: Instances, risks: np.ndarray) -> np.ndarray:
-        """An entity with no events raises none, however high the base risk."""
-        if (alarm := self.file.alarm) is None:
-            return np.zeros(len(risks), bool)
-        raised = raise_alarms(instances, risks, alarm.threshold, in_ticks(alarm.silence))
-        return raised & (instances.entity < len(events.entities))
+        return meds_predictions(
+            self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading, ("label",))
+        )
 
     def matches(
         self,
@@ -120,22 +100,11 @@ class Model:
         *,
         every: Duration | None = None,
         stays: Source | None = None,
+        scheduler: Scheduler = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
         """`entity, time, pattern`: a row for each pattern that holds at `predict`'s points."""
-        table, records, periods = self.read(events, stays, reading)
-        points = points_table(table, at, every, periods, reading)
-        instances, order = instances_at(table, points)
-        matcher, rows, numbers = self.scorecard.matcher(records), [], []
-        for holds in parallel_map(matcher.holds_in_shard, matcher.shards(instances), "Matching"):
-            instance, number = np.nonzero(holds.T)
-            rows.append(order[instance])
-            numbers.append(number)
-            order = order[holds.shape[1] :]
-        texts = [pattern.text for pattern in self.patterns]
-        points = points.select("entity", table.restore(points["time"]))
-        fired = pl.Series("pattern", texts, pl.Enum(texts)).gather(np.concatenate(numbers))
-        return points[np.concatenate(rows)].with_columns(fired)
+        return self._at_points(Scorer.matches, events, at, every, stays, scheduler, reading)
 
     def explain(
         self,
@@ -192,46 +161,64 @@ class Model:
     def _explained(self, subject: Subject) -> dict[str, Any]:
         return explanation(self.file, self.scorecard, subject)
 
+    def _at_points(
+        self, job: Job, events: Source, at: Source | None, every: Duration | None,
+        stays: Source | None, scheduler: Scheduler, reading: ReadOptions,
+        columns: tuple[str, ...] = (),
+    ) -> pl.DataFrame:  # fmt: skip
+        with self.opened(events, reading, scheduler) as shards:
+            periods = self.scorer.read_stays(stays, shards.outline, reading)
+            if at is None:
+                return by_entity(at_points(job, self.scorer, shards, None, every, periods))
+            points = read_beside(at, shards.outline, "points", reading, columns)
+            table = at_points(job, self.scorer, shards, points.with_row_index(), every, periods)
+        return (table.sort("index") if job is Scorer.risks else by_entity(table)).drop("index")
+
     def _subject(
         self, events: Source, entity: str | int, at: Any, stays: Source | None, reading: ReadOptions
     ) -> Subject:
-        table, name = self._read_events(events, reading), str(entity)
-        if name not in table.entities:
-            raise ForewarnError(
-                f"{table.source} has no entity {name!r}. It has {some_of(table.entities, 5)}."
-            )
-        periods, own = self._read_stays(stays, table, reading), table.of([name])
+        name = str(entity)
+        with self.opened(events, reading) as shards:
+            outline = shards.outline
+            if name not in outline.entities:
+                raise ForewarnError(
+                    f"{outline.source} has no entity {name!r}. "
+                    f"It has {some_of(outline.entities, 5)}."
+                )
+            periods = self.scorer.read_stays(stays, outline, reading)
+            own = shards.of(pl.Series([name])).load()
         records = read_records(own, {*self.scorecard.channels, ENTRY})
         if periods is not None and self.file.stays:
-            starts = periods.start[(periods.names == name).to_numpy()]
+            starts = stays_of(periods.filter(entity=name), own).start
             records = records.entered_at(np.zeros(len(starts)), starts)
-        if at is None:
-            now = last_times(table).filter(entity=name)["time"].sum()
-        else:
-            now = parse_time(at, table, "--at")
+        now = last_times(own)["time"].sum() if at is None else parse_time(at, outline, "--at")
         return Subject(
             name, own, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
         )
 
+    @contextmanager
+    def opened(
+        self, events: Source, reading: ReadOptions, scheduler: Scheduler = None
+    ) -> Iterator[Sharded]:
+        """New events as shards, read as the training data was and found fit for this model."""
+        with open_events(events, self._as_in_training(reading), scheduler) as shards:
+            self._check(shards.outline)
+            yield shards
+
     def read(self, events: Source, stays: Source | None, reading: ReadOptions) -> Inputs:
-        table = self._read_events(events, reading)
-        periods = self._read_stays(stays, table, reading)
-        records = read_records(table, self.scorecard.channels)
-        check_forms(self.file, table, records)
-        return Inputs(table, with_stays(records, periods if self.file.stays else None), periods)
+        """New events all at once."""
+        table = read_events(events, **self._as_in_training(reading))
+        self._check(table)
+        inputs = self.scorer.inputs(table, self.scorer.read_stays(stays, table, reading))
+        check_forms(self.file, table, forms_in(self.file, inputs.records))
+        return inputs
 
-    def _read_stays(
-        self, stays: Source | None, events: Events, reading: ReadOptions
-    ) -> Periods | None:
-        if stays is None and self.file.stays and ENTRY in self.scorecard.channels:
-            raise ForewarnError("This model uses the time since a stay began. Give --stays.")
-        return read_stays(stays, events, reading)
+    def _as_in_training(self, reading: ReadOptions) -> ReadOptions:
+        return cast(ReadOptions, {**self.file.reading, **reading})
 
-    def _read_events(self, source: Source, reading: ReadOptions) -> Events:
-        events = read_events(source, **cast(ReadOptions, {**self.file.reading, **reading}))
+    def _check(self, events: Events) -> None:
         check_clock(self.file, events)
         check_variables(self.file, events)
-        return events
 
 
 def load(path: str | os.PathLike[str]) -> Model:

@@ -7,7 +7,8 @@ import polars as pl
 from forewarn.api.changes import Names, listed
 from forewarn.changes import novelty as scoring
 from forewarn.changes.cohort import gather
-from forewarn.events import ReadOptions, Source, read_events
+from forewarn.events import ReadOptions, Source
+from forewarn.events.shards import open_events
 
 
 def novelty(
@@ -22,8 +23,9 @@ def novelty(
 
     The score uses only earlier days, and is null for an entity's first ten.
     """
-    cohort = gather(
-        read_events(events, **reading), attributes=listed(attribute), ignore=listed(ignore),
-        away=away, whole_days=False, outages=False,
-    )  # fmt: skip
-    return scoring.novelty(cohort)
+    with open_events(events, reading) as shards:
+        cohort = gather(
+            shards, attributes=listed(attribute), ignore=listed(ignore), away=away,
+            whole_days=False, outages=False,
+        )  # fmt: skip
+        return scoring.novelty(cohort)

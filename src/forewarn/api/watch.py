@@ -1,17 +1,23 @@
 """Watching a deployed model: where its patterns meet the change detector."""
 
 import os
+from functools import partial
 from typing import Unpack
 
+import numpy as np
 import polars as pl
 
 from forewarn.api.changes import tell_outages
 from forewarn.api.model import Model, load
+from forewarn.api.predicting import Scorer
 from forewarn.base.progress import log
+from forewarn.base.workers import Scheduler
 from forewarn.changes.cohort import When, gather
+from forewarn.changes.lens import Lens
 from forewarn.changes.settings import Settings
 from forewarn.changes.watch import Watch, daily_points
-from forewarn.events import ReadOptions, Source
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.risk.fitness import Forms, check_forms, forms_in
 
 MOST_WATCHED = 300
 
@@ -26,6 +32,7 @@ def watch_model(
     stays: Source | None = None,
     until: When | None = None,
     report: str | os.PathLike[str] | None = None,
+    scheduler: Scheduler = None,
     **reading: Unpack[ReadOptions],
 ) -> pl.DataFrame:
     """One row for each shift in how often the model's patterns hold across the cohort."""
@@ -35,16 +42,30 @@ def watch_model(
         log.info(f"Watching the {MOST_WATCHED} heaviest of {len(model.patterns):,} patterns.")
         heaviest = sorted(model.patterns, key=lambda each: -abs(each.weight))[:MOST_WATCHED]
         model = Model(model.file.model_copy(update={"patterns": heaviest}))
-    table = model.read(events, stays, reading).events
-    cohort = gather(table, until=until, hours=False)
-    tell_outages(cohort)
-    points = daily_points(cohort)
-    at = points.with_columns(table.restore(points["time"]))
-    holding = model.matches(table, at.select("entity", "time"), stays=stays, **reading)
-    holding = holding.join(at, on=["entity", "time"])
-    watch = Watch.of(cohort, settings, points, holding)
+    with model.opened(events, reading, scheduler) as shards:
+        periods = model.scorer.read_stays(stays, shards.outline, reading)
+        cohort = gather(shards, until=until, hours=False)
+        tell_outages(cohort)
+        held, forms = np.zeros((len(cohort.days), len(model.patterns))), set()
+        for own, seen in shards.map(partial(_held, model.scorer, cohort.lens), "Matching", periods):
+            held += own
+            forms |= seen
+    check_forms(model.file, cohort.events, forms)
+    watch = Watch.of(cohort, settings, [pattern.text for pattern in model.patterns], held)
     if report is not None:
         from forewarn.report.watch import write_watch_report
 
         write_watch_report(watch, report)
     return watch.to_frame()
+
+
+def _held(
+    scorer: Scorer, lens: Lens, events: Events, stays: pl.DataFrame | None
+) -> tuple[np.ndarray, Forms]:
+    """Day by pattern: for how many of these entities it holds."""
+    inputs, points = scorer.inputs(events, stays), daily_points(lens, events)
+    day, shape = points["day"].to_numpy(), (len(lens.running), len(scorer.file.patterns))
+    held = np.zeros(shape[0] * shape[1], np.int64)
+    for rows, numbers in scorer.holding(inputs, points):
+        held += np.bincount(day[rows] * shape[1] + numbers, minlength=len(held))
+    return held.reshape(shape), forms_in(scorer.file, inputs.records)

@@ -1,6 +1,7 @@
 """The one error that forewarn raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from itertools import islice
 
 
 class ForewarnError(ValueError):
@@ -13,9 +14,9 @@ def some_of(names: Iterable[object], most: int = 8) -> str:
     >>> some_of("abcde", most=2)
     'a, b and 3 more'
     """
-    listed = [str(name) for name in names]
+    listed = names if isinstance(names, Collection) else list(names)
     rest = f" and {len(listed) - most:,} more" if len(listed) > most else ""
-    return ", ".join(listed[:most]) + rest
+    return ", ".join(map(str, islice(listed, most))) + rest
 
 
 def counted(count: int, one: str, many: str | None = None) -> str:

@@ -4,8 +4,8 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext, suppress
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
@@ -16,18 +16,17 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _AHEAD = 8  # tasks in flight for each worker, which bounds the results waiting in memory
-_executor: ContextVar[Executor | None] = ContextVar("executor", default=None)
 _worker = threading.local()
+_alone: ContextVar[bool] = ContextVar("alone", default=False)
 
 
-@contextmanager
-def running_on(executor: Executor) -> Iterator[None]:
-    """Within this block, run tasks on `executor` and not on forewarn's own threads."""
-    token = _executor.set(executor)
+def on_one_thread(work: Callable[[Task], Result], task: Task) -> Result:
+    """For one of many long tasks, which between them keep every core busy already."""
+    token = _alone.set(True)
     try:
-        yield
+        return work(task)
     finally:
-        _executor.reset(token)
+        _alone.reset(token)
 
 
 def thread_count() -> int:
@@ -57,29 +56,39 @@ def _result_of(future: Future[Result]) -> Result:
 def parallel_map(
     work: Callable[[Task], Result], tasks: Sequence[Task], stage: str | None = None
 ) -> Iterator[Result]:
-    """Yield `work(task)` for each task, in the order of the tasks whatever the worker count.
+    """Yield `work(task)` for each task, in the order of the tasks whatever the thread count.
 
     An error or Ctrl-C cancels the tasks that have not started. Keep each one short, or have it
     call `stop_if_abandoned`.
     """
-    given, threads = _executor.get(), thread_count()
-    if given is None and len(tasks) == 1:
-        yield work(tasks[0])
+    threads = thread_count()
+    if len(tasks) == 1 or _alone.get():
+        for task in tasks:
+            stop_if_abandoned()
+            yield work(task)
         return
-    waiting: deque[Future[Result]] = deque()
     abandoned = threading.Event()
-    own = ThreadPoolExecutor(threads, initializer=lambda: setattr(_worker, "abandoned", abandoned))
-    with nullcontext(given) if given else own as executor:
+    with ThreadPoolExecutor(threads, "", setattr, (_worker, "abandoned", abandoned)) as pool:
         try:
-            for done in range(len(tasks)):
-                for task in tasks[done + len(waiting) : done + _AHEAD * threads]:
-                    waiting.append(executor.submit(work, task))
-                if stage:
-                    advance(stage, done, len(tasks))
-                yield _result_of(waiting.popleft())
+            yield from in_order(lambda task: pool.submit(work, task), tasks, threads, stage)
         finally:
             abandoned.set()
-            for future in waiting:
-                future.cancel()
+
+
+def in_order(
+    submit: Callable[[Task], Future[Result]], tasks: Sequence[Task], width: int, stage: str | None
+) -> Iterator[Result]:
+    """The results of tasks that some executor runs, `width` at a time."""
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for done in range(len(tasks)):
+            waiting.extend(map(submit, tasks[done + len(waiting) : done + _AHEAD * width]))
+            if stage:
+                advance(stage, done, len(tasks))
+            yield _result_of(waiting[0])
+            waiting.popleft()
+    finally:
+        for future in waiting:
+            future.cancel()
     if stage and tasks:
         advance(stage, len(tasks), len(tasks))

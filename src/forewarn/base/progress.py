@@ -6,11 +6,13 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 Listener = Callable[[str, int, int], None]  # stage, steps done, steps in all
+Note = tuple[int, str]  # level, message
 
 # Warnings are what a user must see, such as skipped rows; info says what was chosen.
 log = logging.getLogger("forewarn")
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+_held: ContextVar[list[Note] | None] = ContextVar("held", default=None)
 
 
 @contextmanager
@@ -37,3 +39,23 @@ def quietly() -> Iterator[None]:
         yield
     finally:
         log.setLevel(level)
+
+
+@contextmanager
+def holding_notes() -> Iterator[list[Note]]:
+    """Within this block, this thread's messages go to a list: to be told elsewhere, or never."""
+    notes: list[Note] = []
+    token = _held.set(notes)
+    try:
+        yield notes
+    finally:
+        _held.reset(token)
+
+
+def _not_held(record: logging.LogRecord) -> bool:
+    if (notes := _held.get()) is not None:
+        notes.append((record.levelno, record.getMessage()))
+    return notes is None
+
+
+log.addFilter(_not_held)

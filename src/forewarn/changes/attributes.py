@@ -1,57 +1,99 @@
 """The user's attribute columns, each as numbers or as text."""
 
+from typing import NamedTuple
+
 import polars as pl
 
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
-from forewarn.changes.history import Column
+from forewarn.changes.history import DAY, Column
 from forewarn.events import Events
 from forewarn.events.columns import find
 from forewarn.events.names import as_text
 from forewarn.events.raw import RawTable
-from forewarn.events.values import is_blank, read_values
+from forewarn.events.values import Values, is_blank, read_values
 
 _RESERVED = {"weekday", "day_segment", "volume", "mix", "order", "time_of_day", "goal"}
 _NOT_ATTRIBUTES = {"entity", "time", "variable", "end", "available", "offset"}
 _NUMERIC = 0.95  # of a column's filled cells, so that a stray word does not make text of it
+# The first cells decide what a column holds, so that later ones cannot alter what was found live.
+_FIRST_CELLS, _FIRST_DAYS = 2000, 28
+_NUMBER = r"^[+-]?[0-9]*(?:[.,][0-9]{3})?[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$"
+_CODE = r"^0[0-9]"  # a leading zero makes a code of it
 
 
-def attribute_cells(rows: pl.DataFrame, name: str, events: Events) -> pl.Series:
-    """A column as Float64 or String."""
+class Attribute(NamedTuple):
+    column: str
+    numeric: bool
+
+    def cells(self, rows: pl.DataFrame, events: Events) -> pl.Series:
+        """As Float64 or String."""
+        cells = rows[self.column]
+        return _values(cells, events).number if self.numeric else as_text(cells)
+
+
+class Glimpse(NamedTuple):
+    """What one shard shows of a column of text."""
+
+    first: pl.DataFrame  # `wall` and `text` of its first filled cells
+    has_codes: bool
+    words: int  # among numbers
+    word: str | None
+
+
+def attribute_of(events: Events, name: str) -> Attribute:
+    """Text counts as text until it is `settled`."""
+    rows = events.rows
     offered = [each for each in rows.columns if each not in _NOT_ATTRIBUTES and rows[each].count()]
-    table = RawTable(rows[offered], events.source)
-    if (column := find(table, name)) is None:
+    if (column := find(RawTable(rows[offered], events.source), name)) is None:
         others = f"It has {some_of(offered)}." if offered else "It has no extra column."
         raise ForewarnError(f"--attribute: {events.source} has no attribute {name!r}. {others}")
     if name in _RESERVED:
         raise ForewarnError(
             f"--attribute: {name!r} is a name of forewarn's own. Rename the column."
         )
-    cells = rows[column]
-    if cells.dtype.is_nested():
+    if rows[column].dtype.is_nested():
         raise ForewarnError(f"--attribute: {name!r} holds lists. Give one value a row.")
-    if not cells.dtype.is_numeric():
-        cells = as_text(cells)
-        if not _holds_numbers(cells):
-            return cells
-    numbers, text, _ = read_values(
-        cells, table, {"remembered": events.reading.get("remembered", {})}
-    )
-    if text is not None and len(words := text.filter(numbers.is_null() & ~is_blank(text))):
+    return Attribute(column, rows[column].dtype.is_numeric())
+
+
+def glimpse(rows: pl.DataFrame, wall: pl.Expr, column: str, events: Events) -> Glimpse:
+    rows = rows.clear() if rows[column].dtype.is_numeric() else rows
+    text = as_text(rows[column])
+    first = _first(rows.select(wall=wall, text=text).filter(~is_blank(text)))
+    words = text.clear()
+    if _holds_numbers(first) and (read := _values(text, events)).text is not None:
+        words = read.text.filter(read.number.is_null() & ~is_blank(read.text))
+    return Glimpse(first, text.str.contains(_CODE).any(), len(words), next(iter(words), None))
+
+
+def settled(name: str, attribute: Attribute, glimpses: list[Glimpse], live: bool) -> Attribute:
+    first = _first(pl.concat(own.first for own in glimpses))
+    if not _holds_numbers(first) or (not live and any(own.has_codes for own in glimpses)):
+        return attribute
+    if words := sum(own.words for own in glimpses):
+        word = next(own.word for own in glimpses if own.word)
         log.warning(
-            f"--attribute: {name!r} holds numbers, so {counted(len(words), 'cell')} of text, "
-            f"such as {words[0][:40]!r}, will count as empty."
+            f"--attribute: {name!r} holds numbers, so {counted(words, 'cell')} of text, "
+            f"such as {word[:40]!r}, will count as empty."
         )
-    return numbers
+    return attribute._replace(numeric=True)
 
 
-def _holds_numbers(text: pl.Series) -> bool:
-    if text.str.contains(r"^0[0-9]").any():  # a leading zero makes a code of it
-        return False
-    sample = text.drop_nulls().gather_every(1 + text.count() // 2000)
-    filled = sample.filter(~is_blank(sample))
-    numeric = filled.str.contains(r"^[+-]?[0-9]*(?:[.,][0-9]{3})?[.,]?[0-9]+(?:[eE][+-]?[0-9]+)?$")
-    return numeric.sum() > _NUMERIC * len(filled)
+def _first(cells: pl.DataFrame) -> pl.DataFrame:
+    early = pl.col("wall") < pl.col("wall").min() + _FIRST_DAYS * DAY
+    return cells.filter(early).bottom_k(_FIRST_CELLS, by=["wall", "text"])
+
+
+def _holds_numbers(first: pl.DataFrame) -> bool:
+    text = first["text"].str
+    return not text.contains(_CODE).any() and text.contains(_NUMBER).sum() > _NUMERIC * len(first)
+
+
+def _values(cells: pl.Series, events: Events) -> Values:
+    cells = cells if cells.dtype.is_numeric() else as_text(cells)
+    table = RawTable(cells.to_frame(), events.source)
+    return read_values(cells, table, {"remembered": events.reading.get("remembered", {})})
 
 
 def as_column(cells: pl.Series) -> Column:

@@ -1,12 +1,10 @@
 """Faults of a log's times that would pass for changes of behaviour."""
 
 import numpy as np
-import polars as pl
 
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.history import DAY
 
 _FEW = 0.01  # of the events
 _FAR = 365  # days
@@ -33,11 +31,10 @@ def point_out_strays(
             return
 
 
-def point_out_bare_dates(wall: np.ndarray, available: pl.Series, source: str) -> None:
-    """Warn of bare dates among full times. Each is a midnight that is known only later."""
-    bare = np.count_nonzero((wall % DAY == 0) & available.is_not_null().to_numpy())
-    if _FEW * len(wall) < bare < len(wall):
+def point_out_bare_dates(bare: int, total: int, source: str) -> None:
+    """Warn of bare dates among full times."""
+    if _FEW * total < bare < total:
         log.warning(
-            f"{source}: {bare:,} of {len(wall):,} events have a date but no hour, and count as "
+            f"{source}: {bare:,} of {total:,} events have a date but no hour, and count as "
             "midnight. Where their share moves, a change in time of day may be false."
         )

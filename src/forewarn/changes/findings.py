@@ -7,7 +7,6 @@ import numpy as np
 
 from forewarn.changes.blips import blips
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.cohort import Shard
 from forewarn.changes.differences import Comparison
 from forewarn.changes.facets import Daily, daily_facets
 from forewarn.changes.goals import GOAL, Practice, Verdict
@@ -17,6 +16,7 @@ from forewarn.changes.live import as_it_happens
 from forewarn.changes.periods import Periods
 from forewarn.changes.quality import LEAST_WINDOWS, by_quality
 from forewarn.changes.settings import Settings
+from forewarn.changes.shard import Shard
 from forewarn.changes.steps import BASELINE, LASTING, LEAST_ACTIVE_DAYS, Step
 from forewarn.changes.summary import opening, what_changed
 from forewarn.changes.weeks import week_starts

@@ -15,11 +15,14 @@ from forewarn.base.errors import counted
 from forewarn.base.kernel import kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.cohort import Cohort, Shard
+from forewarn.changes.cohort import Cohort
 from forewarn.changes.facets import category_codes
 from forewarn.changes.history import History
+from forewarn.changes.lens import leads
 from forewarn.changes.periods import hours_of
 from forewarn.changes.sentences import amount
+from forewarn.changes.shard import Shard
+from forewarn.events import Events
 
 LEAST_DAYS = 10  # with events, before a day is scored
 _GROWTH = 2 ** (1 / 60)  # a day weighs twice as much as the one 60 active days before it
@@ -37,9 +40,15 @@ class _Facet(NamedTuple):
 
 def novelty(cohort: Cohort) -> pl.DataFrame:
     """A row for each entity's day with events: entity, time, events, score, facet, reason."""
-    shards = cohort.shards(np.flatnonzero(np.diff(cohort.everyone.offsets)).tolist())
-    days = pl.concat(parallel_map(_score_shard, shards, "Scoring days"))
-    return days.with_columns(cohort.midnights(days["entity"], days["time"]))
+    days = pl.concat(cohort.map(_score_days, "Scoring days")).sort("entity", maintain_order=True)
+    midnights = cohort.calendar.midnights(days["time"], cohort.events, days["lead"])
+    return days.with_columns(midnights).drop("lead")
+
+
+def _score_days(events: Events, shard: Shard) -> pl.DataFrame:
+    parts = shard.parts(np.flatnonzero(np.diff(shard.offsets))) or [shard]
+    days = pl.concat(parallel_map(_score_shard, parts, "Scoring days"))
+    return days.with_columns(lead=leads(events, days["entity"], days["time"]))
 
 
 def _score_shard(shard: Shard) -> pl.DataFrame:

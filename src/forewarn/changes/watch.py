@@ -13,10 +13,12 @@ from forewarn.changes.cohort import Cohort
 from forewarn.changes.facets import Daily, Shares
 from forewarn.changes.findings import detect, lack_of_data
 from forewarn.changes.history import DAY, History
+from forewarn.changes.lens import Lens
 from forewarn.changes.settings import Settings
 from forewarn.changes.steps import Step
 from forewarn.changes.summary import opening
 from forewarn.changes.survey import COLUMNS
+from forewarn.events import Events
 
 EVERYONE = "all"
 _LEVEL, _MOST_TOLD = 0.01, 2
@@ -35,16 +37,16 @@ class Shift(NamedTuple):
     summary: str
 
 
-def daily_points(cohort: Cohort) -> pl.DataFrame:
-    """Each entity's last moment of each observed day on which it has events: entity, time, day."""
-    events, days = cohort.events, cohort.days
-    day = cohort.calendar.wall(events) // DAY
-    observed = (days.start + np.flatnonzero(cohort.everyone.running)).tolist()
+def daily_points(lens: Lens, events: Events) -> pl.DataFrame:
+    """Each entity's last moment of each observed day on which it has events: entity, day, time.
+
+    Days count from the cohort's first.
+    """
+    day = lens.calendar.wall(events) // DAY - lens.first_day
     return (
         events.rows.group_by("entity", day=day)
         .agg(pl.max("time"))
-        .filter(pl.col("day").is_in(observed))
-        .sort("day", "entity")
+        .filter(pl.col("day").is_in(np.flatnonzero(lens.running).tolist()))
         .with_columns(pl.col("entity").cast(pl.String))
     )
 
@@ -59,25 +61,22 @@ class Watch:
 
     @classmethod
     def of(
-        cls, cohort: Cohort, settings: Settings, points: pl.DataFrame, holding: pl.DataFrame
+        cls, cohort: Cohort, settings: Settings, patterns: list[str], held: np.ndarray
     ) -> "Watch":
-        """`holding` has a `day` and a `pattern` for each pattern that holds at one of `points`."""
-        wall, first = points["day"].to_numpy() * DAY, cohort.days.start
-        stream = History(EVERYONE, wall, 0 * wall, ["entities"], first, cohort.everyone.running)
+        """`held` has a column for each of a model's patterns, also those that never hold."""
+        lens = cohort.lens
+        wall = np.repeat(np.array(cohort.days, np.int64) * DAY, cohort.tally.active * lens.running)
+        stream = History(EVERYONE, wall, 0 * wall, ["entities"], lens.first_day, lens.running)
         if lack := lack_of_data(stream, settings):
             raise ForewarnError(
                 f"{cohort.events.source} has not enough data to watch a model. {lack}"
             )
-        if holding.is_empty():
+        if not len(ever := np.flatnonzero(held.sum(axis=0))):
             raise ForewarnError(
                 f"No pattern of the model ever holds in {cohort.events.source}. "
                 "Check that it has the variables that the model was fitted on."
             )
-        patterns = holding["pattern"].unique().sort().cast(pl.String)
-        codes = holding["pattern"].cast(pl.String).cast(pl.Enum(patterns)).to_physical().to_numpy()
-        held = np.zeros((len(cohort.days), len(patterns)))
-        np.add.at(held, (holding["day"].to_numpy() - first, codes), 1)
-        return cls(cohort, settings, stream, patterns.to_list(), held)
+        return cls(cohort, settings, stream, [patterns[own] for own in ever], held[:, ever])
 
     @cached_property
     def scored(self) -> np.ndarray:

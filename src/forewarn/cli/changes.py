@@ -8,6 +8,7 @@ import typer
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import write_json
 from forewarn.cli.intake import reads_tables
+from forewarn.cli.options import Scheduler
 from forewarn.cli.output import Output, emit, show
 from forewarn.cli.shell import app
 
@@ -76,6 +77,7 @@ def changes(
         Literal["accuracy", "precision"], _option(None, "How --method quality scores a tree.")
     ] = "accuracy",
     criterion: Criterion = "gain",
+    scheduler: Scheduler = None,
 ) -> None:
     """Find and explain lasting changes of behaviour."""
     from forewarn.api.changes import find_changes
@@ -85,7 +87,7 @@ def changes(
         attribute=_names(attribute), ignore=_names(ignore), goal=goal or (), entity=entity or (),
         away=away, notes=notes, until=until, method=method, windows=windows, epsilon=epsilon,
         quality=quality, criterion=criterion, report=report, model=model, stays=stays,
-        as_events=as_events, **reading,
+        as_events=as_events, scheduler=scheduler, **reading,
     )  # fmt: skip
     if output is None and not as_events:
         if found.is_empty():

@@ -57,7 +57,11 @@ def fit(
     max_size: o.MaxSize = None,
     delta: o.Delta = None,
     max_memory: o.MaxMemory = None,
+    max_events: Annotated[
+        int | None, o.option("N", "Past this, learn from a sample of entities. [default: 10000000]")
+    ] = None,
     seed: o.Seed = None,
+    scheduler: o.Scheduler = None,
     *,
     reading: Any,
 ) -> None:
@@ -68,6 +72,7 @@ def fit(
         max_patterns=max_patterns, lookback=lookback, ranges=o.parsed_ranges(ranges),
         alarm_rate=alarm_rate, sensitivity=sensitivity, silence=silence, max_gap=max_gap,
         min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory, seed=seed,
+        max_events=max_events, scheduler=scheduler,
     )  # fmt: skip
     model = forewarn.fit(events, labels, **options, **reading)
     if output:

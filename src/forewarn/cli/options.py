@@ -67,6 +67,9 @@ MaxMemory = Annotated[
     float | None, option("GB", "Stop a search that would need more. [default: 4]")
 ]
 Seed = Annotated[int | None, option("N", "The seed of every random choice. [default: 0]", min=0)]
+Scheduler = Annotated[
+    str | None, option("ADDRESS", "Run on the Dask cluster with this scheduler: tcp://host:8786.")
+]
 JsonOutput = Annotated[
     Path | None,
     option("FILE", "Write a .json file.", "--output", "-o", callback=file_named(".json")),

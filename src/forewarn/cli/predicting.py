@@ -26,15 +26,15 @@ def predict(
     stays: o.Stays = None,
     meds: Annotated[bool, typer.Option("--meds", help="Use the MEDS prediction schema.")] = False,
     output: Output = None,
+    scheduler: o.Scheduler = None,
     *,
     reading: Any,
 ) -> None:
     """Give each entity's risk, and whether it raises an alarm."""
-    if meds:
-        points = forewarn.load(model).predict_meds(events, at, every=every, stays=stays, **reading)
-        return emit(points, output)
-    risks = forewarn.load(model).predict(events, at, every=every, stays=stays, **reading)
-    if stale := risks["stale"].sum():
+    loaded = forewarn.load(model)
+    call = loaded.predict_meds if meds else loaded.predict
+    risks = call(events, at, every=every, stays=stays, scheduler=scheduler, **reading)
+    if stale := not meds and risks["stale"].sum():
         log.warning(
             f"{stale:,} of {len(risks):,} risks rest on no fresh data: see the stale column."
         )

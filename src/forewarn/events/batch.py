@@ -64,8 +64,8 @@ def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
     rows = event_rows(layout, shared_clock(list(layout.times.values()), options), {})
     if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
         return
-    rows = rows.with_columns(respelled(rows["variable"], setting(options, "variables", [])))
-    faults = faults_of(rows, rows_by_code(rows["variable"]), options, {})
+    rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
+    faults = faults_of(rows, rows_by_code(rows), options, {})
     harmless = _EMPTY if "value" in layout.roles else ()  # or the column has another name
     found = [
         (bad.arg_true()[0], why) for why, bad in faults.items() if why not in harmless and bad.any()

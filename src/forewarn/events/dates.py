@@ -5,7 +5,7 @@ import polars as pl
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.events.names import as_names, names_of
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, Undecided
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"
 _SERIAL_OF_1970 = 25569
@@ -48,7 +48,7 @@ _DIRECTIVES_OF_DAY = (
 )
 
 
-class OrderUnknown(ForewarnError):
+class OrderUnknown(Undecided):
     """No date in a column shows whether the day or the month comes first."""
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,13 @@ from forewarn.events.values import is_blank
 
 _ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
 _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
+
+
+class Habits(NamedTuple):
+    """What all of a table's names show together."""
+
+    blanks: bool = False  # stand for nobody
+    floats: bool = False  # integers were saved as floats
 
 
 def need_entity(table: RawTable, roles: dict[str, str], options: ReadOptions) -> None:
@@ -34,37 +43,44 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         return _by_file(table, options)
     column = table.frame[roles["entity"]]
     entities = as_names(column)
-    if not column.dtype.is_numeric():
-        entities = _without_unknowns(entities)
     names = names_of(entities)
     if not column.dtype.is_integer() and (rounded := names.str.contains(_ROUNDED)).any():
         table.refuse(
             column, rounded.gather(entities.to_physical()), "has been rounded, as spreadsheets do "
             "to long numbers, so entities may have merged. Export the column again, as text.",
         )  # fmt: skip
-    if column.dtype.is_numeric() or not names.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all():
+    if column.dtype.is_numeric():
         return entities
-    return renamed(entities, names.str.strip_suffix(".0"))  # integers that were saved as floats
+    habits = table.notes.get("habits") or habits_of(names)
+    if habits.blanks:
+        names = names.set(is_blank(names), None)
+    if habits.floats:
+        names = names.str.strip_suffix(".0")
+    return renamed(entities, names) if any(habits) else entities
 
 
-def _without_unknowns(entities: pl.Series) -> pl.Series:
+def habits_of(names: pl.Series) -> Habits:
     """Among numbered entities, NA or NULL is nobody. Among names it may be someone's initials."""
-    names = names_of(entities)
     blank = is_blank(names)
-    if blank.any() and not blank.all() and (blank | names.str.contains("[0-9]")).all():
-        return renamed(entities, names.set(blank, None))
-    return entities
+    blanks = blank.any() and not blank.all() and (blank | names.str.contains("[0-9]")).all()
+    real = names.filter(~blank) if blanks else names
+    return Habits(blanks, real.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all())
 
 
-def _by_file(table: RawTable, options: ReadOptions) -> pl.Series:
-    """Each row's entity, as the name of its file without folder or extension."""
-    names = [stem_and_suffix(Path(origin.name))[0] for origin in table.origins]
+def file_entities(paths: Iterable[str], source: str) -> list[str]:
+    """Each file's name without folder or extension."""
+    names = [stem_and_suffix(Path(path))[0] for path in paths]
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
         raise ForewarnError(
-            f"{table.name} has no entity column, and several files are named {twice!r}, so file "
+            f"{source} has no entity column, and several files are named {twice!r}, so file "
             "names cannot tell entities apart. Name the column with --entity-column."
         )
+    return names
+
+
+def _by_file(table: RawTable, options: ReadOptions) -> pl.Series:
+    names = file_entities((origin.name for origin in table.origins), table.name)
     places = np.arange(table.frame.height) if table.kept is None else table.kept.to_numpy()
     files = np.searchsorted([origin.start for origin in table.origins], places, "right") - 1
     entity = as_names(pl.Series("entity", names)).gather(files)

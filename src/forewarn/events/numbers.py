@@ -3,7 +3,7 @@
 import polars as pl
 
 from forewarn.events.options import ReadOptions
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, Undecided
 
 _SAMPLE = 2_000  # rows
 _TYPESET = dict(zip("−–－＋．０１２３４５６７８９", "---+.0123456789", strict=True))
@@ -48,7 +48,7 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
         if mark is None:
             table.refuse(
                 text, either, "could have decimals or thousands. "
-                "Name the decimal mark with --decimal '.' or --decimal ','.",
+                "Name the decimal mark with --decimal '.' or --decimal ','.", Undecided,
             )  # fmt: skip
         if mark == ",":
             return by_comma.fill_null(by_point)
@@ -63,6 +63,7 @@ def _read(text: pl.Series, form: str, grouping: str) -> pl.Series:
 def _decimal_mark(text: pl.Series, table: RawTable, options: ReadOptions) -> str | None:
     shown = _marks_in(text) or _table_marks(table)
     if len(shown) == 1:
+        table.notes["mark"] = min(shown)
         return min(shown)
     remembered = options.get("remembered", {}).get("decimal")
     has_commas = (text.str.contains(_EITHER) & text.str.contains(",")).any()

@@ -10,6 +10,10 @@ import polars as pl
 from forewarn.base.errors import ForewarnError
 
 
+class Undecided(ForewarnError):
+    """A table can be read in two ways. More of its rows might settle which."""
+
+
 class Origin(NamedTuple):
     """A run of rows from one file."""
 

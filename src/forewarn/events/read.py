@@ -1,22 +1,28 @@
 """The one way in for events."""
 
-from dataclasses import asdict
-from typing import Unpack
+from typing import NamedTuple, Unpack
 
 import polars as pl
 
+from forewarn.base.clock import Clock
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events.columns import folded
 from forewarn.events.names import names_of, on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
 from forewarn.events.screen import by_reason, point_out_near_numbers, report_skipped, screened
-from forewarn.events.sources import Source, open_source
+from forewarn.events.sources import Opened, Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidy import event_rows, lay_out
-from forewarn.events.timing import shared_clock
+from forewarn.events.timing import clock_facts, shared_clock
 from forewarn.events.variables import UNIT
 
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
+
+
+class Tidy(NamedTuple):
+    rows: pl.DataFrame  # not yet screened
+    clock: Clock
+    converted: bool  # forewarn wrote them, so their doubts have been raised before
 
 
 def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
@@ -24,19 +30,26 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     if isinstance(source, Events):
         return source
     opened = open_source(source, "events", checked(options))
-    name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
+    return validated(tidied(opened), opened)
+
+
+def tidied(opened: Opened, clock: Clock | None = None) -> Tidy:
+    """Every table's rows in the event columns. The raw tables are let go."""
     layouts = [lay_out(table, own) for table, own in opened.tables]
+    opened.tables.clear()
     times = [column for layout in layouts for column in layout.times.values()]
-    clock = shared_clock(times, given)
-    learned["clock"] = asdict(clock)
-    if clock.unit:
-        learned["time_unit"] = clock.unit
+    clock, learned = clock or shared_clock(times, opened.options), opened.learned
+    learned |= clock_facts(clock)
     if len(orders := {column.order for column in times if column.order}) == 1:
         learned["time_format"] = orders.pop()
     parts = [event_rows(layout, clock, learned) for layout in layouts]
-    was_tidy = all("text" in layout.table.frame for layout in layouts)
-    del opened, layouts, times  # frees the raw text
-    rows = screened(_stacked(parts), given, skipped, learned)
+    return Tidy(stacked(parts), clock, all("text" in layout.table.frame for layout in layouts))
+
+
+def validated(tidy: Tidy, opened: Opened) -> Events:
+    """The rows that can be used, having said which could not."""
+    name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
+    rows = screened(tidy.rows, given, skipped, learned)
     if rows.is_empty():
         raise ForewarnError(
             f"{name} has no usable row. Skipped {by_reason(skipped)}."
@@ -44,12 +57,12 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
             else f"{name} has no rows."
         )
     _check_listed(rows, name, given)
-    if "text" in rows and not was_tidy:
+    if "text" in rows and not tidy.converted:
         point_out_near_numbers(rows, learned["measured"])
     report_skipped(name, skipped)
     order = [name for name in _FIRST if name in rows]
     rows = rows[order + [name for name in rows.columns if name not in _FIRST]]
-    return Events(rows, clock, name, to_remember(given, learned), dict(skipped))
+    return Events(rows, tidy.clock, name, to_remember(given, learned), dict(skipped))
 
 
 def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None:
@@ -63,7 +76,7 @@ def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None
             )
 
 
-def _stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
+def stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:
     if len(parts) == 1:
         return parts[0]
     rows = pl.concat(

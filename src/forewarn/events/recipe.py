@@ -75,6 +75,9 @@ class Recipe(Spelling):
     outcomes: Section | None = None
     stays: Section | None = None
 
+    def sections(self, kind: str) -> list[Section]:
+        return self.events if kind == "events" else [own for own in [getattr(self, kind)] if own]
+
 
 def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
     """A recipe from its file, or as a model has stored it."""

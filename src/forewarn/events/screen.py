@@ -11,25 +11,25 @@ from forewarn.base.progress import log
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.values import PADDED, PLACEHOLDERS
-from forewarn.events.variables import UNIT, respelled, rows_by_code, with_units
+from forewarn.events.variables import UNIT, respelled, row_count, rows_by_code, with_units
 
 
 def screened(
     rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any]
 ) -> pl.DataFrame:
     """The rows worth keeping, with units in their variables' names."""
-    rows = rows.with_columns(respelled(rows["variable"], setting(options, "variables", [])))
+    rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
-    total = rows_by_code(rows["variable"])
+    total = rows_by_code(rows)
     faults = faults_of(rows, total, options, learned)
     dropped = None
     for reason, bad in faults.items():
         bad = bad.fill_null(False) if dropped is None else bad.fill_null(False) & ~dropped
-        if count := int(bad.sum()):
+        if count := row_count(rows, bad):
             skipped[reason] += count
             dropped = bad if dropped is None else dropped | bad
     if dropped is not None:
-        total = total - rows_by_code(rows["variable"].filter(dropped))
+        total = total - rows_by_code(rows, dropped)
         rows = rows.filter(~dropped)
     if "unit" in rows.columns:
         rows = rows.with_columns(with_units(rows["variable"], as_names(rows["unit"])))
@@ -51,6 +51,24 @@ def report_skipped(name: str, skipped: Counter[str]) -> None:
         log.warning(f"{name}: skipped {by_reason(skipped)}.")
 
 
+def screening_keys(rows: pl.DataFrame) -> list[pl.Expr]:
+    """Whatever about a row, beside its variable and unit, can decide its fate or raise a doubt."""
+    keys = [
+        pl.col(name).is_null()
+        for name in ("entity", "time", "value", "text", "end", "available")
+        if name in rows and rows[name].has_nulls()
+    ]
+    if "end" in rows:
+        keys.append(pl.col("end") < pl.col("time"))
+    if "void" in rows:
+        keys.append(pl.col("void"))
+    if "text" in rows:
+        text = pl.col("text")
+        keys += [text.str.to_lowercase().is_in(PLACEHOLDERS), text.str.contains("[0-9]")]
+        keys.append(text.str.contains(PADDED))
+    return keys
+
+
 def faults_of(
     rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
 ) -> dict[str, pl.Series]:
@@ -69,9 +87,9 @@ def faults_of(
     # What an empty cell means depends on its variable. A model remembers which is which, so that
     # new rows cannot change how earlier ones are read.
     names = names_of(variable)
-    valueless = rows_by_code(variable.filter(value.is_null())) if value.has_nulls() else 0
-    ends = rows_by_code(variable.filter(rows["end"].is_not_null())) if "end" in rows else 0
-    timeless = rows_by_code(variable.filter(time.is_null())) if time.has_nulls() else 0
+    valueless = rows_by_code(rows, value.is_null()) if value.has_nulls() else 0
+    ends = rows_by_code(rows, rows["end"].is_not_null()) if "end" in rows else 0
+    timeless = rows_by_code(rows, time.is_null()) if time.has_nulls() else 0
     found = {"measured": (total > valueless) & (ends == 0), "timed": total > 2 * timeless}
     for kind, which in found.items():
         learned[kind] = setting(options, kind, names.filter(pl.Series(which)).to_list())
@@ -101,7 +119,7 @@ def point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
     text, is_number = pl.col("text"), pl.col("value").is_not_null()
     if not measured and not rows["value"].count():
         return
-    written = rows.select("variable", "value", "text").filter(text.is_not_null())
+    written = rows.filter(text.is_not_null())
     among_numbers = pl.col("variable").cast(pl.String).str.replace(UNIT, "").is_in(measured)
     doubts = {
         "with digits among numbers could only be read as text": (
@@ -110,9 +128,9 @@ def point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
         "with leading zeros read as numbers": is_number & text.str.contains(PADDED),
     }
     for doubt, which in doubts.items():
-        if (near := written.filter(which)).height:
-            variable, _, cell = near.row(0)
+        if count := row_count(written, near := written.select(which).to_series()):
+            variable, cell = written.filter(near).select("variable", "text").row(0)
             log.warning(
-                f"{counted(near.height, 'value')} {doubt}, such as {cell[:40]!r} for {variable!r}. "
+                f"{counted(count, 'value')} {doubt}, such as {cell[:40]!r} for {variable!r}. "
                 "If its values are codes, name it in --text-variables."
             )

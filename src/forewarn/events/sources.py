@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
@@ -9,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
+from forewarn.base.progress import holding_notes
 from forewarn.events.columns import ROLES, folded
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
@@ -19,6 +22,8 @@ from forewarn.events.table import Events
 
 if TYPE_CHECKING:
     import pandas
+
+    from forewarn.events.recipe import Recipe
 
 Source: TypeAlias = Union[
     str,
@@ -56,17 +61,33 @@ def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
         opened = Opened(name, options)
         opened.add(frame_table(source, opened.name))
         return opened
-    try:
+    with readable(source):
         return _open_place(Path(source), kind, options)
+
+
+@contextmanager
+def readable(source: Source) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise ForewarnError(
             f"Cannot read {error.filename or source}: {error.strerror or error}."
         ) from None
 
 
+def plain_files(place: Path, options: ReadOptions) -> list[Path]:
+    """The files of events at a place, unless a recipe or OMOP makes one table of several."""
+    if _recipe_for(place, "events", options):
+        return []
+    with holding_notes():
+        paths = files_at(meds.data_folder(place))
+    return [] if place.is_dir() and omop.omop_files(place, paths) else paths
+
+
 def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
     opened = Opened(str(place), options)
-    if _follow_recipe(place, kind, opened):
+    if recipe := _recipe_for(place, kind, options):
+        _follow_recipe(*recipe, kind, opened)
         return opened
     paths = files_at(meds.data_folder(place) if kind == "events" else place)
     standard = without_mapping(options)
@@ -91,29 +112,32 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
     return opened
 
 
-def _follow_recipe(place: Path, kind: str, opened: Opened) -> bool:
-    """Read by a recipe if the place is one, or is a folder with the files that one names."""
-    options, is_recipe = opened.options, place.suffix.lower() == ".toml"
+def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, Path] | None":
+    """A recipe and its folder, if the place is one, or holds the files that one names."""
+    is_recipe = place.suffix.lower() == ".toml"
     given = place if is_recipe else setting(options, "recipe")
     must = is_recipe or "recipe" in options
     if given is None or not (must or place.is_dir()):
-        return False
-    from forewarn.events.mapping import mapped_tables
+        return None
     from forewarn.events.recipe import load_recipe
 
     recipe = load_recipe(given)
-    folder = place.parent if is_recipe else place
-    sections = recipe.events if kind == "events" else [s for s in [getattr(recipe, kind)] if s]
+    folder, sections = place.parent if is_recipe else place, recipe.sections(kind)
     if not must and not any(any(folder.glob(each.file.lstrip("/"))) for each in sections):
-        return False
+        return None
     if not folder.is_dir():
         raise ForewarnError(f"With --recipe, give the folder that holds its files, not {place}.")
     if not sections:
         raise ForewarnError(f"{given} has no section for {kind}. Add one, or give another file.")
+    return recipe, folder
+
+
+def _follow_recipe(recipe: "Recipe", folder: Path, kind: str, opened: Opened) -> None:
+    from forewarn.events.mapping import mapped_tables
+
     general = recipe.model_dump(exclude={"events", "labels", "points", "outcomes", "stays"})
-    opened.options = cast(ReadOptions, {**checked(general), **options})
+    opened.options = cast(ReadOptions, {**checked(general), **opened.options})
     opened.learned["recipe"] = recipe.model_dump(exclude_defaults=True)
-    for section in sections:
+    for section in recipe.sections(kind):
         own = without_mapping(opened.options)
         opened.tables += mapped_tables(section, folder, kind, own, opened.skipped)
-    return True

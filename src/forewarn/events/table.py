@@ -1,10 +1,11 @@
 """The validated event table that every other layer starts from."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
@@ -26,6 +27,7 @@ class Events:
     source: str  # its name in messages
     reading: dict[str, Any] = field(default_factory=dict)  # the options that it was read with
     skipped: dict[str, int] = field(default_factory=dict)  # rows left out, by reason
+    whole_until: int | None = None  # `known_until` of all the events, where these are a part
 
     @property
     def entities(self) -> pl.Series:
@@ -37,12 +39,29 @@ class Events:
         """Names by code."""
         return names_of(self.rows["variable"]).alias("variable")
 
-    def of(self, names: Iterable[str]) -> "Events":
+    @property
+    def row_count(self) -> int:
+        return self.rows.height
+
+    @cached_property
+    def known_until(self) -> int | None:
+        """The last moment at which anything happened or became known."""
+        if self.whole_until is not None:
+            return self.whole_until
+        known = [name for name in ("time", "available") if name in self.rows.columns]
+        return self.rows.select(pl.max_horizontal(pl.col(known).max())).item()
+
+    def sizes(self) -> pl.DataFrame:
+        """Each `entity` in order, and how many `rows` it has."""
+        codes, names = self.rows["entity"].to_physical().to_numpy(), self.entities
+        return pl.DataFrame({"entity": names, "rows": np.bincount(codes, minlength=len(names))})
+
+    def of(self, names: Sequence[str] | pl.Series) -> "Events":
         """Only these entities, coded anew. Variables keep their codes."""
-        wanted = self.entities.is_in(pl.Series(list(names), dtype=pl.String).implode())
+        wanted = self.entities.is_in(pl.Series(values=names, dtype=pl.String).implode())
         rows = self.rows.filter(wanted.gather(self.rows["entity"].to_physical()))
         entity = renamed(rows["entity"], self.entities.set(~wanted, None))
-        return replace(self, rows=rows.with_columns(entity))
+        return replace(self, rows=rows.with_columns(entity), whole_until=self.known_until)
 
     def restore(self, ticks: pl.Series) -> pl.Series:
         """Ticks in the input's own time type."""

@@ -28,7 +28,7 @@ from forewarn.events.wide import unpivoted
 
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)
-_RESERVED = {*_ROLES, "text", "offset", "void"}
+RESERVED = {*_ROLES, "text", "offset", "void"}
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?$"
 
 
@@ -90,7 +90,8 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
         keys["unit"] = table.frame[roles["unit"]].cast(pl.String)
     for name in others:
         if is_flat(table.frame[name]):
-            keys[f"{name}_" if name in _RESERVED else name] = _attribute(table.frame[name])
+            own, cells = f"{name}_" if name in RESERVED else name, table.frame[name]
+            keys[own] = cells if own in table.notes.get("texts", ()) else _attribute(cells)
     return pl.DataFrame(keys)
 
 

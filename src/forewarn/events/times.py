@@ -21,7 +21,7 @@ from forewarn.events.dates import (
 from forewarn.events.names import as_text
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, expects_numbers, setting
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, Undecided
 from forewarn.events.values import is_blank
 
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
@@ -141,7 +141,7 @@ def _refuse_disguised_dates(
     if form:
         table.refuse(
             cells, numbers.is_not_null(), "could be a date or a plain number. "
-            f"Give --time-format {form} for dates, or --time-unit for numbers.",
+            f"Give --time-format {form} for dates, or --time-unit for numbers.", Undecided,
         )  # fmt: skip
 
 

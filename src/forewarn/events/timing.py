@@ -1,6 +1,8 @@
 """One clock for all the time columns of a run, and each column's ticks on it."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
 import polars as pl
 
@@ -23,6 +25,11 @@ def shared_clock(columns: Sequence[Times], options: ReadOptions) -> Clock:
     zones += filter(None, [setting(options, "clock", {}).get("timezone")])
     zones += ["UTC" for times in filled if times.offset is not None]
     return Clock("timestamp", timezone=setting(options, "timezone", zones[0] if zones else None))
+
+
+def clock_facts(clock: Clock) -> dict[str, Any]:
+    """What to remember, so that later rows are set on the same clock."""
+    return {"clock": asdict(clock)} | ({"time_unit": clock.unit} if clock.unit else {})
 
 
 def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bool) -> pl.Series:

@@ -16,20 +16,23 @@ from forewarn.events.values import EMPTY
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
 UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
+# In a digest of a large table, how many rows each one stands for. No table can have this header.
+WEIGHT = "\0rows"
 _WORD = re.compile(r"[^\W\d_]{4}")
 
 
-def respelled(variable: pl.Series, known: list[str]) -> pl.Series:
+def respelled(rows: pl.DataFrame, known: list[str]) -> pl.Series:
     """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
-    if not (changes := _respellings(variable, known)):
+    variable = rows["variable"]
+    if not (changes := _respellings(rows, known)):
         return variable
     pairs = some_of((f"{old!r} as {new!r}" for old, new in changes.items()), 3)
     log.warning(f"Variables that differ only in how they are typed are one: read {pairs}.")
     return renamed(variable, names_of(variable).replace(changes))
 
 
-def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
-    names = names_of(variable).to_list()
+def _respellings(rows: pl.DataFrame, known: list[str]) -> dict[str, str]:
+    names = names_of(rows["variable"]).to_list()
     alike = defaultdict(list)
     for name in dict.fromkeys([*known, *names]):
         words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
@@ -38,10 +41,8 @@ def _respellings(variable: pl.Series, known: list[str]) -> dict[str, str]:
     groups = [group for group in alike.values() if len(group) > 1]
     if not groups:
         return {}
-    rows = dict(zip(names, rows_by_code(variable), strict=True)) | dict.fromkeys(
-        known, len(variable) + 1
-    )
-    usual = {name: max(group, key=rows.__getitem__) for group in groups for name in group}
+    uses = dict(zip(names, rows_by_code(rows), strict=True)) | dict.fromkeys(known, np.inf)
+    usual = {name: max(group, key=uses.__getitem__) for group in groups for name in group}
     return {name: usual[name] for name in names if usual.get(name, name) != name}
 
 
@@ -64,6 +65,14 @@ def with_units(variable: pl.Series, unit: pl.Series) -> pl.Series:
     return renamed(distinct.search_sorted(pairs), full).alias("variable")
 
 
-def rows_by_code(variable: pl.Series) -> np.ndarray:
-    codes = variable.to_physical().drop_nulls().to_numpy()
-    return np.bincount(codes, minlength=len(names_of(variable)))
+def rows_by_code(rows: pl.DataFrame, which: pl.Series | None = None) -> np.ndarray:
+    """How many rows each variable has, of those that `which` marks."""
+    own = rows[[name for name in ("variable", WEIGHT) if name in rows]]
+    own = (own if which is None else own.filter(which)).drop_nulls()
+    weights = own[WEIGHT].to_numpy() if WEIGHT in own else None
+    codes = own["variable"].to_physical().to_numpy()
+    return np.bincount(codes, weights, len(names_of(own["variable"])))
+
+
+def row_count(rows: pl.DataFrame, which: pl.Series) -> int:
+    return int((rows[WEIGHT].filter(which) if WEIGHT in rows else which).sum())

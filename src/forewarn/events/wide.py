@@ -8,7 +8,7 @@ from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import log
 from forewarn.events.columns import folded, is_flat, listed, no_column
 from forewarn.events.options import ReadOptions, setting
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, Undecided
 from forewarn.events.values import Values, read_values
 
 _OF_LONG_TABLES = re.compile(
@@ -40,7 +40,7 @@ def unpivoted(
         for name in columns
     }
     if not cells or not (setting(options, "wide") or _is_plainly_wide(keys, cells)):
-        raise no_column(table, "variable", _MAY_BE_LONG)
+        raise Undecided(str(no_column(table, "variable", _MAY_BE_LONG)))
     fixed = listed(table, "fixed_columns", options)
     variables = pl.Enum(sorted({name.strip() for name in cells}))
     parts = []
@@ -50,7 +50,7 @@ def unpivoted(
         filled = [pl.col(part) if part == "void" else pl.col(part).is_not_null() for part in held]
         rows = keys.with_columns(**held).filter(pl.any_horizontal(filled))
         if name in fixed:
-            rows = _once(rows.select("entity", *held), name, table)
+            rows = once(rows.select("entity", *held), name, table.name)
         parts.append(rows.with_columns(variable=pl.lit(name.strip(), variables)))
     return pl.concat([keys.clear(), *parts], how="diagonal")
 
@@ -69,12 +69,13 @@ def _is_plainly_wide(keys: pl.DataFrame, cells: dict[str, Values]) -> bool:
     return sum(signs) < (2 if sum(is_numeric) >= 6 else 1)
 
 
-def _once(rows: pl.DataFrame, name: str, table: RawTable) -> pl.DataFrame:
+def once(rows: pl.DataFrame, name: str, source: str) -> pl.DataFrame:
+    """The rows of a fixed column, which a wide table repeats."""
     rows = rows.unique(maintain_order=True)
     known = rows.filter(~pl.col("void")) if "void" in rows.columns else rows
     if (twice := known["entity"].is_duplicated()).any():
         raise ForewarnError(
-            f"{table.name}: {name!r} changes for entity {known['entity'].filter(twice)[0]!r}, "
+            f"{source}: {name!r} changes for entity {known['entity'].filter(twice)[0]!r}, "
             "so it is not a fixed fact. Take it out of --fixed-columns."
         )
     return rows

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import PurePath
 
 import numpy as np
@@ -60,24 +61,25 @@ class _Entity:
 
 def write_changes_report(survey: Survey, notes: Notes, path: str | os.PathLike[str]) -> None:
     cohort, marks = survey.cohort, iter(survey.by_day["shared"])
-    entities = [_Entity(each, [next(marks) for _ in each.changes]) for each in survey.findings]
+    findings = survey.with_passers(MOST_LISTED)
+    entities = [_Entity(each, [next(marks) for _ in each.changes]) for each in findings]
     entities.sort(key=lambda entity: entity.urgency)
     totals = Counter(entity.group for entity in entities)
+    totals["not enough data"] += survey.entities.height - len(findings)
     groups = {
         group: [each for each in entities if each.group == group][:MOST_LISTED] for group in _GROUPS
     }
-    colours = colours_for(cohort.everyone.kinds.to_list(), np.bincount(cohort.everyone.kind))
+    colours = colours_for(cohort.events.variables.to_list(), cohort.tally.kinds)
     known = [entity for group in _GROUPS[:-1] for entity in groups[group]]
-    room = MOST_DRAWN
-    for done, entity in enumerate(known, 1):
-        finding = entity.finding
-        history = cohort.everyone.history(cohort.index(finding.entity))
-        entity.spark = sparkline(
-            history, cohort.days, [each.step.start for each in finding.changes]
-        )
-        if room > 0:
-            _draw(entity, history, survey, colours, notes.get(finding.entity, ()))
-            room -= max(len(finding.changes), 1)
+    by_name = {entity.finding.entity: entity for entity in known}
+    ahead = accumulate((max(len(entity.finding.changes), 1) for entity in known), initial=0)
+    drawn = {name for name, taken in zip(by_name, ahead, strict=False) if taken < MOST_DRAWN}
+    for done, history in enumerate(cohort.of(list(by_name)).histories(), 1):
+        entity = by_name[history.entity]
+        starts = [change.step.start for change in entity.finding.changes]
+        entity.spark = sparkline(history, cohort.days, starts)
+        if history.entity in drawn:
+            _draw(entity, history, survey, colours, notes.get(history.entity, ()))
         advance("Drawing the report", done, len(known))
     write_page(
         "changes.html", path, survey=survey, calendar=cohort.calendar, groups=groups, totals=totals,

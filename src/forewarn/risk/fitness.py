@@ -1,7 +1,7 @@
 """Whether new data is fit for a model: the same clock, variables, units and forms."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,9 @@ from forewarn.events import Events
 from forewarn.events.variables import UNIT
 from forewarn.risk.stored import ModelFile
 from forewarn.states.records import Records
+from forewarn.states.tracks import Channel, Track
+
+Forms = set[tuple[Channel, str | None]]  # a channel that has rows, alone and with each of its words
 
 _FORMS = {
     "number": "numbers",
@@ -60,14 +63,35 @@ def check_variables(file: ModelFile, events: Events) -> None:
         log.warning(f"The model knows these in another unit, and skips them: {some_of(unread)}.")
 
 
-def check_forms(file: ModelFile, events: Events, records: Records) -> None:
+def forms_in(file: ModelFile, records: Records) -> Forms:
+    """What these records have of the model's channels. Those of several shards can be united."""
+    forms: Forms = set()
+    tracks = [own.track() for own in file.tracks]
+    wanted = {word.lower() for track in tracks for word in _words_of(track)}
+    for channel in {track.signal.channel.whole for track in tracks}:
+        if len((rows := records.rows(channel)).time):
+            forms.add((channel, None))
+            if channel.kind != "number":
+                words = (records.words[int(code)] for code in np.unique(rows.value))
+                forms |= {(channel, word) for word in words if word.lower() in wanted}
+    return forms
+
+
+def _words_of(track: Track) -> Sequence[str]:
+    channel = track.signal.channel
+    if channel.kind == "number":
+        return []
+    return [channel.only] if channel.only else [] if track.cuts else track.states
+
+
+def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
     """A variable may be there by name, and yet be nothing that the model can read."""
     present, lost = set(events.variables), set()
-    spellings = {word.lower(): word for word in records.words}
+    spellings = {(channel, word.lower()): word for channel, word in forms if word}
     for track in (own.track() for own in file.tracks if own.variable in present):
-        channel = track.signal.channel
-        name, rows = channel.variable, records.rows(channel.whole)
-        if not len(rows.time):
+        channel = track.signal.channel.whole
+        name = channel.variable
+        if (channel, None) not in forms:
             timed = events.rows.filter(pl.col("variable") == name)["time"].is_not_null()
             if len(timed) and (timed == channel.fixed).all():
                 was, fix = ("a fixed fact", "Empty") if channel.fixed else ("timed", "Give")
@@ -78,16 +102,15 @@ def check_forms(file: ModelFile, events: Events, records: Records) -> None:
             lost.add(f"{name} as {_FORMS[channel.kind]}")
         elif channel.kind == "interval" and "end" not in events.rows.columns:
             lost.add(f"any end of {name}")
-        elif channel.kind != "number":
-            wanted = [channel.only] if channel.only else [] if track.cuts else track.states
-            found = {records.words[int(code)] for code in np.unique(rows.value)}
-            for word in set(wanted) - found:
-                if (other := spellings.get(word.lower())) in found:
+        elif wanted := _words_of(track):
+            lacking = [word for word in wanted if (channel, word) not in forms]
+            for word in lacking:
+                if other := spellings.get((channel, word.lower())):
                     raise ForewarnError(
                         f"The model knows {name} {word!r}, and {events.source} has {other!r}. "
                         "Spell it as in training."
                     )
-            if wanted and found.isdisjoint(wanted):
+            if len(lacking) == len(wanted):
                 lost.add(f"{name} {wanted[0]!r}")
     if lost:
         log.warning(f"{events.source} lacks what the model expects: {some_of(sorted(lost), 20)}.")

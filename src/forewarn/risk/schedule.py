@@ -68,11 +68,15 @@ def grid(periods: Periods, every: int) -> tuple[np.ndarray, np.ndarray]:
     counts = (
         periods.end - np.append(shared, False)[: len(periods.end)] - periods.start
     ) // every + 1
-    if (total := counts.sum(dtype=float)) > MOST_POINTS:
-        raise ForewarnError(
-            f"--every would make {total:,.0f} points, and the limit is {MOST_POINTS:,}. "
-            "Give a longer step, or bound the time at risk with --stays."
-        )
+    check_not_too_many(counts.sum(dtype=float))
     period = np.repeat(np.arange(len(counts)), counts)
     steps = np.arange(len(period)) - (np.cumsum(counts) - counts)[period]
     return period, periods.start[period] + steps * every
+
+
+def check_not_too_many(points: float) -> None:
+    if points > MOST_POINTS:
+        raise ForewarnError(
+            f"--every would make {points:,.0f} points or more, and the limit is {MOST_POINTS:,}. "
+            "Give a longer step, or bound the time at risk with --stays."
+        )

@@ -9,12 +9,12 @@ import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS, in_ticks
 from forewarn.changes.calendar import MOST_YEARS, Calendar
-from forewarn.changes.cohort import Shard
 from forewarn.changes.diff import Diff
 from forewarn.changes.findings import Change, examine
 from forewarn.changes.history import DAY, History
 from forewarn.changes.outages import outage_days
 from forewarn.changes.settings import Settings
+from forewarn.changes.shard import Shard
 from forewarn.changes.steps import BASELINE, LASTING, LEAST_ACTIVE_DAYS
 from forewarn.report.diff import WORDS, DiffView, legend
 from forewarn.report.drawings import Timeline, colours_for

@@ -49,14 +49,14 @@ def last_times(events: Events, *, planned_ends: bool = False) -> pl.DataFrame:
 
     An end past everything else in the table is a plan or a placeholder, and counts only that far.
     """
-    known = [name for name in ("time", "available") if name in events.rows.columns]
-    moments = [pl.col(name) for name in known]
+    moments = [pl.col(name) for name in ("time", "available") if name in events.rows.columns]
     if "end" in events.rows.columns:
-        latest = None if planned_ends else events.rows.select(pl.max_horizontal(known).max()).item()
+        latest = None if planned_ends else events.known_until
         moments.append(
             pl.col("end").clip(upper_bound=latest) if latest is not None else pl.col("end")
         )
     last = events.rows.group_by("entity").agg(time=pl.max_horizontal(moments).max())
     # An entity with fixed facts alone looks the same at any time.
-    time = pl.col("time").fill_null(pl.col("time").max()).fill_null(0)
-    return last.sort("entity").select(pl.col("entity").cast(pl.String), time)
+    if last["time"].has_nulls():
+        last = last.with_columns(pl.col("time").fill_null(events.known_until or 0))
+    return last.sort("entity").cast({"entity": pl.String})

@@ -2,10 +2,9 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import accumulate, takewhile
+from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
 from pathlib import Path
-from urllib.parse import unquote
 
 import polars as pl
 
@@ -13,6 +12,7 @@ from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import log
 from forewarn.events.formats.delimited import read_delimited
+from forewarn.events.formats.parquet import Span, read_parquet
 from forewarn.events.formats.records import read_records, records_table
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable
@@ -20,7 +20,6 @@ from forewarn.events.raw import Origin, RawTable
 JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _TABLES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat", ".parquet", ".pq", *JSON, *_WORKBOOKS)
-_NAMES = pl.Categorical(pl.Categories("variables", "forewarn"))
 _NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
 
 
@@ -62,12 +61,15 @@ def read_files(
 ) -> list[RawTable]:
     """One table for each set of columns that the files have."""
     stage = "Reading files" if len(paths) > 20 else None
+    tables = parallel_map(lambda path: _read(path, wanted, kind, options), paths, stage)
+    return joined_by_columns(tables, name)
+
+
+def joined_by_columns(tables: Iterable[RawTable], name: str) -> list[RawTable]:
     alike = defaultdict(list)
-    for table in parallel_map(lambda path: _read(path, wanted, kind, options), paths, stage):
+    for table in tables:
         alike[tuple(table.frame.schema.items())].append(table)
-    return [
-        joined(tables, name if len(alike) == 1 else tables[0].name) for tables in alike.values()
-    ]
+    return [joined(own, name if len(alike) == 1 else own[0].name) for own in alike.values()]
 
 
 def joined(tables: Sequence[RawTable], name: str) -> RawTable:
@@ -97,14 +99,21 @@ def joined(tables: Sequence[RawTable], name: str) -> RawTable:
     return RawTable(frame, name, origins, kept, tables[0].of_many)
 
 
+def is_parquet(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1" or stem_and_suffix(path)[1] in (".parquet", ".pq")
+
+
 def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) -> RawTable:
     suffix = stem_and_suffix(path)[1]
     if not path.is_file():
         raise ForewarnError(f"{path} is not an ordinary file. Save the table to one first.")
     with path.open("rb") as file:
         magic = file.read(4)
-    if magic == b"PAR1" or suffix in (".parquet", ".pq"):
-        return _read_parquet(path)
+    if is_parquet(path):
+        return read_parquet(Span(path, str(path)))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         if suffix not in _WORKBOOKS:
             raise ForewarnError(
@@ -117,27 +126,3 @@ def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) 
     if suffix in JSON:
         return records_table(read_records(path, options), Origin(str(path), noun="record"))
     return read_delimited(path, wanted, options)
-
-
-def _read_parquet(path: Path) -> RawTable:
-    try:
-        # Parquet stores names as codes already, so this spares coding them again.
-        coded = (pl.selectors.by_name("variable", require_all=False) & pl.selectors.string()).cast(
-            _NAMES
-        )
-        frame = (
-            pl.scan_parquet(path, glob=False, hive_partitioning=False).with_columns(coded).collect()
-        )
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ForewarnError(
-            f"{path} cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
-        ) from None
-    # A partitioned data set keeps some columns only in its folders' names.
-    named = dict(
-        part.split("=", 1) for part in takewhile(lambda part: "=" in part, path.parts[-2::-1])
-    )
-    outside = {
-        key: pl.lit(unquote(value)) for key, value in named.items() if key and key not in frame
-    }
-    frame = frame.drop("__index_level_0__", strict=False).with_columns(**outside)
-    return RawTable(frame, str(path), [Origin(str(path))])

@@ -1,0 +1,150 @@
+"""A model applied shard by shard, at the points that the caller asks for."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.api.inputs import positive_duration, read_stays, with_stays
+from forewarn.base.clock import Duration, in_ticks
+from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.parallel import parallel_map
+from forewarn.base.progress import log
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.events.shards import Sharded
+from forewarn.risk.alarms import raise_alarms
+from forewarn.risk.familiar import newest_row_ages
+from forewarn.risk.fitness import Forms, check_forms, forms_in
+from forewarn.risk.schedule import Periods, check_not_too_many, grid, periods_of, stays_of
+from forewarn.risk.scorecard import Scorecard
+from forewarn.risk.stored import ModelFile
+from forewarn.states.instances import Instances, instances_at, last_times
+from forewarn.states.records import Records, read_records
+from forewarn.states.tracks import ENTRY
+
+
+class Inputs(NamedTuple):
+    """New data, read as the model needs it."""
+
+    events: Events
+    records: Records
+    stays: Periods | None
+
+
+class Scorer(NamedTuple):
+    """What a worker needs of a model."""
+
+    file: ModelFile
+    scorecard: Scorecard
+
+    def read_stays(
+        self, stays: Source | None, events: Events, reading: ReadOptions
+    ) -> pl.DataFrame | None:
+        if stays is None and self.file.stays and ENTRY in self.scorecard.channels:
+            raise ForewarnError("This model uses the time since a stay began. Give --stays.")
+        return read_stays(stays, events, reading)
+
+    def inputs(self, events: Events, stays: pl.DataFrame | None) -> Inputs:
+        periods = None if stays is None else stays_of(stays, events)
+        records = read_records(events, self.scorecard.channels)
+        return Inputs(events, with_stays(records, periods if self.file.stays else None), periods)
+
+    def alarms(self, events: Events, instances: Instances, risks: np.ndarray) -> np.ndarray:
+        """An entity with no events raises none, however high the base risk."""
+        if (alarm := self.file.alarm) is None:
+            return np.zeros(len(risks), bool)
+        raised = raise_alarms(instances, risks, alarm.threshold, in_ticks(alarm.silence))
+        return raised & (instances.entity < len(events.entities))
+
+    def risks(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:
+        """The points, in their order, with `risk`, `alarm` and `stale`."""
+        events = inputs.events
+        instances, order = instances_at(events, points)
+        risks = self.scorecard.risks(inputs.records, instances)
+        stale = newest_row_ages(events, instances) > in_ticks(self.file.fresh_for)
+        back = np.empty_like(order)
+        back[order] = np.arange(len(order))
+        alarms = self.alarms(events, instances, risks)
+        return points.with_columns(risk=risks[back], alarm=alarms[back], stale=stale[back])
+
+    def matches(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:
+        """The points, by entity and time, once for each `pattern` that holds there."""
+        rows, numbers = map(np.concatenate, zip(*self.holding(inputs, points), strict=True))
+        texts = [pattern.text for pattern in self.file.patterns]
+        return points[rows].with_columns(
+            pl.Series("pattern", texts, pl.Enum(texts)).gather(numbers)
+        )
+
+    def holding(
+        self, inputs: Inputs, points: pl.DataFrame
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some matches at a time: the row of the point, and the number of the pattern."""
+        instances, order = instances_at(inputs.events, points)
+        matcher = self.scorecard.matcher(inputs.records)
+        for holds in parallel_map(matcher.holds_in_shard, matcher.shards(instances), "Matching"):
+            instance, number = np.nonzero(holds.T)
+            yield order[instance], number
+            order = order[holds.shape[1] :]
+
+
+Job = Callable[[Scorer, Inputs, pl.DataFrame], pl.DataFrame]
+
+
+class _Answer(NamedTuple):
+    table: pl.DataFrame
+    forms: Forms
+    unwatched: int  # entities without a point
+
+
+def at_points(
+    job: Job,
+    scorer: Scorer,
+    events: Sharded,
+    points: pl.DataFrame | None,
+    every: Duration | None,
+    stays: pl.DataFrame | None,
+) -> pl.DataFrame:
+    """`job` at the points given, or on a grid, or at each entity's last time, shard after shard."""
+    if points is not None and every is not None:
+        raise ForewarnError("Give --at or --every, not both.")
+    outline = events.outline
+    step = None if every is None else positive_duration(every, outline, "--every")
+    tables, forms, unwatched, made = [], set(), 0, 0
+    for answer in events.map(partial(_answer, job, scorer, step), "Predicting", points, stays):
+        tables.append(answer.table)
+        forms |= answer.forms
+        unwatched += answer.unwatched
+        made += answer.table.height
+        if step and job is Scorer.risks:
+            check_not_too_many(made)
+    check_forms(scorer.file, outline, forms)
+    if unwatched:
+        why = "no timed event" if stays is None else "no stay"
+        log.warning(f"No points for {counted(unwatched, 'entity', 'entities')} with {why}.")
+    table = pl.concat(tables)
+    return table.with_columns(outline.restore(table["time"]))
+
+
+def by_entity(table: pl.DataFrame) -> pl.DataFrame:
+    return table if table["entity"].is_sorted() else table.sort("entity", maintain_order=True)
+
+
+def _answer(
+    job: Job,
+    scorer: Scorer,
+    step: int | None,
+    events: Events,
+    points: pl.DataFrame | None,
+    stays: pl.DataFrame | None,
+) -> _Answer:
+    inputs, unwatched = scorer.inputs(events, stays), 0
+    if step is not None:
+        periods = inputs.stays or periods_of(events)
+        unwatched = len(events.entities) - len(np.unique(periods.entity[periods.recorded]))
+        period, time = grid(periods, step)
+        points = pl.DataFrame({"entity": periods.names.gather(period), "time": time})
+    elif points is None:
+        points = last_times(events)
+    return _Answer(job(scorer, inputs, points), forms_in(scorer.file, inputs.records), unwatched)

@@ -1,0 +1,135 @@
+"""How any shard of a log is seen: on the cohort's calendar, with the cohort's choices."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.kernel import kernel
+from forewarn.changes.attributes import Attribute, Glimpse, glimpse
+from forewarn.changes.calendar import Calendar
+from forewarn.changes.history import DAY
+from forewarn.changes.shard import Shard
+from forewarn.events import Events
+
+
+class Tally(NamedTuple):
+    """Counts that add up over shards."""
+
+    active: np.ndarray  # by day: how many entities did anything
+    events: np.ndarray  # by day
+    kinds: np.ndarray  # events of each, unless it is ignored
+    total: int  # with those of a last, unended day
+    bare: int  # a midnight that is known only later
+
+
+@dataclass(frozen=True)
+class Lens:
+    calendar: Calendar
+    first_day: int
+    running: np.ndarray  # from the first day to the last whole one: False in an outage
+    as_known: bool  # a row counts when it became available
+    ignored: list[int]  # kinds
+    attributes: dict[str, Attribute]
+
+    def tally(self, events: Events) -> tuple[Tally, dict[str, Glimpse]]:
+        timed, bare = _timed(events), 0
+        if "available" in timed.columns:
+            midnight = self.calendar.wall(events) % DAY == 0
+            bare = timed.select((midnight & pl.col("available").is_not_null()).sum()).item()
+        timed, _, offsets, wall = self._arranged(events)
+        # Ignored events still show that the feed was running.
+        active, counts = _day_counts(wall, offsets, self.first_day, len(self.running))
+        kinds = np.bincount(timed["variable"].to_physical(), minlength=len(events.variables))
+        kinds[self.ignored] = 0
+        glimpses = {
+            name: glimpse(timed, self.calendar.wall(events), own.column, events)
+            for name, own in self.attributes.items()
+        }
+        return Tally(active, counts, kinds, len(wall), bare), glimpses
+
+    def shard(self, events: Events, away: pl.DataFrame | None) -> Shard:
+        """`away` has an `entity`, and the days `start` and `stop`."""
+        timed, order, offsets, wall = self._arranged(events)
+        kind = timed["variable"].to_physical().to_numpy()[order].astype(np.int32)
+        if self.ignored:
+            kept = np.flatnonzero(~np.isin(kind, self.ignored))
+            order, wall, kind = order[kept], wall[kept], kind[kept]
+            offsets = kept.searchsorted(offsets)
+        periods = defaultdict(list)
+        for entity, start, stop in () if away is None else away.iter_rows():
+            periods[entity].append(range(start, stop))
+        return Shard(
+            events.entities.to_list(), offsets, wall, kind,
+            {name: own.cells(timed, events).gather(order) for name, own in self.attributes.items()},
+            events.variables, dict(periods), self.first_day, self.running, self.calendar,
+        )  # fmt: skip
+
+    def _arranged(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that count, their order by entity, each entity's offset, and their times."""
+        timed, calendar = _timed(events), self.calendar
+        if self.as_known and "available" in timed.columns:
+            # What became known after the log ends must not stretch it: all would seem silent.
+            stop = self.first_day + len(self.running)
+            beyond = int((stop + 1 - calendar.origin) * DAY / calendar.seconds)
+            timed = timed.with_columns(time=pl.max_horizontal("time", "available"))
+            timed = timed.filter(pl.col("time") < beyond)
+        wall = timed.select(calendar.wall(events)).to_series().to_numpy()
+        entity = timed["entity"].to_physical().to_numpy().astype(np.uint32)
+        order, offsets = _grouped(entity, len(events.entities))
+        return timed, order, offsets, wall[order]
+
+
+def _timed(events: Events) -> pl.DataFrame:
+    return events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
+
+
+def leads(events: Events, entities: pl.Series, days: pl.Series) -> pl.Series:
+    """How far each entity's wall clock led on a day, where times were written with offsets."""
+    if "offset" not in events.rows.columns:
+        return pl.zeros(len(days), pl.Int64, eager=True)
+    known = events.rows.select(pl.col("entity").cast(pl.String), "offset", wall=events.wall_time())
+    known = known.drop_nulls().sort("wall", maintain_order=True)
+    wanted = pl.DataFrame({"entity": entities, "wall": days.cast(pl.Int64) * DAY})
+    latest = wanted.with_row_index().sort("wall")
+    latest = latest.join_asof(known, on="wall", by="entity", check_sortedness=False)
+    first = known.group_by("entity").agg(first=pl.first("offset"))
+    offsets = latest.join(first, on="entity", how="left").sort("index")
+    return offsets["offset"].fill_null(offsets["first"]).fill_null(0)
+
+
+@kernel
+def _grouped(entity: np.ndarray, entities: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable order of the rows by entity, and where each entity begins in it."""
+    offsets = np.zeros(entities + 2, np.int64)
+    for code in entity:
+        offsets[code + 2] += 1
+    for code in range(entities):
+        offsets[code + 2] += offsets[code + 1]
+    order = np.empty(len(entity), np.uint32)
+    for row in range(len(entity)):
+        order[offsets[entity[row] + 1]] = row
+        offsets[entity[row] + 1] += 1
+    return order, offsets[:-1]
+
+
+@kernel
+def _day_counts(
+    wall: np.ndarray, offsets: np.ndarray, first_day: int, days: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each day's number of active entities, and of events."""
+    active, events, last = (
+        np.zeros(days, np.int64),
+        np.zeros(days, np.int64),
+        np.zeros(days, np.int64),
+    )
+    for entity in range(1, len(offsets)):
+        for row in range(offsets[entity - 1], offsets[entity]):
+            day = wall[row] // DAY - first_day
+            if 0 <= day < days:
+                events[day] += 1
+                active[day] += last[day] != entity
+                last[day] = entity
+    return active, events

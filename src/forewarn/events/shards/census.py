@@ -1,0 +1,170 @@
+"""A first pass over a large table: check every row, and settle what only all of them can show."""
+
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, NamedTuple, cast
+
+import polars as pl
+
+from forewarn.base.clock import Clock
+from forewarn.base.progress import Note, holding_notes, log
+from forewarn.base.workers import Workers
+from forewarn.events.columns import with_roles
+from forewarn.events.entities import Habits, entities_of, file_entities, habits_of
+from forewarn.events.names import names_of
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.raw import Undecided
+from forewarn.events.read import Tidy, stacked, tidied, validated
+from forewarn.events.shards.digest import Outline, digest
+from forewarn.events.shards.pieces import Piece
+from forewarn.events.sources import Opened
+from forewarn.events.timing import clock_facts
+from forewarn.events.variables import respelled
+
+_SLACK = 200_000  # rows of tallies that may wait before they are merged
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How to read any piece so that its rows come out as they would in the whole table."""
+
+    options: ReadOptions
+    clock: Clock | None = None
+    notes: dict[str, Any] = field(default_factory=lambda: {"habits": Habits()})
+
+    def remembering(self, learned: dict[str, Any]) -> "Rules":
+        remembered = {**self.options.get("remembered", {}), **learned}
+        return replace(self, options=cast(ReadOptions, {**self.options, "remembered": remembered}))
+
+
+class Census(NamedTuple):
+    outline: Outline
+    rules: Rules
+    places: pl.DataFrame  # by entity, in order: its `first` and `last` row, and how many `rows`
+
+
+class _Seen(NamedTuple):
+    digest: Tidy
+    places: pl.DataFrame
+    learned: dict[str, Any]
+    marks: set[str]  # decimal marks
+    named_by_text: bool
+    notes: list[Note]
+
+
+@dataclass
+class _Totals:
+    """What the pieces have shown so far, in memory that grows with the entities alone."""
+
+    digests: list[Tidy] = field(default_factory=list)
+    places: list[pl.DataFrame] = field(default_factory=list)
+    learned: dict[str, Any] = field(default_factory=dict)
+    clocks: dict[Clock, None] = field(default_factory=dict)
+    orders: set[str] = field(default_factory=set)  # of day and month
+    marks: set[str] = field(default_factory=set)
+    notes: dict[Note, None] = field(default_factory=dict)
+    named_by_text: bool = False
+    doubt: Undecided | None = None
+    _waiting: int = 0
+
+    def add(self, seen: _Seen | Undecided) -> None:
+        if isinstance(seen, Undecided):
+            self.doubt = self.doubt or seen
+            return
+        self.digests.append(seen.digest)
+        self.places.append(seen.places)
+        self.learned = seen.learned | self.learned
+        if seen.digest.rows["time"].count():
+            self.clocks[seen.digest.clock] = None
+        self.orders |= {seen.learned.get("time_format", "")} - {""}
+        self.marks |= seen.marks
+        self.notes |= dict.fromkeys(seen.notes)
+        self.named_by_text |= seen.named_by_text
+        self._waiting += seen.places.height + seen.digest.rows.height
+        if self._waiting > self.places[0].height + self.digests[0].rows.height + _SLACK:
+            self.merge()
+
+    @property
+    def clock(self) -> Clock:
+        clocks = [*self.clocks, self.digests[0].clock]
+        return next((own for own in clocks if own.timezone), clocks[0])
+
+    def merge(self) -> None:
+        rows = digest(stacked([own.rows for own in self.digests]), self.clock)
+        self.digests = [Tidy(rows, self.clock, all(own.converted for own in self.digests))]
+        self.places = [_merged(pl.concat(self.places))]
+        self._waiting = 0
+
+
+def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Workers) -> Census:
+    first = Rules(options)
+    totals = _totals(pieces, first, on)
+    rules = _settled(first, totals)
+    at_odds = totals.doubt or len(totals.clocks) > 1 or len(totals.orders) > 1
+    if at_odds or any(rules.notes["habits"]):
+        totals = _totals(pieces, rules, on)
+    if totals.doubt:
+        raise totals.doubt
+    if totals.learned.get("entity_from_file"):
+        file_entities((span.name for span in whole.spans), whole.name)
+    for level, message in totals.notes:
+        log.log(level, message)
+
+    [tidy], places = totals.digests, totals.places[0].sort("entity")
+    opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
+    outline = Outline.of_digest(validated(tidy, opened), places["entity"])
+    known = setting(options, "variables", [])
+    with holding_notes():
+        spellings = [*known, *names_of(respelled(tidy.rows, known))]
+    texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
+    rules = replace(rules, notes=rules.notes | {"texts": texts})
+    return Census(outline, rules.remembering(opened.learned | {"variables": spellings}), places)
+
+
+def _totals(pieces: list[Piece], rules: Rules, on: Workers) -> _Totals:
+    totals = _Totals()
+    for seen in on.map(partial(_look, rules), pieces, "Checking rows"):
+        totals.add(seen)
+    if totals.doubt and not totals.digests:
+        raise totals.doubt
+    totals.merge()
+    return totals
+
+
+def _settled(rules: Rules, totals: _Totals) -> Rules:
+    names = totals.places[0]["entity"]
+    notes: dict[str, Any] = {"habits": habits_of(names) if totals.named_by_text else Habits()}
+    if len(totals.marks) == 1:
+        notes["marks"] = totals.marks
+    learned = totals.learned | clock_facts(totals.clock)
+    return Rules(rules.options, totals.clock, notes).remembering(learned)
+
+
+def _look(rules: Rules, piece: Piece) -> _Seen | Undecided:
+    with holding_notes() as notes:
+        opened = piece.open(rules.options, rules.notes)
+        [(table, options)] = opened.tables
+        try:
+            tidy = tidied(opened, rules.clock)
+        except Undecided as doubt:
+            return doubt
+        roles = with_roles(table, ["entity"], options)
+        # A wide table's rows are no longer as they lie in the file.
+        wide = opened.learned.get("wide")
+        entity = entities_of(table, roles, options) if wide else tidy.rows["entity"]
+    marks = {*table.notes.get("marks", ()), *table.notes.get("mark", "")}
+    by_text = bool(roles) and not table.frame[roles["entity"]].dtype.is_numeric()
+    few = tidy._replace(rows=digest(tidy.rows, tidy.clock))
+    return _Seen(few, _places(entity, piece.start), opened.learned, marks, by_text, notes)
+
+
+def _places(entity: pl.Series, start: int) -> pl.DataFrame:
+    runs = entity.to_physical().rle().struct.unnest().cast({"len": pl.Int64})
+    stop = pl.col("len").cum_sum() + start
+    runs = runs.select(entity="value", first=stop - pl.col("len"), last=stop - 1, rows="len")
+    places = _merged(runs.drop_nulls())
+    return places.with_columns(entity=names_of(entity).gather(places["entity"]))
+
+
+def _merged(places: pl.DataFrame) -> pl.DataFrame:
+    return places.group_by("entity").agg(pl.min("first"), pl.max("last"), pl.sum("rows"))

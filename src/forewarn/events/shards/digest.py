@@ -1,0 +1,82 @@
+"""A few real rows that stand for many, so that checks made for a whole table run on a large one."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.clock import TICKS, Clock
+from forewarn.events.screen import screening_keys
+from forewarn.events.table import Events
+from forewarn.events.tidy import RESERVED
+from forewarn.events.variables import WEIGHT
+
+_ANYONE = pl.Enum(["anyone"])
+
+
+@dataclass(frozen=True)
+class Outline(Events):
+    """A digest as events. It has the columns, variables and extremes of time of the whole, and the
+    names of its entities, but no row belongs to any of them."""
+
+    names: pl.Series = field(default_factory=pl.Series)
+    count: int = 0
+
+    @classmethod
+    def of_digest(cls, events: Events, names: pl.Series) -> "Outline":
+        return cls(
+            events.rows.drop(WEIGHT), events.clock, events.source, events.reading, events.skipped,
+            names=names, count=int(events.rows[WEIGHT].sum()),
+        )  # fmt: skip
+
+    @property
+    def entities(self) -> pl.Series:
+        return self.names
+
+    @property
+    def row_count(self) -> int:
+        return self.count
+
+
+def digest(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+    """Of each set of rows that screening cannot tell apart, those at its extremes.
+
+    The weight of the first is the size of the set. A digest of digests is a digest.
+    """
+    attributes = [name for name in rows.columns if name not in (*RESERVED, WEIGHT)]
+    keys = [pl.col(name) for name in ("variable", "unit") if name in rows]
+    if flags := screening_keys(rows):
+        bits = (own.fill_null(False).cast(pl.UInt16) * 2**i for i, own in enumerate(flags))
+        keys.append(pl.sum_horizontal(bits))
+    times = [pl.col("time")]
+    if clock.timezone:
+        times.append(Events(rows, clock, "").wall_time())
+    greatest = [*times, *(-time for time in times)]
+    greatest += [pl.col("available")] if "available" in rows else []
+    greatest += [(pl.col("time") % TICKS != 0).cast(pl.UInt8)] if clock.kind == "number" else []
+    greatest += [pl.col(name).is_not_null().cast(pl.UInt8) for name in attributes]
+    by, ranks = _numbered("key", keys), _numbered("rank", greatest)
+    sets = (
+        rows.select(**by, **ranks, weight=pl.col(WEIGHT) if WEIGHT in rows else pl.lit(1, pl.Int64))
+        .with_row_index()
+        .group_by(list(by))
+        .agg(
+            pl.min("index"),
+            pl.sum("weight"),
+            **{rank: pl.col("index").max_by(rank) for rank in ranks},
+        )
+    )
+    kept = sets.select(pl.concat_list("index", *ranks).explode().drop_nulls().unique().sort())
+    weights = np.zeros(kept.height, np.int64)
+    weights[kept.to_series().search_sorted(sets["index"]).to_numpy()] = sets["weight"]
+    few = rows[kept.to_series()]
+    return few.with_columns(
+        pl.Series(WEIGHT, weights),
+        pl.when(pl.col("entity").is_not_null()).then(pl.lit("anyone", _ANYONE)).alias("entity"),
+        # An empty column says nothing about the type of the whole.
+        *(pl.lit(None).alias(name) for name in attributes if not few[name].count()),
+    )
+
+
+def _numbered(stem: str, columns: list[pl.Expr]) -> dict[str, pl.Expr]:
+    return {f"{stem} {number}": column for number, column in enumerate(columns)}

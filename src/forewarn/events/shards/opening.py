@@ -1,0 +1,119 @@
+"""From any source to shards: read whole if it is small, and else left where it lies."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from forewarn.base.progress import log
+from forewarn.base.workers import Scheduler, Workers, workers_at
+from forewarn.events.names import renamed
+from forewarn.events.options import ReadOptions, checked
+from forewarn.events.read import read_events
+from forewarn.events.shards.census import take_census
+from forewarn.events.shards.digest import Outline, digest
+from forewarn.events.shards.pieces import LongTable, long_table
+from forewarn.events.shards.regrouping import regroup
+from forewarn.events.shards.shard import Held, InPlace, Shard, Unsplit
+from forewarn.events.shards.sharded import Sharded
+from forewarn.events.sources import Source, readable
+from forewarn.events.table import Events
+
+SHARD_CELLS = 4_000_000  # rows times columns
+_HELD_SHARDS = 8  # up to this many are quicker to read whole
+_LEAST_SHARDS, _LEAST_CELLS = 8, 100_000  # on a cluster, a small job is cut finer
+_LOOSE = 2  # how many times its own rows a shard may have to read
+
+
+@contextmanager
+def open_events(
+    source: Source, options: ReadOptions, scheduler: Scheduler = None
+) -> Iterator[Sharded]:
+    """The shards can be loaded only within this block."""
+    options = checked(options)
+    with readable(source):
+        table = long_table(source, options)
+    with workers_at(scheduler) as workers, ExitStack() as scratch:
+        if table and (workers.remote or table.cells > _HELD_SHARDS * SHARD_CELLS):
+            yield _from_parquet(table, options, workers, scratch)
+        elif not workers.remote:
+            yield Sharded.whole(read_events(source, **options))
+        elif isinstance(source, str | os.PathLike):
+            yield _unsplit(Path(source), options, workers)
+        else:
+            yield _from_memory(read_events(source, **options), workers)
+
+
+def _shard_rows(rows: int, columns: int, workers: Workers) -> int:
+    cells = max(rows * columns // _LEAST_SHARDS, _LEAST_CELLS) if workers.remote else SHARD_CELLS
+    return max(min(cells, SHARD_CELLS) // columns, 1)
+
+
+def _runs(places: pl.DataFrame, size: int) -> list[pl.DataFrame]:
+    """Consecutive entities with about `size` rows between them."""
+    rows = places["rows"]
+    lengths = ((rows.cum_sum() - rows) // size).rle().struct["len"]
+    return list(map(places.slice, lengths.cum_sum() - lengths, lengths))
+
+
+def _from_parquet(
+    table: LongTable, options: ReadOptions, workers: Workers, scratch: ExitStack
+) -> Sharded:
+    size = _shard_rows(table.whole.rows, table.columns, workers)
+    pieces = table.pieces(size)
+    outline, rules, places = take_census(table.whole, pieces, options, workers)
+    blank = Events(
+        outline.rows.clear(), outline.clock, outline.source, outline.reading, outline.skipped,
+        outline.known_until,
+    )  # fmt: skip
+    reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
+    shards: list[Shard] = []
+    for run in _runs(places.sort("first"), size):
+        start, stop, rows = run.select(reach).row(0)
+        if stop - start > _LOOSE * max(rows, size):
+            folder = Path(scratch.enter_context(TemporaryDirectory(prefix="forewarn-")))
+            log.info(f"{outline.source} is not in order of entity, so it is regrouped in {folder}.")
+            groups = [own["entity"] for own in _runs(places, size)]
+            shards = [*regroup(pieces, rules, blank, groups, folder, workers)]
+            break
+        shards.append(InPlace(table.piece(start, stop), rules, blank, run["entity"].sort()))
+    return Sharded(outline, shards, workers)
+
+
+def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:
+    log.warning(
+        f"{path} is not plain Parquet, so one worker reads it whole. To share the work, run "
+        "forewarn convert with -o events.parquet first."
+    )
+    path = path.expanduser().absolute()
+    if "recipe" in options:
+        options = {**options, "recipe": os.path.abspath(options["recipe"])}
+    [outline] = workers.map(partial(_outline_of, options), [path], "Checking rows")
+    return Sharded(outline, [Unsplit(path, options, outline.entities)], workers)
+
+
+def _outline_of(options: ReadOptions, path: Path) -> Outline:
+    events = read_events(path, **options)
+    return Outline.of_digest(
+        replace(events, rows=digest(events.rows, events.clock)), events.entities
+    )
+
+
+def _from_memory(events: Events, workers: Workers) -> Sharded:
+    rows, names = events.rows, events.entities
+    size = _shard_rows(rows.height, rows.width, workers)
+    rows = rows.sort(pl.col("entity").to_physical(), maintain_order=True)
+    shards: list[Shard] = []
+    start = code = 0
+    for run in _runs(events.sizes(), size):
+        own = rows.slice(start, int(run["rows"].sum()))
+        entity = renamed(own["entity"].to_physical() - code, names.slice(code, run.height))
+        part = replace(events, rows=own.with_columns(entity), whole_until=events.known_until)
+        shards.append(Held(part))
+        start, code = start + own.height, code + run.height
+    return Sharded(events, shards, workers)

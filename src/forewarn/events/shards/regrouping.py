@@ -1,0 +1,101 @@
+"""Rows whose entities are mixed together, as in a log kept by time, regrouped on disk."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.files import replacing
+from forewarn.base.workers import Workers
+from forewarn.events.columns import folded
+from forewarn.events.names import names_of
+from forewarn.events.shards.census import Rules
+from forewarn.events.shards.pieces import Piece
+from forewarn.events.shards.shard import rows_of
+from forewarn.events.table import Events
+from forewarn.events.wide import once
+
+MOST_PIECES = 2_000  # each shard takes a block from each, so the work grows as their square
+
+
+@dataclass(frozen=True)
+class Regrouped:
+    """Entities that have a block in each piece's file."""
+
+    folder: Path
+    blocks: np.ndarray  # by piece: the first byte, and the one past the last
+    blank: Events
+    entities: pl.Series
+
+    def load(self) -> Events:
+        schema = pl.Schema({**self.blank.rows.schema, "entity": pl.Enum(self.entities)})
+        parts = [_portable(self.blank.rows)]
+        for number, (start, stop) in enumerate(self.blocks.tolist()):
+            if stop > start:
+                with (self.folder / str(number)).open("rb") as file:
+                    file.seek(start)
+                    parts.append(pl.read_ipc(file.read(stop - start)))
+        rows = pl.concat(parts, rechunk=True).with_columns(
+            pl.col("entity").cast(schema["entity"]), pl.col("variable").cat.to(schema["variable"])
+        )
+        return replace(self.blank, rows=self._without_repeats(rows))
+
+    def _without_repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Each piece of a wide table gave its entities' fixed facts."""
+        fixed = set(map(folded, self.blank.reading["remembered"].get("fixed_columns", ())))
+        for name in (own for own in self.blank.variables if folded(own) in fixed):
+            fact = (pl.col("variable") == name) & pl.col("time").is_null()
+            rows = pl.concat([rows.filter(~fact), once(rows.filter(fact), name, self.blank.source)])
+        return rows
+
+
+def regroup(
+    pieces: list[Piece], rules: Rules, blank: Events, groups: list[pl.Series], folder: Path,
+    on: Workers,
+) -> list[Regrouped]:  # fmt: skip
+    """One shard for each group of names. The groups follow one another in sorted order."""
+    if len(pieces) > MOST_PIECES:
+        raise ForewarnError(
+            f"{blank.source} has too many rows to regroup, and its entities' rows are mixed "
+            "together. Export it sorted or partitioned by entity."
+        )
+    firsts = pl.concat([names.head(1) for names in groups])
+    write = partial(_write_blocks, rules, blank, firsts)
+    tasks = [(piece, folder / str(number)) for number, piece in enumerate(pieces)]
+    offsets = np.array(list(on.map(write, tasks, "Regrouping by entity")))
+    return [
+        Regrouped(folder, offsets[:, number : number + 2].copy(), blank, names)
+        for number, names in enumerate(groups)
+    ]
+
+
+def _write_blocks(
+    rules: Rules, blank: Events, firsts: pl.Series, task: tuple[Piece, Path]
+) -> list[int]:
+    """Write a piece's rows shard by shard, and give the offsets between the blocks."""
+    piece, path = task
+    if not path.parent.is_dir():
+        raise ForewarnError(
+            f"{blank.source} must be regrouped by entity, and a worker cannot see {path.parent}. "
+            "Set TMPDIR to a folder that all workers share, or sort the rows by entity."
+        )
+    rows = rows_of(piece, rules, blank)
+    homes = firsts.search_sorted(names_of(rows["entity"]), "right") - 1
+    shard = homes.gather(rows["entity"].to_physical()).to_numpy().astype(np.uint16)
+    order = np.argsort(shard, kind="stable")
+    stops = np.bincount(shard, minlength=len(firsts)).cumsum()
+    offsets = [0]
+    with replacing(path) as draft, draft.open("wb") as file:
+        for own in np.split(order, stops[:-1]):
+            if len(own):
+                file.write(_portable(rows[own]).write_ipc(None, compression="lz4").getbuffer())
+            offsets.append(file.tell())
+    return offsets
+
+
+def _portable(rows: pl.DataFrame) -> pl.DataFrame:
+    """Without Enums, whose names every block would repeat."""
+    return rows.with_columns(pl.col("entity").cast(pl.String), pl.col("variable").to_physical())

@@ -1,0 +1,88 @@
+"""One shard: a picklable description of some whole entities, from which a worker loads them."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+
+from forewarn.base.progress import holding_notes
+from forewarn.events.names import names_of
+from forewarn.events.options import ReadOptions
+from forewarn.events.read import read_events, tidied
+from forewarn.events.screen import screened
+from forewarn.events.shards.census import Rules
+from forewarn.events.shards.pieces import Piece
+from forewarn.events.table import Events
+
+
+class Shard(Protocol):
+    @property
+    def entities(self) -> pl.Series: ...
+
+    def load(self) -> Events: ...
+
+
+@dataclass(frozen=True)
+class Held:
+    """Events that are in memory already."""
+
+    events: Events
+
+    @property
+    def entities(self) -> pl.Series:
+        return self.events.entities
+
+    def load(self) -> Events:
+        return self.events
+
+
+@dataclass(frozen=True)
+class Unsplit:
+    """All of a source that cannot be read in parts."""
+
+    path: Path
+    options: ReadOptions
+    entities: pl.Series
+
+    def load(self) -> Events:
+        with holding_notes():
+            return read_events(self.path, **self.options)
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """Entities whose rows all lie in one piece of the files."""
+
+    piece: Piece
+    rules: Rules
+    blank: Events  # the whole's columns and clock, with no rows
+    entities: pl.Series
+
+    def load(self) -> Events:
+        rows = rows_of(self.piece, self.rules, self.blank)
+        rows = rows.with_columns(recoded(rows["entity"], pl.Enum(self.entities)))
+        if rows["entity"].has_nulls():
+            # Where entities follow one another, a neighbour's rows are rare.
+            rows = rows.drop_nulls("entity")
+        return replace(self.blank, rows=rows)
+
+
+def rows_of(piece: Piece, rules: Rules, blank: Events) -> pl.DataFrame:
+    """A piece's usable rows, with the columns and variables of the whole."""
+    with holding_notes():  # the census has told it all
+        opened = piece.open(rules.options, rules.notes)
+        rows = screened(tidied(opened, rules.clock).rows, rules.options, opened.skipped, {})
+    schema = blank.rows.schema
+    rows = rows.with_columns(recoded(rows["variable"], schema["variable"]))
+    absent = {name: pl.lit(0 if name == "offset" else None) for name in schema if name not in rows}
+    kinds = {name: kind for name, kind in schema.items() if name != "entity"}
+    return rows.with_columns(**absent).select(list(schema)).cast(pl.Schema(kinds))
+
+
+def recoded(column: pl.Series, names: pl.DataType) -> pl.Series:
+    """An Enum column on other names. It is null where they lack its own."""
+    if column.dtype == names:
+        return column
+    codes = names_of(column).cast(names, strict=False)
+    return codes.gather(column.to_physical()).alias(column.name)

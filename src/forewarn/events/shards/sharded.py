@@ -1,0 +1,99 @@
+"""All of a source's events as shards, and the ways to work on them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.workers import Workers
+from forewarn.events.read import stacked
+from forewarn.events.shards.shard import Held, Shard
+from forewarn.events.table import Events
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Sharded:
+    """Each entity is in one shard. No result may depend on which."""
+
+    outline: Events  # good for the clock, the names, the columns and the extremes of time
+    shards: list[Shard]
+    workers: Workers
+
+    @classmethod
+    def whole(cls, events: Events) -> "Sharded":
+        return cls(events, [Held(events)], Workers())
+
+    def map(
+        self, work: Callable[..., Result], stage: str, *beside: pl.DataFrame | None
+    ) -> Iterator[Result]:
+        """Yield `work(events, *tables)` for each shard, with its entities' rows of the tables.
+
+        Rows about an entity that has no events go with the first shard.
+        """
+        tasks = list(zip(self.shards, *map(self._split, beside), strict=True))
+        return self.workers.map(partial(_on_shard, work), tasks, stage)
+
+    def fold(self, finish: Callable[[Events], Result], stage: str) -> Result:
+        """`finish` of all these events at once, in one worker."""
+        return self.workers.fold(_load, self.shards, partial(_on_all, finish), stage)
+
+    def of(self, names: pl.Series) -> "Sharded":
+        """Only these entities. The outline is still that of all."""
+        table = names.unique().to_frame("entity")
+        shards: list[Shard] = [
+            _Some(shard, own["entity"])
+            for shard, own in zip(self.shards, self._split(table), strict=True)
+            if own is not None and own.height
+        ]
+        return replace(self, shards=shards or [_Some(self.shards[0], names)])
+
+    def load(self) -> Events:
+        return together(list(self.workers.map(_load, self.shards, "Reading")))
+
+    def _split(self, table: pl.DataFrame | None) -> list[pl.DataFrame | None]:
+        if table is None or len(self.shards) == 1:
+            return [table] * len(self.shards)
+        homes = table.select("entity").join(self._homes, "entity", "left", maintain_order="left")
+        shard = homes["shard"].fill_null(0).to_numpy()
+        stops = np.bincount(shard, minlength=len(self.shards)).cumsum()
+        return [table[rows] for rows in np.split(np.argsort(shard, kind="stable"), stops[:-1])]
+
+    @cached_property
+    def _homes(self) -> pl.DataFrame:
+        return pl.concat(
+            shard.entities.to_frame("entity").with_columns(shard=pl.lit(number, pl.UInt32))
+            for number, shard in enumerate(self.shards)
+        )
+
+
+@dataclass(frozen=True)
+class _Some:
+    shard: Shard
+    entities: pl.Series
+
+    def load(self) -> Events:
+        return self.shard.load().of(self.entities)
+
+
+def together(parts: list[Events]) -> Events:
+    return replace(parts[0], rows=stacked([part.rows for part in parts]))
+
+
+def _load(shard: Shard) -> Events:
+    return shard.load()
+
+
+def _on_shard(work: Callable[..., Result], task: tuple) -> Result:
+    shard, *tables = task
+    return work(shard.load(), *tables)
+
+
+def _on_all(finish: Callable[[Events], Result], parts: list[Events]) -> Result:
+    events = together(parts)
+    parts.clear()
+    return finish(events)

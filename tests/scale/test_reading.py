@@ -1,0 +1,168 @@
+"""Reading in shards against its twin, reading whole: the same rows, messages and errors."""
+
+from datetime import date, datetime, timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from forewarn import ForewarnError
+from forewarn.events import read_events
+from forewarn.events.shards import open_events, regrouping
+
+ROWS = 120
+ENTITY = [f"p{row // 7}" for row in range(ROWS)]
+START = datetime(2024, 1, 1)
+
+
+def table(**columns):
+    plain = {
+        "entity": ENTITY,
+        "time": [row % 50 for row in range(ROWS)],
+        "variable": ["pulse", "lactate"] * (ROWS // 2),
+        "value": [row / 4 for row in range(ROWS)],
+    }
+    return pl.DataFrame({name: own for name, own in (plain | columns).items() if own is not None})
+
+
+def late(usual, odd, count=10):
+    """A column whose last rows alone show something."""
+    return ((usual if isinstance(usual, list) else [usual]) * ROWS)[: ROWS - count] + [odd] * count
+
+
+TABLES = {
+    "plain": table(),
+    "a rarer spelling": table(variable=late("lactate", "Lactate", 30)),
+    "values only late": table(value=late(None, 1.5)),
+    "fixed only late": table(time=late(3, None, 20)),
+    "mostly fixed": table(time=late(None, 3, 20)),
+    "one fraction of time": table(time=late(3.0, 3.5, 1)),
+    "day first, shown late": table(time=late("01/02/2024 10:00", "25/02/2024 10:00")),
+    "like a spreadsheet's dates at first": table(time=late(45000, 90000)),
+    "decimal commas, shown late": table(value=late("1,250", "2,5")),
+    "decimal commas, after thousands": table(value=late("1.250", "2,5", 30)),
+    "words among numbers": table(value=late(["4", "-", "007", "5"], "2 to 3")),
+    "nobody": table(entity=late(ENTITY, "NA", 25)),
+    "no entity": table(entity=late(ENTITY, None, 25)),
+    "padded names": table(entity=late(ENTITY, " p0 ")),
+    "integers saved as floats": table(entity=[f"{row // 7}.0" for row in range(ROWS)]),
+    "floats, but not all": table(entity=late([f"{row // 7}.0" for row in range(ROWS)], "x")),
+    "integer names": table(entity=[row // 7 for row in range(ROWS)]),
+    "units": table(unit=late("mmol/L", "mg/dL")),
+    "ends, some reversed": table(end=late([None, 99], 0), available=late(None, 70)),
+    "an offset, late": table(time=late("2024-03-01T10:00:00Z", "2024-03-01T23:30:00-05:00")),
+    "bare dates": table(time=[date(2024, 1, 1) + timedelta(row % 9) for row in range(ROWS)]),
+    "an attribute that ends as text": table(room=late("1.50", "B")),
+    "an attribute that starts empty": table(room=late(None, "12")),
+    "wide": table(
+        time=range(ROWS), variable=None, value=None, pulse=late(70.0, None), lactate=late(None, 2.0)
+    ),
+    "MEDS": pl.DataFrame(
+        {"subject_id": np.arange(ROWS) // 7, "time": [START] * ROWS, "code": ["LAB"] * ROWS,
+         "numeric_value": np.arange(ROWS, dtype=np.float32)}
+    ),
+}  # fmt: skip
+
+
+def in_shards(path, **options):
+    with open_events(path, options) as events:
+        assert len(events.shards) > 2
+        return events.outline, events.load()
+
+
+def assert_same(path, caplog, **options):
+    whole = read_events(path, **options)
+    told = caplog.messages.copy()
+    caplog.clear()
+    outline, loaded = in_shards(path, **options)
+    assert caplog.messages == told
+    assert_frame_equal(
+        *(own.to_frame().sort("entity", "variable", maintain_order=True) for own in (loaded, whole))
+    )
+    for fact in ("clock", "reading", "skipped", "known_until"):
+        assert getattr(outline, fact) == getattr(whole, fact), fact
+    assert outline.row_count == whole.row_count or "fixed_columns" in options
+    assert outline.entities.equals(whole.entities) and outline.variables.equals(whole.variables)
+    assert outline.restore(pl.Series([0])).dtype == whole.restore(pl.Series([0])).dtype
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+@pytest.mark.parametrize("name", TABLES)
+def test_shards_read_as_the_whole_does(name, mixed, stored, streaming, caplog):
+    rows = TABLES[name]
+    if mixed:
+        rows = rows.with_columns(pl.first().shuffle(1))
+    streaming(20 * rows.width)
+    assert_same(stored(rows), caplog)
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_a_fixed_column_gives_one_row_however_it_is_cut(mixed, stored, streaming, caplog):
+    rows = TABLES["wide"].with_columns(age=pl.col("entity").str.len_chars())
+    rows = rows.sample(fraction=1, shuffle=mixed, seed=1)
+    streaming(100)
+    assert_same(stored(rows), caplog, fixed_columns=["age"])
+
+
+def test_files_with_other_columns_and_folders_that_name_one(tmp_path, streaming, caplog):
+    for site, rows in [("a", table()), ("b", table(end=[60] * ROWS)), ("c", table().clear())]:
+        (tmp_path / f"site={site}").mkdir()
+        rows.write_parquet(tmp_path / f"site={site}" / "0.parquet")
+    streaming(200)
+    assert_same(tmp_path, caplog)
+
+
+def test_a_file_for_each_entity(tmp_path, streaming, caplog):
+    for (name,), rows in table().group_by("entity"):
+        rows.drop("entity").write_parquet(tmp_path / f"{name}.parquet")
+    streaming(60)
+    assert_same(tmp_path, caplog)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        table(time=late("2024-03-01 10:00", "soon", 1)),
+        table(time=["01/02/2024"] * ROWS),
+        table(time=late("2024-03-01T10:00:00Z", "2024-03-01 10:00", 20)),
+        table(value=["1,250"] * ROWS),
+        table(entity=[None] * ROWS),
+        table(time=None),
+    ],
+)
+def test_bad_input_is_refused_in_the_same_words(rows, stored, streaming):
+    streaming(80)
+    with pytest.raises(ForewarnError) as whole:
+        read_events(stored(rows))
+    with pytest.raises(ForewarnError) as cut:
+        in_shards(stored(rows))
+    assert str(cut.value) == str(whole.value)
+
+
+@pytest.mark.parametrize(
+    "usual, odd", [("25/02/2024", "02/25/2024"), ("3", "2024-03-01"), ("2024-03-01", "3")]
+)
+def test_pieces_that_spell_time_differently_are_refused(usual, odd, stored, streaming):
+    streaming(80)
+    with pytest.raises(ForewarnError, match="row 101"):
+        in_shards(stored(table(time=late(usual, odd, 20))))
+
+
+def test_regrouped_rows_are_private_and_do_not_stay(stored, streaming, tmp_path, monkeypatch):
+    path, scratch = stored(table(), "by time"), tmp_path / "scratch"
+    scratch.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    streaming(40)
+    with pytest.raises(KeyError), open_events(path, {}):
+        [folder] = scratch.iterdir()
+        assert any(folder.iterdir()) and not folder.stat().st_mode & 0o077
+        raise KeyError
+    assert not any(scratch.iterdir())
+
+
+def test_too_many_mixed_rows_are_refused(stored, streaming, monkeypatch):
+    monkeypatch.setattr(regrouping, "MOST_PIECES", 5)
+    streaming(40)
+    with pytest.raises(ForewarnError, match="sorted or partitioned by entity"):
+        in_shards(stored(table(), "by time"))

@@ -1,0 +1,138 @@
+"""Every call gives from shards what it gives from the whole."""
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import forewarn
+
+LAYOUTS = ["by entity", "backwards", "by time", "in files"]
+
+
+def same(call, path, streaming, caplog, cells=20_000):
+    """The result, once it and its warnings have been seen to be the same both ways."""
+    whole, told = call(path), [own for own in caplog.messages if "Compiling" not in own]
+    caplog.clear()
+    streaming(cells)
+    cut = call(path)
+    assert caplog.messages == told
+    if isinstance(whole, pl.DataFrame):
+        assert_frame_equal(cut, whole, check_exact=True)
+    else:
+        assert cut == whole
+    return whole
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_risks_at_points_keep_their_order(layout, ward_model, new_ward, stored, streaming, caplog):
+    stranger = new_ward.labels.head(1).with_columns(entity=pl.lit("a stranger"))
+    points = pl.concat([new_ward.labels, stranger]).sample(fraction=1, shuffle=True, seed=0)
+    path = stored(new_ward.events, layout)
+    risks = same(lambda own: ward_model.predict(own, points), path, streaming, caplog)
+    assert risks["entity"].equals(points["entity"]) and risks["risk"].n_unique() > 1
+
+
+@pytest.mark.parametrize("layout", ["backwards", "by time"])
+@pytest.mark.parametrize("call", ["predict", "matches"])
+@pytest.mark.parametrize("every", [None, "1d"])
+def test_risks_through_stays(
+    layout, call, every, warning_model, new_ward, stored, streaming, caplog
+):
+    facts_alone = new_ward.events.head(1).with_columns(entity=pl.lit("p0150b"), time=None)
+    path = stored(pl.concat([new_ward.events, facts_alone], how="vertical_relaxed"), layout)
+    ask = getattr(warning_model, call)
+    found = same(
+        lambda own: ask(own, every=every, stays=new_ward.stays[5:]), path, streaming, caplog
+    )
+    assert found.height > 100
+
+
+def test_a_shard_may_have_no_usable_row(ward_model, new_ward, stored, streaming, caplog):
+    lost = pl.col("entity").is_between(pl.lit("p0100"), pl.lit("p0250"))
+    events = new_ward.events.with_columns(variable=pl.when(~lost).then("variable"))
+    same(ward_model.predict, stored(events), streaming, caplog)
+
+
+def test_an_explanation(ward_model, new_ward, stored, streaming, caplog):
+    path = stored(new_ward.events, "by time")
+    name = new_ward.truth.filter(story="heparin, then fall")["entity"][-1]
+    assert same(lambda own: ward_model.explain(own, name), path, streaming, caplog)["patterns"]
+
+
+def test_a_model_is_the_same(ward, ward_model, stored, streaming):
+    streaming(40_000)
+    model = forewarn.fit(stored(ward.events, "by time"), ward.labels, ranges=ward.ranges)
+    assert model.file == ward_model.file
+
+
+def test_a_large_cohort_is_sampled_and_says_so(ward, stored, streaming, caplog):
+    def fit(events, seed=0):
+        return forewarn.fit(events, ward.labels[:450], max_events=25_000, max_patterns=3, seed=seed)
+
+    sampled = fit(ward.events).file
+    assert f"seeded sample of {sampled.entities} of the 450 entities" in caplog.text
+    assert 0.9 < sampled.entities / (25_000 / ward.events.height * 500) < 1.1
+    assert fit(ward.events, seed=1).file.fingerprints != sampled.fingerprints
+    streaming(40_000)
+    assert fit(stored(ward.events, "backwards")).file == sampled
+
+
+def test_a_sample_that_could_hold_nobody_is_refused(ward):
+    with pytest.raises(forewarn.ForewarnError, match="Raise --max-events"):
+        forewarn.fit(ward.events, ward.labels, max_events=5)
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_changes_statuses_and_outages(layout, mail, stored, streaming, caplog):
+    def tables(path):
+        found = forewarn.survey_changes(path, live=layout == "by time", attribute="size")
+        return [table.rows() for table in (found.changes, found.entities, found.outages)]
+
+    changes, entities, outages = same(tables, stored(mail, layout), streaming, caplog, 10_000)
+    assert {row[0] for row in changes} >= {"u0", "u3", "u6"} and len(outages) == 1
+    assert [row[0] for row in entities] == sorted(set(mail["entity"]))
+
+
+def test_times_with_offsets_and_days_away(mail, stored, streaming, caplog):
+    offset = pl.when(pl.col("entity") < "u5").then(pl.lit("+00:00")).otherwise(pl.lit("-05:00"))
+    events = mail.with_columns(pl.col("time").dt.to_string("%FT%T") + offset)
+    away = [{"entity": "u3", "start": "2024-05-20T00:00:00Z", "end": None}]
+    found = same(
+        lambda own: forewarn.find_changes(own, away=away), stored(events), streaming, caplog, 10_000
+    )
+    assert dict(found.select("entity", pl.col("time").dt.hour()).rows()) == {"u0": 0, "u6": 5}
+
+
+def test_a_report(mail, stored, streaming, caplog, tmp_path):
+    def page(path):
+        forewarn.find_changes(path, entity=["zed", "u6", "u1"], report=tmp_path / "page.html")
+        return (tmp_path / "page.html").read_text()
+
+    assert "u6" in same(page, stored(mail, "backwards"), streaming, caplog, 10_000)
+
+
+def test_novelty(mail, stored, streaming, caplog):
+    assert same(forewarn.novelty, stored(mail, "backwards"), streaming, caplog, 10_000).height
+
+
+def test_a_watched_model(ward_model, new_ward, stored, streaming, caplog, tmp_path):
+    def page(path):
+        forewarn.find_changes(path, model=ward_model, report=tmp_path / "page.html")
+        return (tmp_path / "page.html").read_text()
+
+    assert "across the cohort" in same(page, stored(new_ward.events), streaming, caplog)
+
+
+def test_a_late_word_does_not_change_what_an_attribute_was_live(mail):
+    bigger = (pl.col("entity") == "u1") & (pl.col("time") > pl.datetime(2024, 5, 1))
+    size = (pl.col("size").cast(pl.Int64) + 2000 * bigger).cast(pl.String)
+    events, until = mail.with_columns(size=size), pl.col("time") < pl.datetime(2024, 9, 1)
+    spoilt = events.with_columns(size=pl.when(until).then("size").otherwise(pl.lit("07 large")))
+    before, after = (
+        forewarn.find_changes(own, live=True, attribute="size").filter(
+            pl.col("detected") < pl.datetime(2024, 9, 1)
+        )
+        for own in (events, spoilt)
+    )
+    assert "size" in before["facet"]
+    assert_frame_equal(after, before)
