@@ -88,9 +88,9 @@ def lone(readings: int) -> Cohort:
     )
 
 
-def crowd(count: int) -> Cohort:
+def crowd(count: int, first: int = 0) -> Cohort:
     """Entities with ten readings each: five signs, twice."""
-    stays = ward(count, hours=2)
+    stays = ward(count, first, hours=2)
     return stays._replace(events=stays.events.filter(pl.col("variable").is_in(SIGNS)))
 
 
