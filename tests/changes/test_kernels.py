@@ -1,30 +1,63 @@
 """Each compiled kernel against a slow, obvious twin."""
 
 from collections import Counter
+from dataclasses import replace
 from itertools import permutations
 
+import numba
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from forewarn.changes import cohort, facets, novelty
-from forewarn.changes.daytests import rate_tests, share_tests
-from forewarn.changes.evidence import Noise, Sums
-from forewarn.changes.history import DAY
-from forewarn.changes.weeks import Weeks, week_starts, weekly
+from forewarn.changes import daytests, evidence, facets, lens, novelty, shard
+from forewarn.changes import weeks as weeks_module
+from forewarn.changes.calendar import Calendar
+from forewarn.changes.daytests import INTERACTION, SHIFT
+from forewarn.changes.fisher import f_tail
+from forewarn.changes.history import DAY, Column
+from forewarn.changes.periods import Periods
+from forewarn.changes.trees import Place
+from forewarn.changes.weeks import Weeks, week_starts
+
+# Python cannot call what only kernels do, so these are compiled again with a wrapper.
+weekly, noise_of, contrast, p_value, rate_tests, pair_surplus = (
+    numba.njit(each.py_func, error_model="numpy")
+    for each in (
+        weeks_module.weekly, evidence.noise_of, evidence.contrast, evidence.p_value,
+        daytests.rate_tests, facets._pair_surplus,
+    )
+)  # fmt: skip
+
+
+def share_tests(day, split, group, category, shape):
+    table, p_values = np.zeros((2, *shape)), np.zeros(daytests.TESTS)
+    group, category, rows = group.astype(np.uint8), category.astype(np.uint8), np.arange(len(day))
+    daytests.share_tests(
+        rows.astype(np.uint32), day.astype(np.uint32), split, group, category, table, p_values
+    )
+    return table, p_values
+
+
+@given(st.floats(1, 500), st.floats(1, 1e6), st.floats(1e-6, 300))
+@settings(deadline=None)
+def test_the_f_tail_is_scipys(between, within, ratio):
+    twin = stats.f.sf(ratio, between, within)
+    assert f_tail(between, within, ratio) == pytest.approx(twin, rel=1e-6, abs=1e-200)
+    assert [f_tail(between, within, each) for each in (-1.0, 0.0, np.inf)] == [1, 1, 0]
 
 
 def test_daily_counts_weigh_each_hour_by_its_root(history):
-    daily, sizes = facets.daily_facets(history), Counter(history.hours.tolist())
+    days, sizes = facets.daily_facets(history).days, Counter(history.hours.tolist())
     expected = np.zeros((140, 15))
     for hour, kind in zip(history.hours.tolist(), history.kind.tolist(), strict=True):
         expected[hour // 24, [hour % 24 // 2, 12 + kind]] += sizes[hour] ** -0.5
-    assert daily.counts[:, :15] == pytest.approx(expected)
-    assert daily.activity == pytest.approx(expected[:, 12:].sum(1))
+    assert np.diff(days.running, axis=0)[:, np.r_[:12, 13:16]] == pytest.approx(expected)
+    assert days.activity == pytest.approx(expected[:, 12:].sum(1))
 
 
+@settings(deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 2), st.booleans()), min_size=1, max_size=5))
 def test_pair_surplus_is_the_count_less_its_mean_over_every_shuffle(events):
     kinds, opens = map(np.array, zip(*events, strict=True))
@@ -33,18 +66,28 @@ def test_pair_surplus_is_the_count_less_its_mean_over_every_shuffle(events):
         joined = [3 * order[at - 1] + order[at] for at in range(1, len(order)) if not opens[at]]
         return np.bincount(np.array(joined, int), minlength=9)
 
-    surplus, total = facets._pair_surplus(0 * kinds, kinds, opens, 1, 3)
+    table = np.zeros((1, 10))
+    pair_surplus(0 * kinds, kinds, opens, table, 0, 3)
     shuffled = np.mean([pairs(order) for order in permutations(kinds)], 0)
-    assert surplus[0] == pytest.approx(pairs(kinds) - shuffled)
-    assert total[0] == pairs(kinds).sum()
+    assert table[0, :9] == pytest.approx(pairs(kinds) - shuffled)
+    assert table[0, 9] == pairs(kinds).sum()
+
+
+@pytest.mark.parametrize(
+    ("since", "stop", "most"), [(0, 138, 99), (30, 140, 99), (0, 101, 5), (0, 6, 9)]
+)
+def test_weeks_count_back_from_the_last_day(since, stop, most):
+    observed = np.random.default_rng(5).random(140) > 0.4
+    usable = [day for day in range(stop % 7, stop, 7) if observed[day : day + 7].sum() >= 4]
+    twin = [day for day in usable if day >= since][-most:]
+    assert week_starts(observed, since, stop, most).tolist() == [*twin, stop]
 
 
 def test_weeks_are_scaled_roots_of_shares(history):
-    daily = facets.daily_facets(history)
-    weeks = weekly(daily, week_starts(history.observed, 138))
-    days = weeks.starts[:, None] + np.arange(7)
+    daily, starts = facets.daily_facets(history).days, week_starts(history.observed, 0, 138, 99)
+    weeks, days = weekly(daily, starts), starts[:-1, None] + np.arange(7)
     seen = history.observed[days]
-    counts = daily.counts[days].sum(1)[:, 12:15]
+    counts = np.diff(daily.running, axis=0)[days].sum(1)[:, 13:16]
     sizes = counts.sum(1)
     roots = np.sqrt(counts / sizes[:, None] + 0.4 / sizes.mean())
     weights = 2 * sizes / (sizes + sizes.mean())
@@ -64,11 +107,16 @@ def test_contrast_and_noise_match_their_definitions():
     rng = np.random.default_rng(1)
     values, weights = rng.normal(size=(30, 5)), rng.uniform(0.5, 1.5, (30, 2))
     weights[:, 0] = 1
-    weeks = Weeks(values, weights, np.array([0, 1, 5]), np.arange(30), np.zeros(2, bool))
-    squares, noise = Sums.of(weeks).contrast(0, 20, 20, 30)[0], Noise.of(weeks, [0, 20, 30])
+    sums = [
+        np.cumsum(np.vstack([0 * x[0], x]), 0)
+        for x in (values * weights[:, [0, 1, 1, 1, 1]], weights)
+    ]
+    weeks = Weeks(values, weights, *sums, np.array([0, 1, 5]), np.zeros(2, bool))
+    squares = [contrast(weeks, facet, (0, 20), (20, 30)) for facet in range(2)]
+    noise = noise_of(weeks, np.array([0, 20, 30]))
     twin = stats.ttest_ind(values[:20, 0], values[20:, 0]).pvalue
-    assert noise.p_values(squares)[0] == pytest.approx(twin)
-    assert noise.p_values(squares, 10)[0] > twin  # drift makes a long mean less sure
+    assert p_value(noise, 0, squares[0], 1) == pytest.approx(twin)
+    assert p_value(noise, 0, squares[0], 10) > twin  # drift makes a long mean less sure
 
     sides = [(values[rows, 1:], weights[rows, 1]) for rows in (slice(20), slice(20, 30))]
     means = [np.average(x, 0, w) for x, w in sides]
@@ -97,7 +145,7 @@ def test_share_tests_are_an_analysis_of_variance_of_days():
     rng = np.random.default_rng(2)
     day = np.sort(rng.integers(40, size=900))
     group, category = rng.integers(3, size=900), rng.choice(3, 900, p=[0.6, 0.3, 0.1])
-    table, tests = share_tests(np.arange(900), day, 25, group, category, (3, 3))
+    table, tests = share_tests(day, 25, group, category, (3, 3))
     cells = np.zeros((40, 3, 3))
     np.add.at(cells, (day, group, category), 1)
     assert (table == [cells[:25].sum(0), cells[25:].sum(0)]).all()
@@ -116,12 +164,12 @@ def test_share_tests_are_an_analysis_of_variance_of_days():
         _left_over(values, sizes**0.5, *each)
         for each in ([2 * groups + side], [groups, side], [groups])
     )
-    assert tests.shift == pytest.approx(p(plain - additive, 1, full, len(days) - 6))
-    assert tests.interaction == pytest.approx(p(additive - full, 2, full, len(days) - 6))
+    assert tests[SHIFT] == pytest.approx(p(plain - additive, 1, full, len(days) - 6))
+    assert tests[INTERACTION] == pytest.approx(p(additive - full, 2, full, len(days) - 6))
     apart, together = (
         _left_over(values[side], sizes[side] ** 0.5, each[side]) for each in (groups, 0 * groups)
     )
-    assert tests.groups_after == pytest.approx(p(together - apart, 2, apart, side.sum() - 3))
+    assert tests[1] == pytest.approx(p(together - apart, 2, apart, side.sum() - 3))
 
 
 def test_rate_tests_compare_roots_of_daily_counts():
@@ -135,16 +183,49 @@ def test_rate_tests_compare_roots_of_daily_counts():
     assert rate_tests(np.r_[week, week[::-1]], 28, np.arange(56) % 7)[1] < 1e-6
 
 
+@pytest.mark.parametrize("before", [range(70), range(60, 70)])
+@pytest.mark.parametrize("path", [(), ((0, 2),), ((1, 5),), ((2, 1), (0, 3))])
+def test_a_branch_is_measured_on_its_own_events(history, before, path):
+    device = Column(np.arange(len(history.wall)) // 2 % 3.0, list("xyz"))
+    history = replace(history, columns={"device": device})
+    periods = Periods.of(history, before, range(70, 140), Calendar())
+    coded, place = periods.coded, Place.root(periods, "gain")
+    own = np.ones(len(coded.day), bool)
+    for attribute, code in path:
+        place = place.branches(attribute, range(coded.widths[attribute]))[code]
+        own &= coded.codes[attribute] == code
+    day, kind, split, short = coded.day[own], coded.kind[own], coded.split, len(before) < 14
+    assert place.events == [(day < split).sum(), (day >= split).sum()]
+
+    strata = coded.weekdays * (not short)
+    if 0 in dict(path):
+        strata = np.where(coded.weekdays == dict(path)[0], 0, -1)
+    assert place.days == [(side >= 0).sum() for side in np.split(strata, [split])]
+    p_volume, p_spread = rate_tests(np.bincount(day, minlength=len(strata)), split, strata)
+    group = 0 * day if short else coded.codes[0, own]
+    p_mix = share_tests(day, split, group, kind, (7, 3))[1][SHIFT]
+    assert (place.p_volume, place.p_mix) == pytest.approx((p_volume, p_mix))
+    assert place.open == sorted({0, 1, 2} - set(dict(path)))
+    for attribute in place.open:
+        codes, width = coded.codes[attribute, own], coded.widths[attribute]
+        table, p_values = share_tests(day, split, codes, kind, (width, 3))
+        spread = share_tests(day, split, 0 * day, codes, (1, width))[1][SHIFT]
+        assert (place.by(attribute) == table).all()
+        assert place.tests[attribute] == pytest.approx(
+            [*p_values, spread if attribute else p_spread]
+        )
+
+
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 6)), min_size=1))
 def test_grouping_and_counting(rows):
     entity, day = map(np.array, zip(*rows, strict=True))
-    order, offsets = cohort._grouped(entity.astype(np.uint32), 5)
+    order, offsets = lens._grouped(entity.astype(np.uint32), 5)
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
-    active, events = cohort._day_counts(day[order] * DAY, offsets, 0, 6)
+    active, events = lens._day_counts(day[order] * DAY, offsets, 0, 6)
     assert events.tolist() == [(day == each).sum() for each in range(6)]
     assert active.tolist() == [len(set(entity[day == each])) for each in range(6)]
-    new, old = cohort.by_first_appearance(entity.astype(np.int32), 5)
+    new, old = shard.by_first_appearance(entity.astype(np.int32), 5)
     assert old.tolist() == list(dict.fromkeys(entity.tolist())) and (old[new] == entity).all()
 
 

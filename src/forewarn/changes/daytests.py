@@ -3,59 +3,49 @@
 Each is an analysis of variance over the two periods and the groups of an attribute.
 """
 
-from typing import NamedTuple
-
 import numpy as np
-from scipy.special import fdtrc
 
-from forewarn.base.kernel import inner, kernel
+from forewarn.base.kernel import inner, kernel, lean, wide
+from forewarn.changes.fisher import f_tail
+
+# The first two tests are that the groups differ within the first period, and within the second.
+SHIFT = 2  # the periods differ alike in every group
+INTERACTION = 3  # they differ in some groups and not in others
+TESTS = 4
 
 _WEIGHT, _UNITS, _SQUARES, _SUMS = 0, 1, 2, 3  # the layout of a group's moments
 _LEAST_FREEDOM = 4
 
 
-class Tests(NamedTuple):
-    """Each is a p-value."""
-
-    groups_before: float  # the groups differ within the first period
-    groups_after: float
-    shift: float  # the periods differ alike in every group
-    interaction: float  # they differ in some groups and not in others
-
-    @classmethod
-    def of(cls, ratios: np.ndarray) -> "Tests":
-        return cls(*fdtrc(*ratios).tolist())
-
-
-def share_tests(
-    rows: np.ndarray, day: np.ndarray, split: int, group: np.ndarray, category: np.ndarray,
-    shape: tuple[int, int],
-) -> tuple[np.ndarray, Tests]:  # fmt: skip
-    """Counts by period, group and category, and tests of the categories' daily shares."""
-    table, ratios = _shares(rows, day, split, group, category, *shape)
-    return table, Tests.of(ratios)
-
-
-def rate_tests(counts: np.ndarray, split: int, group: np.ndarray) -> tuple[float, float]:
-    """P-values for a new daily count, and for a new spread over the days' groups (-1 for none)."""
-    plain, relative = _rates(counts, split, group)
-    return Tests.of(plain).shift, Tests.of(relative).interaction
+def p_same_share(day: np.ndarray, split: int, holds: np.ndarray) -> float:
+    """That the daily share of the rows for which something `holds` is as it was."""
+    rows, holds, p_values = (
+        np.arange(len(day), dtype=np.uint32),
+        holds.astype(np.uint8),
+        np.zeros(TESTS),
+    )
+    share_tests(rows, day.astype(np.uint32), split, 0 * holds, holds, np.zeros((2, 1, 2)), p_values)
+    return float(p_values[SHIFT])
 
 
 @kernel
-def _shares(
+def share_tests(
     rows: np.ndarray, day: np.ndarray, split: int, group: np.ndarray, category: np.ndarray,
-    groups: int, categories: int,
-) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
-    table, scale = np.zeros((2, groups, categories)), np.zeros(categories)
+    table: np.ndarray, p_values: np.ndarray,
+) -> None:  # fmt: skip
+    """Count into `table`, by period, group and category, and test the categories' daily shares."""
+    groups, categories = table.shape[1], table.shape[2]
+    scale = np.zeros(categories)
     for row in rows:
         table[int(day[row] >= split), group[row], category[row]] += 1
-        scale[category[row]] += 1
     dimensions = 0.0
     for each in range(categories):
-        share = scale[each] / max(len(rows), 1)
+        count = 0.0
+        for which in range(groups):
+            count += table[0, which, each] + table[1, which, each]
+        share = count / max(len(rows), 1)
         scale[each] = 1 / np.sqrt(share + 0.02)  # chi-square's scale, tempered for the rare
-        dimensions += share * (1 - share) * scale[each] ** 2
+        dimensions += share * (1 - share) * scale[each] * scale[each]
 
     moments = np.zeros((2, groups, _SUMS + categories))
     today, sizes = np.zeros((groups, categories)), np.zeros(groups)
@@ -68,22 +58,25 @@ def _shares(
             side = int(day[row] >= split)
             for which in range(groups):
                 if sizes[which]:
-                    weight = np.sqrt(sizes[which])
+                    weight, part = np.sqrt(sizes[which]), 1 / sizes[which]
+                    squares = 0.0
+                    for each in range(categories):
+                        value = today[which, each] * part * scale[each]
+                        moments[side, which, _SUMS + each] += weight * value
+                        squares += value * value
+                        today[which, each] = 0
                     moments[side, which, _WEIGHT] += weight
                     moments[side, which, _UNITS] += 1
-                    for each in range(categories):
-                        value = today[which, each] / sizes[which] * scale[each]
-                        moments[side, which, _SUMS + each] += weight * value
-                        moments[side, which, _SQUARES] += weight * value * value
-                        today[which, each] = 0
-                    sampling += dimensions / weight
+                    moments[side, which, _SQUARES] += weight * squares
+                    sampling += dimensions * weight * part
                     units += 1
                     sizes[which] = 0
-    return table, _ratios(moments, max(dimensions, 1.0), sampling / max(units, 1))
+    _analyse(moments, max(dimensions, 1.0), sampling / max(units, 1), wide(0), p_values)
 
 
-@kernel
-def _rates(counts: np.ndarray, split: int, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+@inner
+def rate_tests(counts: np.ndarray, split: int, group: np.ndarray) -> tuple[float, float]:
+    """P-values for a new daily count, and for a new spread over the days' groups (-1 for none)."""
     plain, relative = np.zeros((2, 7, _SUMS + 1)), np.zeros((2, 7, _SUMS + 1))
     roots, days, total = np.zeros(2), np.zeros(2), 0.0
     for day in range(len(counts)):
@@ -99,10 +92,13 @@ def _rates(counts: np.ndarray, split: int, group: np.ndarray) -> tuple[np.ndarra
             if roots[side]:
                 _add(relative, side, group[day], root * usual * days[side] / roots[side])
     sampling = min(0.25, total / max(days[0] + days[1], 1.0))  # of the root of a Poisson count
-    return _ratios(plain, 1.0, sampling), _ratios(relative, 1.0, sampling)
+    p_values = np.zeros(TESTS)
+    _analyse(plain, 1.0, sampling, wide(SHIFT), p_values[:INTERACTION])
+    _analyse(relative, 1.0, sampling, wide(INTERACTION), p_values)
+    return p_values[SHIFT], p_values[INTERACTION]
 
 
-@inner
+@lean
 def _add(moments: np.ndarray, side: int, group: int, value: float) -> None:
     moments[side, group, _WEIGHT] += 1
     moments[side, group, _UNITS] += 1
@@ -111,8 +107,10 @@ def _add(moments: np.ndarray, side: int, group: int, value: float) -> None:
 
 
 @inner
-def _ratios(moments: np.ndarray, dimensions: float, sampling: float) -> np.ndarray:
-    """The two degrees of freedom and the F ratio of each of the `Tests`."""
+def _analyse(
+    moments: np.ndarray, dimensions: float, sampling: float, first: int, p_values: np.ndarray
+) -> None:
+    """Fill in the p-values of the tests from the `first` on."""
     groups, width = moments.shape[1], moments.shape[2]
     squares, effects = np.zeros(4), np.zeros(4)
     within, freedom = np.zeros(4), np.zeros(4)
@@ -128,10 +126,11 @@ def _ratios(moments: np.ndarray, dimensions: float, sampling: float) -> np.ndarr
             whole = 0.0
             for group in range(groups):
                 if moments[side, group, _UNITS]:
-                    fitted = moments[side, group, column] ** 2 / moments[side, group, _WEIGHT]
+                    summed = moments[side, group, column]
+                    fitted = summed * summed / moments[side, group, _WEIGHT]
                     squares[side] += fitted
                     within[side] -= fitted
-                    whole += moments[side, group, column]
+                    whole += summed
             squares[side] -= whole * whole / max(total, 1e-9)
     for column in range(_SUMS, width):
         precision = shift = spread = 0.0
@@ -152,13 +151,12 @@ def _ratios(moments: np.ndarray, dimensions: float, sampling: float) -> np.ndarr
     within[2] = within[3] = within[0] + within[1]
     freedom[2] = freedom[3] = freedom[0] + freedom[1]
 
-    ratios = np.ones((3, 4))
-    for test in range(4):
-        ratios[2, test] = 0
+    for test in range(first, len(p_values)):
+        p_values[test] = 1
         if effects[test] > 1 and freedom[test] >= _LEAST_FREEDOM and sampling > 0:
             # A clockwork routine has no noise to measure, so it is given half of chance's.
             noise = max(within[test] / freedom[test], sampling / 2)
-            ratios[0, test] = (effects[test] - 1) * dimensions
-            ratios[1, test] = freedom[test] * dimensions
-            ratios[2, test] = max(squares[test], 0.0) / (effects[test] - 1) / noise
-    return ratios
+            ratio = squares[test] / (effects[test] - 1) / noise
+            p_values[test] = f_tail(
+                (effects[test] - 1) * dimensions, freedom[test] * dimensions, ratio
+            )

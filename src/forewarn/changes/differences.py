@@ -4,14 +4,17 @@ The trees are grown during the walk, and part only where the periods themselves 
 apart, a split that just misses its test on one side would pass for a change.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from forewarn.changes import sentences
+from forewarn.changes.branches import SPREAD
+from forewarn.changes.daytests import INTERACTION
 from forewarn.changes.periods import DAY_SEGMENT, Periods
-from forewarn.changes.trees import AFTER, BEFORE, DEEPEST, Criterion, Node, Path, Place
+from forewarn.changes.trees import AFTER, BEFORE, Criterion, Node, Path, Place
 
 _LEVEL = 0.005  # of each test at the root. Branches share their parent's
 _ALIKE = 0.01  # above this p-value for an interaction, branches changed alike
@@ -28,72 +31,74 @@ class Difference:
     text: str
 
 
-@dataclass
 class Comparison:
-    periods: Periods
-    criterion: Criterion = "gain"
-    differences: list[Difference] = field(init=False, default_factory=list)
-    trees: tuple[Node, Node] = field(init=False)
+    """It walks the trees when first asked for their differences."""
 
-    def __post_init__(self) -> None:
-        self.root = Place(self.periods, self.criterion)
-        self.trees = self._walk(self.root, _LEVEL, _LEVEL, mix_told=False)
-        self.differences.sort(key=lambda difference: -difference.events)
+    def __init__(self, periods: Periods, criterion: Criterion = "gain") -> None:
+        self.periods, self.root = periods, Place.root(periods, criterion)
+        self._differences: list[Difference] = []
+        self._shared: dict[Path, int | None] = {}  # the attribute on which both trees split
+        self._walked = False
 
-    def _walk(
-        self, place: Place, level: float, volume_level: float, mix_told: bool
-    ) -> tuple[Node, Node]:
-        """Both trees below `place`. A `volume_level` of 0 means that an ancestor told of it."""
-        old, new = place.counts.sum(1)
+    @property
+    def differences(self) -> list[Difference]:
+        if not self._walked:
+            self._walk(self.root, _LEVEL, _LEVEL, mix_told=False)
+            self._differences.sort(key=lambda difference: -difference.events)
+            self._walked = True
+        return self._differences
+
+    @cached_property
+    def trees(self) -> tuple[Node, Node]:
+        self.differences  # noqa: B018 - the walk settles the shared splits
+        return self.root.grow(BEFORE, self._shared), self.root.grow(AFTER, self._shared)
+
+    def _walk(self, place: Place, level: float, volume_level: float, mix_told: bool) -> None:
+        """A `volume_level` of 0 means that an ancestor told of it."""
+        old, new = place.events
         if not (old and new):
             if place.p_volume < max(level, volume_level):
                 kind = "branch_added" if new else "branch_dropped"
                 self._add(kind if place.path else "volume", place, place.p_volume)
-            return place.grow(BEFORE), place.grow(AFTER)
+            return
 
         splits = place.best_split(BEFORE), place.best_split(AFTER)
         if splits[0] != splits[1] and self._parted(place, splits, level):
-            return place.grow(BEFORE), place.grow(AFTER)
+            return
 
         attribute, moved = _shared_split(place, splits, level)
         if not moved:
-            alike = attribute is None or place.by(attribute)[1].interaction > _ALIKE
+            alike = attribute is None or place.tests[attribute][INTERACTION] > _ALIKE
             if alike and not mix_told and place.p_mix < level:
                 self._add("mix", place, place.p_mix)
                 mix_told, volume_level = True, 0
             elif place.p_volume < volume_level:
                 self._add("volume", place, place.p_volume)
                 volume_level = 0
-        trees = place.node(BEFORE, attribute), place.node(AFTER, attribute)
+        self._shared[place.path] = attribute
         if attribute is not None:
-            codes = np.flatnonzero(place.by(attribute)[0].sum((0, 2))).tolist()
+            codes = place.by(attribute).sum((0, 2)).nonzero()[0].tolist()
             # Once events are known to have moved, the only question left is where to.
             below = _LEVEL if moved else volume_level / len(codes)
-            for code in codes:
-                pair = self._walk(
-                    place.branch(attribute, code), level / len(codes), below, mix_told
-                )
-                for tree, branch in zip(trees, pair, strict=True):
-                    if branch.events:
-                        tree.branches[code] = branch
-        return trees
+            for branch in place.branches(attribute, codes):
+                self._walk(branch, level / len(codes), below, mix_told)
 
     def _parted(self, place: Place, splits: tuple[int | None, int | None], level: float) -> bool:
         """Record a difference of structure, if one side's split is truly absent from the other."""
         for side in (AFTER, BEFORE):
             if (attribute := splits[side]) is None:
                 continue
-            table, tests = place.by(attribute)
-            own, other = place.gain(attribute, side), place.gain(attribute, 1 - side)
-            if tests.interaction < level and own > 2 * other:
+            p_value = place.tests[attribute][INTERACTION]
+            if p_value < level and place.gain(attribute, side) > 2 * place.gain(
+                attribute, 1 - side
+            ):
                 kind = (
                     "added" if splits[0] is None else "dropped" if splits[1] is None else "replaced"
                 )
-                code = int(_remixed(table).argmax())
-                text = sentences.structure(place, splits, place.branch(attribute, code))
-                self._add(
-                    f"attribute_{kind}", place, tests.interaction, _remixed(table).sum(), text
-                )
+                remixed = _remixed(place.by(attribute))
+                (example,) = place.branches(attribute, [int(remixed.argmax())])
+                text = sentences.structure(place, splits, example)
+                self._add(f"attribute_{kind}", place, p_value, remixed.sum(), text)
                 return True
         return False
 
@@ -106,7 +111,7 @@ class Comparison:
             # An event that turns into another kind is one event, not two.
             events = (moved + abs(after.rate - before.rate) * after.days) / 2
         text = text or (sentences.mix(place) if kind == "mix" else sentences.volume(place))
-        self.differences.append(
+        self._differences.append(
             Difference(kind, place.path, before, after, float(events), p_value, text)
         )
 
@@ -166,12 +171,12 @@ def _shared_split(
     A tree of kinds has no reason to ask for the weekday when only the number of events on
     Wednesdays has changed. So such a move earns a split too.
     """
-    if len(place.path) >= DEEPEST:
+    if not place.open:
         return None, False
     own = sorted({each for each in splits if each is not None})
     if len(own) > 1:
         own.sort(key=lambda each: -place.gain(each, BEFORE) - place.gain(each, AFTER))
-    moves = {each: p for each in place.open if (p := place.p_spread(each)) < level}
+    moves = {each: p for each in place.open if (p := place.tests[each][SPREAD]) < level}
     if moves:
         return own[0] if own and own[0] in moves else min(moves, key=moves.__getitem__), True
     return own[0] if own else None, False

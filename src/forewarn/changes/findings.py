@@ -76,7 +76,7 @@ def lack_of_data(history: History, settings: Settings) -> str:
     needed = BASELINE + LASTING
     if settings.method == "quality":
         needed = LEAST_WINDOWS * min(settings.windows) // 7
-    weeks = len(week_starts(history.observed, len(history.observed)))
+    weeks = len(week_starts(history.observed, 0, len(history.observed), needed)) - 1
     if weeks < needed:
         return f"Weeks of history: {weeks} of the {needed} needed."
     if (active_days := len(history.active_days)) < LEAST_ACTIVE_DAYS:
@@ -123,5 +123,7 @@ def _explained(
 
 def _is_silent(history: History, active: np.ndarray) -> bool:
     """Whether the latest gap is long, and twice as long as nearly all that came before."""
-    gaps = np.diff(np.cumsum(history.observed)[np.r_[active, -1]])
-    return bool(gaps[-1] >= _LEAST_SILENCE and gaps[-1] > 2 * np.quantile(gaps[:-1], 0.98))
+    latest = np.count_nonzero(history.observed[active[-1] + 1 :])
+    if latest < _LEAST_SILENCE:
+        return False
+    return bool(latest > 2 * np.quantile(np.diff(np.cumsum(history.observed)[active]), 0.98))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import kernel
-from forewarn.changes.daytests import share_tests
+from forewarn.changes.daytests import p_same_share
 from forewarn.changes.facets import Shares
 from forewarn.changes.history import History
 from forewarn.changes.sentences import amount
@@ -70,11 +70,10 @@ class Practice:
         old, new = self.during(step.before), self.during(step.after)
         if step.facet != GOAL:
             rows = np.concatenate([self._rows(step.before), self._rows(step.after)])
-            done = (self.steps > 0).astype(np.int64)
-            tests = share_tests(rows, self.day, step.after.start, 0 * done, done, (1, 2))[1]
+            p_value = p_same_share(self.day[rows], step.after.start, self.steps[rows] > 0)
             # A busier entity has longer sittings, which complete more with no more skill.
             less, more = (old, new) if new.rate > old.rate else (new, old)
-            if tests.shift >= _SURE or more.per_event < _CLEARLY * less.per_event:
+            if p_value >= _SURE or more.per_event < _CLEARLY * less.per_event:
                 return 0
         return int(np.sign(new.rate - old.rate))
 

@@ -1,12 +1,34 @@
-"""Lasting changes in a whole history: propose generously, then drop the weakest until all hold."""
+"""Lasting changes in a whole history: propose generously, then drop the weakest until all hold.
 
-from bisect import insort
+A step's "chance" is how often a year of unchanged behaviour gives one as strong.
+"""
 
 import numpy as np
 
-from forewarn.changes.evidence import Noise, Sums
-from forewarn.changes.facets import Daily
-from forewarn.changes.steps import LASTING, Step, onset, outlasts_blips
+from forewarn.base.kernel import inner, kernel, wide
+from forewarn.changes.evidence import (
+    ROUGH,
+    Noise,
+    Span,
+    contrast,
+    no_less,
+    no_peaks,
+    noise_of,
+    p_value,
+    peaks_of,
+    residuals,
+    with_bound,
+)  # fmt: skip
+from forewarn.changes.facets import Daily, Days
+from forewarn.changes.steps import (
+    LASTING,
+    Step,
+    note,
+    onset,
+    outlasts_blips,
+    room_for_steps,
+    steps_of,
+)  # fmt: skip
 from forewarn.changes.weeks import Weeks, week_starts, weekly
 
 # A year of unchanged weeks offers about this many chances of a false step. Measured: see
@@ -18,89 +40,118 @@ _WIDTHS = (52, 26, 13)  # a change that is later undone only shows in a stretch 
 
 
 def in_hindsight(daily: Daily, false_alarms: float) -> list[Step]:
-    days = len(daily.observed)
-    weeks = weekly(daily, week_starts(daily.observed, days))
-    search = _Search(weeks, _CHANCES / np.maximum(daily.budget, 1e-300))
-    bounds = search.propose(_GENEROSITY * false_alarms)
-    while True:
-        chances = search.prune(bounds, false_alarms)
-        facets = [int(chance.argmin()) for chance in chances]
-        onsets = _onsets(daily, np.r_[weeks.starts, days], bounds, facets)
-        # Three odd weeks can touch four of the calendar's, which only the days reveal.
-        lengths = np.diff(onsets)[1:]
-        if not chances or lengths.min() >= _LEAST_DAYS:
-            break
-        del bounds[1 + lengths.argmin()]
-    return [
-        Step.between(daily, (old, start, stop), days, facet, chance[facet])
-        for old, start, stop, facet, chance in zip(
-            onsets, onsets[1:], onsets[2:], facets, chances, strict=False
-        )
-    ]
+    multiplicity = _CHANCES / np.maximum(daily.budget, 1e-300)
+    return steps_of(daily, _search(daily.days, multiplicity, float(false_alarms)))
 
 
-def _onsets(daily: Daily, starts: np.ndarray, bounds: list[int], facets: list[int]) -> list[int]:
+@kernel
+def _search(days: Days, multiplicity: np.ndarray, limit: float) -> np.ndarray:
+    end = len(days.observed)
+    starts = week_starts(days.observed, wide(0), end, end)
+    weeks = weekly(days, starts)
+    # Quarters stand in for the regimes until those are known.
+    quarters = np.zeros((len(starts) + 5) // 13 + 1, np.int64)
+    for quarter in range(len(quarters)):
+        quarters[quarter] = 13 * quarter
+    quarters[-1] = len(starts) - 1
+    noise = noise_of(weeks, quarters)
+    bounds = _propose(weeks, noise, multiplicity, _GENEROSITY * limit)
+
+    for steps in range(len(bounds) - 2, 0, -1):
+        for step in range(steps):
+            stretch = bounds[step], bounds[step + 2]
+            bounds[step + 1] = _best_cut(weeks, noise, multiplicity, stretch, wide(0))[0]
+        noise = noise_of(weeks, bounds)
+        facets, chances, weakest = np.zeros(steps, np.int64), np.zeros(steps), 0
+        for step in range(steps):
+            facets[step], chances[step] = _chance(
+                weeks, noise, multiplicity, bounds[step : step + 3]
+            )
+            weakest = step if chances[step] > chances[weakest] else weakest
+        if chances[weakest] < limit:
+            onsets, found = _onsets(days, starts, bounds, facets), room_for_steps(steps)
+            # Three odd weeks can touch four of the calendar's, which only the days reveal.
+            shortest = end
+            for step in range(steps):
+                old, start, stop = onsets[step], onsets[step + 1], onsets[step + 2]
+                note(found[step], old, (start, stop), end, facets[step], chances[step])
+                if stop - start < shortest:
+                    weakest, shortest = step, stop - start
+            if shortest >= _LEAST_DAYS:
+                return found
+        for step in range(weakest + 1, steps + 1):
+            bounds[step] = bounds[step + 1]
+        bounds = bounds[:-1]
+    return room_for_steps(wide(0))
+
+
+@inner
+def _onsets(days: Days, starts: np.ndarray, bounds: np.ndarray, facets: np.ndarray) -> np.ndarray:
     """The bounds as days."""
-    onsets = [0]
-    for index, facet in enumerate(facets):
-        old, cut, stop = bounds[index : index + 3]
-        within = range(max(starts[cut - 2], onsets[-1] + 1), starts[cut + 2])
-        sides = range(starts[old], starts[cut]), range(starts[cut], starts[stop])
-        onsets.append(onset(daily, facet, *sides, within))
-    return [*onsets, len(daily.observed)]
+    onsets = np.zeros(len(bounds), np.int64)
+    for step in range(len(facets)):
+        old, cut, stop = bounds[step], bounds[step + 1], bounds[step + 2]
+        within = max(starts[cut - 2], onsets[step] + 1), starts[cut + 2]
+        before, after = (starts[old], starts[cut]), (starts[cut], starts[stop])
+        onsets[step + 1] = onset(days, facets[step], before, after, within)
+    onsets[-1] = starts[-1]
+    return onsets
 
 
-class _Search:
-    """A step's "chance" is how often a year of unchanged behaviour gives one as strong."""
+@inner
+def _propose(weeks: Weeks, noise: Noise, multiplicity: np.ndarray, limit: float) -> np.ndarray:
+    bounds, regime = np.zeros(2, np.int64), 0
+    bounds[1] = len(weeks.values)
+    while regime + 1 < len(bounds):
+        first, stop = bounds[regime], bounds[regime + 1]
+        if stop - first >= 2 * LASTING:
+            cut, chance = _best_cut(weeks, noise, multiplicity, (first, stop), len(_WIDTHS))
+            if chance < limit:
+                bounds = with_bound(bounds, cut)
+                continue
+        regime += 1
+    return bounds
 
-    def __init__(self, weeks: Weeks, multiplicity: np.ndarray) -> None:
-        self.weeks, self.multiplicity = weeks, multiplicity
-        self.sums, self.count = Sums.of(weeks), len(weeks.starts)
-        # Quarters stand in for the regimes until those are known.
-        self.noise = Noise.of(weeks, [*range(0, self.count - 6, 13), self.count])
 
-    def best_cut(self, stretches: list[tuple[int, int]]) -> tuple[int, float]:
-        cuts = [np.arange(first + LASTING, stop - LASTING + 1) for first, stop in stretches]
-        first, stop = np.repeat(stretches, [len(each) for each in cuts], 0).T
-        cut = np.concatenate(cuts)
-        squares = self.sums.contrast(first, cut, cut, stop)
-        chance = self.noise.p_values(squares.max(0)) * self.multiplicity
-        return int(cut[squares[:, chance.argmin()].argmax()]), chance.min()
+@inner
+def _best_cut(
+    weeks: Weeks, noise: Noise, multiplicity: np.ndarray, stretch: Span, widths: int
+) -> tuple[int, float]:
+    """The cut and its chance, in the whole stretch or in parts of the first `widths` widths."""
+    (first, stop), peaks = stretch, no_peaks(weeks)
+    for index in range(-1, widths):
+        width = stop - first if index < 0 else _WIDTHS[index]
+        if index < 0 or width < stop - first:
+            for start in range(first, stop - width + width // 2, width // 2):
+                end = min(start + width, stop)
+                peaks_of(
+                    weeks, peaks, (end - width, end), (end - width + LASTING, end - LASTING + 1)
+                )
+    best, least = 0, np.inf
+    for facet in range(len(multiplicity)):
+        chance = p_value(noise, facet, peaks.squares[facet], wide(1)) * multiplicity[facet]
+        if chance < least:
+            best, least = facet, chance
+    return peaks.cuts[best], least
 
-    def propose(self, limit: float) -> list[int]:
-        bounds, waiting = [0, self.count], [(0, self.count)]
-        while waiting:
-            first, stop = waiting.pop()
-            if stop - first >= 2 * LASTING:
-                stretches = [
-                    (start, start + width)
-                    for width in _WIDTHS
-                    if width < stop - first
-                    for start in (*range(first, stop - width, width // 2), stop - width)
-                ]
-                cut, chance = self.best_cut([(first, stop), *stretches])
-                if chance < limit:
-                    insort(bounds, cut)
-                    waiting += [(first, cut), (cut, stop)]
-        return bounds
 
-    def prune(self, bounds: list[int], limit: float) -> list[np.ndarray]:
-        """Shorten `bounds` in place, and return each remaining step's chance by facet."""
-        while len(bounds) > 2:
-            for index in range(1, len(bounds) - 1):
-                bounds[index] = self.best_cut([(bounds[index - 1], bounds[index + 1])])[0]
-            self.noise = Noise.of(self.weeks, bounds)
-            chances = [self.chance(*bounds[index : index + 3]) for index in range(len(bounds) - 2)]
-            weakest = int(np.argmax([chance.min() for chance in chances]))
-            if chances[weakest].min() < limit:
-                return chances
-            del bounds[weakest + 1]
-        return []
-
-    def chance(self, first: int, cut: int, stop: int) -> np.ndarray:
-        old, new = range(first, cut), range(cut, stop)
-        noise = self.noise.near(self.weeks, [first, cut, stop])
-        p = noise.p_values(self.sums.contrast(first, cut, cut, stop)[0], min(len(old), len(new)))
-        lasts = outlasts_blips(self.sums, noise, old, new)
-        lasts &= outlasts_blips(self.sums, noise, new, old)
-        return np.where(lasts, p, 1 + p) * self.multiplicity
+@inner
+def _chance(
+    weeks: Weeks, noise: Noise, multiplicity: np.ndarray, bounds: np.ndarray
+) -> tuple[int, float]:
+    """The leading facet and the chance of the step between two regimes."""
+    old, new = (bounds[0], bounds[1]), (bounds[1], bounds[2])
+    noise = no_less(noise, residuals(weeks, bounds, ROUGH).variance)
+    length, best, least = min(old[1] - old[0], new[1] - new[0]), 0, np.inf
+    for facet in range(len(multiplicity)):
+        chance = (
+            p_value(noise, facet, contrast(weeks, facet, old, new), length) * multiplicity[facet]
+        )
+        if chance < least and not (
+            outlasts_blips(weeks, noise, facet, old, new)
+            and outlasts_blips(weeks, noise, facet, new, old)
+        ):
+            chance += multiplicity[facet]
+        if chance < least:
+            best, least = facet, chance
+    return best, least

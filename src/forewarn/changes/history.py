@@ -17,6 +17,14 @@ def weekday_of(day: np.ndarray) -> np.ndarray:
     return (day + 3) % 7
 
 
+def _follows_gap(times: np.ndarray, gap: int) -> np.ndarray:
+    """Whether each is the first, or comes more than `gap` after the one before."""
+    follows = np.empty(len(times), bool)
+    follows[:1] = True
+    np.greater(times[1:] - times[:-1], gap, out=follows[1:])
+    return follows
+
+
 @dataclass(frozen=True)
 class Column:
     """One of the user's attribute columns: numbers, or codes into `labels`. NaN is empty."""
@@ -48,7 +56,7 @@ class History:
 
     @cached_property
     def opens_day(self) -> np.ndarray:
-        return np.diff(self.day, prepend=-1) > 0
+        return _follows_gap(self.day, 0)
 
     @cached_property
     def active_days(self) -> np.ndarray:
@@ -65,7 +73,7 @@ class History:
 
     @cached_property
     def opens_sitting(self) -> np.ndarray:
-        return np.diff(self.wall, prepend=self.wall[:1] - PAUSE - 1) > PAUSE
+        return _follows_gap(self.wall, PAUSE)
 
     def rows(self, days: range) -> slice:
         """The events of a span of days."""

@@ -2,17 +2,31 @@
 
 import numpy as np
 
-from forewarn.changes.evidence import Noise, Sums, rough_p_values
-from forewarn.changes.facets import Daily
+from forewarn.base.kernel import inner, kernel, lean, wide
+from forewarn.changes.evidence import (
+    ROUGH,
+    no_less,
+    no_peaks,
+    noise_of,
+    p_value,
+    peaks_of,
+    residuals,
+    rough_p_value,
+    with_bound,
+)  # fmt: skip
+from forewarn.changes.facets import Daily, Days
 from forewarn.changes.steps import (
     BASELINE,
     LASTING,
-    LEAST_ACTIVE_DAYS,
     Step,
+    enough_days_by,
+    note,
     onset,
     outlasts_blips,
+    room_for_steps,
+    steps_of,
 )  # fmt: skip
-from forewarn.changes.weeks import week_starts, weekly
+from forewarn.changes.weeks import Weeks, week_starts, weekly
 
 MEMORY = 104  # weeks that a look goes back
 _CHANCES = 170  # of a false step in a year of looks. Measured: see docs/benchmarks/changes.md
@@ -30,92 +44,118 @@ _REVIEW, _FAINT = 8, 1e-4  # weeks between searches, and the p-value that the fa
 
 
 def as_it_happens(daily: Daily, false_alarms: float) -> list[Step]:
-    steps: list[Step] = []
-    settled: list[int] = []  # the days on which regimes began, up to the last step
-    faint: list[int] = []  # and since then, as the last review saw it
-    active = np.cumsum(daily.activity > 0)
-    today = 7 * (BASELINE + LASTING)
-    review = 7 * (BASELINE + _OLDEST)
-    while today <= len(daily.observed):
-        step, wait = None, 7
-        if active[today - 1] >= LEAST_ACTIVE_DAYS:
-            if today >= review:
-                faint, review = _faint_start(daily, today, settled), today + 7 * _REVIEW
-            step, wait = _look(daily, today, settled + faint, false_alarms)
-        if step:
-            steps.append(step)
-            settled, faint = [*settled, *faint, step.start], []
+    return steps_of(daily, _replay(daily.days, daily.budget, float(false_alarms), _FAINT))
+
+
+@kernel
+def _replay(days: Days, budget: np.ndarray, limit: float, faintest: float) -> np.ndarray:
+    end, ready = len(days.observed), enough_days_by(days.activity)
+    found, steps = room_for_steps(end // 7), 0
+    # The days on which regimes began: `settled` up to the last step, then at most one faint one.
+    regimes, settled, known = np.zeros(end // 7 + 2, np.int64), 1, 1
+    today, review = wide(7 * (BASELINE + LASTING)), 7 * (BASELINE + _OLDEST)
+    while today < ready:
+        today += 7
+    while today <= end:
+        starts = week_starts(days.observed, wide(0), today, wide(MEMORY))
+        weeks = weekly(days, starts)
+        if today >= review:
+            faint = _faint_start(weeks, _recall(starts, regimes[:settled]), budget, faintest)
+            regimes[settled], known = starts[faint], settled + (faint > 0)
+            review = today + 7 * _REVIEW
+        bounds = _recall(starts, regimes[:known])
+        wait, cut, facet, chance = _look(days, weeks, starts, bounds, budget, limit)
+        if cut:
+            before, after = (starts[bounds[-2]], starts[cut]), (starts[cut], today)
+            start = onset(days, facet, before, after, (starts[cut - 2], starts[cut + 1]))
+            if today - start >= 7 * LASTING:
+                note(found[steps], regimes[known - 1], (start, today), today, facet, chance)
+                regimes[known], steps, wait = start, steps + 1, 7
+                settled = known = known + 1
         today += wait
-    return steps
+    return found[:steps]
 
 
-def _recall(daily: Daily, today: int, regimes: list[int]) -> tuple[np.ndarray, list[int]]:
-    """The first days of the weeks in memory, and which of those weeks begin a regime."""
-    starts = week_starts(daily.observed, today)[-MEMORY:]
-    return starts, sorted({0, *starts.searchsorted([day - 3 for day in regimes]).tolist()})
+@inner
+def _recall(starts: np.ndarray, regimes: np.ndarray) -> np.ndarray:
+    """The bounds, among the weeks in memory, of the regimes that began on these days."""
+    bounds, count, week = np.zeros(len(regimes) + 2, np.int64), 1, 0
+    for day in regimes:
+        while week < len(starts) - 1 and starts[week] < day - 3:
+            week += 1
+        if week > bounds[count - 1]:
+            bounds[count] = week
+            count += 1
+    bounds[count] = len(starts) - 1
+    return bounds[: count + 1]
 
 
-def _faint_start(daily: Daily, today: int, regimes: list[int]) -> list[int]:
-    """The day, if any, on which the last regime took a step that is now too old to report."""
-    starts, known = _recall(daily, today, regimes)
-    first, count = known[-1], len(starts)
-    cuts = np.arange(first + BASELINE, count - _OLDEST + 1)
-    if not len(cuts):
-        return []
-    weeks = weekly(daily, starts)
-    squares = Sums.of(weeks).contrast(first, cuts, cuts, count)
-    most, allowed = squares.max(0), _FAINT * daily.budget
-    rough = rough_p_values(weeks, [*known, count], most)
-    facet = (allowed / np.maximum(rough, 1e-300)).argmax()
-    if rough[facet] >= 10 * allowed[facet]:
-        return []
-    cut = cuts[squares[:, facet].argmax()]
-    p = Noise.of(weeks, [*known, cut, count]).p_values(most, min(cut - first, count - cut))
-    return [int(starts[cut])] if p[facet] < allowed[facet] else []
+@inner
+def _faint_start(weeks: Weeks, bounds: np.ndarray, budget: np.ndarray, faintest: float) -> int:
+    """The week in which the last regime took a step that is now too old to report, or 0."""
+    first, count, peaks = bounds[-2], bounds[-1], no_peaks(weeks)
+    if first + BASELINE > count - _OLDEST:
+        return 0
+    peaks_of(weeks, peaks, (first, count), (first + BASELINE, count - _OLDEST + 1))
+    rough, best, surest = residuals(weeks, bounds, ROUGH), wide(0), 0.0
+    for facet in range(len(budget)):
+        p = max(rough_p_value(rough, facet, peaks.squares[facet]), 1e-300)
+        if faintest * budget[facet] / p > surest:
+            best, surest = facet, faintest * budget[facet] / p
+    if surest <= 0.1:
+        return 0
+    cut = peaks.cuts[best]
+    noise = noise_of(weeks, with_bound(bounds, cut))
+    p = p_value(noise, best, peaks.squares[best], min(cut - first, count - cut))
+    return cut if p < faintest * budget[best] else 0
 
 
-def _look(daily: Daily, today: int, regimes: list[int], limit: float) -> tuple[Step | None, int]:
-    """The step that is sure by `today`, if any, and the days until the next look."""
-    starts, known = _recall(daily, today, regimes)
-    count = len(starts)
-    first = known[-1]
-    cuts = np.arange(max(first + LASTING, BASELINE, count - _OLDEST), count - LASTING + 1)
-    if not len(cuts):
-        return None, 7
-    weeks = weekly(daily, starts)
-    sums = Sums.of(weeks)
-    squares = sums.contrast(first, cuts, cuts, count)
-    best_cuts = cuts[squares.argmax(0)]
-    pace = daily.activity[starts[first] : today].sum() / (count - first)
-    looks = [_CHANCES * _penalty(count - cut, pace) for cut in best_cuts.tolist()]
-    allowed = limit * daily.budget / looks  # the p-value that each facet must reach
+@inner
+def _look(
+    days: Days, weeks: Weeks, starts: np.ndarray, bounds: np.ndarray, budget: np.ndarray,
+    limit: float,
+) -> tuple[int, int, int, float]:  # fmt: skip
+    """The days until the next look; and the week, facet and chance of a sure step, or week 0."""
+    first, count, peaks = bounds[-2], bounds[-1], no_peaks(weeks)
+    cuts = max(first + LASTING, max(wide(BASELINE), count - _OLDEST)), count - LASTING + 1
+    if cuts[0] >= cuts[1]:
+        return 7, 0, 0, 1.0
+    peaks_of(weeks, peaks, (first, count), cuts)
+    pace = 0.0
+    for day in range(starts[first], starts[count]):
+        pace += days.activity[day]
     # One measure of the noise turns most days away; the rest get one for each suspected start.
-    most = squares.max(0)
-    rough = rough_p_values(weeks, [*known, count], most)
-    suspects = rough < _WARM * allowed
+    rough, wait = residuals(weeks, bounds, ROUGH), 14
+    allowed = np.zeros(len(budget))  # the p-value that each facet must reach
+    suspected = np.zeros(count, np.int64)
+    for facet in range(len(budget)):
+        looks = _CHANCES * _penalty(count - peaks.cuts[facet], pace / (count - first))
+        allowed[facet] = limit * budget[facet] / looks
+        p = rough_p_value(rough, facet, peaks.squares[facet])
+        suspected[peaks.cuts[facet]] += p < _WARM * allowed[facet]
+        wait = wait if p > _COLD else 7
 
-    warm, sure = False, []
-    for cut in sorted(set(best_cuts[suspects].tolist())):
-        old, new = range(first, cut), range(cut, count)
-        noise = Noise.of(weeks, [*known, cut, count])
+    best_cut, best, least = 0, 0, np.inf
+    for cut in range(cuts[0], cuts[1]):
+        if not suspected[cut]:
+            continue
+        parted = with_bound(bounds, cut)
+        noise = noise_of(weeks, parted)
         if first:
-            noise = noise.near(weeks, [first, cut, count])
-        p = np.where(best_cuts == cut, noise.p_values(most, min(len(old), len(new))), 1)
-        warm |= (p < _WARM * allowed).any()
-        if (p < allowed).any():
-            facets = np.flatnonzero((p < allowed) & outlasts_blips(sums, noise, old, new))
-            sure += [(limit * p[facet] / allowed[facet], facet, cut) for facet in facets.tolist()]
-    if not sure:
-        return None, 1 if warm else 14 if rough.min() > _COLD else 7
-    least, facet, cut = min(sure)
-    since = max(regimes, default=0)
-    sides = range(starts[first], starts[cut]), range(starts[cut], today)
-    start = onset(daily, facet, *sides, range(starts[cut - 2], starts[cut + 1]))
-    if today - start < 7 * LASTING:
-        return None, 1
-    return Step.between(daily, (since, start, today), today, facet, least), 7
+            noise = no_less(noise, residuals(weeks, parted[-3:], ROUGH).variance)
+        for facet in range(len(budget)):
+            if peaks.cuts[facet] == cut:
+                p = p_value(noise, facet, peaks.squares[facet], min(cut - first, count - cut))
+                wait = 1 if p < _WARM * allowed[facet] else wait
+                chance = limit * p / allowed[facet]
+                if chance < min(limit, least) and outlasts_blips(
+                    weeks, noise, facet, (first, cut), (cut, count)
+                ):
+                    best_cut, best, least = cut, facet, chance
+    return wait, best_cut, best, least
 
 
+@lean
 def _penalty(age: int, pace: float) -> float:
     """How much more evidence a start `age` weeks back needs, at `pace` activity a week."""
     if age == LASTING:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.errors import ForewarnError
-from forewarn.changes.daytests import share_tests
+from forewarn.changes.daytests import p_same_share
 from forewarn.changes.history import History
 
 Motif = tuple[int, ...]
@@ -148,8 +148,8 @@ def motif_changes(
     for motif in candidates[:_MOST_TESTED]:
         held = [side.holding(motif) for side in sides]
         old, new = (float(each.mean()) for each in held)
-        holds = np.concatenate(held).astype(np.int64)
-        p = share_tests(np.arange(len(day)), day, len(before), 0 * holds, holds, (1, 2))[1].shift
+        holds = np.concatenate(held)
+        p = p_same_share(day, len(before), holds)
         if p * len(candidates) >= _LEVEL:
             continue
         chance = [np.mean([each.holding(motif) for each in side]) for side in shuffled]

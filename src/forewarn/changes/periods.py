@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forewarn.changes.branches import Coded
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.history import Column, History
 
@@ -13,6 +14,10 @@ WEEKDAY, DAY_SEGMENT = "weekday", "day_segment"
 
 def hours_of(segment: int) -> str:
     return f"{2 * segment:02}:00 to {2 * segment + 2:02}:00"
+
+
+_SEGMENTS = [f"{2 * segment:02}–{2 * segment + 2:02} h" for segment in range(12)]
+_IN_SEGMENTS = [f"from {hours_of(segment)}" for segment in range(12)]
 
 
 @dataclass(frozen=True)
@@ -26,14 +31,9 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Periods:
-    """Only observed days are numbered: those of the first period, and then those of the second."""
-
-    day: np.ndarray  # of each event
-    kind: np.ndarray
+    coded: Coded
     kinds: list[str]
     attributes: list[Attribute]  # weekday comes first
-    weekdays: np.ndarray  # of each day
-    split: int  # the first day of the second period
 
     @classmethod
     def of(cls, history: History, before: range, after: range, calendar: Calendar) -> "Periods":
@@ -42,28 +42,29 @@ class Periods:
         def both(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array[rows] for rows in sides])
 
-        seen = [history.seen(before), history.seen(after)]
-        number = np.zeros(len(history.observed), np.int64)
-        number[np.concatenate(seen)] = np.arange(len(seen[0]) + len(seen[1]))
+        earlier = history.seen(before)
+        seen = np.concatenate([earlier, history.seen(after)])
+        number = np.zeros(len(history.observed), np.uint32)
+        number[seen] = np.arange(len(seen))
         day, week = both(history.day), list(range(1, 8))
         attributes = [
             Attribute(
-                WEEKDAY, history.weekdays[day], week,
+                WEEKDAY, history.weekdays.astype(np.uint8)[day], week,
                 [calendar.weekday(each) for each in week], [calendar.on(each) for each in week],
             ),
-            Attribute(
-                DAY_SEGMENT, both(history.segment), list(range(12)),
-                [f"{2 * segment:02}–{2 * segment + 2:02} h" for segment in range(12)],
-                [f"from {hours_of(segment)}" for segment in range(12)],
-            ),
+            Attribute(DAY_SEGMENT, both(history.segment), list(range(12)), _SEGMENTS, _IN_SEGMENTS),
             *(
                 _attribute(name, Column(both(column.values), column.labels))
                 for name, column in history.columns.items()
             ),
         ]  # fmt: skip
         kind, kinds = _commonest(both(history.kind), history.kinds, MOST_KINDS, "other kinds")
-        weekdays = history.weekdays[np.concatenate(seen)]
-        return cls(number[day], kind, kinds, attributes, weekdays, len(seen[0]))
+        codes = np.array([each.codes for each in attributes], np.uint8)
+        widths = np.array([len(each.values) for each in attributes])
+        coded = Coded(
+            number[day], kind, codes, widths, len(kinds), history.weekdays[seen], len(earlier)
+        )
+        return cls(coded, kinds, attributes)
 
 
 def _commonest(
@@ -73,7 +74,7 @@ def _commonest(
     counts = np.bincount(codes, minlength=len(labels))
     used = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)].tolist()
     kept = sorted(used if len(used) <= most else used[: most - 1], key=labels.__getitem__)
-    new = np.full(len(labels), len(kept))
+    new = np.full(len(labels), len(kept), np.uint8)
     new[kept] = np.arange(len(kept))
     return new[codes], [labels[code] for code in kept] + [rest] * (len(used) > most)
 

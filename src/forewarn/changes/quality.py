@@ -18,12 +18,13 @@ LEAST_WINDOWS = 4  # two to score, one to grow the first tree on, and one to see
 
 def quality(periods: Periods, measure: Measure, criterion: Criterion) -> float:
     """How well the first period's tree names the kinds of the second's events."""
-    later = np.flatnonzero(periods.day >= periods.split)
-    if len(later) in (0, len(periods.day)):
+    coded = periods.coded
+    later = np.flatnonzero(coded.day >= coded.split)
+    if len(later) in (0, len(coded.day)):
         return np.nan
-    guess = np.zeros(len(periods.day), np.int64)
-    _predict(Place(periods, criterion).grow(BEFORE), later, guess)
-    guess, right = guess[later], guess[later] == periods.kind[later]
+    guess = np.zeros(len(coded.day), np.int64)
+    _predict(Place.root(periods, criterion).grow(BEFORE, {}), later, guess)
+    guess, right = guess[later], guess[later] == coded.kind[later]
     if measure == "accuracy":
         return float(right.mean())
     return float(np.mean([right[guess == kind].mean() for kind in np.unique(guess)]))

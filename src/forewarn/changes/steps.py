@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.changes.evidence import Noise, Sums
-from forewarn.changes.facets import FIRST_SHARE, Daily
+from forewarn.base.kernel import inner, lean
+from forewarn.changes.evidence import Noise, Span, contrast
+from forewarn.changes.facets import FIRST_SHARE, Daily, Days
+from forewarn.changes.weeks import Weeks
 
 LASTING = 4  # weeks. Anything shorter is a blip
 BASELINE = 8  # weeks of history before anything can be new
@@ -24,66 +26,105 @@ class Step(NamedTuple):
     p_value: float
     lasting: bool = True
 
-    @classmethod
-    def between(
-        cls, daily: Daily, days: tuple[int, int, int], detected: int, facet: int, p_value: float,
-        lasting: bool = True,
-    ) -> "Step":  # fmt: skip
-        """`days` holds where the old regime began, where the new one began, and where it stops."""
-        old, start, stop = map(int, days)
-        earlier = old + np.flatnonzero(daily.observed[old:start])[-COMPARED:]
-        later = start + np.flatnonzero(daily.observed[start:stop])[:COMPARED]
+
+def steps_of(daily: Daily, found: np.ndarray, lasting: bool = True) -> list[Step]:
+    """From the rows that a detector's kernel has filled with `note`."""
+    steps, observed = [], daily.days.observed
+    for *whole, p_value in found.tolist():
+        old, start, stop, detected, facet = map(int, whole)
+        earlier = old + observed[old:start].nonzero()[0][-COMPARED:]
+        later = start + observed[start:stop].nonzero()[0][:COMPARED]
         before = range(int(earlier.min(initial=start)), int(earlier.max(initial=old)) + 1)
         after = range(start, int(later.max(initial=start)) + 1)
-        return cls(start, before, after, int(detected), daily.names[facet], float(p_value), lasting)
+        steps.append(Step(start, before, after, detected, daily.names[facet], p_value, lasting))
+    return steps
 
 
-def outlasts_blips(sums: Sums, noise: Noise, usual: range, new: range) -> np.ndarray:
-    """By facet: do all the `new` weeks explain more than any two or three of them would alone?"""
-    whole = sums.contrast(usual.start, usual.stop, new.start, new.stop)[0]
-    holds = np.ones(len(whole), bool)
-    if len(new) > 2 * len(usual):
-        return holds  # the mean of the few is too unsure to measure single weeks against
+@inner
+def room_for_steps(most: int) -> np.ndarray:
+    return np.zeros((most, 6))
+
+
+@lean
+def note(row: np.ndarray, since: int, days: Span, detected: int, facet: int, p: float) -> None:
+    """A regime that spans `days`, after one that began on the day `since`."""
+    row[0], row[1], row[2], row[3], row[4], row[5] = since, days[0], days[1], detected, facet, p
+
+
+@lean
+def enough_days_by(activity: np.ndarray) -> int:
+    """The first day that has enough active days before it."""
+    day = active = 0
+    while day < len(activity) and active < LEAST_ACTIVE_DAYS:
+        active += activity[day] > 0
+        day += 1
+    return day + (active < LEAST_ACTIVE_DAYS)
+
+
+@inner
+def outlasts_blips(weeks: Weeks, noise: Noise, facet: int, usual: Span, new: Span) -> bool:
+    """Do all the `new` weeks explain more than any two or three of them would alone?"""
+    if new[1] - new[0] > 2 * (usual[1] - usual[0]):
+        return True  # the mean of the few is too unsure to measure single weeks against
+    whole = contrast(weeks, facet, usual, new)
     # A lone share, such as a goal's, is often near 0, where the root makes much of a few days.
-    lone = np.diff(sums.edges) == 1
-    lone[:FIRST_SHARE] = False
-    for length, margin in ((2, 2 * noise.variance / noise.dimensions), (3, lone * whole / 10)):
-        firsts = np.arange(new.start, new.stop - length + 1)
-        blip = sums.contrast(usual.start, usual.stop, firsts, firsts + length).max(0)
-        holds &= whole >= blip + margin
-    # The weeks on either side of a pause are lopsided alike, and the pause itself says nothing.
-    heard = np.cumsum(np.diff(sums.weights, axis=0, prepend=0) > 0, 0)
-    for length in range(LASTING, min(LASTING + 2, len(new) + 1)):
-        firsts = np.arange(new.start, new.stop - length + 1)
-        brief = heard[firsts + length] - heard[firsts] < LASTING
-        if np.any(brief):
-            blips = sums.contrast(usual.start, usual.stop, firsts, firsts + length)
-            holds &= whole > (blips * brief).max(0)
-    return holds
+    lone = facet >= FIRST_SHARE and weeks.edges[facet + 1] - weeks.edges[facet] == 1
+    for length in range(2, LASTING + 2):
+        margin = 2 * noise.variance[facet] / noise.dimensions[facet] if length == 2 else 0.0
+        margin += whole / 10 if lone and length == 3 else 0.0
+        for first in range(new[0], new[1] - length + 1):
+            # The weeks on either side of a pause are lopsided alike, and the pause says nothing.
+            heard = 0
+            for week in range(first, first + length):
+                heard += weeks.weights[week, facet] > 0
+            if heard < LASTING:
+                blip = contrast(weeks, facet, usual, (first, first + length))
+                if whole < blip + margin or (whole == blip and length >= LASTING):
+                    return False
+    return True
 
 
-def onset(daily: Daily, facet: int, before: range, after: range, within: range) -> int:
+@inner
+def onset(days: Days, facet: int, before: Span, after: Span, within: Span) -> int:
     """The day in `within` that best parts days like those `before` from days like those `after`."""
-    days = np.arange(within.start, within.stop)
-    sides = [
-        side.start + np.flatnonzero(daily.observed[side.start : side.stop])
-        for side in (before, after)
-    ]
+    old, new = _typical(days, facet, before), _typical(days, facet, after)
+    best, cost, least = within[0], 0.0, 0.0
+    for day in range(within[0], within[1]):
+        # Where days say nothing, the latest of the equal choices is the first to show the change.
+        if cost <= least:
+            best, least = day, cost
+        if not days.observed[day]:
+            continue
+        if facet < FIRST_SHARE:
+            was, now = old[day % 7], new[day % 7]
+            cost += (now - was) * (np.sqrt(days.activity[day]) - (was + now) / 2)
+            continue
+        first = days.edges[facet - FIRST_SHARE]
+        total = days.running[day + 1, first + len(old)] - days.running[day, first + len(old)]
+        for column in range(len(old)):
+            count = days.running[day + 1, first + column] - days.running[day, first + column]
+            middle = (old[column] + new[column]) / 2
+            direction = (new[column] - old[column]) / (1 if days.signed[facet] else middle + 0.01)
+            cost += (count - total * middle) * direction
+    return best
+
+
+@inner
+def _typical(days: Days, facet: int, span: Span) -> np.ndarray:
+    """The root of each weekday's activity, or the share of each of the facet's columns."""
     if facet < FIRST_SHARE:
-        level = np.sqrt(daily.activity)
-        old, new = (
-            np.bincount(side % 7, level[side], 7) / np.bincount(side % 7, minlength=7).clip(1)
-            for side in sides
+        levels, seen = np.zeros(7), np.zeros(7)
+        for day in range(span[0], span[1]):
+            if days.observed[day]:
+                levels[day % 7] += np.sqrt(days.activity[day])
+                seen[day % 7] += 1
+        for weekday in range(7):
+            levels[weekday] /= max(seen[weekday], 1.0)
+        return levels
+    first, last = days.edges[facet - FIRST_SHARE], days.edges[facet - FIRST_SHARE + 1] - 1
+    early, late, shares = days.running[span[0]], days.running[span[1]], np.zeros(last - first)
+    for column in range(first, last):
+        shares[column - first] = (late[column] - early[column]) / max(
+            late[last] - early[last], 1e-9
         )
-        lean = (new - old)[days % 7] * (level[days] - (old + new)[days % 7] / 2)
-    else:
-        share = facet - FIRST_SHARE
-        counts = daily.counts[:, daily.edges[share] : daily.edges[share + 1]]
-        totals = daily.totals[:, share]
-        old, new = (counts[side].sum(0) / max(totals[side].sum(), 1e-9) for side in sides)
-        middle = (old + new) / 2
-        direction = (new - old) / (1 if daily.signed[facet] else middle + 0.01)
-        lean = (counts[days] - totals[days, None] * middle) @ direction
-    # Where days say nothing, the latest of the equal choices is the first to show the change.
-    cost = np.r_[0, np.cumsum(lean * daily.observed[days])[:-1]]
-    return int(days[len(cost) - 1 - cost[::-1].argmin()])
+    return shares

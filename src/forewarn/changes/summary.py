@@ -9,7 +9,7 @@ from forewarn.changes.goals import GOAL
 from forewarn.changes.history import History
 from forewarn.changes.periods import DAY_SEGMENT, MOST_KINDS
 from forewarn.changes.steps import Step
-from forewarn.changes.trees import Place
+from forewarn.changes.trees import AFTER, BEFORE, Place
 
 _SURE = 1e-4  # the p-value at which the trees may add a sentence
 _LEAST_EVENTS = 30
@@ -24,7 +24,7 @@ def opening(step: Step, first_day: int, calendar: Calendar) -> str:
 
 def what_changed(history: History, step: Step, comparison: Comparison) -> str:
     root = comparison.root
-    if not root.counts.sum(1).all() or step.facet in ("volume", GOAL):
+    if not all(root.events) or step.facet in ("volume", GOAL):
         said = [sentences.volume(root)]
     elif step.facet == "mix":
         said = [sentences.mix(root)]
@@ -33,17 +33,17 @@ def what_changed(history: History, step: Step, comparison: Comparison) -> str:
     else:
         name = DAY_SEGMENT if step.facet == "time_of_day" else step.facet
         said = _movers(root, [each.name for each in root.periods.attributes].index(name))
-    more = _from_trees(step, comparison)
-    if more and len(said) == 1 and more.partition(": ")[0] != said[0].partition(": ")[0]:
+    more = _from_trees(step, comparison) if len(said) == 1 else None
+    if more and more.partition(": ")[0] != said[0].partition(": ")[0]:
         said.append(more)
     return "; ".join(map(sentences.continuing, said))
 
 
 def _from_trees(step: Step, comparison: Comparison) -> str | None:
     """The leading difference, if it is of another sort or narrows down where the change lies."""
-    if not comparison.differences or comparison.root.counts.sum(1).min() < _LEAST_EVENTS:
+    if min(comparison.root.events) < _LEAST_EVENTS or not comparison.differences:
         return None
-    leading, (before, after) = comparison.differences[0], comparison.trees
+    leading, (before, after) = comparison.differences[0], map(comparison.root.node, (BEFORE, AFTER))
     other = comparison.facet(leading) != step.facet and leading.p_value < _SURE
     if other and leading.kind == "mix" and not leading.path:
         return sentences.mix(comparison.root, with_total=False)
@@ -54,16 +54,15 @@ def _from_trees(step: Step, comparison: Comparison) -> str | None:
 
 def _movers(root: Place, attribute: int) -> list[str]:
     """The values whose share of the events rose most and fell most."""
-    counts = root.by(attribute)[0].sum(2)
+    counts = root.by(attribute).sum(2)
     if attribute == 0:
-        sides = np.split(root.periods.weekdays, [root.periods.split])
+        sides = np.split(root.periods.coded.weekdays, [root.periods.coded.split])
         counts = counts / np.maximum([np.bincount(side, minlength=7) for side in sides], 1)
     old, new = np.sqrt(counts / counts.sum(1, keepdims=True))
     moves = (new - old) * np.sqrt(new + old)
     codes = sorted({int(moves.argmax()), int(moves.argmin())}, key=lambda code: -abs(moves[code]))
     said = []
-    for code in codes:
-        place = root.branch(attribute, code)
+    for code, place in zip(codes, root.branches(attribute, codes), strict=True):
         before, after = sentences.daily_rates(place).sum(1)
         # A share can fall only because another rose.
         if (after - before) * moves[code] > 0 and max(before, after) > 1.25 * min(before, after):

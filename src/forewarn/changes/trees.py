@@ -1,30 +1,26 @@
 """Multiway trees that predict the kind of event, with splits that hold across days."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
-from scipy.special import xlogy
 
-from forewarn.changes.daytests import Tests, rate_tests, share_tests
+from forewarn.changes.branches import DEEPEST, Branches, by_code, measure
 from forewarn.changes.periods import Attribute, Periods
 
 Criterion = Literal["gain", "gain-ratio", "gini"]
 Path = tuple[tuple[int, int], ...]  # from the root: each attribute's index, and its value's code
 BEFORE, AFTER = 0, 1
 
-DEEPEST = 3
 _SUPPORT = 0.002  # the p-value that a split must reach
 _LEAST_EVENTS = 10
-_TWO_WEEKS = 14  # days in which every weekday comes twice
 
 
 def _entropy(counts: np.ndarray) -> np.ndarray:
     """In bits, times the number of events, along the last axis."""
     total = counts.sum(-1)
-    return (xlogy(total, total) - xlogy(counts, counts).sum(-1)) / np.log(2)
+    return total * np.log2(np.maximum(total, 1)) - (counts * np.log2(np.maximum(counts, 1))).sum(-1)
 
 
 def _gini(counts: np.ndarray) -> np.ndarray:
@@ -78,97 +74,84 @@ class Place:
     """The events of both periods at the end of a path, and what can be said about them."""
 
     def __init__(
-        self,
-        periods: Periods,
-        criterion: Criterion,
-        path: Path = (),
-        rows: np.ndarray | None = None,
-    ) -> None:
-        self.periods, self.criterion, self.path = periods, criterion, path
-        self.rows = np.arange(len(periods.day)) if rows is None else rows
-        self.open = [each for each in range(len(periods.attributes)) if each not in dict(path)]
-        self._tests: dict[int, tuple[np.ndarray, Tests]] = {}
-        # Days are compared within their weekday, where there are enough of them.
-        weekday, split = dict(path).get(0), periods.split
-        self.short = min(split, len(periods.weekdays) - split) < _TWO_WEEKS
-        self.strata = periods.weekdays * (not self.short)
-        if weekday is not None:
-            self.strata = np.where(periods.weekdays == weekday, 0, -1)
-        exposed = self.strata >= 0
-        self.days = np.count_nonzero(exposed[:split]), np.count_nonzero(exposed[split:])
+        self, periods: Periods, criterion: Criterion, path: Path, rows: np.ndarray,
+        tables: np.ndarray, tests: list[list[float]], p_values: list[float], days: list[int],
+        events: list[int],
+    ) -> None:  # fmt: skip
+        """The arguments after `rows` are its own of `Branches`."""
+        self.periods, self.criterion, self.path, self.rows = periods, criterion, path, rows
+        self._tables, self.tests, self.days, self.events = tables, tests, days, events
+        self.p_volume, self.p_mix = p_values
+        asked = dict(path)
+        # The attributes on which it may split.
+        self.open = [
+            each for each in range(len(tests)) if each not in asked and len(path) < DEEPEST
+        ]
 
-    def branch(self, attribute: int, code: int) -> "Place":
-        rows = self.rows[self.periods.attributes[attribute].codes[self.rows] == code]
-        return Place(self.periods, self.criterion, (*self.path, (attribute, code)), rows)
+    @staticmethod
+    def root(periods: Periods, criterion: Criterion) -> "Place":
+        rows = np.arange(len(periods.coded.day), dtype=np.uint32)
+        return _places(periods, criterion, [()], rows, [(0, len(rows))])[0]
 
-    def _shares(
-        self, group: np.ndarray, category: np.ndarray, shape: tuple[int, int]
-    ) -> tuple[np.ndarray, Tests]:
-        return share_tests(self.rows, self.periods.day, self.periods.split, group, category, shape)
+    def branches(self, attribute: int, codes: Sequence[int]) -> list["Place"]:
+        coded = self.periods.coded
+        rows, offsets = by_code(self.rows, coded.codes[attribute], coded.widths[attribute])
+        paths, edges = [(*self.path, (attribute, code)) for code in codes], offsets.tolist()
+        spans = [(edges[code], edges[code + 1]) for code in codes]
+        return _places(self.periods, self.criterion, paths, rows, spans)
 
-    def by(self, attribute: int) -> tuple[np.ndarray, Tests]:
-        """Counts by period, value and kind, and how the mix of kinds depends on those."""
-        if attribute not in self._tests:
-            by, periods = self.periods.attributes[attribute], self.periods
-            shape = len(by.values), len(periods.kinds)
-            self._tests[attribute] = self._shares(by.codes, periods.kind, shape)
-        return self._tests[attribute]
+    def by(self, attribute: int) -> np.ndarray:
+        """Counts by period, value and kind."""
+        return self._tables[attribute, :, : self.periods.coded.widths[attribute]]
 
-    @cached_property
+    @property
     def counts(self) -> np.ndarray:
         """By period and kind."""
-        return self.by(0)[0].sum(1)
-
-    @cached_property
-    def _one_group(self) -> np.ndarray:
-        return np.zeros(len(self.periods.day), np.int64)
-
-    @cached_property
-    def _rate_tests(self) -> tuple[float, float]:
-        daily = np.bincount(self.periods.day[self.rows], minlength=len(self.strata))
-        return rate_tests(daily, self.periods.split, self.strata)
-
-    @property
-    def p_volume(self) -> float:
-        return self._rate_tests[0]
-
-    @property
-    def p_mix(self) -> float:
-        if not self.short:
-            return self.by(0)[1].shift
-        return self._shares(self._one_group, self.periods.kind, (1, len(self.periods.kinds)))[
-            1
-        ].shift
-
-    def p_spread(self, attribute: int) -> float:
-        """That events are spread over the attribute's values as they were."""
-        if attribute == 0:
-            return self._rate_tests[1]
-        by = self.periods.attributes[attribute]
-        return self._shares(self._one_group, by.codes, (1, len(by.values)))[1].shift
+        return self._tables[0].sum(1)
 
     def gain(self, attribute: int, side: int) -> float:
-        return improvement(self.by(attribute)[0][side], self.criterion)
+        return improvement(self.by(attribute)[side], self.criterion)
 
     def best_split(self, side: int) -> int | None:
-        if len(self.path) >= DEEPEST or self.counts[side].sum() < _LEAST_EVENTS:
+        if not self.open or self.events[side] < _LEAST_EVENTS:
             return None
-        supported = [each for each in self.open if self.by(each)[1][side] < _SUPPORT]
-        return max(supported, key=lambda each: self.gain(each, side), default=None)
+        supported = [each for each in self.open if self.tests[each][side] < _SUPPORT]
+        if len(supported) > 1:
+            return max(supported, key=lambda each: self.gain(each, side))
+        return supported[0] if supported else None
 
     def node(self, side: int, attribute: int | None = None) -> Node:
         """One period's node, without its branches yet."""
-        node = Node(self.counts[side], int(self.days[side]))
+        node = Node(self.counts[side], self.days[side])
         if attribute is not None:
             node.attribute = self.periods.attributes[attribute]
             node.improvement = self.gain(attribute, side)
         return node
 
-    def grow(self, side: int) -> Node:
-        """One period's tree from here down."""
-        attribute = self.best_split(side)
+    def grow(self, side: int, settled: Mapping[Path, int | None]) -> Node:
+        """One period's tree from here down. It takes the best split where none is `settled`."""
+        attribute = settled[self.path] if self.path in settled else self.best_split(side)
         node = self.node(side, attribute)
         if attribute is not None:
-            for code in np.flatnonzero(self.by(attribute)[0][side].sum(1)).tolist():
-                node.branches[code] = self.branch(attribute, code).grow(side)
+            codes = np.flatnonzero(self.by(attribute)[side].sum(1)).tolist()
+            for code, branch in zip(codes, self.branches(attribute, codes), strict=True):
+                node.branches[code] = branch.grow(side, settled)
         return node
+
+
+def _places(
+    periods: Periods, criterion: Criterion, paths: Sequence[Path], rows: np.ndarray,
+    spans: list[tuple[int, int]],
+) -> list[Place]:  # fmt: skip
+    """Each has a path, and a span of `rows`."""
+    codes = np.full((len(paths), len(periods.attributes)), -1)
+    for index, path in enumerate(paths):
+        for attribute, code in path:
+            codes[index, attribute] = code
+    tables, *figures = Branches(*measure(periods.coded, rows, np.array(spans), codes))
+    return [
+        Place(periods, criterion, path, rows[first:stop], *own)
+        for path, (first, stop), *own in zip(
+            paths, spans, tables, *(each.tolist() for each in figures), strict=True
+        )
+    ]

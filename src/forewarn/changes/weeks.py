@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import inner, kernel
-from forewarn.changes.facets import FIRST_SHARE, VOLUME, WEEKDAY, Daily
+from forewarn.base.kernel import inner, kernel, lean
+from forewarn.changes.facets import FIRST_SHARE, VOLUME, WEEKDAY, Days
 
 LEAST_DAYS = 4  # a week with fewer observed days is passed over
 FIRST_SHARE_COLUMN = 8  # after one column of volume and seven of weekdays
@@ -17,67 +17,63 @@ _VOLUME_SLACK, _SHARE_SLACK = 0.03, 0.01
 class Weeks(NamedTuple):
     values: np.ndarray  # week by column, in units of the column's week-to-week noise
     weights: np.ndarray  # week by facet: less for thin weeks, 0 for no information
+    # Running totals of both, from which any stretch's mean takes one subtraction.
+    value_sums: np.ndarray
+    weight_sums: np.ndarray
     edges: np.ndarray  # where the columns of each facet begin, and the last ones end
-    starts: np.ndarray  # the first day of each week
     signed: np.ndarray  # by facet
 
 
-def week_starts(observed: np.ndarray, stop: int) -> np.ndarray:
-    """The first days of the usable weeks, counted back from the day `stop`."""
-    seen = observed[stop % 7 : stop].reshape(-1, 7).sum(1)
-    return np.arange(stop % 7, stop, 7)[seen >= LEAST_DAYS]
-
-
-def weekly(daily: Daily, starts: np.ndarray) -> Weeks:
-    arrays = daily.activity, daily.observed, daily.running, daily.edges, daily.signed
-    return Weeks(*_weekly(*arrays, starts), starts, daily.signed)
-
-
 @kernel
-def _weekly(
-    activity: np.ndarray,
-    observed: np.ndarray,
-    running: np.ndarray,
-    share_edges: np.ndarray,
-    signed: np.ndarray,
-    starts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    weeks, facets, columns = len(starts), len(signed), share_edges[-1]
+def week_starts(observed: np.ndarray, since: int, stop: int, most: int) -> np.ndarray:
+    """The first days of the last `most` usable weeks between two days, and then the day `stop`."""
+    first = min(most, stop // 7)
+    starts = np.zeros(first + 1, np.int64)
+    starts[first] = stop
+    for start in range(stop - 7, since - 1, -7):
+        if not first:
+            break
+        seen = 0
+        for day in range(start, start + 7):
+            seen += observed[day]
+        if seen >= LEAST_DAYS:
+            first -= 1
+            starts[first] = start
+    return starts[first:]
+
+
+@inner
+def weekly(days: Days, starts: np.ndarray) -> Weeks:
+    """For `starts` as `week_starts` gives them."""
+    weeks, facets = len(starts) - 1, len(days.signed)
     edges = np.zeros(facets + 1, np.int64)
     edges[WEEKDAY] = 1
-    for share in range(len(share_edges)):
-        edges[FIRST_SHARE + share] = FIRST_SHARE_COLUMN + share_edges[share]
-    values, sizes = np.zeros((weeks, edges[-1])), np.zeros((weeks, facets))
-    for week in range(weeks):
-        first, stop = running[starts[week]], running[starts[week] + 7]
-        for column in range(columns):
-            values[week, FIRST_SHARE_COLUMN + column] = stop[column] - first[column]
-        for share in range(facets - FIRST_SHARE):
-            sizes[week, FIRST_SHARE + share] = stop[columns + share] - first[columns + share]
-    _add_activity(activity, observed, starts, values, sizes)
-
-    weights = np.zeros((weeks, facets))
+    for share in range(len(days.edges)):
+        edges[FIRST_SHARE + share] = FIRST_SHARE_COLUMN + days.edges[share] - share
+    values, weights = np.zeros((weeks, edges[-1])), np.zeros((weeks, facets))
+    _add_activity(days.activity, days.observed, starts[:-1], values, weights)
+    _add_shares(days, starts[:-1], edges, values, weights)
+    scales = np.zeros(edges[-1])
+    value_sums, weight_sums = np.zeros((weeks + 1, edges[-1])), np.zeros((weeks + 1, facets))
+    result = Weeks(values, weights, value_sums, weight_sums, edges, days.signed)
     for facet in range(facets):
-        usual = 1e-9
-        for week in range(weeks):
-            usual += sizes[week, facet] / weeks
-        for week in range(weeks):
-            size = sizes[week, facet]
-            if facet == VOLUME:
-                weights[week, facet] = size
-                # The root steadies the noise of counts, and still has room for silence.
-                values[week, 0] = 2 * np.sqrt(values[week, 0])
-            elif size > 0:
-                # Thin weeks are noisy, but a crowded week is no surer than its mood.
-                weights[week, facet] = 2 * size / (size + usual)
-                row = values[week, edges[facet] : edges[facet + 1]]
-                for column in range(len(row)):
-                    row[column] /= size
-                if not signed[facet]:  # under the root, rare and common are equally noisy
-                    for column in range(len(row)):
-                        row[column] = np.sqrt(row[column] + 0.4 / usual)
-        _standardise(values, weights, facet, edges[facet], edges[facet + 1])
-    return values, weights, edges
+        _take_roots(result, facet)
+        _standardise(result, facet, scales[edges[facet] : edges[facet + 1]])
+    return result
+
+
+@lean
+def _add_shares(
+    days: Days, starts: np.ndarray, edges: np.ndarray, values: np.ndarray, sizes: np.ndarray
+) -> None:
+    for week in range(len(starts)):
+        for share in range(len(days.edges) - 1):
+            own, facet = slice(days.edges[share], days.edges[share + 1]), FIRST_SHARE + share
+            first, stop = days.running[starts[week], own], days.running[starts[week] + 7, own]
+            row = values[week, edges[facet] : edges[facet + 1]]
+            for column in range(len(row)):
+                row[column] = stop[column] - first[column]
+            sizes[week, facet] = stop[-1] - first[-1]
 
 
 @inner
@@ -115,34 +111,65 @@ def _add_activity(
             sizes[week, VOLUME], sizes[week, WEEKDAY] = covered, whole
 
 
-@inner
-def _standardise(
-    values: np.ndarray, weights: np.ndarray, facet: int, first: int, stop: int
-) -> None:
+@lean
+def _take_roots(weeks: Weeks, facet: int) -> None:
+    """Turn a facet's counts into root shares, and its weeks' sizes into weights."""
+    values, weights = weeks.values, weeks.weights
+    if facet == VOLUME:
+        for week in range(len(values)):
+            # The root steadies the noise of counts, and still has room for silence.
+            values[week, 0] = 2 * np.sqrt(values[week, 0])
+        return
+    usual = 0.0
+    for week in range(len(values)):
+        usual += weights[week, facet]
+    usual = usual / len(values) + 1e-9
+    for week in range(len(values)):
+        size = weights[week, facet]
+        if size > 0:
+            # Thin weeks are noisy, but a crowded week is no surer than its mood.
+            weights[week, facet] = 2 * size / (size + usual)
+            row, part = values[week, weeks.edges[facet] : weeks.edges[facet + 1]], 1 / size
+            if weeks.signed[facet]:
+                for column in range(len(row)):
+                    row[column] *= part
+            else:  # under the root, rare and common are equally noisy
+                for column in range(len(row)):
+                    row[column] = np.sqrt(row[column] * part + 0.4 / usual)
+
+
+@lean
+def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> None:
     """Scale a facet's columns by their moves from week to week, which a lasting change spares."""
-    width = stop - first
-    scales = np.zeros(width)
+    values, weights = weeks.values, weeks.weights
+    own, width = slice(weeks.edges[facet], weeks.edges[facet + 1]), len(scales)
     moves, previous = 0, -1
     for week in range(len(values)):
         weight = weights[week, facet]
         if weight > 0:
             if previous >= 0:
                 moves += 1
-                weight = 1 / (1 / weight + 1 / weights[previous, facet])
-                now, last = values[week, first:stop], values[previous, first:stop]
+                weight *= weights[previous, facet] / (weight + weights[previous, facet])
+                now, last = values[week, own], values[previous, own]
                 for column in range(width):
-                    scales[column] += weight * (now[column] - last[column]) ** 2
+                    move = now[column] - last[column]
+                    scales[column] += weight * move * move
             previous = week
     total = squares = 1e-300
     for column in range(width):
         scales[column] /= max(moves, 1)
         total += scales[column]
-        squares += scales[column] ** 2
+        squares += scales[column] * scales[column]
     # Rare columns borrow noise from the common ones, or one odd event would look huge.
-    floor = 2 * squares / total + (_VOLUME_SLACK if facet == VOLUME else _SHARE_SLACK) ** 2
+    slack = _VOLUME_SLACK if facet == VOLUME else _SHARE_SLACK
+    floor = 2 * squares / total + slack * slack
     for column in range(width):
         scales[column] = 1 / np.sqrt(scales[column] + floor)
     for week in range(len(values)):
-        now = values[week, first:stop]
+        weight, row = weights[week, facet], values[week, own]
+        last, now = weeks.value_sums[week, own], weeks.value_sums[week + 1, own]
+        weeks.weight_sums[week + 1, facet] = weeks.weight_sums[week, facet] + weight
         for column in range(width):
-            now[column] *= scales[column]
+            row[column] *= scales[column]
+        for column in range(width):
+            now[column] = last[column] + weight * row[column]
