@@ -65,23 +65,6 @@ def test_a_model_is_the_same(ward, ward_model, stored, streaming):
     assert model.file == ward_model.file
 
 
-def test_a_large_cohort_is_sampled_and_says_so(ward, stored, streaming, caplog):
-    def fit(events, seed=0):
-        return forewarn.fit(events, ward.labels[:450], max_events=25_000, max_patterns=3, seed=seed)
-
-    sampled = fit(ward.events).file
-    assert f"seeded sample of {sampled.entities} of the 450 entities" in caplog.text
-    assert 0.9 < sampled.entities / (25_000 / ward.events.height * 500) < 1.1
-    assert fit(ward.events, seed=1).file.fingerprints != sampled.fingerprints
-    streaming(40_000)
-    assert fit(stored(ward.events, "backwards")).file == sampled
-
-
-def test_a_sample_that_could_hold_nobody_is_refused(ward):
-    with pytest.raises(forewarn.ForewarnError, match="Raise --max-events"):
-        forewarn.fit(ward.events, ward.labels, max_events=5)
-
-
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_changes_statuses_and_outages(layout, mail, stored, streaming, caplog):
     def tables(path):

@@ -51,18 +51,17 @@ class Study(NamedTuple):
         periods = read_stays(stays, events, reading)
         return cls(read_goal(target, events, reading), periods, ignore, trust)
 
-    @property
-    def entities(self) -> pl.Series | None:
-        """Those that can have instances, unless all can."""
-        table = self.stays if self.goal.task else self.goal.table
-        return None if table is None else table["entity"]
-
     def of(self, names: pl.Series) -> "Study":
         kept = pl.col("entity").is_in(names.implode())
         table, stays = (
             None if own is None else own.filter(kept) for own in (self.goal.table, self.stays)
         )
         return self._replace(goal=self.goal._replace(table=table), stays=stays)
+
+    def check(self, cohort: Cohort) -> Cohort:
+        check_enough(cohort)
+        check_not_given_away(cohort, self.trust)
+        return cohort
 
     def cohort(self, events: Events) -> Cohort:
         periods = None if self.stays is None else stays_of(self.stays, events)
@@ -71,16 +70,8 @@ class Study(NamedTuple):
         used = {
             key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
         }
-        cohort = Cohort(
-            replace(records, channels=used),
-            truth.instances,
-            truth.labels,
-            events.clock,
-            truth.onset,
-        )
-        check_enough(cohort)
-        check_not_given_away(cohort, self.trust)
-        return cohort
+        records = replace(records, channels=used)
+        return Cohort(records, truth.instances, truth.labels, events.clock, truth.onset)
 
 
 def truth_of(goal: Goal, events: Events, stays: Periods | None) -> Truth:

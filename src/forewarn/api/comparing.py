@@ -44,7 +44,8 @@ def compare(
     if folds not in range(2, LEAST_ENTITIES + 1):
         raise ForewarnError(f"--folds must be from 2 to {LEAST_ENTITIES}, not {folds}.")
     table, target = read_events(events, **reading), Target(labels, outcomes, horizon, every)
-    cohort = Study.read(table, target, stays, ignore, trust, reading).cohort(table)
+    study = Study.read(table, target, stays, ignore, trust, reading)
+    cohort = study.check(study.cohort(table))
     check_ranges(cohort.records, ranges or {})
     gap = gap_for(max_gap, table, cohort.records, cohort.instances)
     search = Search(gap, min_support, max_size, delta, max_memory)

@@ -11,7 +11,7 @@ from forewarn.api.cohorts import Study
 from forewarn.api.inputs import positive_duration
 from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
-from forewarn.api.sampling import MAX_EVENTS, sampled_entities
+from forewarn.api.sampling import MAX_EVENTS, Sample, sample_of
 from forewarn.api.targets import Target
 from forewarn.base.clock import Duration, in_ticks
 from forewarn.base.errors import ForewarnError
@@ -22,8 +22,10 @@ from forewarn.events.shards import open_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.alarms import Budget, set_alarm
 from forewarn.risk.assembly import model_file
+from forewarn.risk.cohort import Cohort
 from forewarn.risk.default.learner import MAX_PATTERNS, Settings, fit_default
 from forewarn.risk.paper import Recipe, fit_paper
+from forewarn.risk.scorecard import Learned
 from forewarn.risk.stored import ModelFile
 from forewarn.states.bands import Ranges, check_ranges
 
@@ -89,22 +91,20 @@ def fit(
         settings = Settings(most, memory, ranges or {}, seed)
         method = _Method(preset, settings, max_gap, paper, Budget(alarm_rate, sensitivity, quiet))
         study = Study.read(outline, target, stays, ignore, trust, reading)
-        if (names := sampled_entities(shards, study.entities, max_events, seed)) is not None:
-            shards, study = shards.of(names), study.of(names)
-        return Model(shards.fold(partial(_learn, study, method), "Learning"))
+        if sample := sample_of(shards, study, max_events, seed):
+            shards, study = shards.of(sample.entities), study.of(sample.entities)
+        return Model(shards.fold(partial(_learn, study, method, sample), "Learning"))
 
 
-def _learn(study: Study, method: _Method, events: Events) -> ModelFile:
-    cohort, settings, task = study.cohort(events), method.settings, study.goal.task
-    check_ranges(cohort.records, settings.ranges)
-    # Sums depend on how BLAS splits them among threads.
-    with threadpool_limits(1, "blas"):
-        if method.preset == "paper":
-            gap = gap_for(method.max_gap, events, cohort.records, cohort.instances)
-            recipe = Recipe(Search(gap, **method.search), settings.ranges)
-            learned = fit_paper(cohort, recipe, settings.seed)
-        else:
-            learned = fit_default(cohort, settings)
+def _learn(study: Study, method: _Method, sample: Sample | None, events: Events) -> ModelFile:
+    everyone, task = study.cohort(events), study.goal.task
+    if sample is None:
+        cohort = study.check(everyone)
+        learned = _patterns(method, cohort, events)
+    else:
+        fair = sample.fair_part(everyone, events)
+        cohort, used = study.check(everyone.take(fair)), fair | everyone.labels
+        learned = sample.unboosted(_patterns(method, everyone.take(used), events), fair[used])
     alarm = None
     if learned.scorecard.patterns:
         ahead = in_ticks(task.horizon) if task else None
@@ -115,6 +115,18 @@ def _learn(study: Study, method: _Method, events: Events) -> ModelFile:
         learned.scorecard, cohort, study.goal.classes, events,
         preset=method.preset, alarm=alarm, task=task, stays=study.stays is not None,
     )  # fmt: skip
+
+
+def _patterns(method: _Method, cohort: Cohort, events: Events) -> Learned:
+    settings = method.settings
+    check_ranges(cohort.records, settings.ranges)
+    # Sums depend on how BLAS splits them among threads.
+    with threadpool_limits(1, "blas"):
+        if method.preset == "default":
+            return fit_default(cohort, settings)
+        gap = gap_for(method.max_gap, events, cohort.records, cohort.instances)
+        recipe = Recipe(Search(gap, **method.search), settings.ranges)
+        return fit_paper(cohort, recipe, settings.seed)
 
 
 def _check_options(preset: str, **by_preset: dict[str, Any]) -> None:

@@ -1,41 +1,102 @@
-"""The entities that a model learns from, where all of them would be too many."""
+"""The entities that a model learns from, where all of them would be too many.
+
+A fair sample of a rare outcome holds few cases, so further ones join it. Only their positive
+instances are used: an instance's chance of being drawn then depends on its label alone, which
+moves the log-odds by a known amount and nothing else.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.api.cohorts import Study
+from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.outcomes import outcomes_by
+from forewarn.risk.scorecard import Learned
+from forewarn.risk.stored import OutcomeRule
+from forewarn.states.instances import entity_codes
+from forewarn.states.records import read_records
+from forewarn.states.tracks import Channel
 
 MAX_EVENTS = 10_000_000
+_ENOUGH_CASES, _CASES_SHARE = 3000, 1 / 3  # and the most of the events that they may take
 
 
-def sampled_entities(
-    events: Sharded, listed: pl.Series | None, most: int, seed: int
-) -> pl.Series | None:
-    """A seeded sample with at most so many events, or None if all fit.
+class Sample(NamedTuple):
+    fair: pl.Series
+    cases: pl.Series  # further ones
+    boost: float  # how much likelier a positive instance is to be drawn than a negative
 
-    `listed` are the entities that have instances, if not all do. Those among them with no events
-    are drawn like the others, as they bear on the base risk.
-    """
+    @property
+    def entities(self) -> pl.Series:
+        return pl.concat([self.fair, self.cases])
+
+    def fair_part(self, cohort: Cohort, events: Events) -> np.ndarray:
+        """Which instances belong to the fair sample."""
+        return ~np.isin(cohort.instances.entity, entity_codes(events, self.cases))
+
+    def unboosted(self, learned: Learned, fair: np.ndarray) -> Learned:
+        """What was learned with the further cases, as it applies to the `fair` instances."""
+        card, own = learned.scorecard, fair[learned.held_out]
+        return Learned(
+            replace(card, intercept=card.intercept - float(np.log(self.boost))),
+            (np.cumsum(fair) - 1)[learned.held_out[own]],
+            learned.held_out_risks[own],
+        )
+
+
+def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | None:
+    """Seeded entities with about `most` events between them, or None if all have no more."""
     if events.outline.row_count <= most:
         return None
-    sizes = pl.concat(events.map(Events.sizes, "Sampling"))
-    if listed is not None:
-        sizes = listed.unique().to_frame("entity").join(sizes, "entity", "left").fill_null(0)
     # In order of name first, so that the draw does not depend on how the rows were stored.
-    sizes = sizes.sort("entity")[np.random.default_rng(seed).permutation(sizes.height)]
-    kept = sizes.filter(pl.col("rows").cum_sum() <= most)
-    if kept.is_empty():
-        raise ForewarnError(
-            f"Entity {sizes['entity'][0]!r} alone has more than {most:,} events. "
-            "Raise --max-events."
-        )
-    if kept.height < sizes.height:
+    pool = _pool(events, study).sort("entity")
+    pool = pool[np.random.default_rng(seed).permutation(pool.height)]
+    rows, case = pool["rows"].to_numpy(), pool["case"].to_numpy()
+    # Entities are taken in turn: all of the first `fair`, and the cases among the first `reach`.
+    ahead, cases_ahead = (np.append(0, own.cumsum()) for own in (rows, rows * case))
+    reach = min(
+        pool.height,
+        int(case.cumsum().searchsorted(_ENOUGH_CASES)) + 1,
+        int(cases_ahead.searchsorted(most * _CASES_SHARE)),
+    )
+    taken = ahead + (cases_ahead[reach] - cases_ahead).clip(0)
+    fair = int(np.clip(taken.searchsorted(most), 1, pool.height))
+    further = pool[fair:reach].filter("case")
+    if fair < pool.height:
+        cases = f", and {counted(further.height, 'more case')}" * bool(further.height)
         log.warning(
-            f"Learning from a seeded sample of {kept.height:,} of the "
-            f"{counted(sizes.height, 'entity', 'entities')}, with {kept['rows'].sum():,} of their "
-            f"{sizes['rows'].sum():,} events. --max-events sets its size."
+            f"Learning from a seeded sample of {fair:,} of the {pool.height:,} entities{cases}: "
+            f"{taken[fair]:,} of {ahead[-1]:,} events. --max-events sets its size."
         )
-    return kept["entity"]
+    return Sample(pool["entity"][:fair], further["entity"], max(reach / fair, 1))
+
+
+def _pool(events: Sharded, study: Study) -> pl.DataFrame:
+    """Each `entity` that can have instances, its `rows`, and whether it may be a `case`."""
+    goal = study.goal
+    pool = pl.concat(events.map(partial(_sizes, goal.task and goal.task.rule), "Sampling"))
+    if goal.table is not None:
+        cases = goal.table if goal.task else goal.table.filter(label=goal.classes[1])
+        pool = pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))
+    listed = study.stays if goal.task else goal.table
+    if listed is None:
+        return pool
+    # Those with no events are drawn too, as they bear on the base risk.
+    pool = listed.select(pl.col("entity").unique()).join(pool, "entity", "left")
+    return pool.with_columns(pl.col("rows").fill_null(0), pl.col("case").fill_null(False))
+
+
+def _sizes(rule: OutcomeRule | None, events: Events) -> pl.DataFrame:
+    case = np.zeros(len(events.entities), bool)
+    if rule:
+        records = read_records(events, [Channel(rule.variable, "number")])
+        case[outcomes_by(rule, records).entity] = True
+    return events.sizes().with_columns(case=case)
