@@ -9,6 +9,7 @@ from histories import frame_of, random_labels, random_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from naive import visible
+from numba import njit
 from sklearn.linear_model import LogisticRegression
 
 from forewarn.base.bits import packed
@@ -18,6 +19,7 @@ from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.selection import pool_of, select
 from forewarn.risk.default.student import Student
 from forewarn.risk.default.table import Condition, Table
+from forewarn.risk.default.tally import Amounts, sparse_of, spreads_of, tally
 from forewarn.risk.default.teacher import DEPTH, Schooling, teach
 from forewarn.risk.familiar import newest_row_ages
 from forewarn.risk.logistic import adjust
@@ -68,12 +70,37 @@ def test_selection_is_least_squares_that_no_exchange_improves(seed):
     assert fitted(chosen)[1] <= 1.01 * min(fitted(own)[1] for own in others)
 
 
-def test_the_student_recovers_a_sum_of_rules():
+@njit
+def tallied(table, sparse, columns, amounts, groups, totals):
+    tally(table, sparse, columns, amounts, groups, totals)
+
+
+@given(seeds, st.integers(1, 12))
+def test_a_tally_is_a_plain_sum_whichever_columns_are_sparse(seed, count):
+    rng = np.random.default_rng(seed)
+    table = random_table(rng, columns=9)
+    for own in table.levels:
+        own[rng.random(600) < rng.choice([0, 0.85, 0.99, 1])] = rng.integers(9)
+    spreads = spreads_of(table)
+    assert spreads.tolist() == [np.bincount(own, None, LEVELS).tolist() for own in table.levels]
+    counts, group = rng.random(600) < rng.random(), rng.integers(3, size=600, dtype=np.uint8)
+    amount, columns = rng.integers(-9, 9, 600) * counts, rng.integers(9, size=count)
+    amounts = Amounts(np.flatnonzero(counts).astype(np.uint32), group, amount)
+    totals = np.full((count + 1, 3, LEVELS), 77)
+    tallied(table, sparse_of(table, spreads), columns, amounts, 3, totals.reshape(count + 1, -1))
+    for own, column in zip(totals, columns, strict=False):
+        expected = np.zeros((3, 9), int)
+        np.add.at(expected, (group, table.levels[column]), amount)
+        assert own[:, :9].tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("columns", [5, 400])  # with many, most are screened out
+def test_the_student_recovers_a_sum_of_rules(columns):
     rng = np.random.default_rng(0)
-    table = random_table(rng, rows=4000)
+    table = random_table(rng, columns, rows=4000)
     a, b, c = table.levels[:3]
     target = 2.0 * (a >= 6) - 1.5 * ((b >= 1) & (b <= 3) & (c >= 5))
-    fit = Student(table, table, target, 5, rng).learn(2, 6)
+    fit = Student(table, table, target, columns, rng).learn(2, 6)
     assert dict(zip(*fit, strict=True)) == pytest.approx(
         {
             (Condition(0, 6, LEVELS - 1),): 2,

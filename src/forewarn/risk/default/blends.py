@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import lean_kernel
-from forewarn.risk.default.table import Table
+from forewarn.risk.default.table import Table, copy_levels
 
 _COMPARED = 64  # columns that say who is alike
 _CANDIDATES = 96  # from which each partner is the nearest
@@ -41,11 +41,11 @@ def blend(stock: Stock, rows: np.ndarray, count: int, rng: np.random.Generator) 
     partners = np.empty_like(drawn)
     candidates = rng.permutation(rows)
     _nearest(places, stock.entity, drawn, candidates, rng.integers(len(rows), size=count), partners)
-    sources = np.where(
-        rng.random((stock.variable.max() + 1, count)) < _OWN, drawn, partners
-    ).astype(np.int32)
     blended = np.empty((len(levels), count), np.uint8)
-    _gather(levels, stock.variable, sources, blended)
+    own, theirs = drawn.astype(np.uint32), partners.astype(np.uint32)
+    order = np.argsort(stock.variable, kind="stable")
+    for columns in np.split(order, np.flatnonzero(np.diff(stock.variable[order])) + 1):
+        copy_levels(levels, columns, theirs + (own - theirs) * (rng.random(count) < _OWN), blended)
     return stock.table._replace(levels=blended)
 
 
@@ -68,13 +68,3 @@ def _nearest(
                 distance = np.int32(distance + apart * apart)
             if distance < least and entity[other] != entity[drawn[i]]:
                 least, partners[i] = distance, other
-
-
-@lean_kernel
-def _gather(
-    levels: np.ndarray, variable: np.ndarray, sources: np.ndarray, blended: np.ndarray
-) -> None:
-    for column in range(len(levels)):
-        own, rows, out = levels[column], sources[variable[column]], blended[column]
-        for i in range(len(rows)):
-            out[i] = own[np.uint32(rows[i])]

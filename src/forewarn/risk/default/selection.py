@@ -102,21 +102,25 @@ def _select(pool: Pool, start: int, most: int, scratch: np.ndarray) -> None:
         if count > most:
             _sweep(pool, weakest, scratch)
             continue
+        for feature in range(len(chosen)):
+            scratch[feature] = products[feature, feature]  # in a row, for the cache's sake
         # The best move brings one feature in: alone while there is room, or else in exchange.
         entering, leaving, best = -1, -1, 1e-9
         for out in range(-1, len(chosen)):
             if (out < 0) != (count < most) or (out >= 0 and not chosen[out]):
                 continue
-            pivot = products[out, out] if out >= 0 else np.inf
-            lost = _worth(pool, out) if out >= 0 else 0.0
+            inverse = 1 / products[out, out] if out >= 0 else 0.0
+            lost = 1.001 * _worth(pool, out) if out >= 0 else 0.0
             for new in range(len(chosen)):
-                fit = products[-1, new] - products[out, new] * products[-1, out] / pivot
-                variance = products[new, new] - products[out, new] ** 2 / pivot
-                if chosen[new] or variance < pool.least_new[new]:
-                    continue
-                gain = fit * fit / variance / pool.cost[new] - 1.001 * lost
-                if gain > best and not _has_twin(pool, new, out):
-                    entering, leaving, best = new, out, gain
+                share = products[out, new] * inverse
+                fit = products[-1, new] - share * products[-1, out]
+                variance = scratch[new] - share * products[out, new]
+                if (
+                    (fit * fit > (best + lost) * variance * pool.cost[new])
+                    & (variance >= pool.least_new[new])
+                    & ~chosen[new]
+                ) and not _has_twin(pool, new, out):
+                    entering, leaving, best = new, out, fit * fit / variance / pool.cost[new] - lost
         if entering < 0:
             return
         if leaving >= 0:

@@ -13,6 +13,7 @@ from forewarn.base.bits import packed
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.default.selection import Pool, pool_of, select
 from forewarn.risk.default.table import Condition, Table, best_split, is_disguise
+from forewarn.risk.default.tally import Amounts, Sparse, sparse_of, spreads_of, tally
 from forewarn.states.vocabulary import LEVELS
 
 Rule = tuple[Condition, ...]
@@ -22,8 +23,12 @@ _COST = 1.1  # how much more a rule must explain for each further condition
 _RIDGE = 0.004  # of the rows; it favours broad rules with small weights
 _SINGLES, _PARENTS, _CHILDREN = 60, 24, 3
 _MOST_SCANNED = 4_000  # rows within one parent
+_SCREEN = 4  # one row in so many is enough to tell which columns deserve all the rows
+_LEAST_SCREENED, _FINALISTS = 800, 32  # rows; columns, besides two for each that is wanted
 _MOST_COMMON = 0.97  # a condition that nearly all meet reads as no condition
 _COUNT_BITS = 24
+_LANES = 2  # rows are tallied apart in turn, or a run of one level would wait on its own last sum
+_TOGETHER = 64  # columns whose tallies stay in the cache
 
 
 class Rules(NamedTuple):
@@ -66,7 +71,10 @@ class Student:
             alone,
             rng,
         )
-        self._spreads: dict[int, np.ndarray] = {}
+        spreads = spreads_of(real)
+        self._sparse = sparse_of(table, spreads)
+        self._below = np.pad(spreads.cumsum(axis=1), [(0, 0), (1, 0)])  # real rows under each level
+        self._lanes = (np.arange(len(target)) % _LANES).astype(np.uint8)
         self._known: dict[Rule, tuple[np.ndarray, float]] = {}
 
     def learn(self, most: int, rounds: int) -> Rules:
@@ -89,17 +97,15 @@ class Student:
 
     def _is_plain(self, rule: Rule) -> bool:
         for column, low, high in rule:
-            if column not in self._spreads:
-                self._spreads[column] = np.bincount(self._real.levels[column], minlength=LEVELS)
-            spread = self._spreads[column]
-            inside = spread[low : high + 1].sum()
-            outside, missing = spread[1:].sum() - inside, spread[0]
+            below = self._below[column].tolist()
+            inside, missing = below[high + 1] - below[low], below[1]
+            outside = below[-1] - missing - inside
             # Where nearly all have a value, a lone condition names the rarer side. The intercept
             # is then an ordinary entity's, and a missing value counts as an ordinary one.
             common = len(rule) == 1 and inside > outside > 10 * missing
             if self._real.both_sides[column] and (common or is_disguise(inside, outside, missing)):
                 return False
-            if inside > _MOST_COMMON * spread.sum():
+            if inside > _MOST_COMMON * below[-1]:
                 return False
         return True
 
@@ -131,7 +137,7 @@ class Student:
         parents = [own for own in parents if own[0][0].column < self._alone]
         for parent, place in (parents[i] for i in rng.permutation(len(parents))[:_PARENTS]):
             target = unexplained if place is None else unexplained + fit.weights[place] * met[place]
-            some = np.setdiff1d(columns[: self._alone], [own.column for own in parent])
+            some = np.delete(columns[: self._alone], [own.column for own in parent])
             yield from self._grown(
                 parent, target, rng.permutation(some)[: max(len(some) // 2, 100)], _CHILDREN
             )
@@ -144,11 +150,8 @@ class Student:
             rows = rows[
                 self._rng.integers(1 + len(rows) // _MOST_SCANNED) :: 1 + len(rows) // _MOST_SCANNED
             ]
-        # Each row's share of the sum and of the count, as one whole number.
-        tallies = (np.round(target[rows] * 4096).astype(np.int64) << _COUNT_BITS) + 1
-        gains, levels = np.zeros(len(columns)), np.empty((len(columns), 2), np.int64)
-        scratch = np.empty((4, LEVELS), np.int64), np.empty((2, LEVELS))
-        _scan(self._table, rows.astype(np.uint32), tallies, columns, scratch, gains, levels)
+        columns = self._screened(rows, target, columns, _FINALISTS + 2 * most)
+        gains, levels = self._best(rows, target, columns)
         grown = []
         for i in np.argsort(-gains, kind="stable")[: min(most, np.count_nonzero(gains))]:
             condition = Condition(int(columns[i]), *levels[i].tolist())
@@ -156,9 +159,33 @@ class Student:
             grown += [tuple(sorted((*parent, side))) for side in sides if side]
         return grown
 
+    def _screened(
+        self, rows: np.ndarray, target: np.ndarray, columns: np.ndarray, most: int
+    ) -> np.ndarray:
+        """The columns that do best on a few of the rows, and the sparse, which cost little."""
+        sparse = self._sparse.usual[columns] >= 0
+        dense = columns[~sparse]
+        if len(rows) < _LEAST_SCREENED or len(dense) <= 2 * most:
+            return columns
+        gains, _ = self._best(rows[self._rng.integers(_SCREEN) :: _SCREEN], target, dense)
+        return np.append(dense[np.argsort(-gains, kind="stable")[:most]], columns[sparse])
+
+    def _best(
+        self, rows: np.ndarray, target: np.ndarray, columns: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The gain and the levels of each column's best condition within these rows."""
+        # Each row's share of the sum and of the count, as one whole number.
+        shares = np.zeros(len(target), np.int64)
+        shares[rows] = (np.round(target[rows] * 4096).astype(np.int64) << _COUNT_BITS) + 1
+        amounts = Amounts(rows.astype(np.uint32), self._lanes, shares)
+        gains, levels = np.zeros(len(columns)), np.empty((len(columns), 2), np.int64)
+        scratch = np.empty((_TOGETHER + 1, _LANES * LEVELS), np.int64), np.empty((2, LEVELS))
+        _scan(self._table, self._sparse, amounts, columns, scratch, gains, levels)
+        return gains, levels
+
     def _neighbours(self, rule: Rule) -> Iterator[Rule]:
         """The rule with one condition's cut moved a step, and without that condition."""
-        place, step = self._rng.integers(len(rule)), int(self._rng.choice([-1, 1]))
+        place, step = self._rng.integers(len(rule)), 2 * int(self._rng.integers(2)) - 1
         (column, low, high), rest = rule[place], rule[:place] + rule[place + 1 :]
         cut = (low if rule[place].above else high + 1) + step
         if 2 <= cut <= self._table.top[column]:
@@ -173,25 +200,22 @@ class Student:
 @lean_kernel
 def _scan(
     table: Table,
-    rows: np.ndarray,
-    tallies: np.ndarray,
+    sparse: Sparse,
+    amounts: Amounts,
     columns: np.ndarray,
     scratch: tuple,
     gains: np.ndarray,
     levels: np.ndarray,
 ) -> None:
-    """Each column's best condition within these rows."""
     totals, parts = scratch
-    for i in range(len(columns)):
-        column = table.levels[columns[i]]
-        for level in range(LEVELS):
-            totals[0, level] = totals[1, level] = totals[2, level] = totals[3, level] = 0
-        # Four tallies in turn, or a run of one level would wait on its own last sum.
-        for k in range(len(rows)):
-            totals[k & 3, column[rows[k]]] += tallies[k]
-        for level in range(LEVELS):
-            total = totals[0, level] + totals[1, level] + totals[2, level] + totals[3, level]
+    for i, column in enumerate(columns):
+        if i % _TOGETHER == 0:
+            tally(table, sparse, columns[i : i + _TOGETHER], amounts, _LANES, totals)
+        for level in range(table.top[column] + 1):
+            total = 0
+            for lane in range(_LANES):
+                total += totals[i % _TOGETHER, lane * LEVELS + level]
             parts[0, level], parts[1, level] = total >> _COUNT_BITS, total & (2**_COUNT_BITS - 1)
         gains[i], levels[i, 0], levels[i, 1] = best_split(
-            table, columns[i], parts[0], parts[1], 5.0, True
+            table, column, parts[0], parts[1], 5.0, True, 0.0
         )

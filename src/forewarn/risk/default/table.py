@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean
+from forewarn.base.kernel import lean, lean_kernel
 from forewarn.states.vocabulary import LEVELS
 
 
@@ -14,7 +14,18 @@ class Table(NamedTuple):
     both_sides: np.ndarray  # whether a column may also be tested for being below a cut
 
     def take(self, rows: np.ndarray) -> "Table":
-        return self._replace(levels=self.levels.take(rows, axis=1))
+        levels = np.empty((len(self.levels), len(rows)), np.uint8)
+        copy_levels(self.levels, np.arange(len(levels)), rows.astype(np.uint32), levels)
+        return self._replace(levels=levels)
+
+
+@lean_kernel
+def copy_levels(levels: np.ndarray, columns: np.ndarray, rows: np.ndarray, to: np.ndarray) -> None:
+    """These rows of some columns, to the same columns of another table."""
+    for column in columns:
+        own, out = levels[column], to[column]
+        for i in range(len(rows)):
+            out[i] = own[rows[i]]
 
 
 class Condition(NamedTuple):
@@ -39,13 +50,22 @@ _is_disguise = lean(is_disguise)
 
 @lean
 def best_split(
-    table: Table, column: int, sums: np.ndarray, sizes: np.ndarray, penalty: float, plain: bool
+    table: Table,
+    column: int,
+    sums: np.ndarray,
+    sizes: np.ndarray,
+    penalty: float,
+    plain: bool,
+    best: float,
 ) -> tuple[float, int, int]:
-    """From totals by level: the most squared error that a condition removes, and its levels."""
+    """From totals by level: the most squared error that a condition removes, and its levels.
+
+    If none removes more than `best`, that comes back.
+    """
     top, total, size = table.top[column], 0.0, 0.0
     for level in range(top + 1):
         total, size = total + sums[level], size + sizes[level]
-    best, low, high = 0.0, 1, 0
+    low, high = 1, 0
     whole = total * total / (size + penalty)
     plain &= table.both_sides[column]
     below, below_size = 0.0, 0.0
@@ -55,8 +75,11 @@ def best_split(
         for side in range(1 + table.both_sides[column]):
             inside, count = (below, below_size) if side else (above, above_size)
             rest = (total - inside) ** 2 / (size - count + penalty)
+            gain = inside**2 / (count + penalty) + rest - whole
+            if gain <= best:
+                continue
             # With no missing values the two sides tie, and the rarer one reads better.
-            gain = (inside**2 / (count + penalty) + rest - whole) * (1 - 1e-6 * count / (size + 1))
+            gain *= 1 - 1e-6 * count / (size + 1)
             if gain > best and not (
                 plain and _is_disguise(count, size - sizes[0] - count, sizes[0])
             ):

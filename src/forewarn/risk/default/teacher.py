@@ -13,6 +13,7 @@ from forewarn.base.kernel import lean, lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import advance
 from forewarn.risk.default.table import Table, best_split
+from forewarn.risk.default.tally import Amounts, Sparse, sparse_of, spreads_of, tally
 from forewarn.risk.logistic import log_losses
 from forewarn.states.vocabulary import LEVELS
 
@@ -42,9 +43,10 @@ class Trees(NamedTuple):
 
 
 class Scratch(NamedTuple):
-    node: np.ndarray  # [row]
-    slopes: np.ndarray  # [row in the window]: the loss's first and second derivative
-    sums: np.ndarray  # [node, level]: their totals
+    # A row's group is its node's place in its layer. Its amount has the loss's first and second
+    # derivatives as one complex number, so that they are added in one step.
+    window: Amounts
+    totals: np.ndarray  # as `tally` fills them
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,13 @@ class _Pupil:
     """One fold's ensemble while it grows. Its rows are shuffled, with the held-out ones last."""
 
     def __init__(
-        self, table: Table, labels: np.ndarray, held: np.ndarray, schooling: Schooling, seed: int
+        self,
+        table: Table,
+        spreads: np.ndarray,
+        labels: np.ndarray,
+        held: np.ndarray,
+        schooling: Schooling,
+        seed: int,
     ) -> None:
         self.rng, self.schooling = np.random.default_rng(seed), schooling
         training, self.held = self.rng.permutation(np.flatnonzero(~held)), np.flatnonzero(held)
@@ -76,21 +84,30 @@ class _Pupil:
         self.log_odds, self.grown = np.full(len(labels), self.base), 0
         shape = schooling.most_trees, _LEAVES
         self.trees = Trees(np.zeros((*shape, 3), np.int64), np.zeros(shape), np.zeros(shape))
-        window = min(len(training) // 2, _MOST_ROWS)
+        self.sparse, self.tries = sparse_of(self.table, spreads), max(15, len(table.top) // 80)
+        rows = np.empty(min(len(training) // 2, _MOST_ROWS), np.uint32)
         self.scratch = Scratch(
-            np.empty(len(labels), np.uint8), np.empty((window, 2)), np.empty((_LEAVES, LEVELS, 2))
+            Amounts(rows, np.empty(len(labels), np.uint8), np.zeros(len(labels), complex)),
+            np.zeros((self.tries + 1, _LEAVES // 2 * LEVELS), complex),
         )
 
     def grow(self) -> np.ndarray:
         """Add a block of trees, and return the held-out log-odds."""
         odds = self.schooling.odds
-        tried = self.rng.choice(
-            len(odds), (_BLOCK, DEPTH, max(15, len(odds) // 80)), p=odds / odds.sum()
-        )
+        tried = self.rng.choice(len(odds), (_BLOCK, DEPTH, self.tries), p=odds / odds.sum())
         starts = self.rng.integers(len(self.labels), size=_BLOCK)
         trees = self.trees.take(slice(self.grown, self.grown + _BLOCK))
         steps = self.schooling.rate, self.schooling.penalty
-        _boost(self.table, self.labels, starts, tried, steps, self.scratch, trees, self.log_odds)
+        _boost(
+            self.table,
+            self.sparse,
+            self.labels,
+            (starts, tried),
+            steps,
+            self.scratch,
+            trees,
+            self.log_odds,
+        )
         self.grown += _BLOCK
         return self.log_odds[len(self.labels) :]
 
@@ -104,10 +121,10 @@ def teach(
     stage: str,
 ) -> Teacher:
     """Grow every fold's ensemble in step, until their held-out loss stops falling."""
-    seeds = rng.integers(2**32, size=folds.max() + 1)
+    seeds, spreads = rng.integers(2**32, size=folds.max() + 1), spreads_of(table)
     pupils = list(
         parallel_map(
-            lambda fold: _Pupil(table, labels, folds == fold, schooling, seeds[fold]),
+            lambda fold: _Pupil(table, spreads, labels, folds == fold, schooling, seeds[fold]),
             range(len(seeds)),
         )
     )
@@ -130,72 +147,61 @@ def teach(
 @lean_kernel
 def _boost(
     table: Table,
+    sparse: Sparse,
     labels: np.ndarray,
-    starts: np.ndarray,
-    tried: np.ndarray,
+    draws: tuple[np.ndarray, np.ndarray],
     steps: tuple[float, float],
     scratch: Scratch,
     trees: Trees,
     log_odds: np.ndarray,
 ) -> None:
-    (rate, penalty), (node, slopes, sums) = steps, scratch
+    """`draws` has each tree's first row, and the columns that each of its layers tries."""
+    (starts, tried), (rate, penalty), (window, totals) = draws, steps, scratch
+    rows, node, slopes = window
     for tree in range(len(starts)):
-        start, splits, gains = starts[tree], trees.splits[tree], trees.gains[tree]
-        for i in range(len(slopes)):
-            row = (start + i) % len(labels)
+        splits, gains = trees.splits[tree], trees.gains[tree]
+        for i in range(len(rows)):
+            row = starts[tree] + i
+            rows[i] = row = row - len(labels) * (row >= len(labels))
             risk = 1 / (1 + np.exp(-log_odds[row]))
-            slopes[i, 0], slopes[i, 1] = labels[row] - risk, risk * (1 - risk)
+            slopes[row] = complex(labels[row] - risk, risk * (1 - risk))
         for row in range(len(node)):
-            node[row] = 1
+            node[row] = 0
         for depth in range(DEPTH):
-            for own in range(1 << depth, 2 << depth):
+            columns, width = tried[tree, depth], 1 << depth
+            tally(table, sparse, columns, window, width, totals)
+            for own in range(width, 2 * width):
                 splits[own, 1] = 1  # with a high of 0, nothing meets it
-            for column in tried[tree, depth]:
-                _total(table.levels[column, : len(labels)], start, depth, scratch)
-                for own in range(1 << depth, 2 << depth):
+                for place, column in enumerate(columns):
+                    sums = totals[place, (own - width) * LEVELS :]
                     gain, low, high = best_split(
-                        table, column, sums[own, :, 0], sums[own, :, 1], penalty, False
+                        table, column, sums.real, sums.imag, penalty, False, gains[own]
                     )
                     if gain > gains[own]:
-                        gains[own], splits[own, 0], splits[own, 1], splits[own, 2] = (
-                            gain,
-                            column,
-                            low,
-                            high,
-                        )
+                        gains[own], splits[own, 0] = gain, column
+                        splits[own, 1], splits[own, 2] = low, high
             _descend(table.levels, splits, depth, node)
-        leaves, sizes = trees.leaves[tree], sums[0, :, 0]
+        sums = totals[0]
         for leaf in range(_LEAVES):
-            sizes[leaf] = penalty
-        for i in range(len(slopes)):
-            leaf = node[(start + i) % len(labels)] - _LEAVES
-            leaves[leaf] += slopes[i, 0]
-            sizes[leaf] += slopes[i, 1]
+            sums[leaf] = complex(0, penalty)
+        for row in rows:
+            sums[node[row]] += slopes[row]
+            slopes[row] = 0
         for leaf in range(_LEAVES):
-            leaves[leaf] *= rate / sizes[leaf]
-        _add_leaves(leaves, node, log_odds)
-
-
-@lean
-def _total(levels: np.ndarray, start: int, depth: int, scratch: Scratch) -> None:
-    """Sum the derivatives by node and level, over a window that wraps around the rows."""
-    node, slopes, sums = scratch
-    for own in range(1 << depth, 2 << depth):
-        for level in range(LEVELS):
-            sums[own, level, 0] = sums[own, level, 1] = 0.0
-    for i in range(len(slopes)):
-        row = np.uint64(start + i - len(levels) * (start + i >= len(levels)))
-        own, level, first, second = node[row], levels[row], slopes[i, 0], slopes[i, 1]
-        sums[own, level, 0] += first
-        sums[own, level, 1] += second
+            trees.leaves[tree, leaf] = sums[leaf].real * (rate / sums[leaf].imag)
+        _add_leaves(trees.leaves[tree], node, log_odds)
 
 
 @lean
 def _descend(levels: np.ndarray, splits: np.ndarray, depth: int, node: np.ndarray) -> None:
-    """A pass for each node, which vectorises, beats a lookup for each row."""
-    for number in range(1 << depth, 2 << depth):
-        own, column = np.uint8(number), levels[splits[number, 0]]
-        low, high = np.uint8(splits[number, 1]), np.uint8(splits[number, 2])
+    """Move each row from its place in this layer to its place in the next.
+
+    A pass for each node, which vectorises, beats a lookup for each row. The last place goes first,
+    so that no row moves twice.
+    """
+    for place in range((1 << depth) - 1, -1, -1):
+        own, split = np.uint8(place), splits[(1 << depth) + place]
+        column, low, high = levels[split[0]], np.uint8(split[1]), np.uint8(split[2])
         for row in range(len(node)):
             meets = np.uint8((low <= column[row]) & (column[row] <= high))
             node[row] = np.uint8(own + own + meets) if node[row] == own else node[row]
@@ -204,14 +210,14 @@ def _descend(levels: np.ndarray, splits: np.ndarray, depth: int, node: np.ndarra
 @lean
 def _add_leaves(leaves: np.ndarray, node: np.ndarray, log_odds: np.ndarray) -> None:
     for row in range(len(node)):
-        log_odds[row] += leaves[node[row] & np.uint8(_LEAVES - 1)]
+        log_odds[row] += leaves[node[row]]
 
 
 @lean_kernel
 def _add_trees(levels: np.ndarray, trees: Trees, node: np.ndarray, log_odds: np.ndarray) -> None:
     for tree in range(len(trees.leaves)):
         for row in range(len(node)):
-            node[row] = 1
+            node[row] = 0
         for depth in range(DEPTH):
             _descend(levels, trees.splits[tree], depth, node)
         _add_leaves(trees.leaves[tree], node, log_odds)
