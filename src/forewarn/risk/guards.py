@@ -19,7 +19,7 @@ _LEAST_SHARED = 3  # entities with a value
 
 def check_enough(cohort: Cohort) -> None:
     for name, labels in [("positive", cohort.labels), ("negative", ~cohort.labels)]:
-        if (count := len(np.unique(cohort.groups[labels]))) < LEAST_ENTITIES:
+        if (count := int(np.logical_or.reduceat(labels, cohort.firsts).sum())) < LEAST_ENTITIES:
             raise ForewarnError(
                 f"Too few {name} entities to learn from: {counted(count, 'entity', 'entities')} "
                 f"with a {name} instance, and at least {LEAST_ENTITIES} are needed. An entity "

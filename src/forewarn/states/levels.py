@@ -26,3 +26,13 @@ def level_of(value: float, edges: np.ndarray) -> int:
     for i in range(low, low + size):
         level += edges[i] <= value
     return level
+
+
+@lean
+def levels_in(values: np.ndarray, edges: np.ndarray, base: int, levels: np.ndarray) -> None:
+    """`base` plus each value's level. With few edges, a pass for each vectorises."""
+    for i in range(len(values)):
+        levels[i] = base - (values[i] != values[i])
+    for edge in edges:
+        for i in range(len(values)):
+            levels[i] += edge <= values[i]

@@ -8,7 +8,7 @@ import numpy as np
 from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean_kernel
 from forewarn.states.instances import Instances
-from forewarn.states.levels import edges_of, level_of
+from forewarn.states.levels import edges_of, level_of, levels_in
 from forewarn.states.records import Records
 from forewarn.states.series import Series, horizon, memory_of, series_of
 from forewarn.states.summaries import Sweep, sweep_of
@@ -86,6 +86,7 @@ class Plan:
         rows = summaries.size + sum(len(series.time) for _, series in readings)
         timeline = Timeline(
             instances.now,
+            summaries.size,
             *np.zeros((2, len(self.edges), len(instances.now)), np.int32),
             *np.empty((3, rows), np.int64),
             *np.empty((2, rows), np.int32),
@@ -124,14 +125,14 @@ def _place_points(
     values: np.ndarray, edges: np.ndarray, offsets: np.ndarray, out: Timeline
 ) -> None:
     """Each summary is a point at its instance's own moment, which that instance alone sees."""
-    row = 0
+    size = len(out.now)
     for signal in range(len(values)):
-        own = edges[offsets[signal] : offsets[signal + 1]]
-        for instance in range(len(out.now)):
-            out.start[row] = out.end[row] = out.until[row] = out.now[instance]
-            out.level[row], out.streak[row] = level_of(values[signal, instance], own), row
-            out.begin[signal, instance], out.cursor[signal, instance] = row, row + 1
-            row += 1
+        own, first = edges[offsets[signal] : offsets[signal + 1]], signal * size
+        begin, cursor, streak = out.begin[signal], out.cursor[signal], out.streak[first:]
+        for instance in range(size):
+            begin[instance] = streak[instance] = first + instance
+            cursor[instance] = first + instance + 1
+        levels_in(values[signal], own, 0, out.level[first:])
 
 
 @lean_kernel

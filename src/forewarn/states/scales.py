@@ -1,5 +1,7 @@
 """Durations taken from the data, rounded to ones that a reader knows."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from forewarn.base.clock import FOREVER, TICKS, Clock
@@ -80,6 +82,7 @@ def _usual_spacing(records: Records, instances: Instances) -> float:
     return float(np.median(spacings[spacings > 0])) if spacings.any() else 0.0
 
 
+@lru_cache(4096)  # sparse codes share their few ages
 def sayable(ticks: int, clock: Clock) -> int:
     """The nearest duration of two digits, in the unit that `Clock.words` says it in."""
     amount, unit = clock.words(ticks).split(" ", 1)

@@ -39,7 +39,10 @@ def series_of(
 ) -> Series:
     rows, size = records.rows(channel), len(instances.now)
     spans = np.empty((4, size), np.int64)
-    count = _editions(rows, instances, memory_of(channel, lookback), np.zeros(size, bool), spans)
+    plain = rows.known is rows.time, rows.end is rows.time
+    count = _editions(
+        rows, instances, memory_of(channel, lookback), plain, np.zeros(size, bool), spans
+    )
     low, high, first, stop = spans[:, :count]
     room = int((high - low).sum())
     offsets, times = np.zeros(count + 1, np.int64), np.empty((3, room), np.int64)
@@ -54,27 +57,43 @@ def horizon(now: int, memory: int) -> int:
     return -FOREVER if memory == FOREVER else now - memory
 
 
+@lean
+def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
+    """As `first_from`, in time that follows how far ahead the answer is."""
+    if low == high or values[low] >= least:
+        return low
+    step = 16
+    while low + step < high and values[low + step] < least:
+        low, step = low + step, 2 * step
+    return first_from(values, low, min(low + step, high), least)
+
+
 @lean_kernel
 def _editions(
-    rows: Rows, instances: Instances, memory: int, anew: np.ndarray, spans: np.ndarray
+    rows: Rows,
+    instances: Instances,
+    memory: int,
+    plain: tuple[bool, bool],
+    anew: np.ndarray,
+    spans: np.ndarray,
 ) -> int:
-    """Write each edition's span of rows and of instances, and return how many there are."""
-    now, count, stop, high = instances.now, 0, 0, 0
+    """Write each edition's span of rows and of instances, and return how many there are.
+
+    `plain` says whether all rows are known at their time, and whether all end at it. Then a few
+    instances of a long history need not read it all.
+    """
+    (prompt, brief), now, count, stop, high = plain, instances.now, 0, 0, 0
     while stop < len(now):
         first, entity = stop, wide(instances.entity[stop])
         while stop < len(now) and instances.entity[stop] == entity:
             stop += 1
-        low = high
-        if low < len(rows.time) and rows.entity[low] < entity:
-            low = first_from(rows.entity, low, len(rows.time), entity)
-        high = low
-        while high < len(rows.time) and rows.entity[high] == entity:
-            high += 1
+        low = _first_ahead(rows.entity, high, len(rows.time), entity)
+        high = _first_ahead(rows.entity, low, len(rows.time), entity + 1)
         if low == high:
             continue
 
         soonest, tied = FOREVER, high
-        for row in range(high - 1, low - 1, -1):
+        for row in range(high - 1, high - 1 if prompt else low - 1, -1):
             while tied > low and rows.time[tied - 1] >= rows.time[row]:
                 tied -= 1
                 soonest = min(soonest, rows.known[tied])
@@ -84,11 +103,15 @@ def _editions(
         old = low
         for last in range(first, stop):
             if last + 1 == stop or anew[last + 1]:
+                if brief:
+                    old = _first_ahead(rows.time, old, high, horizon(now[first], memory))
                 while old < high and rows.end[old] < horizon(now[first], memory):
                     old += 1
                 # Rows of one time stay together: one of them may close another.
                 spans[0, count] = first_from(rows.time, low, old, rows.time[min(old, high - 1)])
-                spans[1, count] = first_from(rows.time, spans[0, count], high, now[last] + 1)
+                spans[1, count] = high
+                if rows.time[high - 1] > now[last]:
+                    spans[1, count] = _first_ahead(rows.time, spans[0, count], high, now[last] + 1)
                 spans[2, count], spans[3, count] = first, last + 1
                 count += 1
                 first = last + 1
@@ -104,6 +127,11 @@ def _copy_visible(
     for edition in range(len(low)):
         latest, row = now[out.stop[edition] - 1], low[edition]
         while row < high[edition]:
+            if row + 1 == high[edition] or rows.time[row + 1] != rows.time[row]:
+                out.time[size], out.known[size] = rows.time[row], rows.known[row]
+                out.end[size], out.value[size] = rows.end[row], rows.value[row]
+                size, row = size + (rows.known[row] <= latest), row + 1
+                continue
             time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
             while (
                 row < high[edition]

@@ -83,7 +83,9 @@ def _sweep(
     queues: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    value = series.value
+    value, extremes = series.value, False
+    for which in wanted:
+        extremes |= which in (LOWEST, HIGHEST, RISE, FALL, PERCENT_RISE, PERCENT_FALL)
     lows, highs = queues[0], queues[1]  # the rows that may yet be the window's lowest, highest
     for edition in range(len(series.first)):
         oldest = entering = series.offsets[edition]
@@ -91,23 +93,39 @@ def _sweep(
         total = lost = 0.0
         for i in range(series.first[edition], series.stop[edition]):
             moment = now[i]
-            while entering < series.offsets[edition + 1] and series.known[entering] <= moment:
-                total, lost = _add(total, lost, value[entering])
-                while low_tail > low_head and value[lows[low_tail - 1]] >= value[entering]:
-                    low_tail -= 1
-                while high_tail > high_head and value[highs[high_tail - 1]] <= value[entering]:
-                    high_tail -= 1
-                lows[low_tail] = highs[high_tail] = entering
-                low_tail, high_tail, entering = low_tail + 1, high_tail + 1, entering + 1
-            while oldest < entering and series.end[oldest] < horizon(moment, window):
+            earliest, stop = horizon(moment, window), series.offsets[edition + 1]
+            while oldest < entering and series.end[oldest] < earliest:
                 total, lost = _add(total, lost, -value[oldest])
-                low_head += lows[low_head] == oldest
-                high_head += highs[high_head] == oldest
+                low_head += low_head < low_tail and lows[low_head] == oldest
+                high_head += high_head < high_tail and highs[high_head] == oldest
                 oldest += 1
+            if oldest == entering:
+                while (
+                    oldest < stop
+                    and series.known[oldest] <= moment
+                    and series.end[oldest] < earliest
+                ):
+                    oldest += 1
+                entering = oldest
+            low = value[lows[low_head]] if low_head < low_tail else np.inf
+            high = value[highs[high_head]] if high_head < high_tail else -np.inf
+            # Only a later instance could need the queues.
+            queued = extremes and i + 1 < series.stop[edition]
+            while entering < stop and series.known[entering] <= moment:
+                new = value[entering]
+                total, lost = _add(total, lost, new)
+                low, high = min(low, new), max(high, new)
+                if queued:
+                    while low_tail > low_head and value[lows[low_tail - 1]] >= new:
+                        low_tail -= 1
+                    while high_tail > high_head and value[highs[high_tail - 1]] <= new:
+                        high_tail -= 1
+                    lows[low_tail] = highs[high_tail] = entering
+                    low_tail, high_tail = low_tail + 1, high_tail + 1
+                entering += 1
             if oldest == entering:
                 continue
             count, latest = entering - oldest, value[entering - 1]
-            low, high = value[lows[low_head]], value[highs[high_head]]
             for k in range(len(wanted)):
                 if wanted[k] == ELAPSED:
                     out[k, i] = (moment - series.time[entering - 1]) / TICKS

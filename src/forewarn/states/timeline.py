@@ -26,6 +26,7 @@ class StateTable(NamedTuple):
 
 class Timeline(NamedTuple):
     now: np.ndarray
+    points: int  # the first rows are summaries at their instance's moment, and keep no times
     begin: np.ndarray  # [signal, instance]: the first row that the instance sees
     cursor: np.ndarray  # [signal, instance]: one past the last
     start: np.ndarray
@@ -43,6 +44,9 @@ def latest_row(
     begin = timeline.begin[states.signal[state], instance]
     earliest = max(earliest, horizon(timeline.now[instance], states.memory[state]))
     row = above - 1
+    if begin <= row < timeline.points:
+        inside = states.low[state] <= timeline.level[row] <= states.high[state]
+        return row if inside and timeline.now[instance] >= earliest else -1
     while row >= begin and timeline.until[row] >= earliest:
         inside = states.low[state] <= timeline.level[row] <= states.high[state]
         if inside and timeline.end[row] >= earliest:
@@ -57,6 +61,8 @@ def run_ending(
 ) -> tuple[int, int, int]:
     """The first row, the start and the end of the state's run that ends with `row`."""
     begin, now = timeline.begin[states.signal[state], instance], timeline.now[instance]
+    if row < timeline.points:
+        return row, now, now
     first = wide(timeline.streak[row])
     while (
         states.joins[state]
@@ -78,7 +84,7 @@ def recent_since(
     last = timeline.cursor[signal, instance] - 1
     if (
         states.lasts[state]
-        and last >= timeline.begin[signal, instance]
+        and last >= max(timeline.begin[signal, instance], timeline.points)
         and states.low[state] <= timeline.level[last] <= states.high[state]
     ):
         return min(since, timeline.end[last])

@@ -63,7 +63,8 @@ class Track:
     cuts: tuple[float, ...] = ()
 
     def __hash__(self) -> int:
-        return hash(self.name)  # a track of codes may have thousands of states
+        # Its name will do, once it has one: a track of codes may have thousands of states.
+        return hash(self.name or (self.signal, self.cuts))
 
 
 class State(NamedTuple):

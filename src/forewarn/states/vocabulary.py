@@ -5,6 +5,7 @@ Nothing here reads a label.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from forewarn.base.progress import log
 from forewarn.states.bands import Ranges
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.instances import Instances
-from forewarn.states.levels import edges_of, level_of
+from forewarn.states.levels import edges_of, levels_in
 from forewarn.states.records import Records, Rows, states_apart
 from forewarn.states.scales import sayable
 from forewarn.states.series import Series, series_of
@@ -85,7 +86,10 @@ def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
         if channel.kind in ("number", "entry") or channel.only is not None:
             channels[channel] = rows
             continue
-        channels |= states_apart(channel, rows, records.words)
+        if len(rows.value) and rows.value.min() == rows.value.max():  # as most codes are
+            channels[replace(channel, only=records.words[int(rows.value[0])])] = rows
+        else:
+            channels |= states_apart(channel, rows, records.words)
         if channel.kind == "text" and not channel.fixed:
             channels[channel] = rows
     doses = Counter(Channel(own.variable, "interval") for own in channels if own.kind == "interval")
@@ -212,5 +216,4 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
 
 @lean_kernel
 def _levels(values: np.ndarray, edges: np.ndarray, levels: np.ndarray) -> None:
-    for i in range(len(values)):
-        levels[i] = 1 + level_of(values[i], edges)
+    levels_in(values, edges, 1, levels)
