@@ -85,7 +85,10 @@ def test_weighted_metrics_equal_scikit_learns():
     rng = np.random.default_rng(0)
     risks = rng.uniform(0.05, 0.6, 3000).round(2)
     cohort, counts = hourly((rng.random(3000) < risks).reshape(300, 10)), rng.integers(3, size=300)
-    got, given = risk_measure(cohort, risks)(counts * 1.0), {"sample_weight": counts[cohort.groups]}
+    got, given = (
+        risk_measure(cohort, risks)(counts.astype(np.int32)),
+        {"sample_weight": counts[cohort.groups]},
+    )
     assert got["AUROC"] == pytest.approx(metrics.roc_auc_score(cohort.labels, risks, **given))
     assert got["AUPRC"] == pytest.approx(
         metrics.average_precision_score(cohort.labels, risks, **given)
@@ -103,7 +106,7 @@ def test_alarm_metrics_by_hand():
     scored = Scored(
         replace(cohort, onset=np.full(24, 8 * TICKS)), alarms.ravel() * 0.5, alarms.ravel()
     )
-    assert alarm_measure(scored, 0.2)(np.ones(3)) == pytest.approx(
+    assert alarm_measure(scored, 0.2)(np.ones(3, np.int32)) == pytest.approx(
         {
             "net benefit": (1 - 2 * 0.25) / 24,
             "outcomes caught": 1 / 2,

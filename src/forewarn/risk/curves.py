@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.metrics import net_benefits, ranked_totals
+from forewarn.risk.metrics import net_benefits
 
 _POINTS = 300
 _GROUPS = 10
@@ -12,7 +12,8 @@ _GROUPS = 10
 
 def ranking_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
     """The ROC and the precision-recall curve, from the highest threshold down."""
-    wrong, right = np.cumsum(ranked_totals(risks, labels)(np.ones(len(risks))), axis=1)
+    ranks = np.unique(-risks, return_inverse=True)[1]
+    wrong, right = (np.bincount(ranks, own).cumsum() for own in (~labels, labels))
     progress = wrong / wrong[-1] + right / right[-1]
     rows = np.unique(np.searchsorted(progress, np.linspace(0, 2, _POINTS)).clip(max=len(right) - 1))
     return pl.DataFrame(

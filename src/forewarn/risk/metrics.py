@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
+from forewarn.base.kernel import lean_kernel, wide
 from forewarn.base.parallel import parallel_map
 from forewarn.risk.alarms import days_an_instance, episodes_of, usual_step
 from forewarn.risk.cohort import Cohort
@@ -37,9 +38,9 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
 
     def resampled(number: int) -> list[float]:
         drawn = np.random.default_rng([seed, number]).integers(entities, size=entities)
-        return list(measure(np.bincount(drawn, minlength=entities).astype(float)).values())
+        return list(measure(np.bincount(drawn, minlength=entities).astype(np.int32)).values())
 
-    values = measure(np.ones(entities))
+    values = measure(np.ones(entities, np.int32))
     draws = np.array(list(parallel_map(resampled, range(RESAMPLES), "Resampling"))).T
     bounds = [
         np.quantile(own[np.isfinite(own)], [0.025, 0.975])
@@ -54,49 +55,72 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
     return table.fill_nan(None)
 
 
-def ranked_totals(risks: np.ndarray, labels: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    """From instances' weights to the negatives and the positives at each risk, highest first."""
-    distinct, ranks = np.unique(-risks, return_inverse=True)
-    cells = ranks + len(distinct) * labels
-    return lambda weights: np.bincount(cells, weights, 2 * len(distinct)).reshape(2, -1)
+class Ranked(NamedTuple):
+    """Instances from the highest risk down."""
+
+    entity: np.ndarray
+    label: np.ndarray
+    risk: np.ndarray
+    bin: np.ndarray  # of its log-odds
+    last: np.ndarray  # whether it is the last of those with its risk, which count together
 
 
 def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
-    labels, totals = cohort.labels, ranked_totals(risks, cohort.labels)
-    sizes, positives, expected, squares = (
-        np.bincount(cohort.groups, own)
-        for own in (np.ones(len(risks)), labels, risks, (risks - labels) ** 2)
-    )
     log_odds = np.log(risks.clip(1e-12) / (1 - risks).clip(1e-12))
+    spread = np.ptp(log_odds)
     # In narrow bins, the slope costs as little for a million instances as for a thousand.
     bins = (
-        ((log_odds - log_odds.min()) / (np.ptp(log_odds) or 1) * (_SLOPE_BINS - 1))
-        .round()
-        .astype(int)
+        ((log_odds - log_odds.min()) / (spread or 1) * (_SLOPE_BINS - 1)).round().astype(np.uint8)
     )
     centres = np.tile(
         np.bincount(bins, log_odds, _SLOPE_BINS) / np.bincount(bins, None, _SLOPE_BINS).clip(1), 2
     )
-    cells, truths = bins + _SLOPE_BINS * labels, np.arange(2 * _SLOPE_BINS) >= _SLOPE_BINS
+    truths, order = np.arange(2 * _SLOPE_BINS) >= _SLOPE_BINS, np.argsort(-risks, kind="stable")
+    entity, last = cohort.groups.astype(np.uint32), np.diff(risks[order], append=-1) != 0
+    ranked = Ranked(entity[order], cohort.labels[order], risks[order], bins[order], last)
 
     def measure(counts: np.ndarray) -> dict[str, float]:
-        weights, size = counts[cohort.groups], (counts * sizes).sum()
-        no, yes = totals(weights)
-        caught, raised = np.cumsum(yes), np.cumsum(no + yes)
+        binned = np.zeros((2, _SLOPE_BINS), np.int64)
+        pairs, precisions, expected, squares = _ranked_sums(ranked, counts, binned)
+        no, yes = binned.sum(axis=1, dtype=float)
         slope = np.nan
-        if yes.sum() and no.sum() and np.ptp(log_odds):
-            binned = np.bincount(cells, weights, len(truths))
-            slope = 1 + adjust(centres[None], truths, centres, 1e-6, binned)[0][0]
+        if yes and no and spread:
+            slope = 1 + adjust(centres[None], truths, centres, 1e-6, binned.ravel())[0][0]
         return {
-            "AUROC": (no * (caught - yes / 2)).sum() / (yes.sum() * no.sum()),
-            "AUPRC": (yes * caught / raised.clip(1)).sum() / yes.sum(),
-            "prevalence": (counts * positives).sum() / size,
-            "mean risk": (counts * expected).sum() / size,
+            "AUROC": pairs / (yes * no),
+            "AUPRC": precisions / yes,
+            "prevalence": yes / (yes + no),
+            "mean risk": expected / (yes + no),
             "calibration slope": slope,
-            "Brier score": (counts * squares).sum() / size,
+            "Brier score": squares / (yes + no),
         }
 
     return measure
+
+
+@lean_kernel
+def _ranked_sums(
+    ranked: Ranked, counts: np.ndarray, binned: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Pairs in the right order, and the sums of precision, of risk and of squared error.
+
+    Also totals the instances by class and bin.
+    """
+    entity, label, risk, bins, last = ranked
+    pairs = precisions = expected = squares = 0.0
+    caught = raised = caught_before = raised_before = 0
+    # Without a branch: ties come at random, and a wrong guess costs more than all the sums.
+    for i in range(len(risk)):
+        weight = wide(counts[entity[i]])
+        binned[np.uint8(label[i]), bins[i]] += weight
+        expected += weight * risk[i]
+        squares += weight * (label[i] - risk[i]) ** 2
+        caught, raised = caught + weight * label[i], raised + weight
+        yes, tied = (caught - caught_before) * last[i], (raised - raised_before) * last[i]
+        pairs += (tied - yes) * (caught - yes / 2)
+        precisions += yes * caught / max(raised, 1)
+        caught_before, raised_before = caught_before + yes, raised_before + tied
+    return pairs, precisions, expected, squares
 
 
 def net_benefits(risks: np.ndarray, labels: np.ndarray, threshold: float) -> np.ndarray:
@@ -107,33 +131,38 @@ def net_benefits(risks: np.ndarray, labels: np.ndarray, threshold: float) -> np.
 def alarm_measure(scored: Scored, threshold: float) -> Measure:
     (cohort, risks, alarms), onset = scored, scored.cohort.onset
     groups, now = cohort.groups, cohort.instances.now
-    sizes, raised, right, benefit = (
-        np.bincount(groups, own)
-        for own in (
-            np.ones(len(risks)),
-            alarms,
-            alarms & cohort.labels,
-            net_benefits(risks, cohort.labels, threshold),
-        )
+    sizes = np.bincount(groups)
+    by_entity = np.array(
+        [
+            np.bincount(groups, own)
+            for own in (
+                alarms,
+                alarms & cohort.labels,
+                net_benefits(risks, cohort.labels, threshold),
+            )
+        ]
     )
+    involved = np.flatnonzero(by_entity.any(axis=0))
+    by_entity = by_entity.take(involved, axis=1)
     episodes, step = episodes_of(cohort), usual_step(cohort.instances)
     first, owner = episodes.first_alarms(alarms), groups[episodes.first]
-    caught = first >= 0
+    caught, warned = first >= 0, owner[first >= 0]
     # Labels do not say when the outcome was, so its last positive instance stands in.
     due = now[episodes.stop - 1] if onset is None else onset[episodes.first]
     scale, unit = _lead_unit(cohort.clock)
     leads, days = (due - now[first])[caught] / scale, days_an_instance(step, cohort.clock)
 
     def measure(counts: np.ndarray) -> dict[str, float]:
-        size, alarm_count = (counts * sizes).sum(), (counts * raised).sum()
+        size = np.einsum("i,i", counts, sizes)
+        alarm_count, right, benefit = np.einsum("ki,i->k", by_entity, counts[involved])
         found = {
-            "net benefit": (counts * benefit).sum() / size,
-            "outcomes caught": counts[owner[caught]].sum() / counts[owner].sum(),
-            "alarms that were right": (counts * right).sum() / alarm_count,
+            "net benefit": benefit / size,
+            "outcomes caught": counts[warned].sum() / counts[owner].sum(),
+            "alarms that were right": right / alarm_count,
             f"alarms per {'entity-day' if days else 'instance'}": alarm_count / size / (days or 1),
         }
         if step or onset is not None:
-            drawn = np.repeat(leads, counts[owner[caught]].astype(int))
+            drawn = np.repeat(leads, counts[warned])
             found[f"median lead time ({unit})"] = np.median(drawn) if len(drawn) else np.nan
         return found
 
