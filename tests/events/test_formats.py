@@ -69,6 +69,8 @@ def test_a_quote_inside_a_cell_is_a_character(tidy, mark):
         (CLEAN + "a,3,K,4,5\n", "line 4 has a cell with no header"),
         (CLEAN + FIRST * 20 + "a,3,K,4,5\n", "line 24 has more cells"),
         (CLEAN + 'a,3,"K,4\n' + FIRST, "line 4 .* stray quote"),
+        (CLEAN + "a,3,gluc", "line 4 has 3 of the header's 4 cells.* cut off"),
+        (CLEAN.replace("T °C", '"T, °C"') + "a,3,gluc", "line 4 .* cut off"),
         ("Title\n\n" + HEADER + "\n" + FIRST + "a,soon,x,1\n", "line 6: 'soon'"),
         ("entity,time,variable,value,value\na,1,x,1,2\n", "two columns named 'value'"),
         ("", "nothing in it"),
@@ -81,6 +83,26 @@ def test_a_quote_inside_a_cell_is_a_character(tidy, mark):
 def test_a_broken_file_is_named_with_its_fault(tidy, content, message):
     with pytest.raises(ForewarnError, match=f"table.csv.*{message}"):
         tidy(content)
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("rows", "told"),
+    [
+        ("a,3,fall,\n\n,,\na,4,fall,", ""),
+        ('a,3,"fall,\nor slip",\na,4,fall,""\n', ""),
+        ("a,3,fall\na,4,fall,\n", "line 4 has 3 of the header's 4 cells. The last"),
+        ("a,3,fall\na,4,fall", "line 4 has 3 of the header's 4 cells, and 1 more line"),
+    ],
+)
+def test_rows_that_lack_their_last_cells_are_read_and_pointed_out(tidy, caplog, rows, told, ending):
+    assert tidy((CLEAN + rows).replace("\n", ending))["value"].to_list() == [
+        37.5,
+        -3.25,
+        None,
+        None,
+    ]
+    assert told in caplog.text and bool(told) == ("header's" in caplog.text)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".json", ".jsonl", ".xlsx"])

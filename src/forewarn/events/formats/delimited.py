@@ -3,13 +3,15 @@
 import csv
 import io
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.progress import log
 from forewarn.events.formats.formulas import unguarded
 from forewarn.events.formats.header import header_row, refuse_width, under_header
 from forewarn.events.formats.limits import HEADER_WITHIN, MOST_COLUMNS
@@ -18,6 +20,7 @@ from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable
 
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to be part of a name, so it comes last
+_FILLER = "\x1f"
 _UNESCAPED = rb'\t(?:[^"\t\n]++"|"[^"\t\n]++"[^"\t\r\n])'
 
 
@@ -45,17 +48,56 @@ def delimited_table(
         # Rows may end in a separator that the header lacks.
         width = max(len(header), 1, *map(len, islice(rows, 10)))
         refuse_width(width, str(path))
-        body = pl.read_csv(
-            content or b"\n", has_header=False, skip_lines=top, separator=separator,
+        cells = partial(
+            pl.read_csv, has_header=False, skip_lines=top, separator=separator,
             schema={str(place): pl.String for place in range(width)}, missing_columns="insert",
             quote_char=quote, raise_if_empty=False,
         )  # fmt: skip
+        body = cells(content or b"\n")
     except (csv.Error, pl.exceptions.PolarsError):
         raise _malformed(content, top, separator, path) from None
+    origin = Origin(str(path), 0, top + 1, "line")
+    named = max((place for place, name in enumerate(header, 1) if name.strip()), default=1)
+    if body.to_series(named - 1).has_nulls():
+        marks_below = content.count(separator.encode(), len("".join(lines[:top]).encode()))
+        if quote or marks_below != (width - 1) * body.height:
+            _check_short_rows(_row_lengths(content, separator, cells), named, content, origin)
     if b"'" in content or b"=" in content:
         body = pl.DataFrame([unguarded(column) for column in body])
         header = unguarded(pl.Series(header, dtype=pl.String)).to_list()
-    return under_header(body, header, Origin(str(path), 0, top + 1, "line"))
+    return under_header(body, header, origin)
+
+
+def _row_lengths(
+    content: bytes, separator: str, cells: Callable[[bytes], pl.DataFrame]
+) -> pl.Series:
+    """How many cells each row has, or null for an empty row or a lone remark."""
+    # Polars reads a missing cell as it does an empty one, so each row's last is filled in.
+    mark = separator.encode()
+    content += _FILLER.encode() * content.endswith(mark)
+    for ending in (b"\n", b"\r\n") if b"\r" in content else (b"\n",):
+        content = content.replace(mark + ending, mark + _FILLER.encode() + ending)
+    rows = cells(content)
+    filled = pl.any_horizontal(pl.exclude("0") != _FILLER, False)
+    length = pl.max_horizontal(
+        pl.nth(place).is_not_null().cast(pl.UInt16) * (place + 1) for place in range(rows.width)
+    )
+    return rows.select(pl.when(filled).then(length)).to_series()
+
+
+def _check_short_rows(lengths: pl.Series, width: int, content: bytes, origin: Origin) -> None:
+    """Some programs leave out a row's last empty cells. Damage looks the same, so say so."""
+    if not (short := (lengths < width).sum()):
+        return
+    row = lengths.arg_min() or 0
+    fewest = f"line {origin.first + row} has {lengths[row]} of the header's {width} cells"
+    if row == len(lengths) - 1 and not content.endswith(b"\n"):
+        raise ForewarnError(
+            f"{origin.name}, {fewest}, and the file ends there as if cut off. Copy it again or, "
+            "if that row is whole, end it with a line break."
+        )
+    others = f", and {counted(int(short) - 1, 'more line')} fell short" * (short > 1)
+    log.warning(f"{origin.name}, {fewest}{others}. The last cells count as empty: check that.")
 
 
 def _separator(header: str, path: Path | str) -> str:
