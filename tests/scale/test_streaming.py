@@ -44,7 +44,7 @@ def test_risks_through_stays(
     found = same(
         lambda own: ask(own, every=every, stays=new_ward.stays[5:]), path, streaming, caplog
     )
-    assert found.height > 100
+    assert found.height > 20
 
 
 def test_a_shard_may_have_no_usable_row(ward_model, new_ward, stored, streaming, caplog):

@@ -82,7 +82,8 @@ def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | N
 def _pool(events: Sharded, study: Study) -> pl.DataFrame:
     """Each `entity` that can have instances, its `rows`, and whether it may be a `case`."""
     goal = study.goal
-    pool = pl.concat(events.map(partial(_sizes, goal.task and goal.task.rule), "Sampling"))
+    rule = goal.task.rule if goal.task else None
+    pool = pl.concat(events.map(partial(_sizes, rule), "Sampling"))
     if goal.table is not None:
         cases = goal.table if goal.task else goal.table.filter(label=goal.classes[1])
         pool = pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))

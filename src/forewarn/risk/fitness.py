@@ -12,7 +12,7 @@ from forewarn.events import Events
 from forewarn.events.variables import UNIT
 from forewarn.risk.stored import ModelFile
 from forewarn.states.records import Records
-from forewarn.states.tracks import Channel, Track
+from forewarn.states.tracks import ENTRY, Channel, Track
 
 Forms = set[tuple[Channel, str | None]]  # a channel that has rows, alone and with each of its words
 
@@ -71,7 +71,7 @@ def forms_in(file: ModelFile, records: Records) -> Forms:
     for channel in {track.signal.channel.whole for track in tracks}:
         if len((rows := records.rows(channel)).time):
             forms.add((channel, None))
-            if channel.kind != "number":
+            if channel.kind != "number" and channel != ENTRY:
                 words = (records.words[int(code)] for code in np.unique(rows.value))
                 forms |= {(channel, word) for word in words if word.lower() in wanted}
     return forms
