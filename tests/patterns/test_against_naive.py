@@ -1,25 +1,33 @@
+import pickle
+from contextlib import contextmanager
 from fractions import Fraction
+from itertools import product
 from math import inf
+from unittest.mock import patch
 
 import naive
 import numpy as np
+import polars as pl
 import pytest
 from histories import frame_of, random_labels, random_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import forewarn
-from forewarn.base.clock import TICKS
+from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
 from forewarn.events import read_events, read_times
+from forewarn.patterns import bulk, matcher, miner
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
+from forewarn.patterns.pattern import Pattern
 from forewarn.states.bands import paper_tracks, states_of
 from forewarn.states.instances import instances_at
 from forewarn.states.records import read_records
 from forewarn.states.series import series_of
+from forewarn.states.sorting import sort_times
 from forewarn.states.summaries import SUMMARIES, summaries_now
 from forewarn.states.thresholds import Thresholds
-from forewarn.states.tracks import Channel, Signal
+from forewarn.states.tracks import Channel, Signal, Track
 
 seeds, gaps = st.integers(0, 10**6), st.sampled_from([0, 1, 3, 40])
 
@@ -101,22 +109,85 @@ def test_summaries_equal_their_definitions(seed, window):
         np.testing.assert_allclose(own, expected, atol=1e-9)
 
 
-def test_many_states_and_long_sequences_cross_word_and_sort_boundaries():
+@pytest.mark.parametrize("variables, gap, size", [(90, 2, 3), (300, 40, 2)])
+def test_many_states_and_long_lists_cross_every_block_boundary(variables, gap, size):
     rng = np.random.default_rng(0)
     rows = [
         naive.Row(f"e{entity}", int(start), f"v{variable}", "on", int(start + rng.integers(12)))
         for entity in range(12)
-        for variable in range(90)
+        for variable in range(variables)
         for start in rng.integers(25, size=rng.integers(2))
     ]
     labels = random_labels(0).unique("entity", maintain_order=True)
     _, records, instances, _ = prepared(rows, labels)
     tracks = paper_tracks(records, instances, {})
-    holds = [naive.holding(tracks, rows, entity, now, 2, 3) for entity, now, _ in labels.rows()]
+    holds = [naive.holding(tracks, rows, *point, gap, size) for *point, _ in labels.rows()]
     expected = naive.mine(holds, [0] * 12, Fraction(1, 6))
-    mined = mine_patterns(
-        records, states_of(tracks), instances, np.zeros(12), Search(2 * TICKS, 1 / 6, 3, None)
-    )
-    assert len(mined.states) > 64
-    got = dict(zip(map(key_of, mined.patterns()), mined.found.counts[:, 0], strict=True))
-    assert got == {key: counts[0] for key, (counts, _) in expected.items()}
+    search = Search(gap * TICKS, 1 / 6, size, None)
+    mined = mine_patterns(records, states_of(tracks), instances, np.zeros(12), search)
+    assert len(mined.states) > 0.7 * variables
+    assert counts_of(mined) == {key: counts[0] for key, (counts, _) in expected.items()}
+
+
+def counts_of(mined):
+    return dict(zip(map(key_of, mined.patterns()), mined.found.counts[:, 0], strict=True))
+
+
+def test_states_that_never_occur_change_nothing_by_filling_further_blocks(monkeypatch):
+    _, records, instances, labels = prepared(random_rows(1), random_labels(1))
+    states = states_of(paper_tracks(records, instances, {}))
+    given = instances, np.zeros(len(labels)), Search(3 * TICKS, 0.05, 4, None)
+    expected = counts_of(mine_patterns(records, states, *given))
+
+    absent = Track("absent", Signal(Channel("mood", "text")), tuple(map(str, range(500))))
+    monkeypatch.setattr(miner, "states_in_play", lambda *given: np.arange(given[-1]))
+    assert counts_of(mine_patterns(records, states_of([absent]) + states, *given)) == expected
+
+
+@contextmanager
+def always_in_bulk():
+    with (
+        patch.object(matcher, "_MANY", 1),
+        patch.multiple(bulk, _LEAST_INSTANCES=0, _PATTERNS_A_ROW=0, usual_rows=lambda *_: 1),
+    ):
+        yield
+
+
+@settings(max_examples=25)
+@given(seeds, gaps, st.sampled_from([None, 2, 8]), st.sampled_from([1, 7]))
+def test_matching_in_bulk_equals_matching_one_by_one(seed, gap, lookback, every):
+    _, records, instances, labels = prepared(random_rows(seed), random_labels(seed))
+    states, memory = states_of(paper_tracks(records, instances, {})), lookback and lookback * TICKS
+    search = Search(gap * TICKS, 0.05, 4, None)
+    mined = mine_patterns(records, states, instances, np.zeros(len(labels)), search, memory)
+    patterns = mined.patterns()[::-every]
+    patterns += patterns[:3]
+    with patch.object(matcher, "_MANY", inf):
+        expected = Matcher(records, patterns, memory).holds(instances)
+    with always_in_bulk(), patch.object(matcher, "_match_all", None):
+        copied = pickle.loads(pickle.dumps(Matcher(records, patterns, memory)))
+        assert (copied.holds(instances) == expected).all()
+
+
+def test_new_rows_that_overlap_on_one_track_match_alike_in_bulk():
+    track = Track("drip", Signal(Channel("drip", "interval")), ("fast", "slow"))
+    pairs = product(states_of([track]), repeat=2)
+    patterns = [Pattern(pair, (n,), 9 * TICKS) for pair in pairs for n in (0, 1)]
+    spans = [(0, "slow", 9), (1, "fast", 2), (3, "slow", 5), (6, "fast", 7), (6, "slow", 7)]
+    rows = [naive.Row("e0", start, "drip", state, end) for start, state, end in spans]
+    labels = pl.DataFrame({"entity": "e0", "time": range(10), "label": 0})
+    events, _, instances, _ = prepared(rows, labels)
+    records = read_records(events, [track.signal.channel])
+    expected = Matcher(records, patterns, None).holds(instances)
+    with always_in_bulk():
+        assert (Matcher(records, patterns, None).holds(instances) == expected).all()
+
+
+@given(st.lists(st.integers(-5, 5) | st.integers(0, 10**9) | st.none()), st.booleans())
+def test_times_sort_as_by_comparison(offsets, late):
+    origin = late * LARGEST_TIME * TICKS // 2
+    times = np.array([-FOREVER if own is None else origin + own for own in offsets], np.int64)
+    order = np.arange(len(times), dtype=np.int32)[::-1].copy()
+    out = np.empty_like(order)
+    sort_times(order, times, out, np.empty(3 * len(order) + 1, np.int32))
+    assert out.tolist() == sorted(order.tolist(), key=times.__getitem__)

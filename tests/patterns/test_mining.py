@@ -75,9 +75,9 @@ def test_cuts_come_only_from_what_the_instances_see():
 def test_the_same_file_at_any_thread_count_and_with_little_room(monkeypatch, tmp_path):
     events, labels = frame_of(random_rows(1, 400)), random_labels(1, 400)
     saved = []
-    for threads, arena in [("1", 2**21), ("3", 16)]:
+    for threads, rows in [("1", 2**16), ("3", 1)]:
         monkeypatch.setenv("FOREWARN_THREADS", threads)
-        monkeypatch.setattr(miner, "_FIRST_ARENA", arena)
+        monkeypatch.setattr(miner, "usual_rows", lambda *_, rows=rows: rows)
         forewarn.mine(
             events, labels, keep="frequent", max_gap=9, max_size=4, min_support=0.004
         ).save(tmp_path / "p.json")

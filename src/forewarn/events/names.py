@@ -57,9 +57,10 @@ def as_names(column: pl.Series) -> pl.Series:
         return column.replace_strict(distinct, names, default=None, return_dtype=names.dtype)
     if not isinstance(column.dtype, pl.Categorical | pl.Enum):
         column = categorised(column.cast(pl.String))
-    used = column.unique().drop_nulls()
-    places = used.to_physical().to_numpy()
-    names = pl.repeat(None, int(places.max(initial=0)) + 1, dtype=pl.String, eager=True)
+    counts = np.bincount(column.to_physical().drop_nulls().to_numpy(), minlength=1)
+    places = pl.Series(np.flatnonzero(counts), dtype=column.to_physical().dtype)
+    used = places.cat.to(column.dtype)
+    names = pl.repeat(None, len(counts), dtype=pl.String, eager=True)
     return renamed(column, names.scatter(places, as_text(used)))
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.base.parallel import parallel_map
+from forewarn.patterns.bulk import BulkMatcher
 from forewarn.patterns.pattern import Pattern, overlap_count
 from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
@@ -20,6 +21,8 @@ from forewarn.states.timeline import (
     run_ending,
 )
 from forewarn.states.tracks import State
+
+_MANY = 1_000  # patterns, from which they may be matched in bulk
 
 
 class PatternTable(NamedTuple):
@@ -52,6 +55,8 @@ class Matcher:
         momentary = np.array([pattern.momentary for pattern in patterns], bool)
         order = np.lexsort((state[offsets[1:] - 1], gap))
         self.table = PatternTable(offsets, state, overlaps, gap, momentary, order)
+        many = len(patterns) >= _MANY and BulkMatcher.suits(patterns, numbers)
+        self._bulk = BulkMatcher(patterns, numbers, self.plan) if many else None
 
     def on(self, records: Records) -> "Matcher":
         """The same patterns in other records, at no cost."""
@@ -67,22 +72,24 @@ class Matcher:
         return np.hstack(list(parallel_map(self.holds_in_shard, self.shards(instances), stage)))
 
     def holds_in_shard(self, instances: Instances) -> np.ndarray:
-        return self._run(instances)[0]
+        timeline = self.plan.timeline(self.records, instances)
+        holds = self._bulk.holds(timeline) if self._bulk else None
+        return self._run(timeline)[0] if holds is None else holds
 
     def witnesses(self, instance: Instances) -> dict[int, list[tuple[int, int]]]:
         """For each pattern that holds in one instance, the start and end of each state's run."""
-        holds, match = self._run(instance)
+        holds, match = self._run(self.plan.timeline(self.records, instance))
         runs, offsets = (
             list(zip(match.start.tolist(), match.end.tolist(), strict=True)),
             self.table.offsets,
         )
         return {p: runs[offsets[p] : offsets[p + 1]] for p in np.flatnonzero(holds).tolist()}
 
-    def _run(self, instances: Instances) -> tuple[np.ndarray, Match]:
-        size = len(instances.now)
+    def _run(self, timeline: Timeline) -> tuple[np.ndarray, Match]:
+        size = len(timeline.now)
         holds = np.zeros((len(self.table.gap), size), bool)
         match = Match(*np.zeros((3, len(self.table.state)), np.int64))
-        timeline, live = self.plan.timeline(self.records, instances), np.empty((2, size), np.int64)
+        live = np.empty((2, size), np.int64)
         _match_all(timeline, self.plan.table, self.table, live, match, holds)
         return holds, match
 

@@ -1,210 +1,269 @@
-"""A pattern's matches in the laid-out instances: counting their extensions, and extending them.
+"""A pattern's matches in the laid-out instances: making them from its suffix's, and counting.
 
 An extension is keyed by its new state and by how many of the old intervals it co-occurs with. A
-match keeps only what decides its future: a word with its instance and its earliest interval (the
-head), and then, for each later interval, the set of states open at the head that last into that
-one too. So one match is counted for 64 states at a time, and matches that are alike merge.
+match keeps only what decides its future: its instance, its earliest interval (the head), and the
+set of the keys that extend it. So one match is counted for 256 keys at a time, and matches that
+are alike merge. Each step is a short loop over many matches with few branches, so that the
+processor overlaps their cache misses.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.bits import add_bits, bits_reaching, prefetch
+from forewarn.base.bits import aligned, popcount, prefetch
 from forewarn.base.kernel import lean, lean_kernel, wide
-from forewarn.patterns.layout import (
-    NEAR_FROM,
-    NEAR_TO,
-    OPEN_FROM,
-    OPEN_TO,
-    SETS,
-    Layout,
-    flip,
-    words_of,
+from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, place_of
+from forewarn.patterns.sequences import Sequences
+from forewarn.patterns.sets import (
+    BLOCK,
+    GATHERED,
+    MOST_TALLIED,
+    SCANNED,
+    WORDS,
+    add_tally,
+    both,
+    copy_entries,
+    either,
+    listed_states,
+    load,
+    new_tally,
+    no_states,
+    only_if,
+    places_of,
+    store,
+    tallied,
+    without,
 )
+from forewarn.states.sorting import bucket
 
-_HEAD = 0xFFFFFFFF
-_AHEAD = 16  # matches; each one's data is a cache miss, which is the main cost
+_AHEAD = 16  # matches whose lists are on their way from memory
+_ENTRIES_A_ROW = 32
+_SIGN = 2**31
 _MERGES_WITHIN = 32  # matches of one instance; a longer search would be quadratic
 
 
+class Matches(NamedTuple):
+    """A row for each match: a pattern's come after its suffix's, in order of instance."""
+
+    instance: np.ndarray
+    head: np.ndarray
+    keys: np.ndarray  # [key // BLOCK, row]: the words of the keys that extend it
+    # Once a pattern has extensions, its heads' lists are copied here, where all of them find
+    # them in the cache. Row r has its open list from spans[r, 0] and its near one from spans[r, 1].
+    spans: np.ndarray
+    lists: np.ndarray
+    # The rest is scratch.
+    chosen: np.ndarray  # the suffix's rows that have the key in hand
+    parent: np.ndarray  # the row that it extends
+    listed: np.ndarray  # where that row's open list begins
+    ahead: np.ndarray  # how many on that list start ahead of the new head
+
+
+def usual_rows(recent: int, size: int) -> int:
+    """A first guess of the matches below a last state that has so many recent intervals."""
+    return (recent + 256) * size
+
+
+def room_for_matches(
+    instances: np.ndarray, heads: np.ndarray, spare: int, layout: Layout, size: int
+) -> Matches:
+    """Recent intervals as the first rows, and `spare` more for patterns of up to `size` states."""
+    rows = len(heads) + spare
+    keys = aligned((size * layout.sets.shape[1], rows, WORDS), np.int64)
+    instance, head, *scratch = np.empty((6, rows), np.int32)
+    spans, lists = np.empty((rows + 1, 2), np.int32), np.empty(_ENTRIES_A_ROW * rows, np.int32)
+    instance[: len(heads)], head[: len(heads)], spans[len(heads)] = instances, heads, 0
+    return Matches(instance, head, keys, spans, lists, *scratch)
+
+
+def with_more_rows(matches: Matches, layout: Layout) -> Matches:
+    rows, size = len(matches.head), len(matches.keys) // layout.sets.shape[1]
+    more = room_for_matches(matches.instance, matches.head, rows, layout, size)
+    more.keys[:, :rows], more.spans[: rows + 1] = matches.keys, matches.spans
+    more.lists[: len(matches.lists)] = matches.lists
+    return more
+
+
+def recent_by_state(
+    sequences: Sequences, bits: np.ndarray, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The instance and place of each recent interval, and where each bit's begin.
+
+    Instances are renumbered by `numbers`, and are in that order for each bit.
+    """
+    heads = np.flatnonzero(sequences.recent).astype(np.int32)
+    owners = np.repeat(numbers.astype(np.int32), sequences.sizes)[heads]
+    order, _ = bucket(owners, len(numbers), np.arange(len(heads), dtype=np.int32))
+    order, offsets = bucket(bits[sequences.state[heads]], bits.max(initial=-1) + 1, order)
+    return owners[order], heads[order], offsets
+
+
 @lean
-def width_of(layout: Layout, size: int) -> int:
-    """Words in one match."""
-    return 1 + (size - 1) * words_of(layout)
+def has_key(matches: Matches, key: int, row: int) -> int:
+    return matches.keys[np.uint64(key // BLOCK), np.uint64(row), key % BLOCK // 64] >> key % 64 & 1
+
+
+@lean
+def choose(matches: Matches, size: int, key: int, low: int, high: int) -> int:
+    """List the rows that `key` extends to a pattern of `size` states, and return how many."""
+    count = 0
+    for row in range(low, high):
+        matches.chosen[np.uint64(count)] = row
+        count += 1 if size == 1 else has_key(matches, key, row)
+    return count
 
 
 @lean_kernel
-def count_extensions(
-    layout: Layout,
-    matches: np.ndarray,
-    size: int,
-    label: int,
-    spare: int,
-    keys: np.ndarray,
-    counts: np.ndarray,
-) -> bool:
-    """Count, for each key, the instances of one class that have such an extension.
+def extend(
+    layout: Layout, matches: Matches, size: int, key: int, chosen: np.ndarray, first: int
+) -> int:
+    """Write the longer matches from row `first` on. Returns their stop, or -1 if out of room."""
+    blocks, rows, mask = layout.sets.shape[1], len(matches.head), (1 << layout.shift) - 1
+    stop = _find_heads(layout, matches, size, key, chosen, first)
+    for block in range(blocks):
+        for row in range(first, stop):
+            at = np.uint64(row)
+            listed, count = wide(matches.listed[at]), wide(matches.ahead[at])
+            # What was open at the old head and starts ahead of the new one lasts through both.
+            ahead = listed_states(matches.lists, listed, count, mask, block)
+            for more in range(GATHERED, count, GATHERED):
+                further = listed_states(matches.lists, listed + more, count - more, mask, block)
+                ahead = either(ahead, further)
+            own, place = 2 * (blocks * matches.head[at] + block), block * rows
+            store(matches.keys, place + row, load(layout.sets, own))
+            place += blocks * rows
+            store(matches.keys, place + row, without(load(layout.sets, own + 1), ahead))
+            for _ in range(1, size):
+                lasting = both(ahead, load(matches.keys, place + matches.parent[at]))
+                place += blocks * rows
+                store(matches.keys, place + row, lasting)
+    return stop
 
-    Gives up, and returns False, once every key has been absent from more than `spare` of them.
-    """
-    words, width = words_of(layout), width_of(layout, size)
-    for key in range(64 * words * (size + 1)):
-        counts[key] = 0
-    least = (layout.class_ends[label - 1] if label else 0) << 32
-    at, seen, stop = 0, 0, layout.class_ends[label] << 32
-    while at < len(matches) and matches[at] < least:
-        at += width
-    for first in range(at, min(at + _AHEAD * width, len(matches)), width):
-        _prefetch_sets(layout, matches[first])
-    while at < len(matches) and matches[at] < stop:
-        _prefetch_sets(layout, matches[np.uint64(min(at + _AHEAD * width, len(matches) - width))])
-        head, following = np.uint64(matches[np.uint64(at)] & _HEAD), at + width
-        last = (
-            following == len(matches)
-            or (matches[np.uint64(following)] ^ matches[np.uint64(at)]) > _HEAD
-        )
-        for word in range(words):
-            _gather(keys, word, layout.sets[head, np.uint64(SETS + word)], last, counts)
-            lasting, place = layout.sets[head, np.uint64(SETS + words + word)], word + words
-            while place < size * words:
-                further = matches[np.uint64(at + 1 + place - words)]
-                _gather(keys, place, lasting & ~further, last, counts)
-                lasting, place = further, place + words
-            _gather(keys, place, lasting, last, counts)
-        at, seen = following, seen + last
-        if last and seen > spare and seen % 4 == 0:
-            hopeful = 0
-            for word in range(words * (size + 1)):
-                hopeful |= bits_reaching(counts, 64 * word, seen - spare)
-            if not hopeful:
-                return False
+
+@lean
+def _find_heads(
+    layout: Layout, matches: Matches, size: int, key: int, chosen: np.ndarray, stop: int
+) -> int:
+    overlaps, bit = divmod(key, BLOCK * layout.sets.shape[1])
+    lists, mask = matches.lists, (1 << layout.shift) - 1
+    if stop + len(chosen) > len(matches.head):
+        return -1
+    for parent in chosen:
+        row = np.uint64(parent)
+        head = wide(matches.head[row])
+        if size == 1:
+            stop = _add(layout, matches, stop, parent, head, wide(0), wide(0))
+            continue
+        listed, near = wide(matches.spans[row, 0]), wide(matches.spans[row, 1])
+        if overlaps:
+            at = listed
+            for begin in range(listed, near, SCANNED):
+                found = places_of(lists, begin, near, 0, mask, bit)
+                if found:
+                    at = begin + lowest_bit(found)
+                    break
+            new = place_of(layout, wide(lists[np.uint64(at)]), head)
+            stop = _add(layout, matches, stop, parent, new, listed, at - listed)
+            continue
+        last = wide(matches.spans[np.uint64(parent + 1), 0])
+        if stop + last - near > len(matches.head):
+            return -1
+        for begin in range(near, last, 4 * SCANNED):
+            found = 0
+            for at in range(begin, min(begin + 4 * SCANNED, last), SCANNED):
+                found |= places_of(lists, at, last, 0, mask, bit) << at - begin
+            while found:
+                entry, ahead = wide(lists[np.uint64(begin + lowest_bit(found))]), 0
+                for at in range(listed, near, SCANNED):
+                    ahead += popcount(places_of(lists, at, near, entry, _SIGN, _SIGN))
+                new = place_of(layout, entry, head)
+                stop = _add(layout, matches, stop, parent, new, listed, ahead)
+                found &= found - 1
+    return stop
+
+
+@lean_kernel
+def fetch_lists(
+    layout: Layout, matches: Matches, low: int, high: int, near: bool | np.bool_
+) -> bool:
+    """Ready these rows to be extended, if there is room. `near` is whether by a state before."""
+    filled = wide(matches.spans[low, 0])
+    for row in range(low - 2 * _AHEAD, high):
+        prefetch(layout.spans, 4 * matches.head[np.uint64(min(row + 2 * _AHEAD, high - 1))])
+        if row + _AHEAD < low:
+            continue
+        span = layout.spans[np.uint64(matches.head[np.uint64(min(row + _AHEAD, high - 1))])]
+        for column in range(NEAR_FROM if near else OPEN_FROM, OPEN_TO, 2):
+            prefetch(layout.lists, span[column])
+            prefetch(layout.lists, span[column] + SCANNED - 1)
+            prefetch(layout.lists, span[column + 1])
+        if row < low:
+            continue
+        span = layout.spans[np.uint64(matches.head[np.uint64(row)])]
+        opened, before = span[OPEN_TO] - span[OPEN_FROM], near * (span[NEAR_TO] - span[NEAR_FROM])
+        if filled + opened + before + SCANNED > len(matches.lists):
+            return False
+        for at in range(0, opened, SCANNED):
+            copy_entries(layout.lists, span[OPEN_FROM] + at, matches.lists, filled + at)
+        matches.spans[np.uint64(row), 1] = filled = filled + opened
+        for at in range(0, before, SCANNED):
+            copy_entries(layout.lists, span[NEAR_FROM] + at, matches.lists, filled + at)
+        matches.spans[np.uint64(row + 1), 0] = filled = filled + before
     return True
 
 
 @lean
-def _prefetch_sets(layout: Layout, match: int) -> None:
-    at = (match & _HEAD) * layout.sets.shape[1]
-    prefetch(layout.sets, at)
-    prefetch(layout.sets, at + layout.sets.shape[1] - 1)
+def lowest_bit(word: int) -> int:
+    return popcount(~word & (word - 1))
 
 
 @lean
-def _gather(keys: np.ndarray, word: int, bits: int, last: bool, counts: np.ndarray) -> None:
-    """Keys pile up over an instance's matches, and are counted at its last."""
-    bits |= keys[np.uint64(word)]
-    keys[np.uint64(word)] = 0 if last else bits
-    if last:
-        add_bits(counts, 64 * word, bits)
+def _add(
+    layout: Layout, matches: Matches, row: int, parent: int, head: int, listed: int, ahead: int
+) -> int:
+    prefetch(layout.sets, head * layout.sets.shape[1] * 2 * WORDS)
+    at = np.uint64(row)
+    matches.instance[at], matches.head[at] = matches.instance[np.uint64(parent)], head
+    matches.parent[at], matches.listed[at], matches.ahead[at] = parent, listed, ahead
+    return row + 1
+
+
+@lean
+def count_keys(matches: Matches, planes: int, low: int, high: int, counts: np.ndarray) -> int:
+    """Add to each key's count the instances that have it in these rows. Returns the instances."""
+    instances = 0
+    for plane in range(planes):
+        seen, previous, instances = no_states(), -1, 0
+        for begin in range(low, high, MOST_TALLIED):
+            tally = new_tally()
+            for row in range(begin, min(begin + MOST_TALLIED, high)):
+                instance = matches.instance[np.uint64(row)]
+                keys = load(matches.keys, plane * len(matches.head) + row)
+                seen = only_if(seen, instance == previous)
+                tally, seen = tallied(tally, without(keys, seen)), either(seen, keys)
+                previous, instances = instance, instances + (instance != previous)
+            add_tally(counts, BLOCK * plane, tally)
+    return instances
 
 
 @lean_kernel
-def note_extensions(
-    layout: Layout,
-    matches: np.ndarray,
-    size: int,
-    child: np.ndarray,
-    ahead: np.ndarray,
-    notes: np.ndarray,
-) -> int:
-    """Write `child[key]` and the longer match for each extension whose key has a child.
-
-    Returns the words written, or -1 if they do not fit.
-    """
-    words, width = words_of(layout), width_of(layout, size)
-    noted, wants_near = 0, False
-    for key in range(64 * words):
-        wants_near |= child[key] >= 0
-    for at in range(-_AHEAD * width, len(matches), width):
-        _prefetch_lists(layout, matches, at, width, wants_near)
-        if at < 0:
-            continue
-        head = np.uint64(matches[np.uint64(at)] & _HEAD)
-        span = layout.spans[head]
-        most = span[NEAR_TO] - span[NEAR_FROM] + span[OPEN_TO] - span[OPEN_FROM]
-        if noted + most * (1 + width + words) > len(notes):
-            return -1
-        # `ahead` is the states open at the head that start ahead of the new interval.
-        for word in range(words):
-            ahead[word] = 0
-        for i in range(span[OPEN_FROM], span[OPEN_TO]):
-            new = wide(layout.open[np.uint64(i)])
-            bit = wide(layout.bit[np.uint64(new)])
-            key, place = 64 * words + bit, at + 1 + (bit >> 6)
-            while place < at + width:
-                key += 64 * words * (matches[np.uint64(place)] >> (bit & 63) & 1)
-                place += words
-            if child[np.uint64(key)] >= 0:
-                noted = _note(matches, at, width, child[np.uint64(key)], new, ahead, notes, noted)
-            flip(ahead, 0, bit, True)
-        for i in range(span[NEAR_FROM], span[NEAR_TO] if wants_near else 0):
-            new = wide(layout.by_end[np.uint64(i)])
-            row = child[np.uint64(layout.bit[np.uint64(new)])]
-            if row >= 0:
-                for word in range(words):
-                    ahead[word] = 0
-                for j in range(span[OPEN_FROM], span[OPEN_TO]):
-                    other = np.uint64(layout.open[np.uint64(j)])
-                    flip(ahead, 0, wide(layout.bit[other]), wide(other) < new)
-                noted = _note(matches, at, width, row, new, ahead, notes, noted)
-    return noted
-
-
-@lean
-def _prefetch_lists(layout: Layout, matches: np.ndarray, at: int, width: int, near: bool) -> None:
-    last = len(matches) - width
-    _prefetch_sets(layout, matches[np.uint64(min(at + _AHEAD * width, last))])
-    sooner = at + _AHEAD // 2 * width
-    if sooner < 0:
-        return
-    head = matches[np.uint64(min(sooner, last))] & _HEAD
-    span = layout.spans[np.uint64(head)]
-    prefetch(layout.open, span[OPEN_FROM])
-    prefetch(layout.open, span[OPEN_TO] - 1)
-    if near:
-        prefetch(layout.by_end, span[NEAR_FROM])
-        prefetch(layout.by_end, span[NEAR_TO] - 1)
-    for line in range(4):
-        prefetch(layout.bit, head - 32 * line)
-
-
-@lean
-def _note(
-    matches: np.ndarray,
-    at: int,
-    width: int,
-    row: int,
-    new: int,
-    ahead: np.ndarray,
-    notes: np.ndarray,
-    noted: int,
-) -> int:
-    words = len(ahead)
-    notes[np.uint64(noted)], notes[np.uint64(noted + 1)] = (
-        row,
-        matches[np.uint64(at)] & ~_HEAD | new,
-    )
-    for word in range(words):
-        notes[np.uint64(noted + 2 + word)] = ahead[word]
-        place = 1 + word
-        while place < width:
-            notes[np.uint64(noted + 1 + words + place)] = (
-                ahead[word] & matches[np.uint64(at + place)]
-            )
-            place += words
-    return noted + 1 + width + words
-
-
-@lean
-def append_if_new(match: np.ndarray, arena: np.ndarray, first: int, stop: int) -> int:
-    """Add a match to arena[first:stop] unless one there has its future. Returns the new stop."""
-    width = len(match)
-    at, oldest = stop - width, max(first, stop - _MERGES_WITHIN * width)
-    while at >= oldest and (arena[np.uint64(at)] ^ match[0]) <= _HEAD:
-        same = 0
-        while same < width and arena[np.uint64(at + same)] == match[np.uint64(same)]:
-            same += 1
-        if same == width:
-            return stop
-        at -= width
-    for word in range(width):
-        arena[np.uint64(stop + word)] = match[np.uint64(word)]
-    return stop + width
+def merge_alike(matches: Matches, planes: int, low: int, high: int) -> int:
+    """Drop the rows whose future an earlier one has, and return the new stop."""
+    stop = low
+    for row in range(low, high):
+        other, alike = stop - 1, False
+        oldest = max(low, stop - _MERGES_WITHIN)
+        while not alike and other >= oldest and matches.instance[other] == matches.instance[row]:
+            if matches.head[other] == matches.head[row]:
+                alike = True
+                for plane in range(planes):
+                    for word in range(WORDS):
+                        alike &= matches.keys[plane, other, word] == matches.keys[plane, row, word]
+            other -= 1
+        if not alike:
+            matches.instance[stop], matches.head[stop] = matches.instance[row], matches.head[row]
+            for at in range(0, planes * len(matches.head), len(matches.head)):
+                store(matches.keys, at + stop, load(matches.keys, at + row))
+            stop += 1
+    return stop

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
+from itertools import pairwise
 from math import ceil, inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +14,20 @@ from forewarn.base.bits import aligned
 from forewarn.base.errors import ForewarnError
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
-from forewarn.patterns.layout import SETS, Layout, layout_of, pair_count, states_in_play
+from forewarn.patterns.layout import Layout, blocks_for, layout_of, pair_count, states_in_play
+from forewarn.patterns.matches import recent_by_state, room_for_matches, usual_rows, with_more_rows
 from forewarn.patterns.minimal import Rules
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.patterns.search import Found, Work
 from forewarn.patterns.sequences import Sequences, lay_out, track_table
+from forewarn.patterns.sets import BLOCK
 from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
 from forewarn.states.records import Records
-from forewarn.states.sorting import bucket
 from forewarn.states.tracks import State
 
 MIN_SUPPORT, SIZE, DELTA = 0.05, 2, 0.95
 MAX_MEMORY = 4.0  # GB
-_FIRST_ARENA = 2**21  # words
 _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
 
 
@@ -73,13 +75,21 @@ class Mined:
         return len(self.found.keys)
 
     def pattern(self, row: int) -> Pattern:
-        bits = 64 * (len(self.states) // 64 + 1)
+        bits = BLOCK * blocks_for(len(self.states))
         keys = [key for key in self.found.keys[row, ::-1].tolist() if key >= 0]
         states = tuple(self.states[key % bits] for key in keys)
         return Pattern(states, tuple(key // bits for key in keys[:-1]), self.gap)
 
     def patterns(self) -> list[Pattern]:
         return [self.pattern(row) for row in range(len(self))]
+
+
+class _Root(NamedTuple):
+    """A last state with its recent intervals."""
+
+    bit: int
+    instances: np.ndarray
+    heads: np.ndarray
 
 
 def mine_patterns(
@@ -91,7 +101,9 @@ def mine_patterns(
     lookback: int | None = None,
 ) -> Mined:
     """Every frequent, or every minimal predictive, pattern. Labels count from 0."""
-    labels = labels.astype(np.int64)
+    # The search can give up soonest in the class that it counts last, so the largest goes there.
+    ranks = np.argsort(np.argsort(np.bincount(labels.astype(np.int64)), kind="stable"))
+    labels = ranks[labels.astype(np.int64)]
     # The decimal as written: 10% of 30 is 3, which floats round up to 4.
     share = Fraction(search.min_support).limit_denominator(10**9)
     floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
@@ -100,20 +112,23 @@ def mine_patterns(
     try:
         sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)
         in_play = states_in_play(sequences, labels, floors, len(vocabulary))
-        layout = layout_of(sequences, labels, in_play, len(vocabulary), search.room // 2)
+        bits = np.full(len(vocabulary), -1, np.int32)
+        bits[in_play] = np.arange(len(in_play))
+        layout = layout_of(sequences, bits, search.room // 2)
     except MemoryError:
         what = f"the histories of {len(labels):,} instances"
         raise search.too_large(what, "Give fewer instances, raise --min-support") from None
 
     if search.most_pairs < inf and pair_count(layout, sequences.recent) > search.most_pairs:
         rules = rules._replace(max_size=min(rules.max_size, 2))
-    below = partial(_search_below, layout, rules, search)
+    below = partial(_search_below, layout, rules, search, np.cumsum([0, *np.bincount(labels)]))
     pieces, total = [_room_for(0, rules)], 0
-    for piece in parallel_map(below, _roots(sequences, layout, labels, len(in_play)), "Mining"):
+    for piece in parallel_map(below, _roots(sequences, bits, labels), "Mining"):
         pieces.append(piece)
         total += len(piece.keys)
         _check_count(total, search)
-    found = Found(*map(np.concatenate, zip(*pieces, strict=True)))
+    keys, counts, scores = map(np.concatenate, zip(*pieces, strict=True))
+    found = Found(keys, counts[:, ranks], scores[:, ranks])
     return Mined([vocabulary[state] for state in in_play], search.gap, found)
 
 
@@ -137,9 +152,12 @@ def _within_reach(
 
 
 def _sequences(records: Records, plan: Plan, instances: Instances, search: Search) -> Sequences:
-    room = search.room // 6
-    work = partial(lay_out, records, plan, track_table(plan), search.gap, room)
-    pieces = []
+    share, tracks = search.room // 6, track_table(plan)
+
+    def work(shard: Instances) -> Sequences:
+        return lay_out(plan.timeline(records, shard), plan.table, tracks, search.gap, share)
+
+    pieces, room = [], share
     for piece in parallel_map(work, instances.shards(len(plan.edges)), "Laying out"):
         pieces.append(piece)
         room -= sum(column.nbytes for column in piece)
@@ -148,62 +166,49 @@ def _sequences(records: Records, plan: Plan, instances: Instances, search: Searc
     return Sequences(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
-def _roots(
-    sequences: Sequences, layout: Layout, labels: np.ndarray, states: int
-) -> list[tuple[int, np.ndarray]]:
-    """Each state's bit with its recent intervals as matches, the largest first to even the load."""
+def _roots(sequences: Sequences, bits: np.ndarray, labels: np.ndarray) -> list[_Root]:
+    """With instances numbered by class, and the largest root first to even the load."""
     numbers = np.empty(len(labels), np.int64)
     numbers[np.argsort(labels, kind="stable")] = np.arange(len(labels))
-    heads = np.flatnonzero(sequences.recent)
-    matches = np.sort(
-        np.repeat(numbers.astype(np.int32), sequences.sizes)[heads].astype(np.int64) << 32 | heads
-    )
-    bits = layout.bit[matches & 0xFFFFFFFF]
-    order, offsets = bucket(
-        np.where(bits < states, bits, -1), states, np.arange(len(heads), dtype=np.int32)
-    )
-    roots = enumerate(np.split(matches[order], offsets[1:-1]))
-    return sorted(roots, key=lambda root: -len(root[1]))
+    instances, heads, offsets = recent_by_state(sequences, bits, numbers)
+    roots = [_Root(bit, instances[a:b], heads[a:b]) for bit, (a, b) in enumerate(pairwise(offsets))]
+    return sorted(roots, key=lambda root: -len(root.heads))
 
 
 def _search_below(
-    layout: Layout, rules: Rules, search: Search, root: tuple[int, np.ndarray]
+    layout: Layout, rules: Rules, search: Search, class_starts: np.ndarray, root: _Root
 ) -> Found:
-    (bit, matches), classes, words = root, len(rules.floors), (layout.sets.shape[1] - SETS) // 2
-    owners = matches >> 32
-    owners = owners[np.diff(owners, prepend=-1) != 0]
-    counts = np.diff(np.searchsorted(owners, layout.class_ends), prepend=0)
+    owners, classes = root.instances[np.diff(root.instances, prepend=-1) != 0], len(rules.floors)
+    counts = np.diff(np.searchsorted(owners, class_starts))
     if (counts < rules.floors).all():
         return _room_for(0, rules)
-    keys, arena = 64 * words * rules.max_size, len(matches) + min(_FIRST_ARENA, search.room // 128)
+    keys = BLOCK * layout.sets.shape[1] * rules.max_size
     work = Work(
         progress=np.array([1, 0]),
         waiting=np.empty((keys * rules.max_size, dfs.COUNTS + classes), np.int64),
-        arena=_grown(matches, arena),
-        notes=np.empty(arena, np.int64),
         path=np.zeros((rules.max_size + 1, classes), np.int64),
         path_keys=np.zeros(rules.max_size, np.int64),
+        rows=np.zeros((rules.max_size, classes + 1), np.int64),
         counts=aligned((classes, keys), np.int32),
-        counted=np.zeros(classes, bool),
-        child=np.empty(keys, np.int32),
-        keys=np.zeros(keys // 64, np.int64),
-        wanted=np.empty(keys // 64, np.int64),
-        ahead=np.empty(words, np.int64),
         scores=np.empty(classes),
     )
-    work.waiting[0] = 1, bit, 0, len(matches), *counts
-    work.path[0] = np.diff(layout.class_ends, prepend=0)
+    work.waiting[0] = 1, root.bit, *counts
+    work.path[0], work.rows[0] = (
+        np.diff(class_starts),
+        np.searchsorted(root.instances, class_starts),
+    )
+    spare = usual_rows(len(root.heads), rules.max_size)
+    matches = room_for_matches(root.instances, root.heads, spare, layout, rules.max_size)
     found = _room_for(1024, rules)
-    while (status := dfs.search(layout, rules, work, found)) != dfs.DONE:
+    while (status := dfs.search(layout, rules, work, matches, found)) != dfs.DONE:
         stop_if_abandoned()
         if status == dfs.NEEDS_OUTPUT:
             _check_count(len(found.keys), search)
             found = Found(*(_grown(column, 2 * len(column)) for column in found))
-        elif status == dfs.NEEDS_ARENA:
-            arena *= 2
-            if 16 * arena > search.room // 4:
+        elif status == dfs.NEEDS_ROWS:
+            if 2 * sum(column.nbytes for column in matches) > search.room // 4:
                 raise search.too_large("one pattern's matches", "Lower --max-gap or --max-size")
-            work = work._replace(arena=_grown(work.arena, arena), notes=np.empty(arena, np.int64))
+            matches = with_more_rows(matches, layout)
     return Found(*(column[: work.progress[dfs.FOUND]] for column in found))
 
 

@@ -8,11 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import lean_kernel, wide
-from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
-from forewarn.states.records import Records
 from forewarn.states.series import horizon
-from forewarn.states.sorting import sort_by
+from forewarn.states.sorting import sort_times
 from forewarn.states.timeline import StateTable, Timeline, run_ending
 
 BYTES_AN_INTERVAL = 21
@@ -35,6 +33,7 @@ class Runs(NamedTuple):
 
 class Sequences(NamedTuple):
     sizes: np.ndarray  # intervals in each instance
+    tangled: np.ndarray  # whether two of one track overlap, as only a model's new rows can
     recent: np.ndarray
     state: np.ndarray
     reach: np.ndarray  # the last interval to start before this one ends
@@ -54,20 +53,24 @@ def track_table(plan: Plan) -> TrackTable:
     return TrackTable(signal, offset, state)
 
 
+def rows_seen(timeline: Timeline, tracks: TrackTable) -> np.ndarray:
+    """By each instance over all tracks, which is the most intervals that it can have."""
+    return (timeline.cursor - timeline.begin)[tracks.signal].sum(axis=0, dtype=np.int64)
+
+
 def lay_out(
-    records: Records, plan: Plan, tracks: TrackTable, gap: int, room: int, shard: Instances
+    timeline: Timeline, states: StateTable, tracks: TrackTable, gap: int, room: int
 ) -> Sequences:
     """Raises MemoryError before it takes more than `room` bytes."""
-    timeline = plan.timeline(records, shard)
-    seen = (timeline.cursor - timeline.begin)[tracks.signal].sum(axis=0, dtype=np.int64)
+    seen = rows_seen(timeline, tracks)
     most, longest = min(int(seen.sum()), room // BYTES_AN_INTERVAL), int(seen.max(initial=0))
-    sizes = np.zeros(len(shard.now), np.int64)
-    out = Sequences(sizes, np.empty(most, bool), *np.empty((5, most), np.int32))
+    sizes, tangled = np.zeros(len(seen), np.int64), np.zeros(len(seen), bool)
+    out = Sequences(sizes, tangled, np.empty(most, bool), *np.empty((5, most), np.int32))
     runs = Runs(*np.empty((4, longest), np.int64))
-    size = _lay_out(timeline, plan.table, tracks, gap, runs, np.empty((4, longest), np.int32), out)
+    size = _lay_out(timeline, states, tracks, gap, runs, np.empty(6 * longest + 1, np.int32), out)
     if size < 0:
         raise MemoryError
-    return Sequences(sizes, *(column[:size] for column in out[1:]))
+    return Sequences(sizes, tangled, *(column[:size] for column in out[2:]))
 
 
 @lean_kernel
@@ -81,14 +84,15 @@ def _lay_out(
     out: Sequences,
 ) -> int:
     """Returns how many intervals there are, or -1 if they do not fit."""
-    order, ending, place, spare = scratch[0], scratch[1], scratch[2], scratch[3]
-    base = 0
+    longest, base = len(runs.state), 0
+    order, ending = scratch[:longest], scratch[longest : 2 * longest]
+    place, spare = scratch[2 * longest : 3 * longest], scratch[3 * longest :]
     for instance in range(len(timeline.now)):
-        now, size = timeline.now[instance], 0
+        now, size, tangled = timeline.now[instance], 0, False
         for track in range(len(tracks.signal)):
             signal = tracks.signal[track]
-            first = size
             above = cursor = wide(timeline.cursor[signal, instance])
+            later = now + 1
             while above > timeline.begin[signal, instance]:
                 row = above - 1
                 state = wide(tracks.state[tracks.offset[track] + timeline.level[row]])
@@ -98,32 +102,34 @@ def _lay_out(
                 above, start, end = run_ending(timeline, states, state, instance, row)
                 runs.state[size], runs.start[size], runs.end[size] = state, start, end
                 runs.last[size] = states.lasts[state] and row + 1 == cursor
+                tangled, later = tangled | (end >= later), start
                 size += end >= horizon(now, states.memory[state])
-            # They were found backward, and sort faster forward.
-            for run in range(first, size):
-                order[run] = first + size - 1 - run
         if base + size > len(out.recent):
             return -1
 
-        sort_by(order[:size], runs.start, runs.end, spare)
+        # Both sorts are stable, so ties fall to the end and then to the track.
         for i in range(size):
-            ending[i], place[order[i]] = order[i], i
-        sort_by(ending[:size], runs.end, runs.end, spare)
+            order[i] = i
+        sort_times(order[:size], runs.end[:size], ending[:size], spare)
+        sort_times(ending[:size], runs.start[:size], order[:size], spare)
+        for i in range(size):
+            place[np.uint64(order[i])] = i
         near_from = near_to = reach = 0
         for i in range(size):
-            run = order[i]
-            while runs.end[ending[near_to]] < runs.start[run]:
+            run, at = np.uint64(order[i]), np.uint64(base + i)
+            while runs.end[np.uint64(ending[np.uint64(near_to)])] < runs.start[run]:
                 near_to += 1
-            while runs.end[ending[near_from]] < runs.start[run] - gap:
+            while runs.end[np.uint64(ending[np.uint64(near_from)])] < runs.start[run] - gap:
                 near_from += 1
-            out.near_from[base + i], out.near_to[base + i] = near_from - i, near_to - i
-            out.state[base + i] = runs.state[run]
-            out.recent[base + i] = runs.last[run] or runs.end[run] >= now - gap
+            out.near_from[at], out.near_to[at] = near_from - i, near_to - i
+            out.state[at] = runs.state[run]
+            out.recent[at] = runs.last[run] | (runs.end[run] >= now - gap)
 
-            run = ending[i]
-            while reach + 1 < size and runs.start[order[reach + 1]] <= runs.end[run]:
+            run = np.uint64(ending[i])
+            while reach < size and runs.start[np.uint64(order[np.uint64(reach)])] <= runs.end[run]:
                 reach += 1
-            out.by_end[base + i], out.reach[base + place[run]] = place[run] - i, reach - place[run]
-        out.sizes[instance] = size
+            out.by_end[at] = place[run] - i
+            out.reach[np.uint64(base + place[run])] = reach - 1 - place[run]
+        out.sizes[instance], out.tangled[instance] = size, tangled
         base += size
     return base

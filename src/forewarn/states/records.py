@@ -13,7 +13,7 @@ from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.events import Events
 from forewarn.events.names import as_names, names_of
-from forewarn.states.sorting import bucket, sort_by
+from forewarn.states.sorting import bucket, deal, sort_by
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
 
 _KINDS: tuple[Kind, ...] = ("number", "text", "point", "interval")
@@ -28,13 +28,12 @@ class Rows(NamedTuple):
     end: np.ndarray  # FOREVER while ongoing
     value: np.ndarray  # the number, or the place of the text in `Records.words`
 
-    def take(self, order: np.ndarray) -> "Rows":
-        order = order.astype(np.intp, copy=False)  # or NumPy would, for each column
-        time = self.time.take(order)
-        known, end = (
-            time if own is self.time else own.take(order) for own in (self.known, self.end)
-        )
-        return Rows(self.entity.take(order), time, known, end, self.value.take(order))
+    def take(self, order: np.ndarray | slice) -> "Rows":
+        if isinstance(order, np.ndarray):
+            order = order.astype(np.intp, copy=False)  # or NumPy would, for each column
+        time = self.time[order]
+        known, end = (time if own is self.time else own[order] for own in (self.known, self.end))
+        return Rows(self.entity[order], time, known, end, self.value[order])
 
 
 @dataclass(frozen=True)
@@ -100,19 +99,21 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     def channel_of(form: int) -> Channel:
         return Channel(variables[form // _FORMS], _KINDS[form % _FORMS // 2], bool(form % 2))
 
-    order = np.arange(len(forms), dtype=np.int32)
-    if (table.entity[1:] < table.entity[:-1]).any():
-        order, _ = bucket(table.entity, len(events.entities), order)
-    order, offsets = bucket(forms, _FORMS * len(variables), order)
+    sizes = np.bincount(forms, minlength=_FORMS * len(variables))
     whole = None if wanted is None else {channel.whole for channel in wanted}
+    kept = {form: channel_of(form) for form in np.flatnonzero(sizes).tolist()}
+    if whole is not None:
+        sizes[[form for form, channel in kept.items() if channel not in whole]] = 0
+    starts = np.where(sizes, np.cumsum(sizes) - sizes, -1)
+    grouped = _grouped(table, forms, starts, int(sizes.sum()))
     groups = [
-        (channel_of(form), order[offsets[form] : offsets[form + 1]])
-        for form in np.flatnonzero(np.diff(offsets)).tolist()
-        if whole is None or channel_of(form) in whole
+        (channel, slice(starts[form], starts[form] + sizes[form]))
+        for form, channel in kept.items()
+        if sizes[form]
     ]
-    tasks = min(len(groups), 1 + len(order) // _TASK_ROWS)
+    tasks = min(len(groups), 1 + len(grouped.time) // _TASK_ROWS)
     channels: dict[Channel, Rows] = {}
-    gather = partial(_gather, table, words, wanted is None)
+    gather = partial(_gather, grouped, words, wanted is None)
     for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
         channels.update(found)
     ordered = sorted(
@@ -130,7 +131,8 @@ def _variables_with_ends(events: Events) -> list[str]:
     if "end" not in events.rows.columns:
         return []
     ended = pl.col("end").is_not_null() & pl.col("time").is_not_null()
-    return events.rows.select(pl.col("variable").filter(ended).unique()).to_series().to_list()
+    codes = events.rows.select(pl.col("variable").to_physical().filter(ended)).to_series()
+    return events.variables.gather(np.flatnonzero(np.bincount(codes.to_numpy()))).to_list()
 
 
 def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, list[str]]:
@@ -181,18 +183,33 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return array
 
 
+def _grouped(table: Rows, forms: np.ndarray, starts: np.ndarray, size: int) -> Rows:
+    """The rows of each form from its start on, without those whose start is negative."""
+
+    def regroup(column: np.ndarray) -> np.ndarray:
+        out, kind = np.empty(size, column.dtype), f"i{column.itemsize}"
+        deal(forms, starts.copy(), column.view(kind), out.view(kind))
+        return out
+
+    distinct = list({id(column): column for column in table}.values())
+    done = parallel_map(regroup, distinct) if size > _TASK_ROWS else map(regroup, distinct)
+    regrouped = dict(zip(map(id, distinct), done, strict=True))
+    return Rows(*(regrouped[id(column)] for column in table))
+
+
 def _gather(
-    table: Rows,
-    words: list[str],
-    split_overlaps: bool,
-    groups: list[tuple[Channel, np.ndarray]],
+    table: Rows, words: list[str], split_overlaps: bool, groups: list[tuple[Channel, slice]]
 ) -> dict[Channel, Rows]:
     channels: dict[Channel, Rows] = {}
-    for channel, order in groups:
-        rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(order)
-        order = np.arange(len(order), dtype=np.int32)
-        if _sort_each_entity(rows, order, np.empty_like(order)):
-            rows = rows.take(order)
+    for channel, own in groups:
+        rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(own)
+        order = np.arange(len(rows.time), dtype=np.int32)
+        if mixed := (rows.entity[1:] < rows.entity[:-1]).any():
+            order = _by_entity(rows.entity, order)
+        if _sort_each_entity(rows, order, np.empty_like(order)) or mixed:
+            # In place, or the table would stay in memory beside its sorted copy.
+            for column, ordered in zip(rows, rows.take(order), strict=True):
+                column[:] = ordered
         if channel.fixed:
             rows = rows._replace(end=np.full(len(order), FOREVER))
         if split_overlaps and channel.kind != "number" and _overlap(rows):
@@ -200,6 +217,13 @@ def _gather(
         else:
             channels[channel] = rows
     return channels
+
+
+def _by_entity(entity: np.ndarray, order: np.ndarray) -> np.ndarray:
+    count = int(entity.max()) + 1
+    if count > 30 * len(order):
+        return np.argsort(entity, kind="stable").astype(np.int32)
+    return bucket(entity, count, order)[0]
 
 
 def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel, Rows]:
@@ -218,16 +242,17 @@ def _together(parts: list[Rows]) -> Rows:
 
 @lean_kernel
 def _sort_each_entity(rows: Rows, order: np.ndarray, spare: np.ndarray) -> bool:
-    """Order by time and then value. Returns whether any row moved."""
+    """Order rows that are grouped by entity by time and then value. Returns whether any moved."""
     begin, tidy, moved = 0, True, False
-    for row in range(1, len(order) + 1):
-        if row == len(order) or rows.entity[row] != rows.entity[begin]:
+    for i in range(1, len(order) + 1):
+        row, previous = np.uint64(order[min(i, len(order) - 1)]), np.uint64(order[i - 1])
+        if i == len(order) or rows.entity[row] != rows.entity[previous]:
             if not tidy:
-                sort_by(order[begin:row], rows.time, rows.value, spare)
+                sort_by(order[begin:i], rows.time, rows.value, spare)
                 moved = True
-            begin, tidy = row, True
-        elif rows.time[row] <= rows.time[row - 1]:
-            tidy = False
+            begin, tidy = i, True
+        else:
+            tidy &= rows.time[row] > rows.time[previous]
     return moved
 
 

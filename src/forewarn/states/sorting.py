@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.clock import FOREVER
+from forewarn.base.kernel import lean, lean_kernel, wide
 
 _SHORT = 12  # insertion sort is faster up to about here
 
@@ -18,19 +19,32 @@ def bucket(keys: np.ndarray, count: int, order: np.ndarray) -> tuple[np.ndarray,
 @lean_kernel
 def _bucket(keys: np.ndarray, order: np.ndarray, offsets: np.ndarray, grouped: np.ndarray) -> None:
     for row in order:
-        if keys[row] >= 0:
-            offsets[keys[row] + 2] += 1
+        key = keys[np.uint64(row)]
+        if key >= 0:
+            offsets[np.uint64(key + 2)] += 1
     for key in range(2, len(offsets)):
         offsets[key] += offsets[key - 1]
     for row in order:
-        if keys[row] >= 0:
-            grouped[offsets[keys[row] + 1]] = row
-            offsets[keys[row] + 1] += 1
+        key = keys[np.uint64(row)]
+        if key >= 0:
+            grouped[np.uint64(offsets[np.uint64(key + 1)])] = row
+            offsets[np.uint64(key + 1)] += 1
+
+
+@lean_kernel
+def deal(keys: np.ndarray, places: np.ndarray, column: np.ndarray, out: np.ndarray) -> None:
+    """Put each cell at its key's next place, unless that is negative. Reads are all in order."""
+    for row in range(len(keys)):
+        key = np.uint64(keys[row])
+        place = places[key]
+        if place >= 0:
+            out[np.uint64(place)], places[key] = column[row], place + 1
 
 
 @lean
 def _ahead(a: int, b: int, first: np.ndarray, second: np.ndarray) -> bool:
-    return (first[a] < first[b]) | ((first[a] == first[b]) & (second[a] < second[b]))
+    i, j = np.uint64(a), np.uint64(b)
+    return (first[i] < first[j]) | ((first[i] == first[j]) & (second[i] < second[j]))
 
 
 @lean
@@ -59,6 +73,36 @@ def sort_by(order: np.ndarray, first: np.ndarray, second: np.ndarray, spare: np.
                 right += from_right
                 left += not from_right
         width *= 2
+
+
+@lean_kernel
+def sort_times(order: np.ndarray, times: np.ndarray, out: np.ndarray, spare: np.ndarray) -> None:
+    """Sort the rows of `times` from `order` into `out`. `spare` is over three times as long.
+
+    Dealing them into even spans of time leaves little for comparisons, which branch badly.
+    """
+    size, least, most = len(order), FOREVER, -FOREVER
+    for time in times:
+        least, most = min(least, time if time > -FOREVER else FOREVER), max(most, time)
+    spans, places = spare[:size], spare[size : 3 * size + 1]
+    scale = (2 * size - 1) / (max(most, least) - least + 1)
+    for i in range(len(places)):
+        places[i] = 0
+    for row in range(size):
+        spans[row] = wide(float(max(times[row], least) - least) * scale)
+    for span in spans:
+        places[np.uint64(span + 1)] += 1
+    total = 0
+    for i in range(len(places)):
+        places[i] = total = total + places[i]
+    for row in order:
+        span = np.uint64(spans[np.uint64(row)])
+        out[np.uint64(places[span])] = row
+        places[span] += 1
+    for i in range(1, size):
+        if times[np.uint64(out[i])] < times[np.uint64(out[i - 1])]:
+            sort_by(out, times, times, spare)
+            break
 
 
 @lean
