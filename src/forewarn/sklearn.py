@@ -31,7 +31,10 @@ class _OnEvents(BaseEstimator):
         seed: int = 0,
         reading: dict[str, Any] | None = None,
     ) -> None:
-        """Options are as for `forewarn.fit`, with its reading options in the dict `reading`."""
+        """Both estimators take the options of `forewarn.fit`, with those for reading in a dict.
+
+        `fit(X, y)` learns from the `events`, at the points X. The fitted model is `model_`.
+        """
         self.events, self.preset, self.max_patterns = events, preset, max_patterns
         self.lookback, self.ranges, self.max_gap = lookback, ranges, max_gap
         self.min_support, self.max_size, self.delta = min_support, max_size, delta
@@ -78,6 +81,7 @@ class PatternTransformer(TransformerMixin, _OnEvents):
     """Learns patterns, and gives a 0/1 column for each. With none, one column of zeros."""
 
     def transform(self, X: Any) -> np.ndarray:
+        """A row for each point, and a column for each pattern."""
         check_is_fitted(self)
         events, records, _ = self.model_.read(self._events(), None, self.reading or {})  # type: ignore[arg-type]
         instances, order = instances_at(events, read_times(_points(X), events, "points"))
@@ -88,6 +92,7 @@ class PatternTransformer(TransformerMixin, _OnEvents):
         return features
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The patterns' texts."""
         check_is_fitted(self)
         return np.array(
             [pattern.text for pattern in self.model_.patterns] or ["no pattern"], object
@@ -95,9 +100,10 @@ class PatternTransformer(TransformerMixin, _OnEvents):
 
 
 class PatternClassifier(ClassifierMixin, _OnEvents):
-    """A forewarn model as a classifier of two classes. The fitted model is `model_`."""
+    """A forewarn model as a classifier of two classes."""
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """A row for each point, and a column for each of `classes_`."""
         check_is_fitted(self)
         risks = self.model_.predict(self._events(), _points(X), **(self.reading or {}))[
             "risk"
@@ -105,6 +111,7 @@ class PatternClassifier(ClassifierMixin, _OnEvents):
         return np.column_stack([1 - risks, risks])
 
     def predict(self, X: Any) -> np.ndarray:
+        """The likelier class at each point, whatever the alarm's threshold."""
         likelier = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likelier]
 

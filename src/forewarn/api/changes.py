@@ -30,8 +30,10 @@ def find_changes(
     """One row a change: entity, time, detected, facet, lasting, p_value, summary, shared.
 
     It takes the options of `survey_changes`. Given a `model`, or the path of one, it looks at how
-    often that model's patterns hold across the cohort, and takes the options of `watch_model`.
-    With `as_events`, the rows of a live search come as further events for `fit` and `predict`.
+    often that model's patterns hold across the cohort. It then takes `stays`, and of those options
+    only `live`, `false_alarms`, `include_transient`, `until`, `report`, `scheduler` and the ones
+    for reading. With `as_events`, the rows of a live search come as further events for `fit` and
+    `predict`.
     """
     if as_events and not options.get("live"):
         raise ForewarnError(
@@ -85,9 +87,15 @@ def survey_changes(
     scheduler: Scheduler = None,
     **reading: Unpack[ReadOptions],
 ) -> Survey:
-    """Look for lasting changes in each entity's behaviour. See docs/changes.md for the options.
+    """Look for lasting changes in each entity's behaviour, and give each one's status too.
 
-    The result has three tables: `changes`, `entities` with each one's status, and `outages`.
+    `live` uses only what was known on each day. `false_alarms` are those accepted for one entity
+    in a year, and `include_transient` adds blips. `attribute` names further columns to watch,
+    `ignore` kinds of event to drop, `goal` the kinds that make up a task, and `entity` whom to look
+    at; each takes one name or a list. `away` is a table of periods to leave out, `notes` one of
+    notes for the report, and `until` the last day that the log covers in full. `criterion` is how
+    trees choose a split. `windows`, `epsilon` and `quality` belong to the `method` "quality". See
+    docs/changes.md.
     """
     lengths = [Clock("timestamp").duration(each, "--windows") // DAY for each in listed(windows)]
     settings = Settings(

@@ -33,6 +33,7 @@ class Converted:
         return self.events.skipped
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the tidy table, in the format that the extension names."""
         write_table(self.table, path)
 
     def __str__(self) -> str:

@@ -19,14 +19,17 @@ _MARK = ".forewarn-demo"
 
 
 class Demo(NamedTuple):
-    planted: str
-    model: Model
-    evaluation: Evaluation  # on a second ward
-    changes: pl.DataFrame
+    planted: str  # the text of the pattern that the simulation holds
+    model: Model  # fitted on the first ward
+    evaluation: Evaluation  # of that model on a second ward
+    changes: pl.DataFrame  # what `find_changes` gives for the mail users
 
 
 def demo(folder: str | os.PathLike[str] = "forewarn-demo") -> Demo:
-    """Fit on one simulated ward and judge on another; then find changes in simulated mail users."""
+    """Fit on one simulated ward and judge on another; then find changes in simulated mail users.
+
+    The data, the model and the reports are left in `folder`.
+    """
     place = _own_folder(Path(folder))
     ward, other = simulate_ward(seed=1), simulate_ward(500, seed=2)
     for prefix, own in [("", ward), ("new-", other)]:

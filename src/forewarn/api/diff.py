@@ -33,9 +33,12 @@ def diff(
     report: str | os.PathLike[str] | None = None,
     **reading: Unpack[ReadOptions],
 ) -> dict[str, Any]:
-    """Compare two periods, each `"2024-01-01..2024-01-28"` or a pair of days, both included.
+    """What differs between the periods `before` and `after` of one `entity`.
 
-    The result holds `differences`, `importance`, `trees`, `motifs` and `divergence`.
+    A period is `"2024-01-01..2024-01-28"` or a pair of days, both included. `quorum` is the share
+    of sittings that a motif needs; `attribute`, `ignore`, `away` and `criterion` are as for
+    `survey_changes`. The result holds `differences`, `importance`, `trees`, `motifs` and
+    `divergence`. See docs/changes.md#comparing-two-periods.
     """
     check_choice("--criterion", criterion, Criterion)
     if not 0 < quorum <= 1:

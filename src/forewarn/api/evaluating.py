@@ -38,10 +38,11 @@ def evaluate(
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> Evaluation:
-    """Metrics with 95% intervals. The horizon, the step and any rule default to the model's own.
+    """Metrics with 95% intervals, for a `model` or the path of one.
 
-    `by` names a fixed fact, or a column of the labels. `report` also shows one `entity`, by default
-    a positive one of high risk.
+    `labels` or `outcomes` are as for `fit`; `horizon`, `every` and any rule default to the model's
+    own. `by` names a fixed fact, or a column of the labels, for subgroups. `report` also shows one
+    `entity`, by default a positive one of middling risk.
     """
     model = model if isinstance(model, Model) else load(model)
     inputs, file = model.read(events, stays, reading), model.file

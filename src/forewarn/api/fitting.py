@@ -68,10 +68,15 @@ def fit(
 ) -> Model:
     """Learn an early warning from `labels`, or from `outcomes` within a `horizon`.
 
-    `outcomes` is a table, or a rule such as "creatinine rises 0.3 within 48h". `max_patterns`
-    (100) and `lookback` shape the default preset; `max_gap`, `min_support`, `max_size` and `delta`
-    shape the paper's. The alarm meets `alarm_rate` or `sensitivity`. Past `max_events`, it learns
-    from a seeded sample of entities. See docs/risk.md, and docs/scale.md for `scheduler`.
+    `outcomes` is a table, or a rule such as "creatinine rises 0.3 within 48h"; instances are then
+    made `every` step of the `stays`. `positive` is the class whose risk to give. Variables in
+    `ignore` are left out, and those in `trust` are kept though they seem to give the label away.
+    `ranges` maps a variable to two or four cuts of its own.
+
+    `max_patterns` (100) and `lookback` shape the default `preset`; `max_gap`, `min_support`,
+    `max_size`, `delta` and `max_memory` shape "paper". The alarm meets `alarm_rate` or
+    `sensitivity`, and is not repeated within `silence`. Past `max_events`, it learns from a seeded
+    sample of entities. See docs/risk.md.
     """
     paper = given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
     _check_options(

@@ -45,6 +45,7 @@ class Model:
 
     @property
     def intercept(self) -> float:
+        """The log-odds of the risk where no pattern holds."""
         return self.file.intercept
 
     @cached_property
@@ -59,6 +60,7 @@ class Model:
         return model_words(self.file)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, which `load` reads."""
         self.file.save(path)
 
     def predict(
@@ -74,7 +76,8 @@ class Model:
         """`entity, time, risk, alarm, stale` at the points `at`, in their order.
 
         With `every`, at regular steps; with neither, at each entity's last time. `stale` marks a
-        risk that rests on no fresh data.
+        risk that rests on no fresh data. `stays` keep the steps to the time at risk, and a model
+        that uses the time since a stay began needs them.
         """
         return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
 
@@ -115,8 +118,12 @@ class Model:
         stays: Source | None = None,
         **reading: Unpack[ReadOptions],
     ) -> dict[str, Any]:
-        """The risk at one time, by default the entity's last, and each pattern that holds with its
-        weight and the readings that matched."""
+        """Why `entity` has its risk `at` one time, by default its last.
+
+        The result holds `entity`, `time`, `risk`, `intercept` and the `patterns` that hold, the
+        heaviest first. Each has its `text` and `weight`, `because` in words, and the `intervals`
+        and `readings` that matched.
+        """
         return self._explained(self._subject(events, entity, at, stays, reading))
 
     def course(
@@ -143,7 +150,11 @@ class Model:
         stays: Source | None = None,
         **reading: Unpack[ReadOptions],
     ) -> None:
-        """Write an HTML page: the scorecard, with an entity's course and an evaluation if given."""
+        """Write the scorecard as an HTML page.
+
+        `events` and `entity` add that entity's timeline up to `at`. `evaluation` adds the metrics
+        and plots of a result of `evaluate`.
+        """
         from forewarn.report.risk import write_risk_report
 
         if (events is None) != (entity is None):

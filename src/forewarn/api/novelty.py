@@ -21,7 +21,8 @@ def novelty(
 ) -> pl.DataFrame:
     """One row for each entity and day with events: entity, time, events, score, facet, reason.
 
-    The score uses only earlier days, and is null for an entity's first ten.
+    The score uses only earlier days, and is null for an entity's first ten. `attribute`, `ignore`
+    and `away` are as for `survey_changes`.
     """
     with open_events(events, reading) as shards:
         cohort = gather(

@@ -32,12 +32,12 @@ Row = tuple[Any, ...]  # time, variable, value, end, available; times in days fr
 
 @dataclass(frozen=True)
 class Ward:
-    events: pl.DataFrame
+    events: pl.DataFrame  # entity, time, variable, value, end, available
     labels: pl.DataFrame  # one review of each patient, and whether a thrombosis followed it
     outcomes: pl.DataFrame  # thromboses
-    stays: pl.DataFrame
+    stays: pl.DataFrame  # one for each patient
     truth: pl.DataFrame  # each patient's story
-    planted: str = "heparin on, then platelets < 100"
+    planted: str = "heparin on, then platelets < 100"  # the pattern to be found
 
     @property
     def ranges(self) -> dict[str, list[float]]:
