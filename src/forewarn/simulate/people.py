@@ -24,7 +24,7 @@ _EVERYDAY = 4  # the first kinds, of which sittings are made; the others are the
 
 class People(NamedTuple):
     events: pl.DataFrame  # entity, time, variable
-    truth: pl.DataFrame  # entity, story, time (null if steady), lasting
+    truth: pl.DataFrame  # entity, story, time, lasting; the time is null if steady
 
 
 @dataclass(frozen=True)
