@@ -1,18 +1,328 @@
+"""The manual is true: its examples run or at least parse, and its links and reference hold."""
+
+import ast
+import inspect
+import os
 import re
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import tomllib
+from datetime import timedelta
+from functools import cache
+from importlib import import_module
 from pathlib import Path
+from string import Template
+from threading import Thread
+
+import polars as pl
+import pytest
+import typer
+import uvicorn
+from markdown_it import MarkdownIt
+
+import forewarn
+from forewarn.cli import commands
+from forewarn.events import ReadOptions
+from forewarn.events.recipe import Recipe
+from forewarn.simulate import simulate_people
 
 ROOT = Path(__file__).parents[1]
+PAGES = [
+    "README.md",
+    *sorted(own.relative_to(ROOT).as_posix() for own in ROOT.glob("docs/**/*.md")),
+]
+COMMANDS = typer.main.get_command(commands()).commands
+# Pages that have a test of their own, here or in tests/changes, or that need real data.
+OTHER_FILES = re.compile(r"docs/(reading|risk|monitor|tutorial|benchmarks/|development)")
+# An example that needs another machine, or never ends.
+NOT_HERE = re.compile(r"scheduler|Client\(|--host |--serve")
+TYPED = re.compile(r"(forewarn|curl|make|python|export) |[A-Z_]+=")
+DEFAULT_URL = "http://127.0.0.1:8000"
 
 
-def test_the_early_warning_examples_run(capsys):
-    page = (ROOT / "docs" / "risk.md").read_text()
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
+@cache
+def tokens(page):
+    parsed = MarkdownIt().enable("table").parse((ROOT / page).read_text(encoding="utf-8"))
+    return [own for token in parsed for own in (token, *(token.children or ()))]
+
+
+def examples(page):
+    """In order: each block of Python or TOML, and each line for a shell, with its language."""
+    for token in tokens(page):
+        language, text = token.info, re.sub(r"\\\n\s*", "", token.content)
+        if language in ("python", "toml"):
+            yield language, token.content
+        elif language == "console":
+            yield from (("shell", line) for line in re.findall(r"^\$ (.*)", text, re.M))
+        elif language in ("sh", "bash", "shell") or token.type == "code_block":
+            yield from (("shell", line) for line in text.splitlines() if TYPED.match(line))
+
+
+def runnable(page):
+    return [own for own in examples(page) if own[0] != "toml" and not NOT_HERE.search(own[1])]
+
+
+def spans(page):
+    return [token.content for token in tokens(page) if token.type == "code_inline"]
+
+
+def words_of(line):
+    return [word for word in shlex.split(line, comments=True) if word != "&"]
+
+
+def check_command(name, *arguments):
+    """The command exists, and takes these options and this many arguments."""
+    command = COMMANDS[name]
+    context = command.context_class(command)
+    _, left_over, _ = command.make_parser(context).parse_args(list(arguments))
+    assert not left_over, f"{name} does not take {left_over}"
+
+
+def check_calls(code):
+    """Each call on `forewarn` or on a `model` fits its signature."""
+    owners = {"forewarn": forewarn, "model": forewarn.Model(None)}
+    for node in ast.walk(ast.parse(code)):
+        match node:
+            case ast.ImportFrom(module=module, names=names) if module.startswith("forewarn"):
+                assert all(hasattr(import_module(module), own.name) for own in names), module
+            case ast.Call(func=ast.Attribute(ast.Name(owner), name)) if owner in owners:
+                function = getattr(owners[owner], name)
+                keywords = {own.arg: None for own in node.keywords if own.arg}
+                bound = inspect.signature(function).bind(*node.args, **keywords).arguments
+                if "options" in bound:
+                    further = {own: None for own in bound["options"] if own != "stays"}
+                    bound = inspect.signature(forewarn.survey_changes).bind("", **further).arguments
+                assert bound.get("reading", {}).keys() <= ReadOptions.__annotations__.keys(), code
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_examples_fit_the_commands_and_the_signatures(page):
+    found = list(examples(page))
+    for span in spans(page):
+        if re.fullmatch(r"(forewarn|model)\.\w+\(.*\)", span):
+            found.append(("python", span))
+        elif re.match(r"(forewarn|make|python) ", span):
+            found.append(("shell", span))
+        elif span.partition(" ")[0] in COMMANDS and re.search(r" (-|[A-Z]{4})", span):
+            found.append(("shell", f"forewarn {span}"))
+    for language, code in found:
+        if language == "python":
+            check_calls(code)
+        elif language == "toml":
+            Recipe.model_validate(tomllib.loads(code))
+        else:
+            match words_of(code):
+                case ["forewarn", name, *arguments] if name != "--help":
+                    check_command(name, *arguments)
+                case ["make", target, *_]:
+                    assert f"\n{target}:" in (ROOT / "Makefile").read_text(), code
+                case ["python", script, *_] if script.endswith(".py"):
+                    assert (ROOT / script).exists(), code
+
+
+@pytest.mark.parametrize("page", [own for own in PAGES if not re.search("bench|devel", own)])
+def test_every_option_named_exists(page):
+    known = {
+        flag
+        for command in COMMANDS.values()
+        for own in command.params
+        for flag in (*own.opts, *own.secondary_opts)
+    }
+    named = {found[0] for span in spans(page) if (found := re.match(r"--[a-z-]+", span))}
+    assert named <= known | {"--help", "--version"}
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links_lead_to_files_and_headings(page):
+    for token in tokens(page):
+        target = token.attrs.get("href") or token.attrs.get("src")
+        if target and not re.match(r"\w+:", target):
+            name, _, anchor = target.partition("#")
+            path = (ROOT / page).parent / name if name else ROOT / page
+            assert path.exists(), target
+            assert not anchor or anchor in anchors(path), target
+
+
+def anchors(page):
+    """As GitHub makes them."""
+    found = tokens(page)
+    titles = [found[at + 1].content for at, own in enumerate(found) if own.type == "heading_open"]
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles}
+
+
+def test_the_reference_is_what_the_code_gives():
+    maker = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "Run: make docs"
+    shells = {own.split()[0] for own in maker["COMMANDS"].values()}
+    assert COMMANDS.keys() - shells == {"serve", "replay", "backup"}
+
+
+class Reader:
+    """Follows a page in the present folder. A monitor runs on a thread, at a free port."""
+
+    def __init__(self, cli, monkeypatch):
+        self.cli, self.monkeypatch = cli, monkeypatch
+        self.names, self.servers, self.url, self.done = {}, [], None, 0
+
+    def follow(self, page):
+        """Gives the number of commands and blocks that ran."""
+        for language, code in runnable(page):
+            if language == "python":
+                exec(code, self.names)
+                self.done += 1
+            else:
+                self.type(code)
+        return self.done
+
+    def type(self, line):
+        while prefix := re.match(r"([A-Z_]+)=(\w+) ", line):
+            self.monkeypatch.setenv(*prefix.groups())
+            line = line[prefix.end() :]
+        if assigned := re.match(r"(?:export )?([A-Z_]+)=", line):
+            name = assigned[1]
+            return self.monkeypatch.setenv(
+                name, _output("sh", "-c", f'{line}; printf %s "${name}"')
+            )
+        match [Template(word).safe_substitute(os.environ) for word in words_of(line)]:
+            case ["forewarn", "serve", *arguments]:
+                self.serve(*arguments)
+            case ["forewarn", "replay", *arguments]:
+                assert "Sent" in self.run("replay", *arguments, "--to", self.url)
+            case ["forewarn", *arguments]:
+                self.run(*arguments)
+            case ["curl", url, *arguments] if shutil.which("curl"):
+                assert url.startswith(DEFAULT_URL)
+                url = url.replace(DEFAULT_URL, self.url)
+                _output("curl", "--fail-with-body", "--noproxy", "*", url, *arguments)
+
+    def run(self, *arguments):
+        ran = self.cli(*arguments)
+        assert ran.code == 0, f"forewarn {shlex.join(arguments)}\n{ran.err}"
+        self.done += 1
+        return ran.out
+
+    def serve(self, *arguments):
+        def start(server, sockets):
+            thread = Thread(target=run, args=(server, [sockets[0].dup()]), daemon=True)
+            self.servers.append((server, thread))
+            thread.start()
+
+        run = uvicorn.Server.run
+        with self.monkeypatch.context() as patch:
+            patch.setattr(uvicorn.Server, "run", start)
+            self.url = re.search(
+                r"http://[\d.]+:\d+", self.run("serve", *arguments, "--port", "0")
+            )[0]
+
+    def stop(self):
+        for server, _ in self.servers:
+            server.should_exit = True
+        for _, thread in self.servers:
+            thread.join()
+
+
+def _output(*command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    ran = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": path})
+    assert ran.returncode == 0, ran.stdout + ran.stderr
+    return ran.stdout
+
+
+@pytest.fixture(scope="module")
+def demo_folder(ward, new_ward, ward_model, tmp_path_factory):
+    """The files that `forewarn demo` leaves, but smaller."""
+    folder = tmp_path_factory.mktemp("demo")
+    for prefix, own, last in [("", ward, "p0150"), ("new-", new_ward, "p0040")]:
+        for name in ("events", "labels", "outcomes", "stays"):
+            table = getattr(own, name).filter(pl.col("entity") <= last)
+            table.write_csv(folder / f"{prefix}{name}.csv")
+    simulate_people(["weekday"], days=140).events.write_csv(folder / "mail.csv")
+    ward_model.save(folder / "model.json")
+    return folder
+
+
+@pytest.fixture
+def reader(cli, demo_folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(demo_folder, tmp_path / "demo"))
+    reader = Reader(cli, monkeypatch)
+    yield reader
+    reader.stop()
+
+
+@pytest.mark.parametrize(
+    "page", [own for own in PAGES if not OTHER_FILES.match(own) and runnable(own)]
+)
+def test_a_page_runs_in_the_demos_folder(reader, page):
+    assert reader.follow(page), "None of its examples was run."
+
+
+def test_the_data_model(reader):
+    table = re.search(r"(^\|.*\n)+", (ROOT / "docs/data.md").read_text(encoding="utf-8"), re.M)[0]
+    Path("rows.psv").write_text(re.sub(r"^\| | ?\|$|^\|-.*\n", "", table, flags=re.M))
+    (command,) = [span for span in spans("docs/data.md") if span.startswith("forewarn ")]
+    reader.type(command.replace("SOURCE", "rows.psv"))
+    tidy = pl.read_parquet("events.parquet")
+    assert tidy["variable"].to_list() == ["age", "heparin", "platelets [K/uL]", "rhythm", "fall"]
+    assert forewarn.convert("events.parquet").table.equals(tidy)
+
+
+def test_reading_data(reader):
+    Path("pbcseq.csv").write_text(
+        "id,futime,status,trt,age,sex,day,albumin\n1,90,0,1,50,f,0,3.1\n1,90,0,1,50,f,30,2.9\n"
+    )
+    subject = pl.col("entity").str.strip_prefix("p").cast(pl.Int64).alias("subject_id")
+    for prefix, split in [("", "train"), ("new-", "held_out")]:
+        events, labels = (
+            pl.read_csv(f"{prefix}{name}.csv", try_parse_dates=True)
+            for name in ("events", "labels")
+        )
+        number = pl.col("value").cast(pl.Float32, strict=False)
+        events.select(subject, "time", code="variable", numeric_value=number).write_parquet(
+            f"meds/data/{split}/0.parquet", mkdir=True
+        )
+        labels.select(
+            subject, prediction_time="time", boolean_value=pl.col("label") == 1
+        ).write_parquet(f"task/{split}/0.parquet", mkdir=True)
+    reader.follow("docs/reading.md")
+    assert "albumin" in reader.names["converted"].variables["variable"]
+    assert pl.read_parquet("predictions.parquet")["predicted_boolean_probability"].count() == 40
+
+    (recipe,) = [code for language, code in examples("docs/reading.md") if language == "toml"]
+    Path("labs").mkdir()
+    for name, content in {
+        "site.toml": recipe,
+        "labs/1.csv": "mrn,drawn,item,number,written,state\n7,2,1,,trace,\n7,3,1,5,,void\n",
+        "items.csv": "id,fluid,label\n1,Urine,protein\n",
+    }.items():
+        Path(name).write_text(content)
+    assert forewarn.convert("site.toml").table.rows() == [("7", 2, "Urine protein", None, "trace")]
+
+
+def test_early_warning(reader, capsys):
+    reader.follow("docs/risk.md")
     assert "because" in capsys.readouterr().out
-    assert names["search"].best_score_ > 0.85
+    assert reader.names["search"].best_score_ > 0.85
 
 
-def test_every_link_in_the_docs_leads_somewhere():
-    for page in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]:
-        for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+def test_the_monitor(reader, ward):
+    stays = ward.stays.head(1)  # a replay takes a second for each hour
+    events = ward.events.filter(
+        pl.col("time").is_between(stays["start"][0], stays["start"][0] + timedelta(minutes=5)),
+        entity=stays["entity"][0],
+    )
+    events.write_csv("events.csv")
+    stays.write_csv("stays.csv")
+    reader.follow("docs/monitor.md")
+    (backup,) = [span for span in spans("docs/monitor.md") if span.startswith("forewarn backup")]
+    reader.type(backup)
+    assert Path("copy.db").exists() and len(reader.servers) == 2
+
+
+def test_changes_of_behaviour(reader):
+    lines = [span for span in spans("docs/changes.md") if span.startswith("forewarn changes ")]
+    for line in lines:
+        reader.type(line.replace("EVENTS", "new-events.csv" if "--model" in line else "mail.csv"))
+    assert pl.read_csv("signs.csv")["variable"].to_list() == ["change in weekday"]

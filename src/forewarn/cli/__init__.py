@@ -4,17 +4,19 @@ import atexit
 import gc
 from importlib import import_module
 
+import typer
+
 from forewarn.cli.shell import app, run
 
-_GROUPS: list[str] = [
-    "learning",
-    "predicting",
-    "judging",
-    "convert",
-    "changes",
-    "serving",
-    "demo",
-]  # in the order of --help
+# In the order of --help.
+_GROUPS = ("learning", "predicting", "judging", "convert", "changes", "serving", "demo")
+
+
+def commands() -> typer.Typer:
+    """The app, with every group of commands in it."""
+    for group in _GROUPS:
+        import_module(f"forewarn.cli.{group}")
+    return app
 
 
 def main() -> None:
@@ -22,6 +24,4 @@ def main() -> None:
     # again at exit, would take a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    for group in _GROUPS:
-        import_module(f"forewarn.cli.{group}")
-    run(app)
+    run(commands())
