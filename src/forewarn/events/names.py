@@ -8,6 +8,7 @@ import polars as pl
 _UNTIDY = r"^$|^ | $|[^ -~]"
 _INTEGERS = (pl.Int16, pl.Int32, pl.Int64, pl.UInt16, pl.UInt32, pl.UInt64)
 _MANY = 50_000  # rows from which a query on every core repays its start
+_RUN = 6  # equal cells in a row, on average, from which runs are quicker to read than cells
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -29,16 +30,16 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def as_names(column: pl.Series) -> pl.Series:
     """Cells as an Enum over their sorted, trimmed texts."""
-    if (
-        len(column) > _MANY
-        and not column.has_nulls()
-        and column.head(_MANY // 10).rle().len() < 200
-    ):
+    if len(column) > _MANY and not column.has_nulls() and _comes_in_runs(column):
         # Rows usually come entity by entity, and then each run needs one look-up.
         runs = column.rle().struct.unnest()
-        if runs.height < len(column) // 10 and not (names := as_names(runs["value"])).has_nulls():
-            codes = np.repeat(names.to_physical().to_numpy(), runs["len"].to_numpy())
-            return pl.Series(column.name, codes).cat.to(names.dtype)
+        if _RUN * runs.height < len(column):
+            own = runs["value"]
+            distinct = own.dtype == pl.String and own.is_sorted()
+            names = _enumerated(as_text(own)) if distinct else as_names(own)
+            if not names.has_nulls():
+                codes = np.repeat(names.to_physical().to_numpy(), runs["len"].to_numpy())
+                return pl.Series(column.name, codes).cat.to(names.dtype)
     if column.dtype in _INTEGERS and not column.has_nulls() and len(column):
         numbers = column.to_numpy()
         least, most = int(numbers.min()), int(numbers.max())
@@ -62,6 +63,11 @@ def as_names(column: pl.Series) -> pl.Series:
     used = places.cat.to(column.dtype)
     names = pl.repeat(None, len(counts), dtype=pl.String, eager=True)
     return renamed(column, names.scatter(places, as_text(used)))
+
+
+def _comes_in_runs(column: pl.Series) -> bool:
+    head = column.head(_MANY // 10)
+    return _RUN * head.rle().len() < len(head)
 
 
 def categorised(text: pl.Series) -> pl.Series:
@@ -94,4 +100,10 @@ def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.Data
 
 
 def _enumerated(text: pl.Series) -> pl.Series:
+    if not text.has_nulls() and (text[1:] > text[:-1]).all():
+        names = pl.Enum(text)
+        codes = pl.int_range(
+            len(text), dtype=pl.Series(dtype=names).to_physical().dtype, eager=True
+        )
+        return codes.cat.to(names).alias(text.name)
     return text.cast(pl.Enum(text.drop_nulls().unique().sort()))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import polars as pl
 
 from forewarn.base.clock import Clock
@@ -92,7 +93,7 @@ class _Totals:
     def merge(self) -> None:
         rows = digest(stacked([own.rows for own in self.digests]), self.clock)
         self.digests = [Tidy(rows, self.clock, all(own.converted for own in self.digests))]
-        self.places = [_merged(pl.concat(self.places))]
+        self.places = [_merged(self.places)]
         self._waiting = 0
 
 
@@ -110,7 +111,7 @@ def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Wor
     for level, message in totals.notes:
         log.log(level, message)
 
-    [tidy], places = totals.digests, totals.places[0].sort("entity")
+    [tidy], places = totals.digests, totals.places[0]
     opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
     outline = Outline.of_digest(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
@@ -162,9 +163,26 @@ def _places(entity: pl.Series, start: int) -> pl.DataFrame:
     runs = entity.to_physical().rle().struct.unnest().cast({"len": pl.Int64})
     stop = pl.col("len").cum_sum() + start
     runs = runs.select(entity="value", first=stop - pl.col("len"), last=stop - 1, rows="len")
-    places = _merged(runs.drop_nulls())
+    places = _merged([runs.drop_nulls()])
     return places.with_columns(entity=names_of(entity).gather(places["entity"]))
 
 
-def _merged(places: pl.DataFrame) -> pl.DataFrame:
-    return places.group_by("entity").agg(pl.min("first"), pl.max("last"), pl.sum("rows"))
+def _merged(parts: list[pl.DataFrame]) -> pl.DataFrame:
+    """One row an entity, in order. It empties `parts`, so as to hold a column twice at most.
+
+    Grouping by hashes would take five times the memory, and most files need no sorting.
+    """
+    columns = pl.concat(parts).to_dict()
+    parts.clear()
+    if not columns["entity"].is_sorted():
+        order = columns["entity"].arg_sort()
+        for name in columns:
+            columns[name] = columns[name].gather(order)
+    entity = columns.pop("entity")
+    new = entity.ne_missing(entity.shift())
+    entity, starts = entity.filter(new), new.arg_true().to_numpy()
+    ways = {"first": np.minimum, "last": np.maximum, "rows": np.add}
+    merged = {
+        name: way.reduceat(columns.pop(name).to_numpy(), starts) for name, way in ways.items()
+    }
+    return pl.DataFrame({"entity": entity, **merged})

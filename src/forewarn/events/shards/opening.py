@@ -73,7 +73,9 @@ def _from_parquet(
     )  # fmt: skip
     reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
     shards: list[Shard] = []
-    for run in _runs(places.sort("first"), size):
+    lying = places.select(place=pl.col("first").arg_sort())
+    for own in _runs(lying.with_columns(places["rows"].gather(lying["place"])), size):
+        run = places[own["place"].sort()]
         start, stop, rows = run.select(reach).row(0)
         if stop - start > _LOOSE * max(rows, size):
             folder = Path(scratch.enter_context(TemporaryDirectory(prefix="forewarn-")))
@@ -81,7 +83,7 @@ def _from_parquet(
             groups = [own["entity"] for own in _runs(places, size)]
             shards = [*regroup(pieces, rules, blank, groups, folder, workers)]
             break
-        shards.append(InPlace(table.piece(start, stop), rules, blank, run["entity"].sort()))
+        shards.append(InPlace(table.piece(start, stop), rules, blank, run["entity"]))
     return Sharded(outline, shards, workers)
 
 
