@@ -1,3 +1,5 @@
+import io
+
 import polars as pl
 
 import forewarn
@@ -7,6 +9,13 @@ TABLE = (
     "a,1,,BP [arm],120,mm[Hg]\nb,2,,BP [arm],-1,mm[Hg]\nb,9,,BP [arm],90,mm[Hg]\n"
     "a,,,sex,[bold]f\x1b,\na,2,5,heparin,,\nb,3,,fall,,\n"
 )
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(cli, saved, monkeypatch):
+    output = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr("sys.stdout", output)
+    assert cli("convert", saved("entity,time,variable\na,1,β-blocker\n")).code == 0
+    assert rb"\u03b2-blocker" in output.buffer.getvalue()
 
 
 def test_the_summary_of_each_variable(saved):

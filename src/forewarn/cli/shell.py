@@ -1,5 +1,6 @@
 """What every command shares: the app, messages, progress bars and exit codes."""
 
+import io
 import logging
 import sys
 from collections.abc import Iterator
@@ -73,6 +74,8 @@ def run(commands: typer.Typer) -> None:
     """Run the command in `sys.argv`. Bad input exits with 2 and one message."""
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take every name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _progress_bars():
             commands(prog_name="forewarn")
