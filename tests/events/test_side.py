@@ -14,7 +14,7 @@ STAMPED = read_events([{"entity": 7, "time": "13/02/2024 10:00", "variable": "x"
     [
         ([1, 0], "10"), ([1.0, 0.0], "10"), (["1.0", "0"], "10"), ([True, False], "10"),
         ([" Yes", "NO"], "10"), (["TRUE", "false"], "10"), ([2, 0], "20"),
-        (["no", "mild"], ["no", "mild"]),
+        (["no", "mild"], ["no", "mild"]), (["1.000e+00", "0.000e+00"], "10"),
     ],
 )  # fmt: skip
 def test_labels(written, classes):

@@ -31,6 +31,7 @@ _ROLES = {
     "stays": ("start", "end"),
 }
 _WHOLE = re.compile(r"-?[0-9]{1,12}")
+_WHOLE_CLASS = r"^(-?[0-9]+)[.,]0+(?:[eE][+-]00)?$"  # 1.0, or 1.00e+00 as NumPy writes it
 _TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
 
 
@@ -124,9 +125,7 @@ def _classes(cells: pl.Series) -> pl.Series:
     distinct = cells.unique().drop_nulls()
     text = as_text(distinct)
     lower = text.str.to_lowercase()
-    text = text.str.replace(r"^(-?[0-9]+)[.,]0+$", "$1").set(
-        lower.is_in(EMPTY).fill_null(True), None
-    )
+    text = text.str.replace(_WHOLE_CLASS, "$1").set(lower.is_in(EMPTY).fill_null(True), None)
     truths = lower.replace_strict(_TRUTHS, default=text).set(text.is_null(), None)
     # "no" beside "mild" and "severe" is a class like them.
     if truths.drop_nulls().is_in(["0", "1"]).all():
