@@ -69,8 +69,9 @@ def test_a_quote_inside_a_cell_is_a_character(tidy, mark):
         (CLEAN + "a,3,K,4,5\n", "line 4 has a cell with no header"),
         (CLEAN + FIRST * 20 + "a,3,K,4,5\n", "line 24 has more cells"),
         (CLEAN + 'a,3,"K,4\n' + FIRST, "line 4 .* stray quote"),
-        (CLEAN + "a,3,gluc", "line 4 has 3 of the header's 4 cells.* cut off"),
-        (CLEAN.replace("T °C", '"T, °C"') + "a,3,gluc", "line 4 .* cut off"),
+        (CLEAN + "a,3,fall,\na,3,gluc", "line 5 has 3 of the header's 4 cells.* cut off"),
+        (CLEAN + "a,3,", "line 4 has 3 of the header's 4 cells.* cut off"),
+        (CLEAN.replace("T °C", '"T, °C"') + 'a,3,fall,""\na,3,gluc', "line 5 .* cut off"),
         ("Title\n\n" + HEADER + "\n" + FIRST + "a,soon,x,1\n", "line 6: 'soon'"),
         ("entity,time,variable,value,value\na,1,x,1,2\n", "two columns named 'value'"),
         ("", "nothing in it"),
@@ -103,6 +104,15 @@ def test_rows_that_lack_their_last_cells_are_read_and_pointed_out(tidy, caplog, 
         None,
     ]
     assert told in caplog.text and bool(told) == ("header's" in caplog.text)
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+@pytest.mark.parametrize("earlier", ["a,1,K,4,mM", "a,1,pH,7"])
+def test_a_last_row_may_be_the_shortest_where_no_row_ends_empty(tidy, caplog, earlier, ending):
+    read = tidy(f"entity,time,variable,value,unit\n{earlier}\na,2,fall{ending}")
+    assert read.row(1) == ("a", 2, "fall", None, None)
+    assert "line 3 has 3 of the header's 5 cells" in caplog.text
+    assert ("cut off" in caplog.text) == (earlier.endswith("mM") and not ending)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".tsv", ".parquet", ".json", ".jsonl", ".xlsx"])

@@ -39,6 +39,27 @@ def test_a_mark_that_could_be_either_is_asked_for(tidy):
     assert tidy(table("1.234"), decimal=",")["value"][0] == 1234
 
 
+def test_a_point_that_may_group_thousands_is_pointed_out_among_semicolons(tidy, saved, caplog):
+    assert tidy(table("5", "250.000"))["value"].to_list() == [5, 250]
+    assert "line 3: '250.000' in column 'value' is read with decimals" in caplog.text
+    caplog.clear()
+    folder = [saved(f"entity;time;x;y\n{who};1;1.234;2.345\n", f"all/{who}.csv") for who in "ab"]
+    read_events(folder[0].parent)
+    assert caplog.text.count("--decimal ','") == 1
+    caplog.clear()
+    tidy(table("250.000"), decimal=".")
+    tidy(table("250.000", "0.5"))
+    tidy("entity;time;x;y\na;1;1.234;2.5\n")
+    tidy(table("250.000").replace(";", ","))
+    assert not caplog.text
+
+
+def test_a_model_remembers_the_decimal_mark_for_semicolons_alone(tidy, saved):
+    stored = read_events(saved(table("250.000")), decimal=",").reading
+    assert tidy(table("180.000"), **stored)["value"][0] == 180_000
+    assert tidy(table("180.000").replace(";", ","), **stored)["value"][0] == 180
+
+
 def test_other_columns_show_the_decimal_mark(tidy):
     read = tidy("entity;time;count;temp\na;1;125.000;37,5\n")
     assert read["value"].to_list() == [125000, 37.5]

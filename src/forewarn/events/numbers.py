@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import RawTable, Undecided
 
@@ -66,8 +67,20 @@ def _decimal_mark(text: pl.Series, table: RawTable, options: ReadOptions) -> str
         table.notes["mark"] = min(shown)
         return min(shown)
     remembered = options.get("remembered", {}).get("decimal")
-    has_commas = (text.str.contains(_EITHER) & text.str.contains(",")).any()
-    return remembered if shown or has_commas else "."
+    either = text.str.contains(_EITHER)
+    if shown or (either & text.str.contains(",")).any():
+        return remembered
+    if not table.points_may_group:
+        return "."
+    if not (remembered or table.notes.get("doubt told")):
+        row = either.arg_true()[0]
+        table.notes["doubt told"] = True
+        log.warning(
+            f"{table.cell(row, text.name, text[row])} is read with decimals, but files with "
+            "semicolons often write thousands so. Name the decimal mark with --decimal ',' or "
+            "--decimal '.'."
+        )
+    return remembered or "."
 
 
 def _marks_in(text: pl.Series) -> set[str]:
@@ -78,11 +91,11 @@ def _marks_in(text: pl.Series) -> set[str]:
 
 
 def _table_marks(table: RawTable) -> set[str]:
-    """The decimal marks in the first rows of a table's columns of numbers, if a comma is about."""
+    """The decimal marks in the first rows of a table's columns of numbers, where in doubt."""
     if "marks" not in table.notes:
         table.notes["marks"] = set()
         columns = [column for column in table.frame.head(_SAMPLE) if column.dtype == pl.String]
-        if columns and pl.concat(columns).str.contains(",", literal=True).any():
+        if columns and (table.points_may_group or pl.concat(columns).str.contains(",").any()):
             for cells in (column.str.strip_chars() for column in columns):
                 numbers = cells.str.contains(_POINT) | cells.str.contains(_COMMA)
                 if numbers.sum() > 0.5 * cells.count():
@@ -92,4 +105,7 @@ def _table_marks(table: RawTable) -> set[str]:
 
 def may_have_commas(table: RawTable, options: ReadOptions) -> bool:
     """Whether `1.234` might be a thousand and more, so that `plain_numbers` will not do."""
-    return options["decimal"] == "," if "decimal" in options else "," in _table_marks(table)
+    if "decimal" in options:
+        return options["decimal"] == ","
+    marks = _table_marks(table)
+    return "," in marks or (table.points_may_group and not marks)

@@ -31,6 +31,7 @@ class RawTable:
     kept: pl.Series | None = None  # each row's place before any filter
     of_many: bool = False  # it comes from a folder or a glob, whose files may be entities
     notes: dict[str, Any] = field(default_factory=dict)  # what need not be worked out twice
+    points_may_group: bool = False  # 1.234 may be a thousand and more, though no comma says so
 
     def having(self, frame: pl.DataFrame) -> "RawTable":
         """The same rows with other columns."""

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -58,14 +59,19 @@ def delimited_table(
         raise _malformed(content, top, separator, path) from None
     origin = Origin(str(path), 0, top + 1, "line")
     named = max((place for place, name in enumerate(header, 1) if name.strip()), default=1)
-    if body.to_series(named - 1).has_nulls():
+    if (last := body.to_series(named - 1)).has_nulls():
         marks_below = content.count(separator.encode(), len("".join(lines[:top]).encode()))
         if quote or marks_below != (width - 1) * body.height:
-            _check_short_rows(_row_lengths(content, separator, cells), named, content, origin)
+            lengths = _row_lengths(content, separator, cells)
+            writes_empty = (last.filter(lengths >= named).fill_null("") == "").any()
+            writes_empty |= content.endswith(separator.encode())
+            _check_short_rows(lengths, named, content.endswith(b"\n"), writes_empty, origin)
     if b"'" in content or b"=" in content:
         body = pl.DataFrame([unguarded(column) for column in body])
         header = unguarded(pl.Series(header, dtype=pl.String)).to_list()
-    return under_header(body, header, origin)
+    # Semicolons part cells where the decimal mark is a comma, and a point groups thousands.
+    may_group = separator == ";" and bool(re.search(rb"\.[0-9]{3}\b", content))
+    return replace(under_header(body, header, origin), points_may_group=may_group)
 
 
 def _row_lengths(
@@ -85,19 +91,25 @@ def _row_lengths(
     return rows.select(pl.when(filled).then(length)).to_series()
 
 
-def _check_short_rows(lengths: pl.Series, width: int, content: bytes, origin: Origin) -> None:
-    """Some programs leave out a row's last empty cells. Damage looks the same, so say so."""
-    if not (short := (lengths < width).sum()):
+def _check_short_rows(
+    lengths: pl.Series, width: int, ended: bool, writes_empty: bool, origin: Origin
+) -> None:
+    """Some programs leave out a row's last empty cells. Damage looks the same, so say so.
+
+    A file is refused only if it shows that its program is not one of those.
+    """
+    if not (short := int((lengths < width).sum())):
         return
     row = lengths.arg_min() or 0
-    fewest = f"line {origin.first + row} has {lengths[row]} of the header's {width} cells"
-    if row == len(lengths) - 1 and not content.endswith(b"\n"):
+    where = f"{origin.name}, line {origin.first + row}"
+    fewest = f"{where} has {lengths[row]} of the header's {width} cells"
+    cut = ", and the file ends there as if cut off" * (row == len(lengths) - 1 and not ended)
+    if cut and short == 1 and writes_empty:
         raise ForewarnError(
-            f"{origin.name}, {fewest}, and the file ends there as if cut off. Copy it again or, "
-            "if that row is whole, end it with a line break."
+            f"{fewest}{cut}. Copy it again or, if that row is whole, end it with a line break."
         )
-    others = f", and {counted(int(short) - 1, 'more line')} fell short" * (short > 1)
-    log.warning(f"{origin.name}, {fewest}{others}. The last cells count as empty: check that.")
+    others = f", and {counted(short - 1, 'more line')} fell short" if short > 1 else cut
+    log.warning(f"{fewest}{others}. The last cells count as empty: check that.")
 
 
 def _separator(header: str, path: Path | str) -> str:

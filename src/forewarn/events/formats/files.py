@@ -96,7 +96,8 @@ def joined(tables: Sequence[RawTable], name: str) -> RawTable:
     kept = pl.concat(
         [kept + start for kept, start in zip(places, starts, strict=True)], rechunk=True
     )
-    return RawTable(frame, name, origins, kept, tables[0].of_many)
+    may_group = any(table.points_may_group for table in tables)
+    return RawTable(frame, name, origins, kept, tables[0].of_many, points_may_group=may_group)
 
 
 def is_parquet(path: Path) -> bool:
