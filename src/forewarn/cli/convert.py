@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import forewarn
 from forewarn.cli.intake import reads_tables
 from forewarn.cli.output import Output, show
 from forewarn.cli.shell import app
@@ -26,9 +27,7 @@ def convert(
     """Say what a source holds, and write it as the tidy table."""
     import polars as pl
 
-    from forewarn.api import convert as api
-
-    converted = api.convert(source, **reading)
+    converted = forewarn.convert(source, **reading)
     if output:
         converted.save(output)
     print(f"{converted}\n")

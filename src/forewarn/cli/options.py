@@ -1,4 +1,4 @@
-"""The arguments and options that several risk commands share."""
+"""The arguments and options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -27,7 +27,9 @@ def file_named(*suffixes: str) -> Any:
     return check
 
 
-EventsFile = Annotated[str, typer.Argument(metavar="EVENTS", help="A file or folder of events.")]
+EventsFile = Annotated[
+    str, typer.Argument(metavar="EVENTS", help="A file, folder or glob of events.")
+]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that fit wrote.")]
 Labels = Annotated[str | None, option("FILE", "A table of entity, time and label.")]
 OutcomesOption = Annotated[
