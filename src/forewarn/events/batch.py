@@ -5,7 +5,7 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import ROLES, folded
+from forewarn.events.columns import header_names
 from forewarn.events.formats.delimited import delimited_table
 from forewarn.events.formats.records import numbered_records, records_table
 from forewarn.events.formats.text import plain_text
@@ -38,10 +38,8 @@ def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
         if keys == {"entity", "start"}:
             return table.having(table.frame.with_columns(end=empty))
         return table
-    named = (setting(options, f"{role}_column", role) for role in ROLES)
-    wanted = {folded(name) for name in (*named, *ROLES)}
     text = plain_text(content, _NAME, options.get("encoding"))
-    return delimited_table(text, _NAME, wanted, options)
+    return delimited_table(text, _NAME, header_names(options), options)
 
 
 def read_batch(table: RawTable, options: ReadOptions) -> Events:

@@ -24,6 +24,12 @@ def folded(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name.casefold().replace("\ufeff", "")).strip()
 
 
+def header_names(options: ReadOptions) -> set[str]:
+    """The folded names by which a header can be told from a title above it."""
+    named = (setting(options, f"{role}_column", role) for role in ROLES)
+    return {folded(name) for name in (*named, *ROLES)}
+
+
 def find(table: RawTable, name: str) -> str | None:
     """The table's spelling of a column's name."""
     if name in table.frame.columns:

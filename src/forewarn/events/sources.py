@@ -12,7 +12,7 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import holding_notes
-from forewarn.events.columns import ROLES, folded
+from forewarn.events.columns import ROLES, folded, header_names
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
 from forewarn.events.options import ReadOptions, checked, setting, without_mapping
@@ -103,8 +103,7 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
         table = fhir.fhir_events(paths, opened.name, options, opened.skipped)
         opened.tables.append((table, standard))
     else:
-        named = (setting(options, f"{role}_column", role) for role in ROLES)
-        wanted = {folded(name) for name in (*named, *ROLES, *meds.COLUMNS)}
+        wanted = header_names(options) | set(map(folded, meds.COLUMNS))
         if kind != "labels":
             wanted.discard("label")
         for table in read_files(paths, opened.name, wanted, kind, options):

@@ -20,7 +20,6 @@ def environment() -> Environment:
     )
     templates.filters["counted"] = counted
     templates.filters["thousands"] = "{:,}".format
-    templates.filters["percent"] = "{:.0%}".format
     return templates
 
 

@@ -1,12 +1,8 @@
 """What a batch must satisfy, beyond being readable, before it is stored."""
 
 import json
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from sqlite3 import Connection
-from threading import get_ident
 from typing import cast
 
 import polars as pl
@@ -24,24 +20,6 @@ from forewarn.service.scoring import Scorer
 
 MOST_ROWS = 200_000
 LONGEST_NAME, LONGEST_TEXT = 500, 10_000  # characters
-
-
-@contextmanager
-def notes() -> Iterator[list[str]]:
-    """The reader's warnings quote cells, so they go back to the sender and never to the log."""
-    found: list[str] = []
-    thread = get_ident()
-
-    def divert(record: logging.LogRecord) -> bool:
-        if record.thread == thread:
-            found.append(record.getMessage())
-        return record.thread != thread
-
-    log.addFilter(divert)
-    try:
-        yield found
-    finally:
-        log.removeFilter(divert)
 
 
 def table_of(content: bytes, form: Format, feed: Feed) -> RawTable:
@@ -134,16 +112,15 @@ def _where(bad: pl.Series, events: Events, table: RawTable) -> str:
     return f"{table.name}, entity {events.rows['entity'][row][:60]!r}"
 
 
-def lacking_stays(db: Connection, entities: list[int]) -> list[str]:
+def warn_of_lacking_stays(db: Connection, entities: list[int]) -> None:
     names = tuples(
         db,
         """SELECT name FROM entities e WHERE id IN (SELECT value FROM json_each(?))
            AND NOT EXISTS (SELECT 1 FROM stays WHERE entity = e.id)""",
         json.dumps(entities),
     )
-    if not names:
-        return []
-    return [
-        f"The model uses the time since a stay began, and none has for "
-        f"{some_of(name for (name,) in names)}. Send stays to /api/stays."
-    ]
+    if names:
+        log.warning(
+            "The model uses the time since a stay began, and none has for "
+            f"{some_of(name for (name,) in names)}. Send stays to /api/stays."
+        )

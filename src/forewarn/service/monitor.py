@@ -14,6 +14,7 @@ import polars as pl
 from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, Duration
 from forewarn.base.errors import ForewarnError
+from forewarn.base.progress import holding_notes
 from forewarn.changes.settings import Settings
 from forewarn.events import Events, ReadOptions, parse_time, read_times
 from forewarn.events.batch import Format
@@ -135,18 +136,20 @@ class Monitor:
     def ingest(self, content: bytes, form: Format, key: str | None = None) -> dict[str, Any]:
         """Rows, risks and alarms reach the disk in one transaction, so none outlives another."""
         delivery = Delivery.of(key, content)
-        with self.database.lock, admission.notes() as notes:
+        # The reader's warnings quote cells, so they go back to the sender and never to the log.
+        with self.database.lock, holding_notes() as notes:
             with self.database.reading() as db:
                 if (stored := delivery.stored_before(db)) is not None:
                     return {"stored": stored, "repeated": True, "warnings": []}
                 events = admission.admitted(db, content, form, self.feed, self.scorer)
             if events is not None:
                 with self._writing() as db:
-                    self._store(db, events, delivery, notes)
+                    self._store(db, events, delivery)
         stored = 0 if events is None else events.rows.height
-        return {"stored": stored, "repeated": False, "warnings": list(dict.fromkeys(notes))}
+        warnings = list(dict.fromkeys(message for _, message in notes))
+        return {"stored": stored, "repeated": False, "warnings": warnings}
 
-    def _store(self, db: Connection, events: Events, delivery: Delivery, notes: list[str]) -> None:
+    def _store(self, db: Connection, events: Events, delivery: Delivery) -> None:
         if self.feed.clock is None and events.rows["time"].count():
             self._settle_clock(db, events.clock)
         before = self.now()
@@ -168,7 +171,7 @@ class Monitor:
             found = rows.group_by("entity").agg(moment.drop_nulls().unique().sort())
             self.scorer.score(db, dict(found.iter_rows()), self.feed.clock, rows)
             if self.scorer.needs_stays:
-                notes += admission.lacking_stays(db, found["entity"].to_list())
+                admission.warn_of_lacking_stays(db, found["entity"].to_list())
 
     def _settle_clock(self, db: Connection, clock: Clock) -> None:
         self.feed = replace(self.feed, clock=clock)
@@ -176,7 +179,7 @@ class Monitor:
         set_setting(db, "clock", asdict(clock))
 
     def put_stays(self, content: bytes, form: Format) -> dict[str, Any]:
-        with self.database.lock, admission.notes():
+        with self.database.lock, holding_notes():
             table = admission.table_of(content, form, self.feed)
             clock = self.feed.clock or (self.scorer and self.scorer.file.time)
             if not clock:
