@@ -1,6 +1,7 @@
 """The manual is true: its examples run or at least parse, and its links and reference hold."""
 
 import ast
+import gzip
 import inspect
 import os
 import re
@@ -24,8 +25,9 @@ import uvicorn
 from markdown_it import MarkdownIt
 
 import forewarn
+from forewarn.base.clock import TICKS
 from forewarn.cli import commands
-from forewarn.events import ReadOptions
+from forewarn.events import ReadOptions, read_times
 from forewarn.events.recipe import Recipe
 from forewarn.simulate import simulate_people
 
@@ -158,6 +160,17 @@ def test_the_reference_is_what_the_code_gives():
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "Run: make docs"
     shells = {own.split()[0] for own in maker["COMMANDS"].values()}
     assert COMMANDS.keys() - shells == {"serve", "replay", "backup"}
+
+
+def test_each_option_is_a_keyword_of_its_call():
+    calls = {"changes": (forewarn.find_changes, forewarn.survey_changes)}
+    calls |= {name: (getattr(forewarn.Model, name),) for name in ("predict", "explain")}
+    # These say where a result goes and how it is shown. find_changes passes stays on.
+    others = {"output", "report", "meds", "stays", *ReadOptions.__annotations__}
+    for name in COMMANDS.keys() - {"serve", "replay", "backup", "demo", "convert"}:
+        functions = calls.get(name) or (getattr(forewarn, name),)
+        keywords = {own for function in functions for own in inspect.signature(function).parameters}
+        assert {own.name for own in COMMANDS[name].params} - keywords - others <= {"model"}, name
 
 
 class Reader:
@@ -326,3 +339,34 @@ def test_changes_of_behaviour(reader):
     for line in lines:
         reader.type(line.replace("EVENTS", "new-events.csv" if "--model" in line else "mail.csv"))
     assert pl.read_csv("signs.csv")["variable"].to_list() == ["change in weekday"]
+
+
+def test_the_physionet_recipe(tmp_path):
+    (tmp_path / "set-a").mkdir()
+    (tmp_path / "set-a/7.txt").write_text(
+        "Time,Parameter,Value\n00:00,RecordID,7\n00:00,Age,54\n00:00,Height,-1\n47:30,HR,80\n"
+    )
+    (tmp_path / "Outcomes-a.txt").write_text("RecordID,SOFA,In-hospital_death\n7,3,1\n")
+    recipe = str(ROOT / "examples/physionet2012.toml")
+    read = forewarn.convert(tmp_path, recipe=recipe)
+    assert read.table.drop("text").rows() == [("7", None, "Age", 54), ("7", 2850, "HR", 80)]
+    labels = read_times(tmp_path, read.events, "labels", recipe=recipe)
+    assert labels.rows() == [("7", 2880 * TICKS, "1")]
+
+
+def test_the_mimic_recipe_is_the_one_that_its_tutorial_quotes(tmp_path):
+    recipe = ROOT / "examples/mimic.toml"
+    (quoted,) = [code for kind, code in examples("docs/tutorial-mimic.md") if kind == "toml"]
+    assert quoted in recipe.read_text()
+    drawn, stored = "2150-01-01 08:00:00", "2150-01-01 09:00:00"
+    for name, content in {
+        "labevents": "subject_id,itemid,charttime,storetime,value,valuenum,valueuom\n"
+        f"7,50912,{drawn},{stored},___,1.2,mg/dL\n",
+        "d_labitems": "itemid,label,fluid\n50912,Creatinine,Blood\n1,Creatinine,Blood\n",
+        "prescriptions": "subject_id,starttime,stoptime,drug_type,drug\n"
+        f"7,{drawn},{stored},MAIN,Heparin\n7,{drawn},{stored},BASE,Saline\n",
+        "patients": "subject_id,gender,anchor_age,dod\n7,F,61,2151-01-01\n",
+    }.items():
+        (tmp_path / f"{name}.csv.gz").write_bytes(gzip.compress(content.encode()))
+    names = forewarn.convert(tmp_path, recipe=str(recipe)).table["variable"]
+    assert set(names) == {"creatinine [mg/dL]", "Heparin", "gender", "age"}
