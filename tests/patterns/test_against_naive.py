@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import forewarn
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
 from forewarn.events import read_events, read_times
-from forewarn.patterns import bulk, matcher, miner
+from forewarn.patterns import bulk, matcher, matches, miner
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
@@ -144,6 +144,42 @@ def test_states_that_never_occur_change_nothing_by_filling_further_blocks(monkey
     assert counts_of(mine_patterns(records, states_of([absent]) + states, *given)) == expected
 
 
+@settings(max_examples=15)
+@given(seeds, gaps, st.sampled_from([1, 32]))
+def test_running_out_of_room_changes_nothing(seed, gap, entries):
+    _, records, instances, labels = prepared(random_rows(seed), random_labels(seed))
+    states = states_of(paper_tracks(records, instances, {}))
+    given = records, states, instances, np.zeros(len(labels)), Search(gap * TICKS, 0.05, 4, None)
+    expected = counts_of(mine_patterns(*given))
+    with (
+        patch.object(matches, "_ENTRIES_A_ROW", entries),
+        patch.object(miner, "usual_rows", lambda *_: 16),
+    ):
+        assert counts_of(mine_patterns(*given)) == expected
+
+
+def test_shards_of_instances_give_the_same_patterns_in_the_same_order(monkeypatch):
+    _, records, instances, labels = prepared(random_rows(2), random_labels(2))
+    states = states_of(paper_tracks(records, instances, {}))
+    given = records, states, instances, np.arange(len(labels)) % 2, Search(3 * TICKS, 0.1, 4, None)
+    expected = mine_patterns(*given).found
+    monkeypatch.setattr("forewarn.states.instances._LEAST", 1)
+    assert len(instances.shards(1)) > 1
+    assert all(map(np.array_equal, mine_patterns(*given).found, expected))
+
+
+def test_hundreds_of_matches_in_one_instance_count_once():
+    rows = [
+        naive.Row(f"e{entity}", 2 * step + offset, name, "on", 2 * step + offset)
+        for entity in range(3)
+        for step in range(300)
+        for offset, name in enumerate("ab")
+    ]
+    labels = pl.DataFrame({"entity": ["e0", "e1", "e2"], "time": 600, "label": 0})
+    mined = forewarn.mine(frame_of(rows), labels, keep="frequent", max_gap=600, max_size=3)
+    assert [own.counts for own in mined] == [{"0": 3}] * (2 + 4 + 8)
+
+
 @contextmanager
 def always_in_bulk():
     with (
@@ -167,6 +203,29 @@ def test_matching_in_bulk_equals_matching_one_by_one(seed, gap, lookback, every)
     with always_in_bulk(), patch.object(matcher, "_match_all", None):
         copied = pickle.loads(pickle.dumps(Matcher(records, patterns, memory)))
         assert (copied.holds(instances) == expected).all()
+
+
+def test_matching_in_bulk_equals_the_definition_beyond_one_block_of_states():
+    rng = np.random.default_rng(0)
+    rows = [
+        naive.Row(f"e{entity}", int(start), f"v{variable}", "on", int(start + rng.integers(4)))
+        for entity in range(6)
+        for variable in rng.choice(600, 90, replace=False)
+        for start in rng.integers(60, size=1)
+    ]
+    labels = pl.DataFrame({"entity": [f"e{i}" for i in range(7)], "time": 60, "label": 0})
+    _, records, instances, _ = prepared(rows, labels)
+    tracks = paper_tracks(records, instances, {})
+    search = Search(2 * TICKS, 0.01, 3, None)
+    patterns = mine_patterns(records, states_of(tracks), instances, np.zeros(7), search).patterns()
+    assert len({state for own in patterns for state in own.states}) > 256
+    with always_in_bulk(), patch.object(matcher, "_match_all", None):
+        bulky = Matcher(records, patterns, None)
+        holds, empty = bulky.holds(instances), bulky.holds(instances.take(slice(6, None)))
+    assert not empty.any()
+    for own, (entity, now, _) in zip(holds.T, labels.rows(), strict=True):
+        found = {key_of(patterns[i]) for i in np.flatnonzero(own)}
+        assert found == naive.holding(tracks, rows, entity, now, 2, 3)
 
 
 def test_new_rows_that_overlap_on_one_track_match_alike_in_bulk():

@@ -64,10 +64,10 @@ class BulkMatcher:
             sequences = lay_out(timeline, self._states, self._tracks, self._gap, _ROOM)
             if sequences.tangled.any():
                 return None
-            layout = layout_of(sequences, bits, _ROOM)
+            layout = layout_of([sequences], bits, _ROOM)
         except MemoryError:
             return None
-        instances, heads, roots = recent_by_state(sequences, bits, np.arange(size))
+        instances, heads, roots = recent_by_state([sequences], bits, np.arange(size))
         holds, longest = np.zeros((self._count, size), bool), int(self._tree.size.max())
         spare = usual_rows(int(np.diff(roots).max()), longest)
         while True:

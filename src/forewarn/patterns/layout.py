@@ -7,14 +7,16 @@ An entry of a list is an interval's place, shifted, and its state's bit. Places 
 they are only compared within an instance.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from forewarn.base.bits import aligned
 from forewarn.base.kernel import lean, lean_kernel, wide
+from forewarn.base.parallel import parallel_map
 from forewarn.patterns.sequences import Sequences
-from forewarn.patterns.sets import BLOCK, SCANNED, WORDS, load, store
+from forewarn.patterns.sets import BLOCK, SCANNED, WORDS, bit_of, load, store
 
 NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)  # the columns of `spans`
 
@@ -31,31 +33,40 @@ def blocks_for(states: int) -> int:
 
 
 def states_in_play(
-    sequences: Sequences, labels: np.ndarray, floors: np.ndarray, states: int
+    pieces: Sequence[Sequences], labels: np.ndarray, floors: np.ndarray, states: int
 ) -> np.ndarray:
     """The states that occur, recently or not, in enough instances of some class."""
     counts = np.zeros((states, len(floors)), np.int64)
-    _count_presence(sequences, labels, np.full(states, -1), counts)
+    for piece in pieces:
+        _count_presence(piece, labels, np.full(states, -1), counts)
+        labels = labels[len(piece.sizes) :]
     return np.flatnonzero((counts >= floors).any(axis=1))
 
 
-def layout_of(sequences: Sequences, bits: np.ndarray, room: int) -> Layout:
+def layout_of(pieces: Sequence[Sequences], bits: np.ndarray, room: int) -> Layout:
     """`bits` has each state's bit, or -1. Raises MemoryError before it takes over `room` bytes."""
-    size, blocks = len(sequences.state), blocks_for(int(bits.max(initial=0)) + 1)
-    shift, other = 31 - int(sequences.sizes.max(initial=1)).bit_length(), BLOCK * blocks - 1
-    bit = np.where(bits < 0, other, bits).astype(np.int32).take(sequences.state)
-    entries = size + int((sequences.reach * (bit != other)).sum(dtype=np.int64)) + SCANNED
+    blocks = blocks_for(int(bits.max(initial=0)) + 1)
+    longest, other = max(int(own.sizes.max(initial=1)) for own in pieces), BLOCK * blocks - 1
+    bits, shift = np.where(bits < 0, other, bits).astype(np.int32), 31 - longest.bit_length()
+    bases = np.cumsum([0, *(len(own.state) for own in pieces)]).tolist()
+    opens = np.cumsum([bases[-1], *(_most_open(own, bits, other) for own in pieces)]).tolist()
+    size, entries = bases[-1], opens[-1] + SCANNED
     if size * (20 + 64 * blocks) + 4 * entries > room or entries >= 2**31 or other >= 2**shift:
         raise MemoryError
     sets = aligned((size, blocks, 2 * WORDS), np.int64)
     layout = Layout(np.empty((size, 4), np.int32), np.empty(entries, np.int32), sets, shift)
-    near, current = np.zeros(BLOCK * blocks, np.int32), np.zeros(2 * WORDS * blocks, np.int64)
-    _index(sequences, bit, near, current, layout)
+
+    def index(piece: int) -> None:
+        near, current = np.zeros(BLOCK * blocks, np.int32), np.zeros(2 * WORDS * blocks, np.int64)
+        _index(pieces[piece], bits, (bases[piece], opens[piece]), near, current, layout)
+
+    list(parallel_map(index, range(len(pieces))))
     return layout
 
 
-def pair_count(layout: Layout, recent: np.ndarray) -> int:
+def pair_count(layout: Layout, pieces: Sequence[Sequences]) -> int:
     """How many matches of two intervals there are, which a third state multiplies the work by."""
+    recent = np.concatenate([own.recent for own in pieces])
     totals = layout.spans[recent].sum(axis=0, dtype=np.int64)
     return int(totals[NEAR_TO] - totals[NEAR_FROM] + totals[OPEN_TO] - totals[OPEN_FROM])
 
@@ -65,11 +76,20 @@ def _count_presence(
     sequences: Sequences, labels: np.ndarray, seen_in: np.ndarray, counts: np.ndarray
 ) -> None:
     base = 0
-    for instance in range(len(labels)):
+    for instance in range(len(sequences.sizes)):
         for state in sequences.state[base : base + sequences.sizes[instance]]:
             counts[state, labels[instance]] += seen_in[state] != instance
             seen_in[state] = instance
         base += sequences.sizes[instance]
+
+
+@lean_kernel
+def _most_open(sequences: Sequences, bits: np.ndarray, other: int) -> int:
+    """The entries that the open lists would take if they shared none."""
+    total = 0
+    for i in range(len(sequences.state)):
+        total += sequences.reach[i] * (bits[np.uint64(sequences.state[i])] != other)
+    return total
 
 
 @lean
@@ -79,46 +99,62 @@ def place_of(layout: Layout, entry: int, nearby: int) -> int:
 
 
 @lean
-def _flip(sets: np.ndarray, kind: int, bit: int, when: bool) -> None:
-    word = 2 * WORDS * (bit // BLOCK) + WORDS * kind + bit % BLOCK // 64
-    sets[np.uint64(word)] ^= wide(when) << (bit & 63)
+def _flip(sets: np.ndarray, kind: int, state: int, when: bool) -> None:
+    bit = bit_of(state)
+    sets[np.uint64(2 * WORDS * (state // BLOCK) + WORDS * kind + bit // 64)] ^= (
+        wide(when) << bit % 64
+    )
 
 
 @lean_kernel
 def _index(
-    sequences: Sequences, bits: np.ndarray, near: np.ndarray, sets: np.ndarray, out: Layout
+    piece: Sequences,
+    bits: np.ndarray,
+    starts: tuple[int, int],
+    near: np.ndarray,
+    sets: np.ndarray,
+    out: Layout,
 ) -> None:
-    """One sweep, keeping how many intervals of each state are near and which states are open."""
-    lists, mask, other = out.lists, (1 << out.shift) - 1, len(near) - 1
-    for i in range(len(bits)):
-        place = i + sequences.by_end[i]
-        lists[i] = place << out.shift | bits[np.uint64(place)]
-    near_from, near_to, open_from, open_to = 0, 0, len(bits), len(bits)
-    for i in range(len(bits)):
+    """One sweep, keeping how many intervals of each state are near and which states are open.
+
+    `starts` has the place of the piece's first interval, and where its open lists begin.
+    """
+    lists, mask, other, size = out.lists, (1 << out.shift) - 1, len(near) - 1, len(piece.state)
+    base, open_from = starts
+    for i in range(size):
+        own = np.uint64(i + piece.by_end[i])
+        lists[base + i] = (base + wide(own)) << out.shift | bits[np.uint64(piece.state[own])]
+    near_from, near_to, open_to, previous = base, base, open_from, other
+    soonest = size  # the least reach among the open ones
+    for i in range(size):
         # Every interval joins the near ones as it closes, those of the instance before included.
-        while near_to < i + sequences.near_to[i]:
+        while near_to < base + i + piece.near_to[i]:
             bit = lists[np.uint64(near_to)] & mask
             _flip(sets, 0, bit, (near[bit] == 0) & (bit != other))
             _flip(sets, 1, bit, bit != other)
             near[bit] += 1
             near_to += 1
-        while near_from < i + sequences.near_from[i]:
+        while near_from < base + i + piece.near_from[i]:
             bit = lists[np.uint64(near_from)] & mask
             near[bit] -= 1
             _flip(sets, 0, bit, (near[bit] == 0) & (bit != other))
             near_from += 1
-        filled = open_to
-        for at in range(open_from, open_to):
-            lists[np.uint64(filled)] = entry = lists[np.uint64(at)]
-            place = place_of(out, wide(entry), i)
-            filled += place + sequences.reach[np.uint64(place)] >= i
-        if i:
-            lists[np.uint64(filled)] = (i - 1) << out.shift | bits[i - 1]
-            filled += (bits[i - 1] != other) & (sequences.reach[i - 1] > 0)
-        open_from, open_to = open_to, filled
-        span = out.spans[i]
+        if soonest < i:  # or else this list only adds to the last, and shares its entries
+            old, open_from, soonest = open_from, open_to, size
+            for at in range(old, open_from):
+                entry = wide(lists[np.uint64(at)])
+                place = place_of(out, entry, base + i) - base
+                reach = place + piece.reach[np.uint64(place)]
+                if reach >= i:
+                    lists[np.uint64(open_to)] = entry
+                    open_to, soonest = open_to + 1, min(soonest, reach)
+        if previous != other and piece.reach[i - 1]:
+            lists[np.uint64(open_to)] = (base + i - 1) << out.shift | previous
+            open_to, soonest = open_to + 1, min(soonest, i - 1 + piece.reach[i - 1])
+        span = out.spans[base + i]
         span[NEAR_FROM], span[NEAR_TO] = near_from, near_to
         span[OPEN_FROM], span[OPEN_TO] = open_from, open_to
         for part in range(len(sets) // WORDS):
-            store(out.sets, i * (len(sets) // WORDS) + part, load(sets, part))
-        _flip(sets, 1, wide(bits[i]), bits[i] != other)
+            store(out.sets, (base + i) * (len(sets) // WORDS) + part, load(sets, part))
+        previous = wide(bits[np.uint64(piece.state[i])])
+        _flip(sets, 1, previous, previous != other)

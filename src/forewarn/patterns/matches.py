@@ -1,4 +1,4 @@
-"""A pattern's matches in the laid-out instances: making them from its suffix's, and counting.
+"""A pattern's matches in the laid-out instances: making them from its suffix's.
 
 An extension is keyed by its new state and by how many of the old intervals it co-occurs with. A
 match keeps only what decides its future: its instance, its earliest interval (the head), and the
@@ -7,6 +7,7 @@ are alike merge. Each step is a short loop over many matches with few branches, 
 processor overlaps their cache misses.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,21 +19,16 @@ from forewarn.patterns.sequences import Sequences
 from forewarn.patterns.sets import (
     BLOCK,
     GATHERED,
-    MOST_TALLIED,
     SCANNED,
     WORDS,
-    add_tally,
+    bit_of,
     both,
     copy_entries,
     either,
     listed_states,
     load,
-    new_tally,
-    no_states,
-    only_if,
     places_of,
     store,
-    tallied,
     without,
 )
 from forewarn.states.sorting import bucket
@@ -72,7 +68,8 @@ def room_for_matches(
     rows = len(heads) + spare
     keys = aligned((size * layout.sets.shape[1], rows, WORDS), np.int64)
     instance, head, *scratch = np.empty((6, rows), np.int32)
-    spans, lists = np.empty((rows + 1, 2), np.int32), np.empty(_ENTRIES_A_ROW * rows, np.int32)
+    spans = np.empty((rows + 1, 2), np.int32)
+    lists = np.empty(min(_ENTRIES_A_ROW * rows, _SIGN - 1), np.int32)
     instance[: len(heads)], head[: len(heads)], spans[len(heads)] = instances, heads, 0
     return Matches(instance, head, keys, spans, lists, *scratch)
 
@@ -86,31 +83,35 @@ def with_more_rows(matches: Matches, layout: Layout) -> Matches:
 
 
 def recent_by_state(
-    sequences: Sequences, bits: np.ndarray, numbers: np.ndarray
+    pieces: Sequence[Sequences], bits: np.ndarray, numbers: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The instance and place of each recent interval, and where each bit's begin.
 
     Instances are renumbered by `numbers`, and are in that order for each bit.
     """
-    heads = np.flatnonzero(sequences.recent).astype(np.int32)
-    owners = np.repeat(numbers.astype(np.int32), sequences.sizes)[heads]
+    heads = np.flatnonzero(np.concatenate([own.recent for own in pieces])).astype(np.int32)
+    owners = np.repeat(numbers.astype(np.int32), np.concatenate([own.sizes for own in pieces]))[
+        heads
+    ]
+    states = np.concatenate([own.state for own in pieces])[heads]
     order, _ = bucket(owners, len(numbers), np.arange(len(heads), dtype=np.int32))
-    order, offsets = bucket(bits[sequences.state[heads]], bits.max(initial=-1) + 1, order)
+    order, offsets = bucket(bits[states], bits.max(initial=-1) + 1, order)
     return owners[order], heads[order], offsets
-
-
-@lean
-def has_key(matches: Matches, key: int, row: int) -> int:
-    return matches.keys[np.uint64(key // BLOCK), np.uint64(row), key % BLOCK // 64] >> key % 64 & 1
 
 
 @lean
 def choose(matches: Matches, size: int, key: int, low: int, high: int) -> int:
     """List the rows that `key` extends to a pattern of `size` states, and return how many."""
-    count = 0
-    for row in range(low, high):
-        matches.chosen[np.uint64(count)] = row
-        count += 1 if size == 1 else has_key(matches, key, row)
+    count, bit = 0, bit_of(key)
+    words = matches.keys[0 if size == 1 else key // BLOCK, :, bit // 64]
+    for begin in range(low, high, 64):
+        # Bits first: a store whose place waits on a load would hold up the loads after it.
+        having = 0
+        for row in range(min(begin + 64, high) - 1, begin - 1, -1):
+            having = 2 * having + (words[np.uint64(row)] >> bit % 64 & 1 | (size == 1))
+        while having:
+            matches.chosen[np.uint64(count)] = begin + lowest_bit(having)
+            count, having = count + 1, having & (having - 1)
     return count
 
 
@@ -188,6 +189,8 @@ def fetch_lists(
     layout: Layout, matches: Matches, low: int, high: int, near: bool | np.bool_
 ) -> bool:
     """Ready these rows to be extended, if there is room. `near` is whether by a state before."""
+    if low == high:
+        return True
     filled = wide(matches.spans[low, 0])
     for row in range(low - 2 * _AHEAD, high):
         prefetch(layout.spans, 4 * matches.head[np.uint64(min(row + 2 * _AHEAD, high - 1))])
@@ -227,24 +230,6 @@ def _add(
     matches.instance[at], matches.head[at] = matches.instance[np.uint64(parent)], head
     matches.parent[at], matches.listed[at], matches.ahead[at] = parent, listed, ahead
     return row + 1
-
-
-@lean
-def count_keys(matches: Matches, planes: int, low: int, high: int, counts: np.ndarray) -> int:
-    """Add to each key's count the instances that have it in these rows. Returns the instances."""
-    instances = 0
-    for plane in range(planes):
-        seen, previous, instances = no_states(), -1, 0
-        for begin in range(low, high, MOST_TALLIED):
-            tally = new_tally()
-            for row in range(begin, min(begin + MOST_TALLIED, high)):
-                instance = matches.instance[np.uint64(row)]
-                keys = load(matches.keys, plane * len(matches.head) + row)
-                seen = only_if(seen, instance == previous)
-                tally, seen = tallied(tally, without(keys, seen)), either(seen, keys)
-                previous, instances = instance, instances + (instance != previous)
-            add_tally(counts, BLOCK * plane, tally)
-    return instances
 
 
 @lean_kernel

@@ -119,7 +119,7 @@ def mine_patterns(
         what = f"the histories of {len(labels):,} instances"
         raise search.too_large(what, "Give fewer instances, raise --min-support") from None
 
-    if search.most_pairs < inf and pair_count(layout, sequences.recent) > search.most_pairs:
+    if search.most_pairs < inf and pair_count(layout, sequences) > search.most_pairs:
         rules = rules._replace(max_size=min(rules.max_size, 2))
     below = partial(_search_below, layout, rules, search, np.cumsum([0, *np.bincount(labels)]))
     pieces, total = [_room_for(0, rules)], 0
@@ -140,18 +140,20 @@ def _within_reach(
     floors: np.ndarray,
 ) -> list[State]:
     """Without the channels that too few entities have for any pattern with them to be frequent."""
-    weights = np.zeros((instances.entity.max() + 2, len(floors)), np.int64)
-    np.add.at(weights, (instances.entity, labels), 1)
+    weights = np.zeros((len(floors), instances.entity.max() + 2), np.int64)
+    np.add.at(weights, (labels, instances.entity), 1)
     common = set()
     for channel in {state.track.signal.channel for state in vocabulary}:
         entity = records.rows(channel).entity
-        having = entity[np.diff(entity, prepend=-1) != 0]
-        if (weights.take(having, axis=0, mode="clip").sum(axis=0) >= floors).any():
+        having = np.append(entity[:1], entity[1:].compress(entity[1:] != entity[:-1]))
+        if (weights.take(having, axis=1, mode="clip").sum(axis=1) >= floors).any():
             common.add(channel)
     return [state for state in vocabulary if state.track.signal.channel in common]
 
 
-def _sequences(records: Records, plan: Plan, instances: Instances, search: Search) -> Sequences:
+def _sequences(
+    records: Records, plan: Plan, instances: Instances, search: Search
+) -> list[Sequences]:
     share, tracks = search.room // 6, track_table(plan)
 
     def work(shard: Instances) -> Sequences:
@@ -163,10 +165,10 @@ def _sequences(records: Records, plan: Plan, instances: Instances, search: Searc
         room -= sum(column.nbytes for column in piece)
         if room < 0:
             raise MemoryError
-    return Sequences(*map(np.concatenate, zip(*pieces, strict=True)))
+    return pieces
 
 
-def _roots(sequences: Sequences, bits: np.ndarray, labels: np.ndarray) -> list[_Root]:
+def _roots(sequences: list[Sequences], bits: np.ndarray, labels: np.ndarray) -> list[_Root]:
     """With instances numbered by class, and the largest root first to even the load."""
     numbers = np.empty(len(labels), np.int64)
     numbers[np.argsort(labels, kind="stable")] = np.arange(len(labels))
@@ -189,6 +191,9 @@ def _search_below(
         path=np.zeros((rules.max_size + 1, classes), np.int64),
         path_keys=np.zeros(rules.max_size, np.int64),
         rows=np.zeros((rules.max_size, classes + 1), np.int64),
+        fertile=np.zeros((rules.max_size, rules.max_size), bool),
+        planes=np.empty(keys // BLOCK, np.int64),
+        tally=aligned((BLOCK,), np.uint8),
         counts=aligned((classes, keys), np.int32),
         scores=np.empty(classes),
     )

@@ -1,7 +1,7 @@
 """Sets of states in blocks of 256, as values that kernels keep in vector registers.
 
 LLVM lowers these for any processor. A stored block is four words, and `at` counts blocks. A list
-holds int32 entries, whose low bits (`mask`) are a state's bit.
+holds int32 entries, whose low bits (`mask`) are a state's number.
 """
 
 from typing import Any
@@ -11,29 +11,37 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from forewarn.base.kernel import lean
+
 BLOCK, WORDS = 256, 4  # states and words in one block
 SCANNED = 16  # list entries compared or copied at once, so a list needs so many spare after it
 GATHERED = 8  # list entries put in a set at once
-MOST_TALLIED = 255  # sets in one tally, whose counts are bytes
 
 _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 _OCTETS = BLOCK // 8
 _WORDS = ir.VectorType(_INT64, WORDS)
 
 
-class _Vector(types.Type):
-    def __init__(self, name: str, bits: int, lanes: int) -> None:
-        super().__init__(name)
-        self.bits, self.lanes = bits, lanes
+class StateSet(types.Type):
+    """One block, as Numba knows it."""
 
 
-@register_model(_Vector)
+@register_model(StateSet)
 class _InRegisters(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: _Vector) -> None:
-        super().__init__(manager, vector, ir.VectorType(ir.IntType(vector.bits), vector.lanes))
+    def __init__(self, manager: Any, kind: StateSet) -> None:
+        super().__init__(manager, kind, _WORDS)
 
 
-_SET, _TALLY = _Vector("StateSet", 64, WORDS), _Vector("Tally", 8, BLOCK)
+_SET = StateSet("StateSet")
+
+
+@lean
+def bit_of(state: int) -> int:
+    """A state's bit in its block: every byte's first, then every byte's second, and so on.
+
+    In that order a set spreads over a tally's counts without moving any data.
+    """
+    return state % _OCTETS * 8 + state % BLOCK // _OCTETS
 
 
 def _lanes_at(context: Any, builder: Any, kind: Any, place: Any, lanes: int) -> Any:
@@ -43,22 +51,20 @@ def _lanes_at(context: Any, builder: Any, kind: Any, place: Any, lanes: int) -> 
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
+def _block_at(context: Any, builder: Any, kind: Any, place: Any) -> Any:
+    data = context.make_array(kind)(context, builder, place[0]).data
+    return builder.gep(builder.bitcast(data, _WORDS.as_pointer()), [place[1]])
+
+
 def _repeated(builder: Any, value: Any, vector: Any) -> Any:
     one = builder.insert_element(vector(None), builder.trunc(value, vector.element), _INT32(0))
-    return _shuffled(builder, one, [0] * vector.count)
+    return builder.shuffle_vector(one, one, ir.VectorType(_INT32, vector.count)(None))
 
 
-def _shuffled(builder: Any, vector: Any, lanes: list[int]) -> Any:
-    return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(lanes))(lanes))
-
-
-def _constant(kind: _Vector) -> Any:
-    return intrinsic(
-        lambda _: (kind(), lambda context, *_: context.get_value_type(kind)(None)),
-    )
-
-
-no_states, new_tally = _constant(_SET), _constant(_TALLY)
+@intrinsic
+def every_word(_: Any, word: Any) -> Any:
+    """The set whose words are all this one."""
+    return _SET(types.int64), lambda _, builder, __, words: _repeated(builder, words[0], _WORDS)
 
 
 def _combining(operation: Any) -> Any:
@@ -73,24 +79,14 @@ either = _combining(lambda builder, first, second: builder.or_(first, second))
 without = _combining(
     lambda builder, first, second: builder.and_(first, builder.xor(second, _WORDS([-1] * WORDS)))
 )
-
-
-@intrinsic
-def only_if(_: Any, states: Any, condition: Any) -> Any:
-    """The set or else the empty one, without a branch."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        mask = _repeated(builder, builder.neg(arguments[1]), _WORDS)
-        return builder.and_(arguments[0], mask)
-
-    return _SET(_SET, types.int64), generate
+plus = _combining(lambda builder, first, second: builder.add(first, second))  # word by word
+shifted = _combining(lambda builder, first, second: builder.lshr(first, second))
 
 
 @intrinsic
 def load(_: Any, sets: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = _lanes_at(context, builder, sets, (arguments[0], _INT64(0)), WORDS)
-        return builder.load(builder.gep(first, [arguments[1]]), align=8)
+        return builder.load(_block_at(context, builder, sets, arguments), align=8)
 
     return _SET(sets, types.int64), generate
 
@@ -98,8 +94,7 @@ def load(_: Any, sets: Any, at: Any) -> Any:
 @intrinsic
 def store(_: Any, sets: Any, at: Any, states: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = _lanes_at(context, builder, sets, (arguments[0], _INT64(0)), WORDS)
-        builder.store(arguments[2], builder.gep(first, [arguments[1]]), align=8)
+        builder.store(arguments[2], _block_at(context, builder, sets, arguments), align=8)
 
     return types.void(sets, types.int64, _SET), generate
 
@@ -109,7 +104,8 @@ def listed_states(_: Any, entries: Any, index: Any, count: Any, mask: Any, block
     """The states of this block among `entries[index : index + min(count, GATHERED)]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        rows = b"".join((1 << bit).to_bytes(33, "little")[:32] for bit in range(BLOCK + 1))
+        lone = [1 << bit_of.py_func(state) for state in range(BLOCK)]  # type: ignore[attr-defined]
+        rows = b"".join(states.to_bytes(_OCTETS, "little") for states in [*lone, 0])
         table = cgutils.global_constant(builder.module, "lone_states", cgutils.make_bytearray(rows))
         table.align = 32
         table = builder.bitcast(table, _WORDS.as_pointer())
@@ -159,34 +155,3 @@ def copy_entries(_: Any, entries: Any, index: Any, copies: Any, at: Any) -> Any:
         builder.store(own, _lanes_at(context, builder, copies, arguments[2:], SCANNED), align=4)
 
     return types.void(entries, types.int64, copies, types.int64), generate
-
-
-@intrinsic
-def tallied(_: Any, tally: Any, states: Any) -> Any:
-    """The tally with one more for each of these states.
-
-    It counts every byte's first bit, then every byte's second, and so on, as that moves no data.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        lanes = arguments[0].type
-        octets = builder.bitcast(arguments[1], ir.VectorType(lanes.element, _OCTETS))
-        octets = _shuffled(builder, octets, [lane % _OCTETS for lane in range(BLOCK)])
-        bits = builder.and_(octets, lanes([1 << lane // _OCTETS for lane in range(BLOCK)]))
-        found = builder.icmp_unsigned("!=", bits, lanes(None))
-        return builder.select(found, builder.add(arguments[0], lanes([1] * BLOCK)), arguments[0])
-
-    return _TALLY(_TALLY, _SET), generate
-
-
-@intrinsic
-def add_tally(_: Any, counts: Any, index: Any, tally: Any) -> Any:
-    """Add it to `counts[index : index + BLOCK]`, which are int32."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _lanes_at(context, builder, counts, arguments[:2], BLOCK)
-        before = builder.load(address, align=4)
-        own = _shuffled(builder, arguments[2], [i % 8 * _OCTETS + i // 8 for i in range(BLOCK)])
-        builder.store(builder.add(before, builder.zext(own, before.type)), address, align=4)
-
-    return types.void(counts, types.int64, _TALLY), generate
