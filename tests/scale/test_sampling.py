@@ -22,6 +22,11 @@ def test_a_large_cohort_is_sampled_alike_from_any_source_and_says_so(
     assert fit(stored(ward.events, "backwards")).file == sampled
 
 
+def test_a_sample_with_too_few_entities_names_its_remedy(ward):
+    with pytest.raises(forewarn.ForewarnError, match=r"Too few .* Raise --max-events\."):
+        forewarn.fit(ward.events, ward.labels, max_events=500)
+
+
 @pytest.mark.parametrize("given", ["labels", "outcomes", "rule"])
 def test_further_cases_of_a_rare_outcome_leave_the_risks_true(given, caplog):
     """Of those whose marker is high, 4% fail at their third step. Of the others, 0.4% do."""

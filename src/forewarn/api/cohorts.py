@@ -58,8 +58,8 @@ class Study(NamedTuple):
         )
         return self._replace(goal=self.goal._replace(table=table), stays=stays)
 
-    def check(self, cohort: Cohort) -> Cohort:
-        check_enough(cohort)
+    def check(self, cohort: Cohort, sampled: bool = False) -> Cohort:
+        check_enough(cohort, sampled)
         check_not_given_away(cohort, self.trust)
         return cohort
 

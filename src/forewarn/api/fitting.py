@@ -108,7 +108,7 @@ def _learn(study: Study, method: _Method, sample: Sample | None, events: Events)
         learned = _patterns(method, cohort, events)
     else:
         fair = sample.fair_part(everyone, events)
-        cohort, used = study.check(everyone.take(fair)), fair | everyone.labels
+        cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
         learned = sample.unboosted(_patterns(method, everyone.take(used), events), fair[used])
     alarm = None
     if learned.scorecard.patterns:

@@ -17,13 +17,14 @@ _MOST_FLAG_VALUES = 3
 _LEAST_SHARED = 3  # entities with a value
 
 
-def check_enough(cohort: Cohort) -> None:
+def check_enough(cohort: Cohort, sampled: bool) -> None:
+    remedy = "Raise --max-events." if sampled else "Add data, or widen the outcome."
     for name, labels in [("positive", cohort.labels), ("negative", ~cohort.labels)]:
         if (count := int(np.logical_or.reduceat(labels, cohort.firsts).sum())) < LEAST_ENTITIES:
             raise ForewarnError(
                 f"Too few {name} entities to learn from: {counted(count, 'entity', 'entities')} "
                 f"with a {name} instance, and at least {LEAST_ENTITIES} are needed. An entity "
-                "counts once, however many instances it has. Add data, or widen the outcome."
+                f"counts once, however many instances it has. {remedy}"
             )
 
 
