@@ -1,18 +1,14 @@
-"""Feed a real monitor over loopback, and print the table in docs/benchmarks/monitor.md.
+"""Prints the tables in docs/benchmarks/monitor.md: `python -m benchmarks.monitor`.
 
 Each entity reports five signs once an hour. The model is fitted here, on entities like them.
 """
 
 import argparse
-import os
-import re
-import secrets
-import subprocess
-import sys
+import sqlite3
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
@@ -23,10 +19,14 @@ import psutil
 
 import forewarn
 
-SIGNS = ["heart rate", "breathing", "pressure", "temperature", "oxygen"]
-BATCH, TOGETHER = 2000, 20  # rows, and the entities that they come from
+from .suite.inputs import SIGNS
+from .suite.serving import Server
+from .suite.visiting import BATCH, client_for
+
+TOGETHER = 20  # entities that the rows of a batch come from
 ROUND = BATCH // TOGETHER // len(SIGNS)  # hours of each entity in one such batch
 ILL = 0.1  # the share of an entity's rounds in which its signs drift
+_SIZE = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
 
 
 def illness(entities: int, share: float, rng) -> np.ndarray:
@@ -73,26 +73,6 @@ def scattered(entities: int, hour: int, rng) -> Iterator[bytes]:
     rows = readings(np.arange(entities), np.array([hour]), illness(entities, ILL, rng), rng)
     for batch in rows.sort("variable", maintain_order=True).iter_slices(min(BATCH, entities)):
         yield batch.write_json().encode()
-
-
-@contextmanager
-def monitor(folder: Path) -> Iterator[tuple[httpx.Client, psutil.Process]]:
-    token = secrets.token_hex(16)
-    options = ["--model", folder / "model.json", "--db", folder / "live.db", "--clock", "feed"]
-    # Entities take turns, so each is a round behind the feed without having fallen silent.
-    options += ["--silent-after", f"{3 * ROUND}h"]
-    server = subprocess.Popen(
-        [sys.executable, "-m", "forewarn", "serve", "--port", "0", *map(str, options)],
-        env={**os.environ, "FOREWARN_TOKEN": token}, stdout=subprocess.PIPE, text=True,
-    )  # fmt: skip
-    try:
-        url = re.search(r"http://[\d.]+:\d+", server.stdout.readline())[0]
-        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        with httpx.Client(base_url=url, headers=headers, timeout=60, trust_env=False) as client:
-            yield client, psutil.Process(server.pid)
-    finally:
-        server.terminate()
-        server.wait()
 
 
 class Run:
@@ -147,8 +127,8 @@ def main() -> None:
             "| Batches of 2,000 rows | Events | Events a second | For each CPU second "
             "| Alarms | Median delay | 99% within |\n|---|--:|--:|--:|--:|--:|--:|"
         )
-        with monitor(folder) as (client, server):
-            run = Run(client, server)
+        with Server(folder / "model.json") as server, client_for(server.address) as client:
+            run = Run(client, psutil.Process(server.address.pid))
             run.feed("From 20 entities", batches(entities, hours, rng))
             parts = np.array_split(run.memory, 10)
             later = (
@@ -156,7 +136,8 @@ def main() -> None:
             )
             run.feed("Scattered: from 2,000 entities", later)
             assert client.get("/api/status").json()["events"] == run.events
-        size = (folder / "live.db").stat().st_size
+            with closing(sqlite3.connect(server.database)) as database:
+                [[size]] = database.execute(_SIZE)
     stored = np.cumsum([len(part) for part in parts]) * BATCH
     print("\n| Million events stored |", " | ".join(f"{own / 1e6:g}" for own in stored), "|")
     print("|---|" + "--:|" * len(parts))
