@@ -57,7 +57,7 @@ or pandas frame, or a list of dicts |
 | `horizon`, `every`, `max_gap` and other durations | Text such as `"6h"` or `"2w"`, a \
 `timedelta`, or a number where time is one |
 | `report` | The path of an HTML page to write as well |
-| `scheduler` | The address of a Dask scheduler, or a `Client` |
+| `scheduler` | The address of a [Dask scheduler](scale.md#on-a-dask-cluster), or a `Client` |
 | `seed` | A whole number that settles every random choice |
 | `**reading` | The [reading options](#reading-options) |"""
 
