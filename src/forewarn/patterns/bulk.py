@@ -1,6 +1,6 @@
 """Matching thousands of patterns as the miner finds them: each from the matches of its suffix."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,7 @@ from forewarn.patterns.matches import (
     room_for_matches,
     usual_rows,
 )
-from forewarn.patterns.pattern import Pattern
+from forewarn.patterns.pattern import PatternTable
 from forewarn.patterns.sequences import lay_out, rows_seen, track_table
 from forewarn.patterns.sets import BLOCK
 from forewarn.states.plan import Plan
@@ -39,17 +39,17 @@ class Tree(NamedTuple):
 
 
 class BulkMatcher:
-    def __init__(self, patterns: Sequence[Pattern], bits: dict[State, int], plan: Plan) -> None:
-        """The patterns share a gap, and `bits` numbers the states as the plan does."""
-        self._gap, self._count = patterns[0].gap, len(patterns)
+    def __init__(self, patterns: PatternTable, plan: Plan) -> None:
+        """The patterns share a gap, and number their states as the plan does."""
+        self._gap, self._count = int(patterns.gap[0]), len(patterns.gap)
         self._states, self._tracks = plan.table, track_table(plan)
-        self._tree = _tree_of(patterns, bits)
+        self._tree = _tree_of(patterns, BLOCK * blocks_for(len(plan.table.signal)))
 
     @staticmethod
-    def suits(patterns: Sequence[Pattern], bits: dict[State, int]) -> bool:
-        tracks = {state.track for state in bits}
+    def suits(patterns: PatternTable, states: Iterable[State]) -> bool:
+        tracks = {state.track for state in states}
         return (
-            len({pattern.gap for pattern in patterns}) == 1
+            len(np.unique(patterns.gap)) == 1
             and len({track.name for track in tracks}) == len(tracks)
             and not any(track.signal.summarises for track in tracks)
         )
@@ -79,21 +79,22 @@ class BulkMatcher:
             spare = 4 * len(matches.head)
 
 
-def _tree_of(patterns: Sequence[Pattern], bits: dict[State, int]) -> Tree:
-    width, heights = BLOCK * blocks_for(len(bits)), dict[tuple[int, ...], int]()
-    ends: dict[tuple[int, ...], list[int]] = {}
-    for number, pattern in enumerate(patterns):
-        steps = zip(pattern.states, (*pattern.overlaps, 0), strict=True)
-        path = tuple(width * overlaps + bits[state] for state, overlaps in steps)[::-1]
-        ends.setdefault(path, []).append(number)
-        for size in range(1, len(path) + 1):
-            heights[path[:size]] = max(heights.get(path[:size], 0), len(path) - size)
-    nodes = [
-        (len(path), path[-1], number, heights[path])
-        for path in sorted(heights)
-        for number in ends.get(path, [-1])
-    ]
-    return Tree(*np.array(nodes).T.copy())
+def _tree_of(patterns: PatternTable, width: int) -> Tree:
+    """Each place of a pattern is where one of its suffixes begins."""
+    sizes = np.diff(patterns.offsets)
+    pattern = np.repeat(np.arange(len(sizes)), sizes)
+    stop, keys = patterns.offsets[1:][pattern], width * patterns.overlaps + patterns.state
+    size = stop - np.arange(len(stop))
+    paths = np.array(
+        [np.where(size > i, keys.take(stop - 1 - i, mode="clip"), -1) for i in range(sizes.max())]
+    )
+    height = sizes[pattern] - size
+    order = np.lexsort((height, *paths[::-1]))
+    paths, height = paths[:, order], height[order]
+    # Of equal suffixes, those that are patterns stay, and the last, which has the most height.
+    last = np.append((paths[:, 1:] != paths[:, :-1]).any(axis=0), True)
+    columns = size[order], keys[order], np.where(height, -1, pattern[order]), height
+    return Tree(*(column[last | (height == 0)] for column in columns))
 
 
 @lean_kernel

@@ -9,7 +9,7 @@ import numpy as np
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.base.parallel import parallel_map
 from forewarn.patterns.bulk import BulkMatcher
-from forewarn.patterns.pattern import Pattern, overlap_count
+from forewarn.patterns.pattern import Pattern, PatternTable, overlap_count
 from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
 from forewarn.states.records import Records
@@ -23,15 +23,6 @@ from forewarn.states.timeline import (
 from forewarn.states.tracks import State
 
 _MANY = 1_000  # patterns, from which they may be matched in bulk
-
-
-class PatternTable(NamedTuple):
-    offsets: np.ndarray  # pattern p has places offsets[p] to offsets[p + 1]
-    state: np.ndarray
-    overlaps: np.ndarray
-    gap: np.ndarray
-    momentary: np.ndarray
-    order: np.ndarray  # patterns with the same gap and last state are together
 
 
 class Match(NamedTuple):
@@ -55,8 +46,8 @@ class Matcher:
         momentary = np.array([pattern.momentary for pattern in patterns], bool)
         order = np.lexsort((state[offsets[1:] - 1], gap))
         self.table = PatternTable(offsets, state, overlaps, gap, momentary, order)
-        many = len(patterns) >= _MANY and BulkMatcher.suits(patterns, numbers)
-        self._bulk = BulkMatcher(patterns, numbers, self.plan) if many else None
+        many = len(patterns) >= _MANY and BulkMatcher.suits(self.table, numbers)
+        self._bulk = BulkMatcher(self.table, self.plan) if many else None
 
     def on(self, records: Records) -> "Matcher":
         """The same patterns in other records, at no cost."""
@@ -65,7 +56,7 @@ class Matcher:
         return other
 
     def shards(self, instances: Instances) -> list[Instances]:
-        return instances.shards(len(self.plan.edges) + len(self.table.gap) // 4)
+        return instances.shards(len(self.plan.edges) + len(self.table.gap) // 8)
 
     def holds(self, instances: Instances, stage: str | None = None) -> np.ndarray:
         """Booleans by pattern and instance."""

@@ -1,6 +1,7 @@
 """A recent temporal pattern, and the one step by which a match grows."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,12 +26,21 @@ class Pattern:
     @property
     def momentary(self) -> bool:
         """Whether it is summaries that all hold now: points at one moment, in name order."""
+        if not all(state.track.signal.summarises for state in self.states):
+            return False
         names = [state.track.name for state in self.states]
-        return (
-            all(state.track.signal.summarises for state in self.states)
-            and "b" not in "".join(self.relations)
-            and names == sorted(set(names))
-        )
+        return "b" not in "".join(self.relations) and names == sorted(set(names))
+
+
+class PatternTable(NamedTuple):
+    """Patterns as kernels take them."""
+
+    offsets: np.ndarray  # pattern p has places offsets[p] to offsets[p + 1]
+    state: np.ndarray
+    overlaps: np.ndarray
+    gap: np.ndarray
+    momentary: np.ndarray
+    order: np.ndarray  # patterns with the same gap and last state are together
 
 
 @lean

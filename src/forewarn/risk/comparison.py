@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
 from forewarn.base.progress import advance, log
@@ -103,7 +104,8 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
         scaled = 4 * (latest.clip(low, high) - middle) / np.where(high > low, high - low, 1)
         return np.vstack([np.nan_to_num(scaled), np.isnan(latest)]).T
 
-    model = LogisticRegression(C=0.1, max_iter=500).fit(features(seen), sample.labels)
+    with threadpool_limits(1):  # after the import, which loads further libraries
+        model = LogisticRegression(C=0.1, max_iter=500).fit(features(seen), sample.labels)
     shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
     risks = []
     for shard in others.shards(len(chosen)):

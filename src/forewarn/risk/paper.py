@@ -1,10 +1,12 @@
 """The paper's model: bands and trends, one gap, every minimal predictive pattern, a linear fit."""
 
 from collections.abc import Generator
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from forewarn.base.progress import log
 from forewarn.patterns.matcher import Matcher
@@ -44,20 +46,22 @@ def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
         log.info(f"The paper preset learns from a seeded {MOST_INSTANCES:,} of the instances.")
     rng = np.random.default_rng(seed)
     held = cohort.folds(_FOLDS, rng) == 0
-    path = _ridge_path(cohort.take(~held), recipe, _PENALTIES, rng)
-    trial = next(path)
-    check, weights = cohort.take(held).sample(MOST_INSTANCES, rng)
-    holds = trial.matcher(cohort.records).holds(check.instances)
-    best, least = 0, np.inf
-    for step, fitted in enumerate(chain([trial], path)):
-        risks = fitted.risks_given(holds)
-        loss = -weights @ np.log(np.where(check.labels, risks, 1 - risks).clip(1e-12))
-        if loss >= least:
-            break
-        best, least, trial = step, loss, fitted
-    path.close()
-    final = next(_ridge_path(cohort, recipe, _PENALTIES[best : best + 1], rng))
-    risks = trial.risks(cohort.records, cohort.instances.take(held))
+    with closing(_ridge_path(cohort.take(~held), recipe, _PENALTIES, rng)) as path:
+        trial = next(path)
+        check, weights = cohort.take(held).sample(MOST_INSTANCES, rng)
+        holds = trial.matcher(cohort.records).holds(check.instances)
+        best, least = 0, np.inf
+        for step, fitted in enumerate(chain([trial], path)):
+            risks = fitted.risks_given(holds)
+            loss = -weights @ np.log(np.where(check.labels, risks, 1 - risks).clip(1e-12))
+            if loss >= least:
+                break
+            best, least, trial = step, loss, fitted
+    [final] = _ridge_path(cohort, recipe, _PENALTIES[best : best + 1], rng)
+    if len(check) == held.sum():
+        risks = trial.risks_given(holds)
+    else:
+        risks = trial.risks(cohort.records, cohort.instances.take(held))
     return Learned(final, np.flatnonzero(held), risks)
 
 
@@ -80,5 +84,7 @@ def _ridge_path(
     holds = Matcher(cohort.records, patterns, None).holds(sample.instances, "Matching")
     # Sampling by class moves the intercept and nothing else.
     shift = float(np.log(weights[sample.labels].mean() / weights[~sample.labels].mean()))
-    for slopes, intercept in ridge_path(holds, sample.labels, penalties):
-        yield Scorecard(patterns, slopes, intercept + shift)
+    # SciPy brings a BLAS of its own, which a limit set before its import does not reach.
+    with threadpool_limits(1, "blas"):
+        for slopes, intercept in ridge_path(holds, sample.labels, penalties):
+            yield Scorecard(patterns, slopes, intercept + shift)
