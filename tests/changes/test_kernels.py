@@ -89,7 +89,7 @@ def test_weeks_are_scaled_roots_of_shares(history):
     seen = history.observed[days]
     counts = np.diff(daily.running, axis=0)[days].sum(1)[:, 13:16]
     sizes = counts.sum(1)
-    roots = np.sqrt(counts / sizes[:, None] + 0.4 / sizes.mean())
+    roots = 2**0.5 * (counts / sizes[:, None] + 1.5 / sizes.mean()) ** 0.25
     weights = 2 * sizes / (sizes + sizes.mean())
     noise = (np.diff(roots, axis=0).T ** 2 / (1 / weights[1:] + 1 / weights[:-1])).mean(1)
     scaled = roots / np.sqrt(noise + 2 * (noise**2).sum() / noise.sum() + 0.01**2)
@@ -98,7 +98,8 @@ def test_weeks_are_scaled_roots_of_shares(history):
 
     usual = daily.activity[days].sum(0) / seen.sum(0)
     covered = seen @ usual / usual.sum()
-    volume = weeks.values[:, 0] / np.sqrt(daily.activity[days].sum(1) / covered)
+    level = daily.activity[days].sum(1) / covered / usual.sum()
+    volume = weeks.values[:, 0] / (level + 0.05) ** 0.25
     assert not seen.all() and volume == pytest.approx(volume[0])
     assert weeks.weights[:, 0] == pytest.approx(covered)
 
@@ -222,7 +223,10 @@ def test_grouping_and_counting(rows):
     order, offsets = lens._grouped(entity.astype(np.uint32), 5)
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
-    active, events = lens._day_counts(day[order] * DAY, offsets, 0, 6)
+    kind = np.zeros(len(rows), np.int32)
+    active, events, marks = lens._day_counts(day[order] * DAY, kind, offsets, 0, 6)
+    unpaired = {day for (_, day), count in Counter(rows).items() if count % 2}
+    assert set(np.flatnonzero(marks)) == unpaired - {6}
     assert events.tolist() == [(day == each).sum() for each in range(6)]
     assert active.tolist() == [len(set(entity[day == each])) for each in range(6)]
     new, old = shard.by_first_appearance(entity.astype(np.int32), 5)

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from forewarn.changes import live
 from forewarn.changes.facets import Daily, Shares
@@ -27,3 +28,15 @@ def test_a_change_too_faint_to_report_does_not_hide_the_next(monkeypatch):
     blurred_falls, blurred_others = found()
     assert falls >= blurred_falls + 8
     assert others <= blurred_others + 2
+
+
+def test_the_facet_that_changed_last_gets_more_of_the_budget():
+    level = np.repeat([100.0, 200.0, 100.0], np.diff([0, RISE, RETURN, DAYS]))
+    activity = level * np.random.default_rng(0).gamma(16, 1 / 16, DAYS)
+    daily = Daily.of(activity, np.ones(DAYS, bool), [])
+    rich, poor = (
+        live.as_it_happens(daily._replace(budget=np.array([part, 1 - part])), 0.05)
+        for part in (1.0, 0.01)
+    )
+    ratios = [one.p_value / other.p_value for one, other in zip(poor, rich, strict=True)]
+    assert ratios == pytest.approx([100, 2], rel=0.02)

@@ -148,6 +148,16 @@ def test_a_row_that_never_becomes_available_is_never_seen(steady):
     )
 
 
+@pytest.mark.parametrize("grain", ["1s", "1d"])
+def test_overlapping_exports_are_pointed_out(steady, caplog, grain):
+    log = steady.with_columns(pl.col("time").dt.truncate(grain))
+    forewarn.find_changes(log)
+    forewarn.find_changes(pl.concat([log, log]))
+    assert "twice" not in caplog.text
+    forewarn.find_changes(pl.concat([log, log.filter(pl.col("time").dt.month() == 5)]))
+    assert "every event of 1 May 2025 to 31 May 2025 is there twice" in caplog.text
+
+
 def test_a_stray_date_is_refused_before_any_work(steady):
     stray = steady.head(1).with_columns(time=datetime(1900, 1, 1))
     with pytest.raises(ForewarnError, match="1900-01-01.*100 years"):
@@ -162,7 +172,11 @@ def test_commands_have_the_defaults_of_their_calls(command, call):
 
     shell = inspect.signature(getattr(commands, command)).parameters
     for name, parameter in inspect.signature(getattr(forewarn, call)).parameters.items():
-        if name != "reading":
+        if name == "reading":
+            continue
+        if shell[name].default is None and parameter.default:  # left to the call, and told in help
+            assert f"default: {parameter.default}]" in shell[name].annotation.__metadata__[0].help
+        else:
             assert (shell[name].default or None) == (parameter.default or None), name
 
 

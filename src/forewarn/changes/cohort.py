@@ -12,7 +12,7 @@ from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.parallel import Result
 from forewarn.changes.attributes import attribute_of, settled
 from forewarn.changes.calendar import MOST_YEARS, Calendar
-from forewarn.changes.doubts import point_out_bare_dates, point_out_strays
+from forewarn.changes.doubts import point_out_bare_dates, point_out_doubles, point_out_strays
 from forewarn.changes.history import DAY, History
 from forewarn.changes.lens import Lens, Tally
 from forewarn.changes.outages import outage_days, runs
@@ -106,6 +106,7 @@ def gather(
         point_out_bare_dates(tally.bare, tally.total, events.source)
     if outages:
         point_out_strays(tally.events, tally.total, days.start, calendar, events.source)
+        point_out_doubles(tally, days.start, calendar, events.source)
         lens = replace(lens, running=~outage_days(tally.active, tally.events))
     if ignore and not tally.kinds.any():
         raise ForewarnError(f"--ignore leaves no event of {events.source}. Ignore fewer kinds.")

@@ -91,11 +91,16 @@ def noise_of(weeks: Weeks, bounds: np.ndarray) -> Noise:
         if noise.memory[facet] and facet != WEEKDAY and not weeks.signed[facet]:
             say = noise.freedom[facet] * np.sqrt(noise.dimensions[facet])
             memory, says = memory + say * noise.memory[facet], says + say
-    memory = min(max(memory / says - _MEMORY_ERROR, _LEAST_MEMORY), _MOST_MEMORY)
-    for facet in range(len(weeks.signed)):
-        # Slow drift lifts a week's days together.
-        noise.memory[facet] = 0 if facet == WEEKDAY else memory
+        noise.memory[facet] = 0
+    assume_memory(noise, min(max(memory / says - _MEMORY_ERROR, _LEAST_MEMORY), _MOST_MEMORY))
     return noise
+
+
+@lean
+def assume_memory(noise: Noise, least: float) -> None:
+    for facet in range(len(noise.memory)):
+        if facet != WEEKDAY:  # slow drift lifts a week's days together
+            noise.memory[facet] = max(noise.memory[facet], least)
 
 
 @inner

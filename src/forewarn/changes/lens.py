@@ -14,12 +14,15 @@ from forewarn.changes.history import DAY
 from forewarn.changes.shard import Shard
 from forewarn.events import Events
 
+_SCRAMBLE = 0x2545F4914F6CDD1D  # any large odd number
+
 
 class Tally(NamedTuple):
     """Counts that add up over shards."""
 
     active: np.ndarray  # by day: how many entities did anything
     events: np.ndarray  # by day
+    unpaired: np.ndarray  # by day: 0 if each row is there an even number of times
     kinds: np.ndarray  # events of each, unless it is ignored
     total: int  # with those of a last, unended day
     bare: int  # a midnight that is known only later
@@ -39,21 +42,22 @@ class Lens:
         if "available" in timed.columns:
             midnight = self.calendar.wall(events) % DAY == 0
             bare = timed.select((midnight & pl.col("available").is_not_null()).sum()).item()
-        timed, _, offsets, wall = self._arranged(events)
+        timed, order, offsets, wall = self._arranged(events)
+        kind = _kinds(timed, order)
         # Ignored events still show that the feed was running.
-        active, counts = _day_counts(wall, offsets, self.first_day, len(self.running))
-        kinds = np.bincount(timed["variable"].to_physical(), minlength=len(events.variables))
+        active, counts, marks = _day_counts(wall, kind, offsets, self.first_day, len(self.running))
+        kinds = np.bincount(kind, minlength=len(events.variables))
         kinds[self.ignored] = 0
         glimpses = {
             name: glimpse(timed, self.calendar.wall(events), own.column, events)
             for name, own in self.attributes.items()
         }
-        return Tally(active, counts, kinds, len(wall), bare), glimpses
+        return Tally(active, counts, marks != 0, kinds, len(wall), bare), glimpses
 
     def shard(self, events: Events, away: pl.DataFrame | None) -> Shard:
         """`away` has an `entity`, and the days `start` and `stop`."""
         timed, order, offsets, wall = self._arranged(events)
-        kind = timed["variable"].to_physical().to_numpy()[order].astype(np.int32)
+        kind = _kinds(timed, order)
         if self.ignored:
             kept = np.flatnonzero(~np.isin(kind, self.ignored))
             order, wall, kind = order[kept], wall[kept], kind[kept]
@@ -84,6 +88,10 @@ class Lens:
 
 def _timed(events: Events) -> pl.DataFrame:
     return events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
+
+
+def _kinds(timed: pl.DataFrame, order: np.ndarray) -> np.ndarray:
+    return timed["variable"].to_physical().to_numpy()[order].astype(np.int32)
 
 
 def leads(events: Events, entities: pl.Series, days: pl.Series) -> pl.Series:
@@ -117,14 +125,11 @@ def _grouped(entity: np.ndarray, entities: int) -> tuple[np.ndarray, np.ndarray]
 
 @kernel
 def _day_counts(
-    wall: np.ndarray, offsets: np.ndarray, first_day: int, days: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each day's number of active entities, and of events."""
-    active, events, last = (
-        np.zeros(days, np.int64),
-        np.zeros(days, np.int64),
-        np.zeros(days, np.int64),
-    )
+    wall: np.ndarray, kind: np.ndarray, offsets: np.ndarray, first_day: int, days: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each day's number of active entities and of events, and a mark in which equal rows cancel."""
+    active, events = np.zeros(days, np.int64), np.zeros(days, np.int64)
+    marks, last = np.zeros(days, np.int64), np.zeros(days, np.int64)
     for entity in range(1, len(offsets)):
         for row in range(offsets[entity - 1], offsets[entity]):
             day = wall[row] // DAY - first_day
@@ -132,4 +137,6 @@ def _day_counts(
                 events[day] += 1
                 active[day] += last[day] != entity
                 last[day] = entity
-    return active, events
+                mark = (wall[row] ^ (entity << 32 | kind[row]) * _SCRAMBLE) * _SCRAMBLE
+                marks[day] ^= (mark ^ mark >> 32) * _SCRAMBLE
+    return active, events, marks

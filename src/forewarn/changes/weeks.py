@@ -12,6 +12,7 @@ FIRST_SHARE_COLUMN = 8  # after one column of volume and seven of weekdays
 
 # However steady an entity is, this much movement from week to week is never news.
 _VOLUME_SLACK, _SHARE_SLACK = 0.03, 0.01
+_NEAR_SILENCE = 0.05  # of a usual week. It is added, as a root is too steep at 0
 
 
 class Weeks(NamedTuple):
@@ -113,12 +114,15 @@ def _add_activity(
 
 @lean
 def _take_roots(weeks: Weeks, facet: int) -> None:
-    """Turn a facet's counts into root shares, and its weeks' sizes into weights."""
+    """Turn a facet's counts into roots of shares, and its weeks' sizes into weights.
+
+    Counting noise is even under the square root, and moods, which multiply, under the logarithm.
+    The fourth root lies between, so that a fall shows about as well as a rise.
+    """
     values, weights = weeks.values, weeks.weights
     if facet == VOLUME:
         for week in range(len(values)):
-            # The root steadies the noise of counts, and still has room for silence.
-            values[week, 0] = 2 * np.sqrt(values[week, 0])
+            values[week, 0] = 4 * np.sqrt(np.sqrt(values[week, 0] + _NEAR_SILENCE))
         return
     usual = 0.0
     for week in range(len(values)):
@@ -133,9 +137,11 @@ def _take_roots(weeks: Weeks, facet: int) -> None:
             if weeks.signed[facet]:
                 for column in range(len(row)):
                     row[column] *= part
-            else:  # under the root, rare and common are equally noisy
+            elif len(row) == 1:  # a lone share is often near 0, where counting is all the noise
+                row[0] = np.sqrt(row[0] * part + 0.4 / usual)
+            else:
                 for column in range(len(row)):
-                    row[column] = np.sqrt(row[column] * part + 0.4 / usual)
+                    row[column] = np.sqrt(2 * np.sqrt(row[column] * part + 1.5 / usual))
 
 
 @lean
