@@ -29,7 +29,8 @@ class Server:
         options = ["--port", "0", "--clock", "feed", "--silent-after", "3d"]
         self._process = subprocess.Popen(
             [*FOREWARN, "serve", "--model", str(model), "--db", str(self.database), *options],
-            env=os.environ | {"FOREWARN_TOKEN": token}, stdout=subprocess.PIPE, text=True,
+            env=os.environ | {"FOREWARN_TOKEN": token, "NUMBA_DEBUG_CACHE": "0"},
+            stdout=subprocess.PIPE, text=True,
         )  # fmt: skip
         assert self._process.stdout
         if not (url := re.search(r"http://[\d.]+:\d+", self._process.stdout.readline())):

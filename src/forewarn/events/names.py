@@ -35,8 +35,8 @@ def as_names(column: pl.Series) -> pl.Series:
         runs = column.rle().struct.unnest()
         if _RUN * runs.height < len(column):
             own = runs["value"]
-            distinct = own.dtype == pl.String and own.is_sorted()
-            names = _enumerated(as_text(own)) if distinct else as_names(own)
+            in_order = own.dtype == pl.String and own.is_sorted()
+            names = _enumerated(as_text(own)) if in_order else as_names(own)
             if not names.has_nulls():
                 codes = np.repeat(names.to_physical().to_numpy(), runs["len"].to_numpy())
                 return pl.Series(column.name, codes).cat.to(names.dtype)
@@ -102,8 +102,6 @@ def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.Data
 def _enumerated(text: pl.Series) -> pl.Series:
     if not text.has_nulls() and (text[1:] > text[:-1]).all():
         names = pl.Enum(text)
-        codes = pl.int_range(
-            len(text), dtype=pl.Series(dtype=names).to_physical().dtype, eager=True
-        )
-        return codes.cat.to(names).alias(text.name)
+        code = pl.Series(dtype=names).to_physical().dtype
+        return pl.Series(text.name, np.arange(len(text)), code).cat.to(names)
     return text.cast(pl.Enum(text.drop_nulls().unique().sort()))

@@ -25,7 +25,7 @@ from forewarn.events.sources import Source, readable
 from forewarn.events.table import Events
 
 SHARD_CELLS = 4_000_000  # rows times columns
-_HELD_SHARDS = 8  # up to this many are quicker to read whole
+_HELD_SHARDS = 6  # up to this many are quicker to read whole, in about the memory of streaming
 _LEAST_SHARDS, _LEAST_CELLS = 8, 100_000  # on a cluster, a small job is cut finer
 _LOOSE = 2  # how many times its own rows a shard may have to read
 

@@ -61,10 +61,9 @@ class InPlace:
 
     def load(self) -> Events:
         rows = rows_of(self.piece, self.rules, self.blank)
-        rows = rows.with_columns(recoded(rows["entity"], pl.Enum(self.entities)))
-        if rows["entity"].has_nulls():
-            # Where entities follow one another, a neighbour's rows are rare.
-            rows = rows.drop_nulls("entity")
+        if not names_of(rows["entity"]).equals(self.entities):
+            rows = rows.with_columns(recoded(rows["entity"], pl.Enum(self.entities)))
+            rows = rows.drop_nulls("entity")  # a neighbour's
         return replace(self.blank, rows=rows)
 
 
