@@ -52,19 +52,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
-def add_bits(_: Any, counts: Any, index: Any, bits: Any) -> Any:
-    """`counts[index + i] += bits >> i & 1` for i below 64, at once. The counts are int32."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        lanes = ir.VectorType(_INT32, 64)
-        address = _address(context, builder, signature, arguments, lanes)
-        ones = builder.zext(builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), 64)), lanes)
-        builder.store(builder.add(builder.load(address, align=4), ones), address, align=4)
-
-    return types.void(counts, types.int64, types.int64), generate
-
-
-@intrinsic
 def popcount(_: Any, bits: Any) -> Any:
     """How many bits are set."""
 
