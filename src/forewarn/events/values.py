@@ -90,14 +90,15 @@ def _by_spelling(
     cells: pl.Series, table: RawTable, options: ReadOptions
 ) -> tuple[pl.Series, pl.Series | None]:
     """Each distinct spelling is read once."""
-    codes = categorised(cells).to_physical()
+    codes = categorised(cells).to_physical().rechunk()  # gathering by pieces is slower
     first = codes.is_first_distinct() & codes.is_not_null()
     numbers, texts = _spelled(as_text(cells.filter(first)), table.sampled(first), options)
     used = codes.filter(first).to_numpy()
     places = np.zeros(used.max(initial=0) + 1, np.uint32)
     places[used] = np.arange(len(used))
     which = pl.Series(places).gather(codes)
-    return numbers.gather(which), texts.gather(which) if texts.count() else None
+    number = numbers.gather(which) if numbers.count() else numbers.clear(len(cells))
+    return number, texts.gather(which) if texts.count() else None
 
 
 def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:

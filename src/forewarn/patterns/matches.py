@@ -58,7 +58,7 @@ class Matches(NamedTuple):
 
 def usual_rows(recent: int, size: int) -> int:
     """A first guess of the matches below a last state that has so many recent intervals."""
-    return (recent + 256) * size
+    return (recent + 256) * min(size, 2)
 
 
 def room_for_matches(
@@ -123,22 +123,28 @@ def extend(
     blocks, rows, mask = layout.sets.shape[1], len(matches.head), (1 << layout.shift) - 1
     stop = _find_heads(layout, matches, size, key, chosen, first)
     for block in range(blocks):
+        # All of `ahead` first, which is work enough to hide the wait for the heads' sets.
         for row in range(first, stop):
             at = np.uint64(row)
+            prefetch(layout.sets, 2 * WORDS * (blocks * matches.head[at] + block))
             listed, count = wide(matches.listed[at]), wide(matches.ahead[at])
             # What was open at the old head and starts ahead of the new one lasts through both.
             ahead = listed_states(matches.lists, listed, count, mask, block)
             for more in range(GATHERED, count, GATHERED):
                 further = listed_states(matches.lists, listed + more, count - more, mask, block)
                 ahead = either(ahead, further)
-            own, place = 2 * (blocks * matches.head[at] + block), block * rows
-            store(matches.keys, place + row, load(layout.sets, own))
-            place += blocks * rows
-            store(matches.keys, place + row, without(load(layout.sets, own + 1), ahead))
+            place = (blocks + block) * rows
+            store(matches.keys, place + row, ahead)
             for _ in range(1, size):
                 lasting = both(ahead, load(matches.keys, place + matches.parent[at]))
                 place += blocks * rows
                 store(matches.keys, place + row, lasting)
+        for row in range(first, stop):
+            own, place = 2 * (blocks * matches.head[np.uint64(row)] + block), block * rows + row
+            store(matches.keys, place, load(layout.sets, own))
+            place += blocks * rows
+            ahead = load(matches.keys, place)
+            store(matches.keys, place, without(load(layout.sets, own + 1), ahead))
     return stop
 
 
@@ -154,7 +160,7 @@ def _find_heads(
         row = np.uint64(parent)
         head = wide(matches.head[row])
         if size == 1:
-            stop = _add(layout, matches, stop, parent, head, wide(0), wide(0))
+            stop = _add(matches, stop, parent, head, wide(0), wide(0))
             continue
         listed, near = wide(matches.spans[row, 0]), wide(matches.spans[row, 1])
         if overlaps:
@@ -165,7 +171,7 @@ def _find_heads(
                     at = begin + lowest_bit(found)
                     break
             new = place_of(layout, wide(lists[np.uint64(at)]), head)
-            stop = _add(layout, matches, stop, parent, new, listed, at - listed)
+            stop = _add(matches, stop, parent, new, listed, at - listed)
             continue
         last = wide(matches.spans[np.uint64(parent + 1), 0])
         if stop + last - near > len(matches.head):
@@ -179,7 +185,7 @@ def _find_heads(
                 for at in range(listed, near, SCANNED):
                     ahead += popcount(places_of(lists, at, near, entry, _SIGN, _SIGN))
                 new = place_of(layout, entry, head)
-                stop = _add(layout, matches, stop, parent, new, listed, ahead)
+                stop = _add(matches, stop, parent, new, listed, ahead)
                 found &= found - 1
     return stop
 
@@ -222,10 +228,7 @@ def lowest_bit(word: int) -> int:
 
 
 @lean
-def _add(
-    layout: Layout, matches: Matches, row: int, parent: int, head: int, listed: int, ahead: int
-) -> int:
-    prefetch(layout.sets, head * layout.sets.shape[1] * 2 * WORDS)
+def _add(matches: Matches, row: int, parent: int, head: int, listed: int, ahead: int) -> int:
     at = np.uint64(row)
     matches.instance[at], matches.head[at] = matches.instance[np.uint64(parent)], head
     matches.parent[at], matches.listed[at], matches.ahead[at] = parent, listed, ahead

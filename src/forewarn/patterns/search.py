@@ -29,8 +29,8 @@ SIZE, KEY, COUNTS = range(3)
 WAITING, FOUND = range(2)
 
 _STEP = 2_000_000  # sets of keys between pauses
-_BATCH = 64  # matches made at a time, so that they are counted while in the nearest cache
-_LEAST_BATCH = 16
+_BATCH = 120  # matches made at a time, so that they are counted while in the nearest cache
+_LEAST_BATCH = 30
 
 
 class Work(NamedTuple):

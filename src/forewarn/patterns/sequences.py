@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import lean_kernel, wide
+from forewarn.base.bits import prefetch
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.plan import Plan
 from forewarn.states.series import horizon
 from forewarn.states.sorting import sort_times
 from forewarn.states.timeline import StateTable, Timeline, run_ending
 
 BYTES_AN_INTERVAL = 21
+_AHEAD = 8  # rows, whose times fill a cache line
 
 
 class TrackTable(NamedTuple):
@@ -29,6 +31,8 @@ class Runs(NamedTuple):
     start: np.ndarray
     end: np.ndarray
     last: np.ndarray  # whether it is recent as the last of its track
+    starts: np.ndarray  # sorted
+    ends: np.ndarray
 
 
 class Sequences(NamedTuple):
@@ -66,7 +70,7 @@ def lay_out(
     most, longest = min(int(seen.sum()), room // BYTES_AN_INTERVAL), int(seen.max(initial=0))
     sizes, tangled = np.zeros(len(seen), np.int64), np.zeros(len(seen), bool)
     out = Sequences(sizes, tangled, np.empty(most, bool), *np.empty((5, most), np.int32))
-    runs = Runs(*np.empty((4, longest), np.int64))
+    runs = Runs(*np.empty((6, longest), np.int64))
     size = _lay_out(timeline, states, tracks, gap, runs, np.empty(6 * longest + 1, np.int32), out)
     if size < 0:
         raise MemoryError
@@ -93,6 +97,12 @@ def _lay_out(
             signal = tracks.signal[track]
             above = cursor = wide(timeline.cursor[signal, instance])
             later = now + 1
+            # The walk goes backward, so the processor does not foresee the next entity's rows.
+            for column in (timeline.start, timeline.end):
+                prefetch(column, cursor + _AHEAD)
+                prefetch(column, cursor + 2 * _AHEAD)
+            prefetch(timeline.level, cursor + 2 * _AHEAD)
+            prefetch(timeline.streak, cursor + 2 * _AHEAD)
             while above > timeline.begin[signal, instance]:
                 row = above - 1
                 state = wide(tracks.state[tracks.offset[track] + timeline.level[row]])
@@ -114,22 +124,32 @@ def _lay_out(
         sort_times(ending[:size], runs.start[:size], order[:size], spare)
         for i in range(size):
             place[np.uint64(order[i])] = i
-        near_from = near_to = reach = 0
+            runs.starts[i] = runs.start[np.uint64(order[i])]
+            runs.ends[i] = runs.end[np.uint64(ending[i])]
+        _merge(runs, size, gap, out.near_from[base:], spare)
+        _merge(runs, size, wide(0), out.near_to[base:], spare)
         for i in range(size):
             run, at = np.uint64(order[i]), np.uint64(base + i)
-            while runs.end[np.uint64(ending[np.uint64(near_to)])] < runs.start[run]:
-                near_to += 1
-            while runs.end[np.uint64(ending[np.uint64(near_from)])] < runs.start[run] - gap:
-                near_from += 1
-            out.near_from[at], out.near_to[at] = near_from - i, near_to - i
             out.state[at] = runs.state[run]
             out.recent[at] = runs.last[run] | (runs.end[run] >= now - gap)
-
-            run = np.uint64(ending[i])
-            while reach < size and runs.start[np.uint64(order[np.uint64(reach)])] <= runs.end[run]:
-                reach += 1
-            out.by_end[at] = place[run] - i
-            out.reach[np.uint64(base + place[run])] = reach - 1 - place[run]
+            out.by_end[at] = place[np.uint64(ending[i])] - i
+        for i in range(size):
+            own = i + out.by_end[np.uint64(base + i)]
+            out.reach[np.uint64(base + own)] = spare[i] - 1 - own
         out.sizes[instance], out.tangled[instance] = size, tangled
         base += size
     return base
+
+
+@lean
+def _merge(runs: Runs, size: int, gap: int, ended: np.ndarray, started: np.ndarray) -> None:
+    """For each start, how many ends are over `gap` before it, less its own place; for each end,
+    how many starts are not so far after it. It takes no branch that the times decide.
+    """
+    start = end = 0
+    while start < size:
+        ended[np.uint64(start)], started[np.uint64(end)] = end - start, start
+        over = runs.ends[np.uint64(end)] < runs.starts[np.uint64(start)] - gap
+        start, end = start + 1 - over, end + over
+    for rest in range(end, size):
+        started[np.uint64(rest)] = size

@@ -137,44 +137,43 @@ def _variables_with_ends(events: Events) -> list[str]:
 
 def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, list[str]]:
     """Each row's form (variable, kind and fixedness as one number), the rows, and their words."""
-    frame, time, value = events.rows, pl.col("time"), pl.col("value")
-    variable = pl.col("variable").to_physical().cast(pl.Int32)
-    text = pl.col("text") if "text" in frame.columns else pl.lit(None, pl.String)
-    ended = set(with_ends)
-    codes = [code for code, name in enumerate(events.variables.to_list()) if name in ended]
-    interval = variable.is_in(codes) & time.is_not_null() if codes else pl.lit(False)
-    kind: pl.Expr = pl.lit(0)
-    words: list[str] = []
-    if codes or frame["value"].has_nulls():
-        kind = pl.when(interval).then(3).when(value.is_not_null()).then(0)
-        kind = kind.when(text.is_not_null()).then(1).otherwise(2)
-        word = text
-        if codes and frame["value"].count():
-            word = pl.when(value.is_null()).then(text)
-            word = word.when(interval).then(value.cast(pl.String).str.strip_suffix(".0"))
-        named = as_names(frame.with_columns(word=word.fill_null(PRESENT))["word"])
-        frame, words = frame.with_columns(named), names_of(named).to_list()
-        code = pl.col("word").to_physical()
-        value = pl.when(kind == 0).then(value).otherwise(code)
-    start = time.fill_null(-FOREVER)
-    columns = {
-        "form": (variable * _FORMS + kind * 2 + time.is_null()).cast(pl.Int32),
-        "entity": pl.col("entity").to_physical().cast(pl.Int32),
-        "time": start,
-        "value": value.cast(pl.Float64),
-    }
+    frame, time = events.rows, events.rows["time"]
+    variable, entity = (frame[name].to_physical().to_numpy() for name in ("variable", "entity"))
+    forms, timeless = variable.astype(np.int32) * _FORMS, time.is_null().to_numpy()
+    forms += timeless
+    start = known = end = time.fill_null(-FOREVER).to_numpy()
     if "available" in frame.columns:
-        columns["known"] = pl.max_horizontal(start, "available")
-    if codes:
-        end = pl.col("end") if "end" in frame.columns else pl.lit(None, pl.Int64)
-        columns["end"] = end.fill_null(FOREVER)
-    arrays = {own.name: _read_only(own.to_numpy()) for own in frame.select(**columns)}
-    known, ends = (arrays.get(name, arrays["time"]) for name in ("known", "end"))
-    return (
-        arrays["form"],
-        Rows(arrays["entity"], arrays["time"], known, ends, arrays["value"]),
-        words,
+        known = np.maximum(start, frame["available"].fill_null(-FOREVER).to_numpy())
+    ended = events.variables.is_in(pl.Series(with_ends, dtype=pl.String).implode()).to_numpy()
+    words: list[str] = []
+    if ended.any() or frame["value"].has_nulls():
+        kind, value, words = _states(frame, ended.take(variable) & ~timeless)
+        forms += 2 * kind
+    else:
+        value = frame["value"].to_numpy()
+    if ended.any():
+        ends = frame["end"] if "end" in frame.columns else time.clear(len(time))
+        end = ends.fill_null(FOREVER).to_numpy()
+    rows = Rows(*map(_read_only, (entity.astype(np.int32), start, known, end, value)))
+    return _read_only(forms), rows, words
+
+
+def _states(frame: pl.DataFrame, interval: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Each row's place in `_KINDS`, its number or the place of its word, and the words."""
+    value = frame["value"]
+    word = (
+        frame["text"] if "text" in frame.columns else pl.Series(dtype=pl.String).clear(len(value))
     )
+    number = value.is_not_null().to_numpy()
+    kind = np.maximum(~number * (np.int8(1) + word.is_null().to_numpy()), np.int8(3) * interval)
+    if value.count() and interval.any():
+        written = value.set(pl.Series(~interval), None).cast(pl.String).str.strip_suffix(".0")
+        word = word.zip_with(value.is_null(), written)
+    named = as_names(word.fill_null(PRESENT))
+    values = named.to_physical().to_numpy().astype(float)
+    if value.count():
+        np.copyto(values, value.to_numpy(), where=kind == 0)
+    return kind, values, names_of(named).to_list()
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
