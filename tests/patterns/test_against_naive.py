@@ -180,6 +180,19 @@ def test_hundreds_of_matches_in_one_instance_count_once():
     assert [own.counts for own in mined] == [{"0": 3}] * (2 + 4 + 8)
 
 
+def test_the_places_in_list_entries_may_wrap_around_in_long_histories():
+    def mined(length):
+        times = pl.Series("time", range(length))
+        points = pl.DataFrame({"time": times, "variable": "v" + (times % 3).cast(pl.String)})
+        whole = pl.DataFrame({"time": [0], "variable": "stay", "end": length})
+        rows = pl.concat([points, whole], how="diagonal")
+        events = rows.join(pl.DataFrame({"entity": list("abcde")}), how="cross")
+        return {own.text: own.counts for own in forewarn.mine(events, max_gap=2, max_size=4)}
+
+    # Just under a power of two, so that places use every bit left to them.
+    assert mined(2**16 - 4) == mined(30)
+
+
 @contextmanager
 def always_in_bulk():
     with (
