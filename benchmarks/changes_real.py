@@ -5,6 +5,7 @@ python benchmarks/changes_real.py DATA [--seed N]      # DATA holds enron and ed
 
 import argparse
 from datetime import date
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -28,14 +29,16 @@ monday, rng = date(2000, 1, 3), np.random.default_rng(args.seed)
 mail = busy("enron", monday, date(2001, 12, 30), 400)
 week = ((mail["time"].dt.date() - monday).dt.total_days() // 7).to_numpy()
 box, boxes = mail["entity"].rank("dense").to_numpy() - 1, mail["entity"].n_unique()
-found = {False: 0, True: 0}
+found = dict.fromkeys(product([(), ("peer",)], [False, True]), 0)
 for _ in range(ROUNDS):
     moved = rng.random((boxes, 104)).argsort(1)[box, week] - week
     shuffled = mail.with_columns(pl.col("time") + pl.duration(weeks=pl.Series(moved)))
-    for live in found:
-        found[live] += len(forewarn.find_changes(shuffled, live=live))
-for live, count in found.items():
-    print(f"{boxes} shuffled mailboxes, live={live}: {count / (2 * boxes * ROUNDS):.3f} a year")
+    for attribute, live in found:
+        changes = forewarn.find_changes(shuffled, attribute=attribute, live=live)
+        found[attribute, live] += len(changes)
+for (attribute, live), count in found.items():
+    rate = count / (2 * boxes * ROUNDS)
+    print(f"{boxes} shuffled mailboxes, {attribute=}, {live=}: {rate:.3f} a year")
 
 bikes = busy("edinburgh_bikes", date(2019, 9, 2), date(2020, 4, 29), 1000)
 alarms, stations = forewarn.find_changes(bikes, live=True), bikes["entity"].n_unique()
