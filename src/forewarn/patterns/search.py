@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.bits import bits_reaching
 from forewarn.base.kernel import lean, lean_kernel
 from forewarn.patterns.counting import count_keys
 from forewarn.patterns.layout import Layout
@@ -20,7 +19,7 @@ from forewarn.patterns.matches import (
     merge_alike,
 )
 from forewarn.patterns.minimal import Rules, is_kept, may_improve
-from forewarn.patterns.sets import BLOCK, WORDS
+from forewarn.patterns.sets import BLOCK, WORDS, bits_reaching
 
 DONE, PAUSED, NEEDS_ROWS, NEEDS_OUTPUT = range(4)
 # The columns of a waiting pattern. Its count in each class follows.

@@ -155,3 +155,15 @@ def copy_entries(_: Any, entries: Any, index: Any, copies: Any, at: Any) -> Any:
         builder.store(own, _lanes_at(context, builder, copies, arguments[2:], SCANNED), align=4)
 
     return types.void(entries, types.int64, copies, types.int64), generate
+
+
+@intrinsic
+def bits_reaching(_: Any, counts: Any, index: Any, least: Any) -> Any:
+    """The word whose bit i says whether `counts[index + i] >= least`. The counts are int32."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        own = builder.load(_lanes_at(context, builder, counts, arguments[:2], 64), align=4)
+        reached = builder.icmp_signed(">=", own, _repeated(builder, arguments[2], own.type))
+        return builder.bitcast(reached, _INT64)
+
+    return types.int64(counts, types.int64, types.int64), generate

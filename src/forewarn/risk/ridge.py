@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.optimize import minimize
 
-from forewarn.base.bits import add_where, aligned, packed
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.logistic import log_losses
 from forewarn.risk.scorecard import expit
@@ -15,18 +14,14 @@ def ridge_path(
     holds: np.ndarray, labels: np.ndarray, penalties: np.ndarray
 ) -> Iterator[tuple[np.ndarray, float]]:
     """The weights and the intercept for holds[feature, row] at each penalty, each from the last."""
-    by_feature, by_row, means = packed(holds), packed(holds.T), holds.mean(axis=1)
+    by_feature, by_row, means = _octets(holds), _octets(holds.T), holds.mean(axis=1)
 
     def objective(fitted: np.ndarray, penalty: float) -> tuple[float, np.ndarray]:
         # Centred features converge in far fewer steps.
         weights = fitted[:-1]
-        log_odds = (
-            _weighted_sum(by_feature, weights)[: len(labels)] + fitted[-1] - (weights * means).sum()
-        )
+        log_odds = _weighted_sum(by_feature, weights) + fitted[-1] - (weights * means).sum()
         errors = expit(log_odds) - labels
-        slopes = (
-            _weighted_sum(by_row, errors)[: len(weights)] - means * errors.sum() + penalty * weights
-        )
+        slopes = _weighted_sum(by_row, errors) - means * errors.sum() + penalty * weights
         loss = log_losses(log_odds, labels).sum() + penalty * (weights**2).sum() / 2
         return loss, np.append(slopes, errors.sum())
 
@@ -38,14 +33,26 @@ def ridge_path(
         yield fitted[:-1], float(fitted[-1] - (fitted[:-1] * means).sum())
 
 
-def _weighted_sum(bits: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    total = aligned((64 * bits.shape[1],), float)
-    _add_rows(bits, np.ascontiguousarray(weights), total)
+def _octets(rows: np.ndarray) -> np.ndarray:
+    """Eight rows of booleans to each row of bytes, the first in the lowest bit."""
+    return np.ascontiguousarray(np.packbits(rows, axis=0, bitorder="little"))
+
+
+def _weighted_sum(octets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    total = np.zeros(octets.shape[1])
+    padded = np.append(weights, np.zeros(-len(weights) % 8))
+    _add_rows(octets, padded, np.zeros(256), total)
     return total
 
 
 @lean_kernel
-def _add_rows(bits: np.ndarray, weights: np.ndarray, total: np.ndarray) -> None:
-    for row in range(len(bits)):
-        for word in range(bits.shape[1]):
-            add_where(total, 64 * word, bits[row, word], weights[row])
+def _add_rows(octets: np.ndarray, weights: np.ndarray, sums: np.ndarray, total: np.ndarray) -> None:
+    """Eight rows at a time, from a table of the sums of every subset of their weights."""
+    for group in range(len(octets)):
+        for bit in range(8):
+            weight = weights[8 * group + bit]
+            for subset in range(1 << bit):
+                sums[np.uint64((1 << bit) + subset)] = sums[subset] + weight
+        own = octets[group]
+        for column in range(len(total)):
+            total[column] += sums[own[column]]
