@@ -40,7 +40,10 @@ def compare(
     seed: int = 0,
     **reading: Unpack[ReadOptions],
 ) -> pl.DataFrame:
-    """A row for each feature set, scored on folds of whole entities. Options are as for `fit`."""
+    """A row for each feature set, scored on 2 to 10 `folds` of whole entities.
+
+    The other options are as for `fit`.
+    """
     if folds not in range(2, LEAST_ENTITIES + 1):
         raise ForewarnError(f"--folds must be from 2 to {LEAST_ENTITIES}, not {folds}.")
     table, target = read_events(events, **reading), Target(labels, outcomes, horizon, every)

@@ -31,7 +31,10 @@ from forewarn.states.scales import paper_gap
 
 
 class Patterns:
-    """Mined patterns, the best or else the commonest first. Texts are made on first use."""
+    """Mined patterns, the best or else the commonest first. It has a length, and can be indexed.
+
+    Each pattern has the fields that it has in the file, such as `text`, `counts` and `predicts`.
+    """
 
     def __init__(self, mined: Mined, classes: dict[str, int], clock: Clock) -> None:
         self._mined, self._classes, self._clock = mined, classes, clock
@@ -49,6 +52,7 @@ class Patterns:
         return f"{counted(len(self), 'pattern')}\n{self.to_frame()}"
 
     def to_frame(self) -> pl.DataFrame:
+        """A row for each pattern: its text, its count in each class, and what it predicts."""
         return frame_of(self._file)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -57,6 +61,7 @@ class Patterns:
 
     @cached_property
     def _file(self) -> PatternFile:
+        """Texts cost more than mining does, so they wait until they are wanted."""
         found, names = self._mined.found, list(self._classes)
         order = np.lexsort((-found.counts.sum(axis=1), -found.scores.max(axis=1)))
         patterns = [self._mined.pattern(row) for row in order]

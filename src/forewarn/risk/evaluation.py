@@ -14,9 +14,9 @@ EVERYONE = "all"
 @dataclass(frozen=True)
 class Evaluation:
     metrics: pl.DataFrame  # group, metric, value, low, high
-    ranking: pl.DataFrame
-    calibration: pl.DataFrame
-    decision: pl.DataFrame
+    ranking: pl.DataFrame  # the ROC and precision-recall curves
+    calibration: pl.DataFrame  # mean risk against the observed rate, by group
+    decision: pl.DataFrame  # net benefit at each threshold
     trained_on: float  # the estimated share of these entities that the model was fitted on
 
     def __getitem__(self, metric: str) -> float:
@@ -26,6 +26,7 @@ class Evaluation:
 
     @property
     def caution(self) -> str | None:
+        """A warning, if the model was fitted on some of these entities."""
         if not self.trained_on:
             return None
         return (
