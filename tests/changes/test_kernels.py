@@ -114,7 +114,7 @@ def test_contrast_and_noise_match_their_definitions():
     ]
     weeks = Weeks(values, weights, *sums, np.array([0, 1, 5]), np.zeros(2, bool))
     squares = [contrast(weeks, facet, (0, 20), (20, 30)) for facet in range(2)]
-    noise = noise_of(weeks, np.array([0, 20, 30]))
+    noise = noise_of(weeks, np.array([0, 20, 30]), 0.0)
     twin = stats.ttest_ind(values[:20, 0], values[20:, 0]).pvalue
     assert p_value(noise, 0, squares[0], 1) == pytest.approx(twin)
     assert p_value(noise, 0, squares[0], 10) > twin  # drift makes a long mean less sure

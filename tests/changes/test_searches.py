@@ -42,9 +42,9 @@ def best_cut(weeks, facet, cuts):
     return max(cuts, key=lambda cut: squares(weeks, facet, (0, cut), (cut, len(weeks.values))))
 
 
-def p_value(weeks, facet, one, other, bounds, length, least_memory=0.0):
-    noise, lags = noise_of(weeks, np.array(bounds)), np.arange(length)
-    correlations = max(noise.memory[facet], least_memory) ** abs(lags[:, None] - lags)
+def p_value(weeks, facet, one, other, bounds, length, drift=0.0):
+    noise, lags = noise_of(weeks, np.array(bounds), drift), np.arange(length)
+    correlations = noise.memory[facet] ** abs(lags[:, None] - lags)
     ratio = squares(weeks, facet, one, other) / noise.variance[facet] / correlations.sum() * length
     return stats.f.sf(ratio, *noise.dimensions[facet] * np.array([1, noise.freedom[facet]]))
 
@@ -60,6 +60,15 @@ def test_peaks_are_the_best_of_all_cuts():
     for facet, (most, cut) in enumerate(zip(*peaks, strict=True)):
         assert cut == best_cut(weeks, facet, range(4, 37))
         assert most == near(squares(weeks, facet, (0, cut), (cut, 40)))
+
+
+def test_assumed_drift_yields_to_weeks_that_rule_it_out():
+    def memory(days):
+        return noise_of(weeks_until(raised(days, 1.2), DAYS), np.array([0, 40]), 0.3).memory[MIX]
+
+    week = np.arange(DAYS) // 7
+    assert memory(week % 2 == 0) == evidence._LEAST_MEMORY
+    assert memory(week % 10 < 5) >= 0.3
 
 
 def test_bounds_and_readiness():
@@ -78,7 +87,7 @@ def test_a_step_outlasts_every_two_or_three_of_its_weeks():
     verdicts = set()
     for seed in range(30):
         weeks = weeks_until(raised(slice(245, 259 + seed), 1.5, seed), DAYS)
-        noise = noise_of(weeks, np.array([0, 35, 40]))
+        noise = noise_of(weeks, np.array([0, 35, 40]), 0.0)
         margins = {2: 2 * noise.variance[MIX] / noise.dimensions[MIX], 3: 0}
         twin = squares(weeks, MIX, (0, 35), (35, 40)) >= max(
             squares(weeks, MIX, (0, 35), (first, first + length)) + margin

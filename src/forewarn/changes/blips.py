@@ -3,7 +3,7 @@
 import numpy as np
 
 from forewarn.base.kernel import kernel, lean, wide
-from forewarn.changes.evidence import Noise, contrast, noise_of, p_value
+from forewarn.changes.evidence import NO_DRIFT, Noise, contrast, noise_of, p_value
 from forewarn.changes.facets import Daily, Days
 from forewarn.changes.live import MEMORY
 from forewarn.changes.steps import (
@@ -46,7 +46,7 @@ def _every_look(days: Days, budget: np.ndarray, since: np.ndarray, limit: float)
             continue
         weeks, stop = weekly(days, starts), len(starts) - 1 - _RETURN
         bounds[1] = stop - LASTING + 1
-        first, facet, chance = _look(weeks, noise_of(weeks, bounds), budget, stop)
+        first, facet, chance = _look(weeks, noise_of(weeks, bounds, NO_DRIFT), budget, stop)
         if chance < limit:
             usual, odd = (starts[0], starts[first]), (starts[first], starts[stop])
             start = onset(days, facet, usual, odd, (starts[first - 1], odd[1] - 2))

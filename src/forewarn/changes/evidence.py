@@ -17,6 +17,8 @@ Span = tuple[int, int]  # of weeks or days: the first, and the one after the las
 # How much one week remembers of the last. A history is too short to rule a little out, so that is
 # assumed. Its own estimate takes over once it is clear of its error, up to where drift is change.
 _LEAST_MEMORY, _MEMORY_ERROR, _MOST_MEMORY = 0.12, 0.08, 0.4
+_UNSEEN_MEMORY = 0.15  # how far the estimate may fall short
+NO_DRIFT = 0.0
 _LEAST_VARIANCE = 0.08  # in the units of `Weeks`, so that a clockwork routine has a finite test
 ROUGH, _EXACT = np.True_, np.False_  # Python's own would each compile `residuals` again
 
@@ -83,7 +85,8 @@ def with_bound(bounds: np.ndarray, week: int) -> np.ndarray:
 
 
 @inner
-def noise_of(weeks: Weeks, bounds: np.ndarray) -> Noise:
+def noise_of(weeks: Weeks, bounds: np.ndarray, drift: float) -> Noise:
+    """`drift` is a memory to assume, as far as the weeks cannot rule it out."""
     noise = residuals(weeks, bounds, _EXACT)
     # One facet's weeks say too little about drift, so the facets share an estimate.
     memory, says = 0.0, 10.0
@@ -91,16 +94,13 @@ def noise_of(weeks: Weeks, bounds: np.ndarray) -> Noise:
         if noise.memory[facet] and facet != WEEKDAY and not weeks.signed[facet]:
             say = noise.freedom[facet] * np.sqrt(noise.dimensions[facet])
             memory, says = memory + say * noise.memory[facet], says + say
-        noise.memory[facet] = 0
-    assume_memory(noise, min(max(memory / says - _MEMORY_ERROR, _LEAST_MEMORY), _MOST_MEMORY))
+    seen = memory / says
+    least = max(min(drift, seen + _UNSEEN_MEMORY), _LEAST_MEMORY)
+    memory = min(max(seen - _MEMORY_ERROR, least), _MOST_MEMORY)
+    for facet in range(len(weeks.signed)):
+        # Slow drift lifts a week's days together.
+        noise.memory[facet] = 0 if facet == WEEKDAY else memory
     return noise
-
-
-@lean
-def assume_memory(noise: Noise, least: float) -> None:
-    for facet in range(len(noise.memory)):
-        if facet != WEEKDAY:  # slow drift lifts a week's days together
-            noise.memory[facet] = max(noise.memory[facet], least)
 
 
 @inner

@@ -7,6 +7,7 @@ import numpy as np
 
 from forewarn.base.kernel import inner, kernel, wide
 from forewarn.changes.evidence import (
+    NO_DRIFT,
     ROUGH,
     Noise,
     Span,
@@ -54,14 +55,14 @@ def _search(days: Days, multiplicity: np.ndarray, limit: float) -> np.ndarray:
     for quarter in range(len(quarters)):
         quarters[quarter] = 13 * quarter
     quarters[-1] = len(starts) - 1
-    noise = noise_of(weeks, quarters)
+    noise = noise_of(weeks, quarters, NO_DRIFT)
     bounds = _propose(weeks, noise, multiplicity, _GENEROSITY * limit)
 
     for steps in range(len(bounds) - 2, 0, -1):
         for step in range(steps):
             stretch = bounds[step], bounds[step + 2]
             bounds[step + 1] = _best_cut(weeks, noise, multiplicity, stretch, wide(0))[0]
-        noise = noise_of(weeks, bounds)
+        noise = noise_of(weeks, bounds, NO_DRIFT)
         facets, chances, weakest = np.zeros(steps, np.int64), np.zeros(steps), 0
         for step in range(steps):
             facets[step], chances[step] = _chance(

@@ -4,8 +4,8 @@ import numpy as np
 
 from forewarn.base.kernel import inner, kernel, lean, wide
 from forewarn.changes.evidence import (
+    NO_DRIFT,
     ROUGH,
-    assume_memory,
     no_less,
     no_peaks,
     noise_of,
@@ -120,7 +120,7 @@ def _faint_step(
     if surest <= 0.1:
         return 0, 0
     cut = peaks.cuts[best]
-    noise = noise_of(weeks, with_bound(bounds, cut))
+    noise = noise_of(weeks, with_bound(bounds, cut), NO_DRIFT)
     p = p_value(noise, best, peaks.squares[best], min(cut - first, count - cut))
     return (cut if p < faintest * budget[best] else 0), best
 
@@ -156,8 +156,7 @@ def _look(
         if not suspected[cut]:
             continue
         parted = with_bound(bounds, cut)
-        noise = noise_of(weeks, parted)
-        assume_memory(noise, _DRIFT * pace / (pace + _SPARSE))
+        noise = noise_of(weeks, parted, _DRIFT * pace / (pace + _SPARSE))
         if first:
             noise = no_less(noise, residuals(weeks, parted[-3:], ROUGH).variance)
         for facet in range(len(budget)):
