@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from forewarn.api.fitting import fit
+from forewarn.api.sampling import MAX_EVENTS
 from forewarn.base.errors import ForewarnError
 from forewarn.events import Events, Source, read_times
 from forewarn.states.instances import instances_at
@@ -28,6 +29,7 @@ class _OnEvents(BaseEstimator):
         min_support: float | None = None,
         max_size: int | None = None,
         delta: float | None = None,
+        max_events: int = MAX_EVENTS,
         seed: int = 0,
         reading: dict[str, Any] | None = None,
     ) -> None:
@@ -38,7 +40,8 @@ class _OnEvents(BaseEstimator):
         self.events, self.preset, self.max_patterns = events, preset, max_patterns
         self.lookback, self.ranges, self.max_gap = lookback, ranges, max_gap
         self.min_support, self.max_size, self.delta = min_support, max_size, delta
-        self.ignore, self.trust, self.seed, self.reading = ignore, trust, seed, reading
+        self.ignore, self.trust, self.max_events = ignore, trust, max_events
+        self.seed, self.reading = seed, reading
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the events."""

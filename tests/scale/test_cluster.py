@@ -85,6 +85,24 @@ def test_a_bad_row_is_named_from_a_worker(client, mail, stored):
         forewarn.find_changes(stored(mail.with_columns(time)), scheduler=client)
 
 
+def test_warnings_come_before_the_error_that_they_explain(client, ward, caplog):
+    events = ward.events.filter(pl.col("entity") < "p0040")
+    told = []
+    for scheduler in (None, client):
+        caplog.clear()
+        with pytest.raises(forewarn.ForewarnError, match="Too few"):
+            forewarn.fit(events, outcomes=ward.outcomes, horizon="2d", scheduler=scheduler)
+        told.append(caplog.messages)
+    assert told[0] == told[1] and len(told[0]) > 1
+
+
+def test_a_closed_client_is_refused(client, mail):
+    with Client(client.scheduler.address, set_as_default=False) as closed:
+        pass
+    with pytest.raises(forewarn.ForewarnError, match="client is closed"):
+        forewarn.find_changes(mail, scheduler=closed)
+
+
 def test_workers_must_share_the_folder_to_regroup_in(client, mail, stored, monkeypatch):
     def elsewhere(*arguments):
         return regrouping.regroup(*arguments[:4], arguments[4] / "not there", arguments[5])

@@ -1,5 +1,8 @@
 """Reading in shards against its twin, reading whole: the same rows, messages and errors."""
 
+import os
+import subprocess
+import sys
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -113,6 +116,34 @@ def test_files_with_other_columns_and_folders_that_name_one(tmp_path, streaming,
     assert_same(tmp_path, caplog)
 
 
+@pytest.mark.parametrize(
+    "first, second",
+    [
+        (
+            table(entity=[row // 7 for row in range(ROWS)]),
+            table(entity=[f"{row // 7}.0" for row in range(ROWS)]),
+        ),
+        (table(), table(time=[timedelta(minutes=row) for row in range(ROWS)])),
+        (table(value=late("1,250", "2,5", 30)), table(value=late("1,250", "2.5", 30), room=1)),
+    ],
+    ids=["names", "clock", "decimal mark"],
+)
+def test_files_with_other_columns_have_other_habits(first, second, tmp_path, streaming, caplog):
+    first.write_parquet(tmp_path / "a.parquet")
+    second.write_parquet(tmp_path / "b.parquet")
+    (tmp_path / "b.parquet.tmp").write_text("passed over")
+    streaming(200)
+    assert_same(tmp_path, caplog)
+
+
+def test_a_file_that_is_replaced_meanwhile_stops_the_run(stored, streaming):
+    streaming(80)
+    with open_events(stored(table()), {}) as events:
+        stored(pl.concat([table(entity=["newcomer"] * ROWS), table()]))
+        with pytest.raises(ForewarnError, match="changed while it was being read"):
+            events.load()
+
+
 def test_a_file_for_each_entity(tmp_path, streaming, caplog):
     for (name,), rows in table().group_by("entity"):
         rows.drop("entity").write_parquet(tmp_path / f"{name}.parquet")
@@ -129,6 +160,13 @@ def test_a_file_for_each_entity(tmp_path, streaming, caplog):
         table(value=["1,250"] * ROWS),
         table(entity=[None] * ROWS),
         table(time=None),
+        table(
+            time=[row if row < 30 else row // 4 for row in range(ROWS)],
+            variable=None,
+            value=None,
+            loinc=[50912, 50971] * (ROWS // 2),
+            amount=1.5,
+        ),  # only its first piece looks wide
     ],
 )
 def test_bad_input_is_refused_in_the_same_words(rows, stored, streaming):
@@ -158,6 +196,25 @@ def test_regrouped_rows_are_private_and_do_not_stay(stored, streaming, tmp_path,
         [folder] = scratch.iterdir()
         assert any(folder.iterdir()) and not folder.stat().st_mode & 0o077
         raise KeyError
+    assert not any(scratch.iterdir())
+
+
+def test_a_command_that_is_terminated_leaves_no_rows_behind(mail, stored, tmp_path):
+    stopping = """
+import os, signal, time
+from forewarn.cli import main
+from forewarn.api import changes
+from forewarn.events.shards import opening
+opening.SHARD_CELLS, opening._HELD_SHARDS = 8000, 0
+changes.gather = lambda *_, **__: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(30))
+main()
+"""
+    (scratch := tmp_path / "scratch").mkdir()
+    ran = subprocess.run(
+        [sys.executable, "-c", stopping, "changes", stored(mail, "by time")],
+        env=os.environ | {"TMPDIR": str(scratch)}, capture_output=True, text=True,
+    )  # fmt: skip
+    assert f"regrouped in {scratch}" in ran.stderr and ran.returncode == 143
     assert not any(scratch.iterdir())
 
 

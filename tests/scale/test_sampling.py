@@ -56,3 +56,14 @@ def test_further_cases_of_a_rare_outcome_leave_the_risks_true(given, caplog):
     for group in (steps["high"], ~steps["high"]):
         truth = labels["label"].filter(group).mean()
         assert risks[group.to_numpy()].mean() == pytest.approx(truth, rel=0.2)
+
+
+def test_cases_with_no_events_are_drawn_as_often_as_others():
+    rng, count = np.random.default_rng(0), 40_000
+    seen, marker = np.arange(count) % 2 == 0, rng.normal(size=count)
+    label = rng.random(count) < np.where(seen, np.where(marker > 1, 0.08, 0.01), 0.04)
+    labels = pl.DataFrame({"entity": range(count), "time": 1, "label": label})
+    events = labels.select("entity", "time", variable=pl.lit("marker"), value=marker).filter(seen)
+    model = forewarn.fit(events, labels, max_events=4000, max_patterns=5)
+    risks = model.predict(events, labels)["risk"].to_numpy()
+    assert risks[~seen].mean() == pytest.approx(label[~seen].mean(), rel=0.2)

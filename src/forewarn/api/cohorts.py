@@ -63,7 +63,8 @@ class Study(NamedTuple):
         check_not_given_away(cohort, self.trust)
         return cohort
 
-    def cohort(self, events: Events) -> Cohort:
+    def cohort(self, events: Events) -> tuple[Cohort, pl.Series]:
+        """With the name of each instance's entity."""
         periods = None if self.stays is None else stays_of(self.stays, events)
         truth = truth_of(self.goal, events, periods)
         records = with_stays(read_records(events), periods)
@@ -71,7 +72,8 @@ class Study(NamedTuple):
             key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
         }
         records = replace(records, channels=used)
-        return Cohort(records, truth.instances, truth.labels, events.clock, truth.onset)
+        cohort = Cohort(records, truth.instances, truth.labels, events.clock, truth.onset)
+        return cohort, truth.table["entity"]
 
 
 def truth_of(goal: Goal, events: Events, stays: Periods | None) -> Truth:

@@ -48,7 +48,7 @@ def compare(
         raise ForewarnError(f"--folds must be from 2 to {LEAST_ENTITIES}, not {folds}.")
     table, target = read_events(events, **reading), Target(labels, outcomes, horizon, every)
     study = Study.read(table, target, stays, ignore, trust, reading)
-    cohort = study.check(study.cohort(table))
+    cohort = study.check(study.cohort(table)[0])
     check_ranges(cohort.records, ranges or {})
     gap = gap_for(max_gap, table, cohort.records, cohort.instances)
     search = Search(gap, min_support, max_size, delta, max_memory)

@@ -102,12 +102,12 @@ def fit(
 
 
 def _learn(study: Study, method: _Method, sample: Sample | None, events: Events) -> ModelFile:
-    everyone, task = study.cohort(events), study.goal.task
+    (everyone, names), task = study.cohort(events), study.goal.task
     if sample is None:
         cohort = study.check(everyone)
         learned = _patterns(method, cohort, events)
     else:
-        fair = sample.fair_part(everyone, events)
+        fair = sample.is_fair(names)
         cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
         learned = sample.unboosted(_patterns(method, everyone.take(used), events), fair[used])
     alarm = None

@@ -116,6 +116,7 @@ class Model:
         at: Any = None,
         *,
         stays: Source | None = None,
+        report: str | os.PathLike[str] | None = None,
         **reading: Unpack[ReadOptions],
     ) -> dict[str, Any]:
         """Why `entity` has its risk `at` one time, by default its last.
@@ -124,7 +125,13 @@ class Model:
         heaviest first. Each has its `text` and `weight`, `because` in words, and the `intervals`
         and `readings` that matched.
         """
-        return self._explained(self._subject(events, entity, at, stays, reading))
+        if report is None:
+            return self._explained(self._subject(events, entity, at, stays, reading))
+        from forewarn.report.risk import write_risk_report
+
+        course = self.course(events, entity, at, stays=stays, **reading)
+        write_risk_report(report, self.file, None, course)
+        return course.why
 
     def course(
         self,

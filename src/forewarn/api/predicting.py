@@ -94,6 +94,7 @@ Job = Callable[[Scorer, Inputs, pl.DataFrame], pl.DataFrame]
 
 class _Answer(NamedTuple):
     table: pl.DataFrame
+    points: int
     forms: Forms
     unwatched: int  # entities without a point
 
@@ -116,8 +117,8 @@ def at_points(
         tables.append(answer.table)
         forms |= answer.forms
         unwatched += answer.unwatched
-        made += answer.table.height
-        if step and job is Scorer.risks:
+        made += answer.points
+        if step:
             check_not_too_many(made)
     check_forms(scorer.file, outline, forms)
     if unwatched:
@@ -147,4 +148,5 @@ def _answer(
         points = pl.DataFrame({"entity": periods.names.gather(period), "time": time})
     elif points is None:
         points = last_times(events)
-    return _Answer(job(scorer, inputs, points), forms_in(scorer.file, inputs.records), unwatched)
+    table = job(scorer, inputs, points)
+    return _Answer(table, points.height, forms_in(scorer.file, inputs.records), unwatched)

@@ -17,11 +17,9 @@ from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
-from forewarn.risk.cohort import Cohort
 from forewarn.risk.outcomes import outcomes_by
 from forewarn.risk.scorecard import Learned
 from forewarn.risk.stored import OutcomeRule
-from forewarn.states.instances import entity_codes
 from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel
 
@@ -38,9 +36,8 @@ class Sample(NamedTuple):
     def entities(self) -> pl.Series:
         return pl.concat([self.fair, self.cases])
 
-    def fair_part(self, cohort: Cohort, events: Events) -> np.ndarray:
-        """Which instances belong to the fair sample."""
-        return ~np.isin(cohort.instances.entity, entity_codes(events, self.cases))
+    def is_fair(self, names: pl.Series) -> np.ndarray:
+        return ~names.is_in(self.cases.implode()).to_numpy()
 
     def unboosted(self, learned: Learned, fair: np.ndarray) -> Learned:
         """What was learned with the further cases, as it applies to the `fair` instances."""
@@ -84,15 +81,14 @@ def _pool(events: Sharded, study: Study) -> pl.DataFrame:
     goal = study.goal
     rule = goal.task.rule if goal.task else None
     pool = pl.concat(events.map(partial(_sizes, rule), "Sampling"))
-    if goal.table is not None:
-        cases = goal.table if goal.task else goal.table.filter(label=goal.classes[1])
-        pool = pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))
-    listed = study.stays if goal.task else goal.table
-    if listed is None:
+    if (listed := study.stays if goal.task else goal.table) is not None:
+        # Those with no events are drawn too, as they bear on the base risk.
+        pool = listed.select(pl.col("entity").unique()).join(pool, "entity", "left")
+        pool = pool.with_columns(pl.col("rows").fill_null(0), pl.col("case").fill_null(False))
+    if goal.table is None:
         return pool
-    # Those with no events are drawn too, as they bear on the base risk.
-    pool = listed.select(pl.col("entity").unique()).join(pool, "entity", "left")
-    return pool.with_columns(pl.col("rows").fill_null(0), pl.col("case").fill_null(False))
+    cases = goal.table if goal.task else goal.table.filter(label=goal.classes[1])
+    return pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))
 
 
 def _sizes(rule: OutcomeRule | None, events: Events) -> pl.DataFrame:

@@ -6,7 +6,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple, cast
 from uuid import uuid4
 
 from distributed import Client, KilledWorker
@@ -14,13 +14,19 @@ from distributed.comm import CommClosedError
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.parallel import Result, Task, in_order
-from forewarn.base.progress import Note, holding_notes, log
+from forewarn.base.progress import Note, holding_notes, log, tell
 from forewarn.base.workers import Whole, Workers, as_one_of
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
 _LEAST_WIDTH = 8  # so that workers which join late find tasks waiting
 
 Noted = tuple[Result, list[Note]]
+
+
+class _Raised(NamedTuple):
+    """In place of a result, so that the messages before an error are told too."""
+
+    error: ForewarnError
 
 
 class Cluster(Workers):
@@ -62,7 +68,10 @@ def _noted(work: Callable[[Task], Result], task: Task) -> Noted[Result]:
     """On a worker: a result, with the messages that the user should see."""
     log.setLevel(logging.INFO)
     with holding_notes() as notes:
-        return work(task), notes
+        try:
+            return work(task), notes
+        except ForewarnError as error:
+            return cast(Result, _Raised(error)), notes
 
 
 def _finished(finish: Callable[[list[Result]], Whole], parts: list[Noted[Result]]) -> Noted[Whole]:
@@ -71,8 +80,9 @@ def _finished(finish: Callable[[list[Result]], Whole], parts: list[Noted[Result]
 
 def _told(noted: Noted[Result]) -> Result:
     result, notes = noted
-    for level, message in notes:
-        log.log(level, message)
+    tell(notes)
+    if isinstance(result, _Raised):
+        raise result.error
     return result
 
 
@@ -108,6 +118,8 @@ def _connect(address: str) -> Client:
 
 
 def _check_workers(client: Client) -> None:
+    if client.status != "running":
+        raise ForewarnError(f"The Dask client is {client.status}. Give one that is connected.")
     ours, theirs = version("forewarn"), client.run(version, "forewarn", on_error="return")
     # A worker that is leaving answers with another error, and is no obstacle.
     unfit = [at for at, own in theirs.items() if isinstance(own, str | ImportError) and own != ours]

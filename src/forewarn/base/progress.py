@@ -1,7 +1,7 @@
 """How long work tells its caller what it is doing. Only the command line draws it."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -50,6 +50,11 @@ def holding_notes() -> Iterator[list[Note]]:
         yield notes
     finally:
         _held.reset(token)
+
+
+def tell(notes: Iterable[Note]) -> None:
+    for level, message in notes:
+        log.log(level, message)
 
 
 def _not_held(record: logging.LogRecord) -> bool:

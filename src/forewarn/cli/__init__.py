@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import os
+import signal
+import sys
 from importlib import import_module
 
 import typer
@@ -24,4 +27,14 @@ def main() -> None:
     # again at exit, would take a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # When a scheduler goes away, Dask would print a traceback above the message that says so.
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
+    _tidy_up_when_stopped()
     run(commands())
+
+
+def _tidy_up_when_stopped() -> None:
+    """Exit as on Ctrl-C, so that no copy of the user's rows stays in a temporary folder."""
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP") and signal.getsignal(stop) == signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))

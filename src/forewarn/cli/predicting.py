@@ -57,10 +57,7 @@ def explain(
     reading: Any,
 ) -> None:
     """Show the patterns and readings behind one risk."""
-    loaded = forewarn.load(model)
-    why = loaded.explain(events, entity, at, stays=stays, **reading)
-    if report:
-        loaded.report(report, events=events, entity=entity, at=at, stays=stays, **reading)
+    why = forewarn.load(model).explain(events, entity, at, stays=stays, report=report, **reading)
     if output:
         write_json(why, output)
     else:

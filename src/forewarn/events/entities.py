@@ -18,7 +18,17 @@ from forewarn.events.raw import RawTable
 from forewarn.events.values import is_blank
 
 _ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
+_FLOAT = r"^(?:0|[1-9][0-9]*)\.0$"
 _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
+
+
+class Signs(NamedTuple):
+    """What is true of every one of some names. The last two pass over the blank ones."""
+
+    filled: bool
+    blank: bool
+    numbered: bool
+    floats: bool
 
 
 class Habits(NamedTuple):
@@ -51,7 +61,7 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         )  # fmt: skip
     if column.dtype.is_numeric():
         return entities
-    habits = table.notes.get("habits") or habits_of(names)
+    habits = table.notes.get("habits") or habits_of([signs_in(names)])
     if habits.blanks:
         names = names.set(is_blank(names), None)
     if habits.floats:
@@ -59,12 +69,17 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     return renamed(entities, names) if any(habits) else entities
 
 
-def habits_of(names: pl.Series) -> Habits:
-    """Among numbered entities, NA or NULL is nobody. Among names it may be someone's initials."""
+def signs_in(names: pl.Series) -> Signs:
     blank = is_blank(names)
-    blanks = blank.any() and not blank.all() and (blank | names.str.contains("[0-9]")).all()
-    real = names.filter(~blank) if blanks else names
-    return Habits(blanks, real.str.contains(r"^(?:0|[1-9][0-9]*)\.0$").all())
+    numbered, floats = (names.str.contains(own) for own in ("[0-9]", _FLOAT))
+    return Signs(not blank.any(), blank.all(), (blank | numbered).all(), (blank | floats).all())
+
+
+def habits_of(parts: Iterable[Signs]) -> Habits:
+    """Among numbered entities, NA or NULL is nobody. Among names it may be someone's initials."""
+    every = Signs(*map(all, zip(*parts, strict=True)))
+    blanks = every.numbered and not every.filled and not every.blank
+    return Habits(blanks, every.floats and (blanks or every.filled))
 
 
 def file_entities(paths: Iterable[str], source: str) -> list[str]:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.base.progress import holding_notes
 from forewarn.events.columns import ROLES, folded, header_names
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
@@ -79,8 +78,7 @@ def plain_files(place: Path, options: ReadOptions) -> list[Path]:
     """The files of events at a place, unless a recipe or OMOP makes one table of several."""
     if _recipe_for(place, "events", options):
         return []
-    with holding_notes():
-        paths = files_at(meds.data_folder(place))
+    paths = files_at(meds.data_folder(place))
     return [] if place.is_dir() and omop.omop_files(place, paths) else paths
 
 

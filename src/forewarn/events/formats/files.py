@@ -2,7 +2,7 @@
 
 import glob
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from itertools import accumulate
 from pathlib import Path
 
@@ -62,10 +62,6 @@ def read_files(
     """One table for each set of columns that the files have."""
     stage = "Reading files" if len(paths) > 20 else None
     tables = parallel_map(lambda path: _read(path, wanted, kind, options), paths, stage)
-    return joined_by_columns(tables, name)
-
-
-def joined_by_columns(tables: Iterable[RawTable], name: str) -> list[RawTable]:
     alike = defaultdict(list)
     for table in tables:
         alike[tuple(table.frame.schema.items())].append(table)

@@ -22,6 +22,8 @@ class Span(NamedTuple):
     name: str  # the path as the user gave it
     start: int = 0
     rows: int | None = None
+    size: int | None = None  # of the file, when its rows were counted
+    kind: int = 0  # files with the same columns have the same
 
 
 def read_parquet(span: Span) -> RawTable:
@@ -29,13 +31,16 @@ def read_parquet(span: Span) -> RawTable:
     coded = pl.selectors.by_name("variable", require_all=False) & pl.selectors.string()
     with _scanned(span) as scan:
         frame = scan.slice(span.start, span.rows).with_columns(coded.cast(_NAMES)).collect()
+        if span.size not in (None, span.path.stat().st_size):
+            raise ForewarnError(f"{span.name} changed while it was being read. Run this again.")
     return RawTable(frame, span.name, [Origin(span.name, first=span.start + 1)])
 
 
 def measured(span: Span) -> tuple[Span, pl.Schema]:
     """A file with its number of rows, and its columns, from its footer alone."""
     with _scanned(span) as scan:
-        return span._replace(rows=scan.select(pl.len()).collect().item()), scan.collect_schema()
+        size, rows = span.path.stat().st_size, scan.select(pl.len()).collect().item()
+        return span._replace(rows=rows, size=size), scan.collect_schema()
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """A first pass over a large table: check every row, and settle what only all of them can show."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, NamedTuple, cast
@@ -8,10 +9,10 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import Clock
-from forewarn.base.progress import Note, holding_notes, log
+from forewarn.base.progress import Note, holding_notes, tell
 from forewarn.base.workers import Workers
 from forewarn.events.columns import with_roles
-from forewarn.events.entities import Habits, entities_of, file_entities, habits_of
+from forewarn.events.entities import Habits, Signs, entities_of, file_entities, habits_of, signs_in
 from forewarn.events.names import names_of
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import Undecided
@@ -31,7 +32,13 @@ class Rules:
 
     options: ReadOptions
     clock: Clock | None = None
-    notes: dict[str, Any] = field(default_factory=lambda: {"habits": Habits()})
+    habits: dict[int, Habits] = field(default_factory=dict)  # by kind of file
+    marks: dict[int, set[str]] = field(default_factory=dict)  # likewise, where there is just one
+    texts: Sequence[str] = ()  # attributes that are not all numbers
+
+    def notes(self, kind: int) -> dict[str, Any]:
+        marks = {"marks": set(self.marks[kind])} if kind in self.marks else {}
+        return {"habits": self.habits.get(kind, Habits()), "texts": self.texts, **marks}
 
     def remembering(self, learned: dict[str, Any]) -> "Rules":
         remembered = {**self.options.get("remembered", {}), **learned}
@@ -48,8 +55,9 @@ class _Seen(NamedTuple):
     digest: Tidy
     places: pl.DataFrame
     learned: dict[str, Any]
+    kind: int
     marks: set[str]  # decimal marks
-    named_by_text: bool
+    signs: list[Signs]  # of the names, if they are text
     notes: list[Note]
 
 
@@ -62,15 +70,16 @@ class _Totals:
     learned: dict[str, Any] = field(default_factory=dict)
     clocks: dict[Clock, None] = field(default_factory=dict)
     orders: set[str] = field(default_factory=set)  # of day and month
-    marks: set[str] = field(default_factory=set)
+    marks: dict[int, set[str]] = field(default_factory=dict)
+    signs: dict[int, list[Signs]] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
-    named_by_text: bool = False
-    doubt: Undecided | None = None
+    doubts: list[Undecided] = field(default_factory=list)
+    wide: int = 0  # pieces that are plainly so
     _waiting: int = 0
 
     def add(self, seen: _Seen | Undecided) -> None:
         if isinstance(seen, Undecided):
-            self.doubt = self.doubt or seen
+            self.doubts.append(seen)
             return
         self.digests.append(seen.digest)
         self.places.append(seen.places)
@@ -78,9 +87,10 @@ class _Totals:
         if seen.digest.rows["time"].count():
             self.clocks[seen.digest.clock] = None
         self.orders |= {seen.learned.get("time_format", "")} - {""}
-        self.marks |= seen.marks
+        self.marks.setdefault(seen.kind, set()).update(seen.marks)
+        self.signs.setdefault(seen.kind, []).extend(seen.signs)
         self.notes |= dict.fromkeys(seen.notes)
-        self.named_by_text |= seen.named_by_text
+        self.wide += "wide" in seen.learned
         self._waiting += seen.places.height + seen.digest.rows.height
         if self._waiting > self.places[0].height + self.digests[0].rows.height + _SLACK:
             self.merge()
@@ -88,7 +98,7 @@ class _Totals:
     @property
     def clock(self) -> Clock:
         clocks = [*self.clocks, self.digests[0].clock]
-        return next((own for own in clocks if own.timezone), clocks[0])
+        return next((own for own in clocks if own.timezone or own.unit), clocks[0])
 
     def merge(self) -> None:
         rows = digest(stacked([own.rows for own in self.digests]), self.clock)
@@ -101,15 +111,14 @@ def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Wor
     first = Rules(options)
     totals = _totals(pieces, first, on)
     rules = _settled(first, totals)
-    at_odds = totals.doubt or len(totals.clocks) > 1 or len(totals.orders) > 1
-    if at_odds or any(rules.notes["habits"]):
+    at_odds = totals.doubts or len(totals.clocks) > 1 or len(totals.orders) > 1
+    if at_odds or any(map(any, rules.habits.values())):
         totals = _totals(pieces, rules, on)
-    if totals.doubt:
-        raise totals.doubt
+    if totals.doubts:
+        raise totals.doubts[0]
     if totals.learned.get("entity_from_file"):
         file_entities((span.name for span in whole.spans), whole.name)
-    for level, message in totals.notes:
-        log.log(level, message)
+    tell(totals.notes)
 
     [tidy], places = totals.digests, totals.places[0]
     opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
@@ -118,7 +127,7 @@ def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Wor
     with holding_notes():
         spellings = [*known, *names_of(respelled(tidy.rows, known))]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
-    rules = replace(rules, notes=rules.notes | {"texts": texts})
+    rules = replace(rules, texts=texts)
     return Census(outline, rules.remembering(opened.learned | {"variables": spellings}), places)
 
 
@@ -126,19 +135,19 @@ def _totals(pieces: list[Piece], rules: Rules, on: Workers) -> _Totals:
     totals = _Totals()
     for seen in on.map(partial(_look, rules), pieces, "Checking rows"):
         totals.add(seen)
-    if totals.doubt and not totals.digests:
-        raise totals.doubt
+    if not totals.digests:
+        raise totals.doubts[0]
     totals.merge()
     return totals
 
 
 def _settled(rules: Rules, totals: _Totals) -> Rules:
-    names = totals.places[0]["entity"]
-    notes: dict[str, Any] = {"habits": habits_of(names) if totals.named_by_text else Habits()}
-    if len(totals.marks) == 1:
-        notes["marks"] = totals.marks
+    habits = {kind: habits_of(signs) for kind, signs in totals.signs.items() if signs}
+    marks = {kind: own for kind, own in totals.marks.items() if len(own) == 1}
     learned = totals.learned | clock_facts(totals.clock)
-    return Rules(rules.options, totals.clock, notes).remembering(learned)
+    if totals.wide <= len(totals.doubts):  # a few pieces of a long table may look wide by chance
+        learned.pop("wide", None)
+    return Rules(rules.options, totals.clock, habits, marks).remembering(learned)
 
 
 def _look(rules: Rules, piece: Piece) -> _Seen | Undecided:
@@ -156,7 +165,9 @@ def _look(rules: Rules, piece: Piece) -> _Seen | Undecided:
     marks = {*table.notes.get("marks", ()), *table.notes.get("mark", "")}
     by_text = bool(roles) and not table.frame[roles["entity"]].dtype.is_numeric()
     few = tidy._replace(rows=digest(tidy.rows, tidy.clock))
-    return _Seen(few, _places(entity, piece.start), opened.learned, marks, by_text, notes)
+    places = _places(entity, piece.start)
+    signs = [signs_in(places["entity"])] if by_text else []
+    return _Seen(few, places, opened.learned, piece.spans[0].kind, marks, signs, notes)
 
 
 def _places(entity: pl.Series, start: int) -> pl.DataFrame:

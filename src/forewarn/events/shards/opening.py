@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from forewarn.base.progress import log
+from forewarn.base.progress import holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers, workers_at
 from forewarn.events.names import renamed
 from forewarn.events.options import ReadOptions, checked
@@ -36,10 +36,11 @@ def open_events(
 ) -> Iterator[Sharded]:
     """The shards can be loaded only within this block."""
     options = checked(options)
-    with readable(source):
+    with readable(source), holding_notes() as notes:  # reading it whole would repeat them
         table = long_table(source, options)
     with workers_at(scheduler) as workers, ExitStack() as scratch:
         if table and (workers.remote or table.cells > _HELD_SHARDS * SHARD_CELLS):
+            tell(notes)
             yield _from_parquet(table, options, workers, scratch)
         elif not workers.remote:
             yield Sharded.whole(read_events(source, **options))

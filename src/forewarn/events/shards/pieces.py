@@ -3,13 +3,15 @@
 import os
 from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from forewarn.base.parallel import parallel_map
-from forewarn.events.formats.files import is_parquet, joined_by_columns
+from forewarn.events.formats.files import is_parquet, joined
 from forewarn.events.formats.parquet import Span, measured, read_parquet
 from forewarn.events.options import ReadOptions
 from forewarn.events.sources import Opened, Source, plain_files
@@ -28,11 +30,12 @@ class Piece:
     def rows(self) -> int:
         return sum(span.rows or 0 for span in self.spans)
 
-    def open(self, options: ReadOptions, notes: dict[str, Any]) -> Opened:
-        """`notes` say what the rest of the table has settled."""
+    def open(self, options: ReadOptions, notes: Callable[[int], dict[str, Any]]) -> Opened:
+        """`notes` gives what all the files of one kind have settled."""
         opened = Opened(self.name, options)
-        for table in joined_by_columns(map(read_parquet, self.spans), self.name):
-            opened.add(replace(table, of_many=self.of_many, notes=dict(notes)))
+        for kind, spans in groupby(self.spans, attrgetter("kind")):
+            table = joined(list(map(read_parquet, spans)), self.name)
+            opened.add(replace(table, of_many=self.of_many, notes=notes(kind)))
         return opened
 
 
@@ -84,7 +87,7 @@ def long_table(source: Source, options: ReadOptions) -> LongTable | None:
             alike[tuple(schema.items())].append(span)
     if not alike:
         return None
-    spans = [span for own in alike.values() for span in own]
+    spans = [span._replace(kind=kind) for kind, own in enumerate(alike.values()) for span in own]
     return LongTable(
         Piece(str(place), spans, paths != [place.expanduser()]),
         [sum(span.rows or 0 for span in own) for own in alike.values()],
