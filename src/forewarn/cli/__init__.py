@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import os
 import signal
 import sys
 from importlib import import_module
@@ -27,8 +26,6 @@ def main() -> None:
     # again at exit, would take a quarter of a short command's time.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    # When a scheduler goes away, Dask would print a traceback above the message that says so.
-    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")
     _tidy_up_when_stopped()
     run(commands())
 

@@ -74,6 +74,8 @@ def run(commands: typer.Typer) -> None:
     """Run the command in `sys.argv`. Bad input exits with 2 and one message."""
     log.handlers, log.propagate = [_Notes()], False
     log.setLevel(logging.INFO)
+    # When a scheduler goes away, Dask would print a traceback above the message that says so.
+    logging.getLogger("distributed.client").addFilter(lambda record: not record.exc_info)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows cannot take every name
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
