@@ -1,5 +1,6 @@
 """What is timed: each feature as a Python call and as a command."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +25,7 @@ class Feature(NamedTuple):
     compiling: bool = False  # timed from an empty cache of compiled code
 
     def arguments(self, files: Files) -> list[str]:
-        return [word.format(**files._asdict()) for word in self.command.split()]
+        return [word.format(**files._asdict()) for word in shlex.split(self.command)]
 
 
 def _html(files: Files) -> Path:
@@ -32,6 +33,7 @@ def _html(files: Files) -> Path:
 
 
 _BEFORE, _AFTER = "2024-01-01..2024-04-21", "2024-09-09..2024-12-29"
+_RULE = "oxygen >= 130"
 _FIT = "fit {events} --labels {labels} -o {out}.json"
 _PREDICT = "predict {model} {events} --at {labels} -o {out}.parquet"
 _EVALUATE = "evaluate {model} {events} --labels {labels} -o {out}.csv"
@@ -48,6 +50,10 @@ FEATURES = {
         "mine {events} --labels {labels} -o {out}.json",
     ),
     "fit": Feature(lambda f: forewarn.fit(f.events, f.labels), _FIT),
+    "fit --outcomes": Feature(
+        lambda f: forewarn.fit(f.events, outcomes=_RULE, horizon="6h", every="2h"),
+        f"fit {{events}} --outcomes '{_RULE}' --horizon 6h --every 2h -o {{out}}.json",
+    ),
     "fit --preset paper": Feature(
         lambda f: forewarn.fit(f.events, f.labels, preset="paper"), f"{_FIT} --preset paper"
     ),
@@ -75,6 +81,9 @@ FEATURES = {
     ),
     "changes --method quality": Feature(
         lambda f: forewarn.find_changes(f.events, method="quality"), f"{_CHANGES} --method quality"
+    ),
+    "changes --model": Feature(
+        lambda f: forewarn.find_changes(f.events, model=f.model), f"{_CHANGES} --model {{model}}"
     ),
     "changes --report": Feature(
         lambda f: forewarn.find_changes(f.events, report=_html(f)),

@@ -43,7 +43,11 @@ SHAPES = {
     ),
     "ward": Shape(
         "Stays of 48 hours", "ward", _sizes(1000, 200),
-        ["convert CSV", *_RISK, "predict --every 1h", "evaluate --report"], _BOTH,
+        [
+            "convert CSV", *_RISK, "fit --outcomes", "predict --every 1h", "evaluate --report",
+            "changes --model",
+        ],
+        _BOTH,
     ),
     "clinic": Shape(
         "Stays of 12 hours", "ward", _sizes(400, 200),

@@ -68,7 +68,7 @@ class Lens:
         return Shard(
             events.entities.to_list(), offsets, wall, kind,
             {name: own.cells(timed, events).gather(order) for name, own in self.attributes.items()},
-            events.variables, dict(periods), self.first_day, self.running, self.calendar,
+            events.variables.to_list(), dict(periods), self.first_day, self.running, self.calendar,
         )  # fmt: skip
 
     def _arranged(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:

@@ -23,7 +23,7 @@ class Shard:
     wall: np.ndarray
     kind: np.ndarray  # codes into `kinds`
     columns: dict[str, pl.Series]  # numbers or text
-    kinds: pl.Series
+    kinds: list[str]
     away: dict[str, list[range]]
     first_day: int
     running: np.ndarray  # from the first day to the last whole one: False in an outage
@@ -48,7 +48,7 @@ class Shard:
             seen = observed[wall // DAY - first_day]
             rows, wall = rows[seen], wall[seen]
         kind, order = by_first_appearance(self.kind[rows], len(self.kinds))
-        kinds = self.kinds.gather(order).to_list()
+        kinds = [self.kinds[code] for code in order.tolist()]
         columns = {name: as_column(cells.gather(rows)) for name, cells in self.columns.items()}
         return History(self.entities[index], wall, kind, kinds, first_day, observed, columns)
 

@@ -130,8 +130,7 @@ def history_of(
     ]
     shard = Shard(
         [entity["name"]], np.array([0, len(kind)]), wall[kept], kind.astype(np.int32), {},
-        pl.Series(names, dtype=pl.String), {entity["name"]: away or []}, days.first, days.running,
-        days.calendar,
+        names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
     )  # fmt: skip
     return shard.history(0)
 
