@@ -1,6 +1,7 @@
 """Names of entities and variables, held as Enums so that work on them is done once a name."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 import polars as pl
@@ -34,12 +35,13 @@ def as_names(column: pl.Series) -> pl.Series:
         # Rows usually come entity by entity, and then each run needs one look-up.
         runs = column.rle().struct.unnest()
         if _RUN * runs.height < len(column):
-            own = runs["value"]
-            in_order = own.dtype == pl.String and own.is_sorted()
-            names = _enumerated(as_text(own)) if in_order else as_names(own)
-            if not names.has_nulls():
-                codes = np.repeat(names.to_physical().to_numpy(), runs["len"].to_numpy())
-                return pl.Series(column.name, codes).cat.to(names.dtype)
+            names, lengths = as_names(runs["value"]).alias(column.name), runs["len"].to_numpy()
+            if len(names) > _MANY or names.has_nulls():
+                return names.gather(np.arange(len(names), dtype=np.uint32).repeat(lengths))
+            codes = names.to_physical().to_numpy().repeat(lengths)
+            return pl.Series(column.name, codes).cat.to(names.dtype)
+    if column.dtype == pl.String and _ascends(column):
+        return _enumerated(as_text(column))
     if column.dtype in _INTEGERS and not column.has_nulls() and len(column):
         numbers = column.to_numpy()
         least, most = int(numbers.min()), int(numbers.max())
@@ -48,10 +50,10 @@ def as_names(column: pl.Series) -> pl.Series:
             seen[numbers] = True
             present = np.flatnonzero(seen)
             names = pl.Series(present).cast(pl.String)
-            names = names.cast(pl.Enum(names.sort()))
-            codes = np.zeros(most + 1, names.to_physical().to_numpy().dtype)
-            codes[present] = names.to_physical().to_numpy()
-            return pl.Series(column.name, codes[numbers]).cat.to(names.dtype)
+            order = names.arg_sort().to_numpy()
+            codes = np.zeros(most + 1, np.uint32)
+            codes[present[order]] = np.arange(len(order))
+            return pl.Series(column.name, codes[numbers]).cat.to(pl.Enum(names.gather(order)))
     if column.dtype.is_numeric():
         distinct = column.unique().drop_nulls()
         names = _enumerated(as_text(distinct))
@@ -68,6 +70,13 @@ def as_names(column: pl.Series) -> pl.Series:
 def _comes_in_runs(column: pl.Series) -> bool:
     head = column.head(_MANY // 10)
     return _RUN * head.rle().len() < len(head)
+
+
+def _ascends(text: pl.Series) -> bool:
+    """Whether these are many names, each greater than the last."""
+    if len(text) < _MANY // 10 or text.has_nulls():
+        return False
+    return all((own[1:] > own[:-1]).all() for own in (text.head(100), text))
 
 
 def categorised(text: pl.Series) -> pl.Series:
@@ -90,18 +99,16 @@ def names_of(column: pl.Series) -> pl.Series:
 
 def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.DataFrame]:
     """The frames with one Enum for `column`, so that they can be stacked."""
-    names = pl.Enum(pl.concat([names_of(frame[column]) for frame in frames]).unique().sort())
+    each = [names_of(frame[column]) for frame in frames]
+    # All at once, since Polars goes through every name whenever it is given an Enum.
+    names, starts = _enumerated(pl.concat(each)), accumulate(map(len, each), initial=0)
     return [
-        frame.with_columns(
-            names_of(frame[column]).cast(names).gather(frame[column].to_physical()).alias(column)
-        )
-        for frame in frames
+        frame.with_columns(names.slice(start).gather(frame[column].to_physical()).alias(column))
+        for frame, start in zip(frames, starts, strict=False)
     ]
 
 
 def _enumerated(text: pl.Series) -> pl.Series:
-    if not text.has_nulls() and (text[1:] > text[:-1]).all():
-        names = pl.Enum(text)
-        code = pl.Series(dtype=names).to_physical().dtype
-        return pl.Series(text.name, np.arange(len(text)), code).cat.to(names)
+    if _ascends(text):
+        return pl.Series(text.name, np.arange(len(text), dtype=np.uint32)).cat.to(pl.Enum(text))
     return text.cast(pl.Enum(text.drop_nulls().unique().sort()))
