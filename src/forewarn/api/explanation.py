@@ -17,6 +17,7 @@ from forewarn.states.tracks import ENTRY
 from forewarn.states.words import signal_words, state_words
 
 _MOMENTS = 240  # in a course
+_AGELESS = {"age": None, "ago": None}
 
 
 class Subject(NamedTuple):
@@ -51,10 +52,10 @@ def course_of(
 
 def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict[str, Any]:
     now, clock = int(subject.instance.now[0]), file.time
-    witnesses = scorecard.matcher(subject.records).witnesses(subject.instance)
+    finder = EvidenceFinder(subject.records, subject.instance)
+    witnesses = scorecard.matcher(subject.records).witnesses(subject.instance, finder.seen)
     holds = np.zeros((len(file.patterns), 1), bool)
     holds[list(witnesses)] = True
-    finder = EvidenceFinder(subject.records, subject.instance, scorecard.lookback)
     behind = {
         place: [
             finder.find(*own)
@@ -67,7 +68,7 @@ def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict
         - {-FOREVER}
     )
     when = dict(zip(ticks, subject.events.restore(pl.Series(ticks)).to_list(), strict=True)).get
-    ages = {t: (in_units(now - t), clock.words(now - t)) for t in ticks}
+    ages = {t: {"age": in_units(now - t), "ago": clock.words(now - t)} for t in ticks}
 
     def readings(evidence: Evidence, state: str) -> list[dict[str, Any]]:
         signal = evidence.state.track.signal
@@ -83,7 +84,7 @@ def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict
                 "variable": variable,
                 "value": value,
                 "time": when(t),
-                **dict(zip(("age", "ago"), ages.get(t, (None, None)), strict=True)),
+                **ages.get(t, _AGELESS),
             }
             for variable, t, value in rows
         ]

@@ -68,8 +68,10 @@ class Events:
         ticks = ticks.cast(pl.Int64)
         if self.clock.kind == "timestamp":
             return ticks.cast(pl.Datetime("us", self.clock.timezone))
-        if self._has_whole_times and (ticks % TICKS == 0).all():
-            return ticks // TICKS
+        if self._has_whole_times and _are_whole(ticks):
+            if ticks.has_nulls():
+                return ticks // TICKS
+            return pl.Series(ticks.name, ticks.to_numpy() // TICKS)
         # Polars divides by multiplying with the inverse, which would turn 0.3 into 0.29999….
         numbers = pl.Series(ticks.name, ticks.fill_null(0).to_numpy() / TICKS)
         return numbers.set(ticks.is_null(), None)
@@ -97,4 +99,10 @@ class Events:
 
     @cached_property
     def _has_whole_times(self) -> bool:
-        return (self.rows["time"] % TICKS == 0).all()
+        return _are_whole(self.rows["time"])
+
+
+def _are_whole(ticks: pl.Series) -> bool:
+    """In NumPy, since each call to Polars would cost the monitor a tenth of a millisecond."""
+    known = (ticks.drop_nulls() if ticks.has_nulls() else ticks).to_numpy()
+    return bool((known // TICKS * TICKS == known).all())

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from forewarn.base.clock import Clock, in_ticks
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.series import Series, series_of
+from forewarn.states.series import Series
 from forewarn.states.summaries import summaries_now
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, State
 from forewarn.states.words import number
@@ -29,19 +29,15 @@ class Evidence(NamedTuple):
 
 
 class EvidenceFinder:
-    """For one instance."""
+    """For one instance, once matching has filled `seen`."""
 
-    def __init__(self, records: Records, instance: Instances, lookback: int | None) -> None:
-        self._records, self._instance, self._lookback = records, instance, lookback
-        self._series: dict[Channel, Series] = {}
+    def __init__(self, records: Records, instance: Instances) -> None:
+        self._records, self._instance = records, instance
+        self.seen: dict[Channel, Series] = {}
 
     def find(self, state: State, run: tuple[int, int]) -> Evidence:
         signal, channel, (start, end) = state.track.signal, state.track.signal.channel, run
-        if channel not in self._series:
-            self._series[channel] = series_of(
-                self._records, channel, self._instance, self._lookback
-            )
-        series, summary = self._series[channel], None
+        series, summary = self.seen[channel], None
         if signal.summarises and signal.transform != "latest" and not channel.fixed:
             summary = float(summaries_now(series, [signal], self._instance)[0, 0])
         if signal.transform in ("latest", "elapsed"):
@@ -55,9 +51,9 @@ class EvidenceFinder:
             elif signal.transform == "trend":
                 chosen[max(int(chosen.argmax()) - 1, 0)] = True  # a slope needs the reading before
         rows = chosen.nonzero()[0].tolist()
-        last_end = min(int(series.end[rows].max()), end)
+        last_end = min(max(series.end[chosen].tolist()), end)
         if len(rows) > _LATEST:
-            own = series.value[rows]
+            own = series.value[chosen]
             rows = sorted({rows[own.argmin()], rows[own.argmax()], *rows[-_LATEST:]})
         rows = [] if channel == ENTRY else rows
         values = series.value[rows].tolist()

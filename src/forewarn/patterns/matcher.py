@@ -13,6 +13,7 @@ from forewarn.patterns.pattern import Pattern, PatternTable, overlap_count
 from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
 from forewarn.states.records import Records
+from forewarn.states.series import Series
 from forewarn.states.timeline import (
     StateTable,
     Timeline,
@@ -20,7 +21,7 @@ from forewarn.states.timeline import (
     recent_since,
     run_ending,
 )
-from forewarn.states.tracks import State
+from forewarn.states.tracks import Channel, State
 
 _MANY = 1_000  # patterns, from which they may be matched in bulk
 
@@ -67,9 +68,11 @@ class Matcher:
         holds = self._bulk.holds(timeline) if self._bulk else None
         return self._run(timeline)[0] if holds is None else holds
 
-    def witnesses(self, instance: Instances) -> dict[int, list[tuple[int, int]]]:
+    def witnesses(
+        self, instance: Instances, seen: dict[Channel, Series]
+    ) -> dict[int, list[tuple[int, int]]]:
         """For each pattern that holds in one instance, the start and end of each state's run."""
-        holds, match = self._run(self.plan.timeline(self.records, instance))
+        holds, match = self._run(self.plan.timeline(self.records, instance, seen))
         runs, offsets = (
             list(zip(match.start.tolist(), match.end.tolist(), strict=True)),
             self.table.offsets,

@@ -69,11 +69,16 @@ class Plan:
         number = words.setdefault(state.name, len(words))
         return number - 0.5, number + 0.5
 
-    def timeline(self, records: Records, instances: Instances) -> Timeline:
+    def timeline(
+        self, records: Records, instances: Instances, seen: dict[Channel, Series] | None = None
+    ) -> Timeline:
+        """`seen` is given the rows of each channel that the instances see."""
         summaries, done = np.full((self._summaries, len(instances.now)), np.nan), 0
         readings: list[tuple[Signal, Series]] = []
         for channel, wanted in self.channels.items():
             series = series_of(records, channel, instances, self.lookback)
+            if seen is not None:
+                seen[channel] = series
             if wanted.words:
                 series = series._replace(value=_renumbered(series.value, records, wanted.words))
             for sweep in wanted.sweeps:

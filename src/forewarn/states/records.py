@@ -91,10 +91,10 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     """
     variables = events.variables.to_list()
     if wanted is None:
-        with_ends = _variables_with_ends(events)
+        with_ends = set(_variables_with_ends(events))
     else:
-        with_ends = [channel.variable for channel in wanted if channel.kind == "interval"]
-    forms, table, words = _columns(events, with_ends)
+        with_ends = {channel.variable for channel in wanted if channel.kind == "interval"}
+    forms, table, words = _columns(events, np.array([own in with_ends for own in variables], bool))
 
     def channel_of(form: int) -> Channel:
         return Channel(variables[form // _FORMS], _KINDS[form % _FORMS // 2], bool(form % 2))
@@ -113,7 +113,8 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     ]
     tasks = min(len(groups), 1 + len(grouped.time) // _TASK_ROWS)
     channels: dict[Channel, Rows] = {}
-    gather = partial(_gather, grouped, words, wanted is None)
+    mixed = bool((table.entity[1:] < table.entity[:-1]).any())
+    gather = partial(_gather, grouped, words, mixed, wanted is None)
     for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
         channels.update(found)
     ordered = sorted(
@@ -135,16 +136,18 @@ def _variables_with_ends(events: Events) -> list[str]:
     return events.variables.gather(np.flatnonzero(np.bincount(codes.to_numpy()))).to_list()
 
 
-def _columns(events: Events, with_ends: list[str]) -> tuple[np.ndarray, Rows, list[str]]:
-    """Each row's form (variable, kind and fixedness as one number), the rows, and their words."""
+def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[str]]:
+    """Each row's form (variable, kind and fixedness as one number), the rows, and their words.
+
+    `ended` says which variables have ends.
+    """
     frame, time = events.rows, events.rows["time"]
     variable, entity = (frame[name].to_physical().to_numpy() for name in ("variable", "entity"))
-    forms, timeless = variable.astype(np.int32) * _FORMS, time.is_null().to_numpy()
+    start = known = end = (time.fill_null(-FOREVER) if time.has_nulls() else time).to_numpy()
+    forms, timeless = variable.astype(np.int32) * _FORMS, start == -FOREVER
     forms += timeless
-    start = known = end = time.fill_null(-FOREVER).to_numpy()
     if "available" in frame.columns:
         known = np.maximum(start, frame["available"].fill_null(-FOREVER).to_numpy())
-    ended = events.variables.is_in(pl.Series(with_ends, dtype=pl.String).implode()).to_numpy()
     words: list[str] = []
     if ended.any() or frame["value"].has_nulls():
         kind, value, words = _states(frame, ended.take(variable) & ~timeless)
@@ -197,15 +200,19 @@ def _grouped(table: Rows, forms: np.ndarray, starts: np.ndarray, size: int) -> R
 
 
 def _gather(
-    table: Rows, words: list[str], split_overlaps: bool, groups: list[tuple[Channel, slice]]
+    table: Rows,
+    words: list[str],
+    mixed: bool,
+    split_overlaps: bool,
+    groups: list[tuple[Channel, slice]],
 ) -> dict[Channel, Rows]:
     channels: dict[Channel, Rows] = {}
     for channel, own in groups:
         rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(own)
         order = np.arange(len(rows.time), dtype=np.int32)
-        if mixed := (rows.entity[1:] < rows.entity[:-1]).any():
+        if moved := mixed and (rows.entity[1:] < rows.entity[:-1]).any():
             order = _by_entity(rows.entity, order)
-        if _sort_each_entity(rows, order, np.empty_like(order)) or mixed:
+        if _sort_each_entity(rows, order, np.empty_like(order)) or moved:
             # In place, or the table would stay in memory beside its sorted copy.
             for column, ordered in zip(rows, rows.take(order), strict=True):
                 column[:] = ordered

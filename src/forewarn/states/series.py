@@ -40,15 +40,16 @@ def series_of(
     rows, size = records.rows(channel), len(instances.now)
     spans = np.empty((4, size), np.int64)
     plain = rows.known is rows.time, rows.end is rows.time
-    count = _editions(
+    count, room = _editions(
         rows, instances, memory_of(channel, lookback), plain, np.zeros(size, bool), spans
     )
-    low, high, first, stop = spans[:, :count]
-    room = int((high - low).sum())
+    low, high, first, stop = (spans[line, :count] for line in range(4))
     offsets, times = np.zeros(count + 1, np.int64), np.empty((3, room), np.int64)
     series = Series(offsets, first, stop, times[0], times[1], times[2], np.empty(room))
     _copy_visible(rows, low, high, instances.now, channel.kind == "number", series)
-    return Series(*series[:3], *(column[: offsets[-1]] for column in series[3:]))
+    if (size := int(offsets[-1])) == room:
+        return series
+    return Series(*series[:3], *(column[:size] for column in series[3:]))
 
 
 @lean
@@ -76,13 +77,13 @@ def _editions(
     plain: tuple[bool, bool],
     anew: np.ndarray,
     spans: np.ndarray,
-) -> int:
-    """Write each edition's span of rows and of instances, and return how many there are.
+) -> tuple[int, int]:
+    """Write each edition's span of rows and of instances. Returns how many, and their rows.
 
     `plain` says whether all rows are known at their time, and whether all end at it. Then a few
     instances of a long history need not read it all.
     """
-    (prompt, brief), now, count, stop, high = plain, instances.now, 0, 0, 0
+    (prompt, brief), now, count, room, stop, high = plain, instances.now, 0, 0, 0, 0
     while stop < len(now):
         first, entity = stop, wide(instances.entity[stop])
         while stop < len(now) and instances.entity[stop] == entity:
@@ -113,9 +114,9 @@ def _editions(
                 if rows.time[high - 1] > now[last]:
                     spans[1, count] = _first_ahead(rows.time, spans[0, count], high, now[last] + 1)
                 spans[2, count], spans[3, count] = first, last + 1
-                count += 1
+                count, room = count + 1, room + spans[1, count] - spans[0, count]
                 first = last + 1
-    return count
+    return count, room
 
 
 @lean_kernel
