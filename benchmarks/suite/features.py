@@ -50,7 +50,7 @@ FEATURES = {
         "mine {events} --labels {labels} -o {out}.json",
     ),
     "fit": Feature(lambda f: forewarn.fit(f.events, f.labels), _FIT),
-    "fit --outcomes": Feature(
+    "fit, by a rule": Feature(
         lambda f: forewarn.fit(f.events, outcomes=_RULE, horizon="6h", every="2h"),
         f"fit {{events}} --outcomes '{_RULE}' --horizon 6h --every 2h -o {{out}}.json",
     ),

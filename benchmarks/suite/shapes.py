@@ -44,7 +44,7 @@ SHAPES = {
     "ward": Shape(
         "Stays of 48 hours", "ward", _sizes(1000, 200),
         [
-            "convert CSV", *_RISK, "fit --outcomes", "predict --every 1h", "evaluate --report",
+            "convert CSV", *_RISK, "fit, by a rule", "predict --every 1h", "evaluate --report",
             "changes --model",
         ],
         _BOTH,
