@@ -47,13 +47,13 @@ def measure(case: Case, places: Places) -> dict[str, Cost]:
         return {name: Cost(wall, cpu, server.cost.peak) for name, (wall, cpu) in times.items()}
     if case.door == PYTHON:
         (wall, cpu), whole = in_worker("call", places, case.shape, case.feature, case.size)
-        return {f"`{case.feature}`": Cost(wall, cpu, whole.peak)}
+        return {case.feature: Cost(wall, cpu, whole.peak)}
     feature = FEATURES[case.feature]
     command = FOREWARN + feature.arguments(files)
     if not feature.compiling:
-        return {f"`{case.feature}`": run_warm(command)}
+        return {case.feature: run_warm(command)}
     with tempfile.TemporaryDirectory() as empty:
-        return {f"`{case.feature}`": run(command, NUMBA_CACHE_DIR=empty)[0]}
+        return {case.feature: run(command, NUMBA_CACHE_DIR=empty)[0]}
 
 
 def run_shape(name: str, cases: list[Case], places: Places, clock: str) -> bool:
@@ -74,7 +74,7 @@ def run_shape(name: str, cases: list[Case], places: Places, clock: str) -> bool:
                 costs.setdefault((row, case.door), {})[case.size] = cost
         except Failed as error:
             print(error, file=sys.stderr)
-            costs.setdefault((f"`{case.feature}`", case.door), {})[case.size] = None
+            costs.setdefault((case.feature, case.door), {})[case.size] = None
     print(table(SHAPES[name].title, about, costs, clock), flush=True)
     return all(all(own.values()) for own in costs.values())
 
