@@ -13,6 +13,7 @@ from scipy import stats
 
 from forewarn.changes import daytests, evidence, facets, lens, novelty, shard
 from forewarn.changes import weeks as weeks_module
+from forewarn.changes.branches import by_code
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.daytests import INTERACTION, SHIFT
 from forewarn.changes.fisher import f_tail
@@ -220,7 +221,7 @@ def test_a_branch_is_measured_on_its_own_events(history, before, path):
 @given(st.lists(st.tuples(st.integers(0, 4), st.integers(0, 6)), min_size=1))
 def test_grouping_and_counting(rows):
     entity, day = map(np.array, zip(*rows, strict=True))
-    order, offsets = lens._grouped(entity.astype(np.uint32), 5)
+    order, offsets = by_code(np.arange(len(entity), dtype=np.uint32), entity.astype(np.uint32), 5)
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
     kind = np.zeros(len(rows), np.int32)

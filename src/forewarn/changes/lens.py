@@ -9,6 +9,7 @@ import polars as pl
 
 from forewarn.base.kernel import kernel
 from forewarn.changes.attributes import Attribute, Glimpse, glimpse
+from forewarn.changes.branches import by_code
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.history import DAY
 from forewarn.changes.shard import Shard
@@ -82,7 +83,8 @@ class Lens:
             timed = timed.filter(pl.col("time") < beyond)
         wall = timed.select(calendar.wall(events)).to_series().to_numpy()
         entity = timed["entity"].to_physical().to_numpy().astype(np.uint32)
-        order, offsets = _grouped(entity, len(events.entities))
+        rows = np.arange(len(entity), dtype=np.uint32)
+        order, offsets = by_code(rows, entity, len(events.entities))
         return timed, order, offsets, wall[order]
 
 
@@ -106,21 +108,6 @@ def leads(events: Events, entities: pl.Series, days: pl.Series) -> pl.Series:
     first = known.group_by("entity").agg(first=pl.first("offset"))
     offsets = latest.join(first, on="entity", how="left").sort("index")
     return offsets["offset"].fill_null(offsets["first"]).fill_null(0)
-
-
-@kernel
-def _grouped(entity: np.ndarray, entities: int) -> tuple[np.ndarray, np.ndarray]:
-    """A stable order of the rows by entity, and where each entity begins in it."""
-    offsets = np.zeros(entities + 2, np.int64)
-    for code in entity:
-        offsets[code + 2] += 1
-    for code in range(entities):
-        offsets[code + 2] += offsets[code + 1]
-    order = np.empty(len(entity), np.uint32)
-    for row in range(len(entity)):
-        order[offsets[entity[row] + 1]] = row
-        offsets[entity[row] + 1] += 1
-    return order, offsets[:-1]
 
 
 @kernel

@@ -3,17 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+from forewarn.base.parallel import Result
 from forewarn.base.workers import Workers
 from forewarn.events.read import stacked
 from forewarn.events.shards.shard import Held, Shard
 from forewarn.events.table import Events
-
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class Sharded:
         return replace(self, shards=shards or [_Some(self.shards[0], names)])
 
     def load(self) -> Events:
-        return together(list(self.workers.map(_load, self.shards, "Reading")))
+        return _together(list(self.workers.map(_load, self.shards, "Reading")))
 
     def _split(self, table: pl.DataFrame | None) -> list[pl.DataFrame | None]:
         if table is None or len(self.shards) == 1:
@@ -80,7 +78,7 @@ class _Some:
         return self.shard.load().of(self.entities)
 
 
-def together(parts: list[Events]) -> Events:
+def _together(parts: list[Events]) -> Events:
     return replace(parts[0], rows=stacked([part.rows for part in parts]))
 
 
@@ -94,6 +92,6 @@ def _on_shard(work: Callable[..., Result], task: tuple) -> Result:
 
 
 def _on_all(finish: Callable[[Events], Result], parts: list[Events]) -> Result:
-    events = together(parts)
+    events = _together(parts)
     parts.clear()
     return finish(events)
