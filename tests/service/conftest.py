@@ -7,9 +7,9 @@ import pytest
 from service.launching import launch
 
 import forewarn
-from forewarn.service import inbox
-from forewarn.service.feed import as_json
-from forewarn.service.monitor import Monitor, Options
+from forewarn.service.engine import inbox
+from forewarn.service.engine.clock import as_json
+from forewarn.service.engine.monitor import Monitor, Options
 from forewarn.simulate import simulate_ward
 
 TOKEN = "a-token-for-the-tests"

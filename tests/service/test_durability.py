@@ -12,9 +12,9 @@ import httpx
 import pytest
 
 from forewarn import ForewarnError
-from forewarn.service import database
-from forewarn.service.access import Gate
-from forewarn.service.app import create_app
+from forewarn.service.store import database
+from forewarn.service.web.access import Gate
+from forewarn.service.web.app import create_app
 
 
 def query(path, statement):

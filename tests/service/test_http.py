@@ -7,8 +7,8 @@ import sys
 import polars as pl
 import pytest
 
-from forewarn.service import access
-from forewarn.service.app import LARGEST_BODY
+from forewarn.service.web import access
+from forewarn.service.web.app import LARGEST_BODY
 
 
 def csrf_of(page):

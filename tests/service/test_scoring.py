@@ -8,8 +8,8 @@ import pytest
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.service import inbox, windows
-from forewarn.service.feed import as_json
+from forewarn.service.engine import inbox, windows
+from forewarn.service.engine.clock import as_json
 
 KNOWN = pl.max_horizontal("time", "available")
 

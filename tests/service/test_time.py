@@ -8,8 +8,8 @@ import pytest
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.service import behaviour, feed
-from forewarn.service import monitor as monitoring
+from forewarn.service.engine import behaviour, clock
+from forewarn.service.engine import monitor as monitoring
 from forewarn.simulate import simulate_people
 
 
@@ -23,7 +23,7 @@ def wall(monkeypatch):
 
     def set_to(*moment):
         ticks = round(datetime(*moment, tzinfo=UTC).timestamp()) * 10**6
-        monkeypatch.setattr(feed.Feed, "wall_now", lambda _: ticks)
+        monkeypatch.setattr(clock.Feed, "wall_now", lambda _: ticks)
 
     return set_to
 

@@ -78,7 +78,7 @@ def serve(
 ) -> None:
     """Run the live monitor: events stream in, and people review what needs attention."""
     with server_extra():
-        from forewarn.service.monitor import Monitor, Options
+        from forewarn.service.engine.monitor import Monitor, Options
         from forewarn.service.server import Address, run
 
     address = Address(host, port, tuple(allow_host or ()), certificate, key, behind_proxy)
@@ -124,7 +124,7 @@ def backup(
     copy: Annotated[Path, typer.Argument(metavar="COPY", help="A new file.")],
 ) -> None:
     """Copy a monitor's database, whether or not the monitor is running."""
-    from forewarn.service.database import back_up
+    from forewarn.service.store.database import back_up
 
     back_up(db, copy)
 
@@ -133,7 +133,7 @@ def serve_demo(folder: Path, port: int) -> None:
     from threading import Thread
 
     from forewarn.service import demo
-    from forewarn.service.monitor import Monitor, Options
+    from forewarn.service.engine.monitor import Monitor, Options
     from forewarn.service.server import Address, run
 
     def feed(url: str, token: str) -> None:

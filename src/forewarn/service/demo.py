@@ -7,8 +7,8 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events, read_times
-from forewarn.service.database import Database
 from forewarn.service.replay import Sender, replay
+from forewarn.service.store.database import Database
 from forewarn.simulate import simulate_people, simulate_ward
 
 SPEED = 3600  # an hour in each second

@@ -16,7 +16,7 @@ from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import advance, log
 from forewarn.events import Events
-from forewarn.service.feed import as_json
+from forewarn.service.engine.clock import as_json
 
 _BATCH = 2000  # rows at most
 _BEAT = 0.25  # seconds between batches, while there are rows to send

@@ -12,9 +12,9 @@ from pathlib import Path
 import uvicorn
 
 from forewarn.base.errors import ForewarnError
-from forewarn.service.access import Gate
-from forewarn.service.app import create_app
-from forewarn.service.monitor import Monitor
+from forewarn.service.engine.monitor import Monitor
+from forewarn.service.web.access import Gate
+from forewarn.service.web.app import create_app
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import replacing
-from forewarn.service.schema import APPLICATION_ID, STEPS
+from forewarn.service.store.schema import APPLICATION_ID, STEPS
 
 _OWNER_ONLY = 0o600  # SQLite gives its -wal and -shm files the database's own mode
 _CHECKPOINT_PAGES = 16_000

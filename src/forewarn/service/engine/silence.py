@@ -5,9 +5,9 @@ from sqlite3 import Connection, Row
 
 import polars as pl
 
-from forewarn.service import inbox
-from forewarn.service.feed import Feed
-from forewarn.service.ledger import discharged
+from forewarn.service.engine import inbox
+from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.ledger import discharged
 
 _AT_ONCE = 500  # so that a feed which stops does not hold up the writer
 

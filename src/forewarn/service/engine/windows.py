@@ -12,8 +12,8 @@ import polars as pl
 from forewarn.base.clock import FOREVER, Clock
 from forewarn.events import Events
 from forewarn.risk.scorecard import Scorecard
-from forewarn.service.database import tuples
-from forewarn.service.ledger import ids_of
+from forewarn.service.engine.ledger import ids_of
+from forewarn.service.store.database import tuples
 
 # A window is one array of integers with a line for each of these, so that joining two is one call.
 TIME, AVAILABLE, END, VALUE, VARIABLE, WORD = range(6)

@@ -20,11 +20,11 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 
 from forewarn.base.errors import ForewarnError
-from forewarn.service import api, pages
-from forewarn.service.access import Gate, LoginNeeded, needs_token
-from forewarn.service.database import Conflict, NotFound, set_setting, setting
-from forewarn.service.monitor import Monitor
-from forewarn.service.observing import Metrics, Observed, log_failure
+from forewarn.service.engine.monitor import Monitor
+from forewarn.service.store.database import Conflict, NotFound, set_setting, setting
+from forewarn.service.web import api, pages
+from forewarn.service.web.access import Gate, LoginNeeded, needs_token
+from forewarn.service.web.telemetry import Metrics, Observed, log_failure
 
 LARGEST_BODY = 16 * 2**20  # bytes
 _LOGIN_LASTS = 12 * 3600  # seconds: a shift

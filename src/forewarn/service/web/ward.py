@@ -5,10 +5,10 @@ from typing import Any
 
 from forewarn.base.clock import FOREVER
 from forewarn.changes.steps import LEAST_ACTIVE_DAYS
-from forewarn.service import behaviour, inbox, ledger
-from forewarn.service.ledger import discharged
-from forewarn.service.monitor import Monitor
-from forewarn.service.scoring import drawing_of
+from forewarn.service.engine import behaviour, inbox, ledger
+from forewarn.service.engine.ledger import discharged
+from forewarn.service.engine.monitor import Monitor
+from forewarn.service.engine.scoring import drawing_of
 
 _MOST_ITEMS = 100
 

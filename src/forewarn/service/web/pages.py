@@ -8,9 +8,10 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 
-from forewarn.service import api, inbox, ward
-from forewarn.service.access import LoginNeeded, OwnForm, TheMonitor, csrf_secret, needs_login
-from forewarn.service.rendering import render
+from forewarn.service.engine import inbox
+from forewarn.service.engine.rendering import render
+from forewarn.service.web import api, ward
+from forewarn.service.web.access import LoginNeeded, OwnForm, TheMonitor, csrf_secret, needs_login
 
 entrance = APIRouter(include_in_schema=False)
 router = APIRouter(include_in_schema=False, dependencies=[Depends(needs_login)])

@@ -14,9 +14,9 @@ from forewarn.events import Events, ReadOptions
 from forewarn.events.batch import Format, batch_table, read_batch
 from forewarn.events.raw import RawTable
 from forewarn.risk.fitness import check_clock, twins_of
-from forewarn.service.database import tuples
-from forewarn.service.feed import AHEAD, Feed
-from forewarn.service.scoring import Scorer
+from forewarn.service.engine.clock import AHEAD, Feed
+from forewarn.service.engine.scoring import Scorer
+from forewarn.service.store.database import tuples
 
 MOST_ROWS = 200_000
 LONGEST_NAME, LONGEST_TEXT = 500, 10_000  # characters

@@ -7,7 +7,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from forewarn.report.page import environment
 from forewarn.risk.summary import share
-from forewarn.service.feed import time_words
+from forewarn.service.engine.clock import time_words
 
 
 def _local(moment: datetime) -> str:

@@ -18,11 +18,11 @@ from forewarn.changes.shard import Shard
 from forewarn.changes.steps import BASELINE, LASTING, LEAST_ACTIVE_DAYS
 from forewarn.report.diff import WORDS, DiffView, legend
 from forewarn.report.drawings import Timeline, colours_for
-from forewarn.service import inbox, silence
-from forewarn.service.database import Database, tuples
-from forewarn.service.feed import Feed
-from forewarn.service.ledger import discharged
-from forewarn.service.rendering import render
+from forewarn.service.engine import inbox, silence
+from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.ledger import discharged
+from forewarn.service.engine.rendering import render
+from forewarn.service.store.database import Database, tuples
 
 SETTLING = 5  # seconds without rows for past days, before a history counts as loaded
 _SLOW = 0.2  # seconds to count the days

@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from forewarn.events import write_table
 from forewarn.events.batch import Format
-from forewarn.service import inbox
-from forewarn.service.access import TheMonitor, needs_token
-from forewarn.service.feed import as_json
+from forewarn.service.engine import inbox
+from forewarn.service.engine.clock import as_json
+from forewarn.service.web.access import TheMonitor, needs_token
 
 router = APIRouter(prefix="/api", dependencies=[Depends(needs_token)])
 

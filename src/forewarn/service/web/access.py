@@ -11,7 +11,7 @@ from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
 from forewarn.base.errors import ForewarnError
-from forewarn.service.monitor import Monitor
+from forewarn.service.engine.monitor import Monitor
 
 SHORTEST_TOKEN = 16
 REQUESTS, REFUSALS = parse("1000/second"), parse("60/minute")  # from one address

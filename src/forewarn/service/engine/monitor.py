@@ -20,11 +20,11 @@ from forewarn.events import Events, ReadOptions, parse_time, read_times
 from forewarn.events.batch import Format
 from forewarn.events.options import checked
 from forewarn.risk.fitness import check_clock
-from forewarn.service import admission, behaviour, inbox, ledger, silence
-from forewarn.service.database import Conflict, Database, set_setting, setting, tuples
-from forewarn.service.feed import AHEAD, Feed
-from forewarn.service.ledger import Delivery, discharged
-from forewarn.service.scoring import Scorer
+from forewarn.service.engine import behaviour, inbox, intake, ledger, silence
+from forewarn.service.engine.clock import AHEAD, Feed
+from forewarn.service.engine.ledger import Delivery, discharged
+from forewarn.service.engine.scoring import Scorer
+from forewarn.service.store.database import Conflict, Database, set_setting, setting, tuples
 
 NEVER = "never"  # as --silent-after
 _RESCORE_AFTER = 60 * TICKS  # by the wall clock, risks move even while no row arrives
@@ -141,7 +141,7 @@ class Monitor:
             with self.database.reading() as db:
                 if (stored := delivery.stored_before(db)) is not None:
                     return {"stored": stored, "repeated": True, "warnings": []}
-                events = admission.admitted(db, content, form, self.feed, self.scorer)
+                events = intake.admitted(db, content, form, self.feed, self.scorer)
             if events is not None:
                 with self._writing() as db:
                     self._store(db, events, delivery)
@@ -171,7 +171,7 @@ class Monitor:
             found = rows.group_by("entity").agg(moment.drop_nulls().unique().sort())
             self.scorer.score(db, dict(found.iter_rows()), self.feed.clock, rows)
             if self.scorer.needs_stays:
-                admission.warn_of_lacking_stays(db, found["entity"].to_list())
+                intake.warn_of_lacking_stays(db, found["entity"].to_list())
 
     def _settle_clock(self, db: Connection, clock: Clock) -> None:
         self.feed = replace(self.feed, clock=clock)
@@ -180,7 +180,7 @@ class Monitor:
 
     def put_stays(self, content: bytes, form: Format) -> dict[str, Any]:
         with self.database.lock, holding_notes():
-            table = admission.table_of(content, form, self.feed)
+            table = intake.table_of(content, form, self.feed)
             clock = self.feed.clock or (self.scorer and self.scorer.file.time)
             if not clock:
                 raise Conflict("The monitor cannot read times yet. Send an event first.")

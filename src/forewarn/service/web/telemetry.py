@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from forewarn.service.monitor import Monitor
+from forewarn.service.engine.monitor import Monitor
 
 log = logging.getLogger("forewarn.service")
 

@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from forewarn.service.database import NotFound, tuples
-from forewarn.service.feed import Feed, as_json
+from forewarn.service.engine.clock import Feed, as_json
+from forewarn.service.store.database import NotFound, tuples
 
 Kind = Literal["alarm", "transition", "silence"]
 Status = Literal["open", "snoozed", "confirmed", "dismissed", "ended"]

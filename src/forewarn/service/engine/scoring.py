@@ -16,9 +16,9 @@ from forewarn.report.course import Course
 from forewarn.report.page import render
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.summary import share
-from forewarn.service import inbox
-from forewarn.service.database import tuples
-from forewarn.service.windows import Packing, WindowCache
+from forewarn.service.engine import inbox
+from forewarn.service.engine.windows import Packing, WindowCache
+from forewarn.service.store.database import tuples
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, read_records
 from forewarn.states.tracks import ENTRY

@@ -14,8 +14,8 @@ from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.changes.history import DAY
 from forewarn.events import Events
-from forewarn.service.database import Conflict, NotFound, tuples
-from forewarn.service.feed import Feed
+from forewarn.service.engine.clock import Feed
+from forewarn.service.store.database import Conflict, NotFound, tuples
 
 _OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
 
