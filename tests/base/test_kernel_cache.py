@@ -2,6 +2,13 @@
 
 import subprocess
 import sys
+from pathlib import Path
+
+import numba
+import pytest
+from numba.core import caching
+
+from forewarn.base.kernel import kernel
 
 CALLER = """
 import sys
@@ -35,3 +42,31 @@ def test_a_kernel_loads_without_the_compiler_until_a_callee_changes(tmp_path):
     assert run(3) == ["6", "0", "True"]
     assert run(3) == ["6", "1", "False"]
     assert run(5) == ["10", "0", "True"]
+
+
+def doubled(number):
+    return 2 * number
+
+
+@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
+@pytest.mark.parametrize("kept", [0, 40])
+def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch, suffix, kept):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(doubled)(1)
+    [path] = tmp_path.rglob(f"*.{suffix}")
+    path.write_bytes(path.read_bytes()[:kept])
+    assert kernel(doubled)(2) == 4
+    again = kernel(doubled)
+    assert again(3) == 6 and again.stats.cache_hits
+
+
+def test_a_kernel_runs_where_nothing_can_be_written(tmp_path, monkeypatch):
+    def refuse(*arguments, **keywords):
+        raise PermissionError
+
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    before = kernel(doubled)
+    monkeypatch.setattr(caching.tempfile, "TemporaryFile", refuse)
+    assert before(1) == 2 and not list(Path(before.stats.cache_path).iterdir())
+    after = kernel(doubled)
+    assert after(2) == 4 and after.stats.cache_path is None

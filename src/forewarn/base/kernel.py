@@ -1,6 +1,7 @@
 """The decorators for compiled code: serial, free of the GIL, and cached on disk."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -18,19 +19,26 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Widens an index in a kernel, where a second integer type would compile its callees again.
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
-_KERNEL = {"error_model": "numpy", "cache": True, "nogil": True, "no_cfunc_wrapper": True}
+_KERNEL = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_CACHE_HOOKS = {"_load_overload", "_guard_against_spurious_io_errors", "_index_key"}
 
 
 class _Cache(FunctionCache):
-    """Numba's disk cache, with two things for which it has no option."""
+    """Numba's disk cache, with things for which it has no option. No fault in it stops the work."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Skip importing all that the compiler knows, which takes 0.4 s. A miss still does."""
         rtsys.initialize(context)
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise any error
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):  # a full disk, or a damaged index that cannot be replaced
+            super().save_overload(signature, compiled)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         """Numba watches only a kernel's own file, so an upgrade could leave stale callees in it."""
@@ -51,7 +59,7 @@ def _ingredients(function: Any) -> int:
 
 def _cached(function: Function, **options: bool) -> Function:
     compiled = numba.njit(**_KERNEL, **options)(function)
-    if _CACHE_HOOKS.issubset(dir(FunctionCache)):  # they are private, and a later Numba may differ
+    with suppress(RuntimeError):  # Numba found no folder that it may write in
         compiled._cache = _Cache(function)
     return compiled
 
@@ -85,9 +93,15 @@ class _FirstRunNotice(event.Listener):
     told = False
 
     def on_start(self, compiling: event.Event) -> None:
-        if not self.told and compiling.data["dispatcher"].__module__.startswith("forewarn."):
+        compiled = compiling.data["dispatcher"]
+        if not self.told and compiled.__module__.startswith("forewarn."):
             self.told = True
-            log.warning("Compiling for this machine: up to about 20 s, and only this once.")
+            how_often = (
+                "and only this once"
+                if compiled.stats.cache_path
+                else "on every run until NUMBA_CACHE_DIR names a folder that may be written in"
+            )
+            log.warning(f"Compiling for this machine: up to about 20 s, {how_often}.")
 
     def on_end(self, compiling: event.Event) -> None:
         pass
