@@ -38,7 +38,7 @@ PAGES = [
 ]
 COMMANDS = typer.main.get_command(commands()).commands
 # Pages that have a test of their own, here or in tests/changes, or that need real data.
-OTHER_FILES = re.compile(r"docs/(reading|risk|monitor|tutorial|benchmarks/|development)")
+OTHER_FILES = re.compile(r"docs/(reading|standards|risk|monitor|tutorial|benchmarks/|development)")
 # An example that needs another machine, or never ends.
 NOT_HERE = re.compile(r"scheduler|Client\(|--host |--serve")
 TYPED = re.compile(r"(forewarn|curl|make|python|export) |[A-Z_]+=")
@@ -300,6 +300,7 @@ def test_reading_data(reader):
             subject, prediction_time="time", boolean_value=pl.col("label") == 1
         ).write_parquet(f"task/{split}/0.parquet", mkdir=True)
     reader.follow("docs/reading.md")
+    reader.follow("docs/standards.md")
     assert "albumin" in reader.names["converted"].variables["variable"]
     assert pl.read_parquet("predictions.parquet")["predicted_boolean_probability"].count() == 40
 
