@@ -3,29 +3,22 @@
 from itertools import combinations
 
 import numpy as np
-import polars as pl
 import pytest
-from histories import frame_of, random_labels, random_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from naive import visible
 from numba import njit
 from sklearn.linear_model import LogisticRegression
 
 from forewarn.base.bits import packed
-from forewarn.base.clock import FOREVER, TICKS
-from forewarn.events import read_events, read_times
 from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.selection import pool_of, select
 from forewarn.risk.default.student import Student
 from forewarn.risk.default.table import Condition, Table
 from forewarn.risk.default.tally import Amounts, sparse_of, spreads_of, tally
 from forewarn.risk.default.teacher import DEPTH, Schooling, teach
-from forewarn.risk.familiar import newest_row_ages
 from forewarn.risk.logistic import adjust
 from forewarn.risk.ridge import ridge_path
 from forewarn.states.cuts import cuts_at, valley_cuts
-from forewarn.states.instances import instances_at
 from forewarn.states.vocabulary import LEVELS
 
 seeds = st.integers(0, 10**6)
@@ -137,26 +130,6 @@ def test_a_blend_takes_whole_variables_from_two_like_rows_of_those_allowed():
     assert (levels[0] == levels[1]).all() and levels.max() < 200
     assert {len(set(own)) for own in levels.T} == {1, 2}
     assert np.ptp(levels, axis=0).mean() < 10
-
-
-@settings(max_examples=10)
-@given(seeds)
-def test_the_age_of_the_newest_row(seed):
-    rows, labels = random_rows(seed), random_labels(seed)
-    events = read_events(frame_of(rows))
-    instances, order = instances_at(events, read_times(labels, events, "labels"))
-    expected = [
-        min(
-            (
-                (now - (row.available or row.time)) * TICKS
-                for row in visible(rows, entity, now)
-                if row.time is not None
-            ),
-            default=FOREVER,
-        )
-        for entity, now in labels[order].select(pl.nth(0, 1)).rows()
-    ]
-    assert newest_row_ages(events, instances).tolist() == expected
 
 
 def test_cuts_are_round_split_the_values_and_find_valleys():

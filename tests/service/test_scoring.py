@@ -61,7 +61,7 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     points = events.drop_nulls("time").select("entity", pl.col("time") + timedelta(hours=30))
     batch = model.predict(events, points.sample(25, seed=1), stays=stays)
     assert batch["risk"].n_unique() > 1
-    for entity, time, risk, _, stale in batch.iter_rows():
+    for entity, time, risk, stale in batch.select("entity", "time", "risk", "stale").rows():
         answer = monitor.risk(entity, time.isoformat())
         assert (answer["risk"], answer["stale"]) == (risk, stale)
 

@@ -15,8 +15,8 @@ from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.evaluation import Evaluation, evaluation_of
-from forewarn.risk.familiar import fingerprints, share_trained_on
 from forewarn.risk.metrics import Scored
+from forewarn.risk.overlap import share_trained_on
 from forewarn.states.words import number
 
 _MOST_GROUPS = 20
@@ -57,12 +57,10 @@ def evaluate(
     cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
     risks = model.scorecard.risks(inputs.records, truth.instances)
     scored = Scored(cohort, risks, model.scorer.alarms(table, truth.instances, risks))
-    prints = fingerprints(table, truth.instances.entity[cohort.firsts])
+    trained_on = share_trained_on(file, table, truth.instances.entity[cohort.firsts])
     groups = None if by is None else _groups(truth, by, facts)
     threshold = file.alarm.threshold if file.alarm else None
-    evaluation = evaluation_of(
-        scored, threshold, groups, share_trained_on(file.fingerprints, prints), seed
-    )
+    evaluation = evaluation_of(scored, threshold, groups, trained_on, seed)
     if evaluation.caution:
         log.warning(evaluation.caution)
     if report is not None:

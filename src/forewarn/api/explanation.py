@@ -9,6 +9,7 @@ from forewarn.base.clock import FOREVER, in_units
 from forewarn.events import Events
 from forewarn.patterns.evidence import Evidence, EvidenceFinder, evidence_words
 from forewarn.report.course import Course
+from forewarn.risk.cautions import cautions_at
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances
@@ -105,10 +106,14 @@ def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict
             }
         )
     risk = float(scorecard.risks_given(holds)[0])
+    cautions = cautions_at(
+        file, subject.records, subject.instance, subject.events.variables.to_list()
+    )
     return {
         "entity": subject.name,
         "time": when(now),
         "risk": risk,
+        **cautions._asdict(),
         "intercept": file.intercept,
         "patterns": patterns,
     }

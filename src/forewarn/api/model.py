@@ -19,7 +19,8 @@ from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
 from forewarn.events.shards import Sharded, open_events
 from forewarn.events.standards.meds import meds_predictions
 from forewarn.report.course import Course
-from forewarn.risk.fitness import check_clock, check_forms, check_variables, forms_in
+from forewarn.risk.compatibility import check_clock, check_forms, check_variables, forms_in
+from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
@@ -73,11 +74,12 @@ class Model:
         scheduler: Scheduler = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """`entity, time, risk, alarm, stale` at the points `at`, in their order.
+        """`entity, time, risk, alarm, stale, doubtful` at the points `at`, in their order.
 
         With `every`, at regular steps; with neither, at each entity's last time. `stale` marks a
-        risk that rests on no fresh data. `stays` keep the steps to the time at risk, and a model
-        that uses the time since a stay began needs them.
+        risk that rests on no fresh data, and `doubtful` one that rests on an implausible reading
+        or date; `explain` says why. `stays` keep the steps to the time at risk, and a model that
+        uses the time since a stay began needs them.
         """
         return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
 
@@ -123,7 +125,8 @@ class Model:
 
         The result holds `entity`, `time`, `risk`, `intercept` and the `patterns` that hold, the
         heaviest first. Each has its `text` and `weight`, `because` in words, and the `intervals`
-        and `readings` that matched.
+        and `readings` that matched. `stale` and `doubtful` are as in `predict`, and `warnings`
+        gives the reasons as sentences.
         """
         if report is None:
             return self._explained(self._subject(events, entity, at, stays, reading))
@@ -229,6 +232,7 @@ class Model:
         self._check(table)
         inputs = self.scorer.inputs(table, self.scorer.read_stays(stays, table, reading))
         check_forms(self.file, table, forms_in(self.file, inputs.records))
+        check_not_moved(self.file, table.source, entity_counts(self.file, inputs.records))
         return inputs
 
     def _as_in_training(self, reading: ReadOptions) -> ReadOptions:

@@ -15,8 +15,9 @@ from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import raise_alarms
-from forewarn.risk.familiar import newest_row_ages
-from forewarn.risk.fitness import Forms, check_forms, forms_in
+from forewarn.risk.cautions import flags_at
+from forewarn.risk.compatibility import Forms, check_forms, forms_in
+from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.schedule import Periods, check_not_too_many, grid, periods_of, stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
@@ -48,7 +49,7 @@ class Scorer(NamedTuple):
 
     def inputs(self, events: Events, stays: pl.DataFrame | None) -> Inputs:
         periods = None if stays is None else stays_of(stays, events)
-        records = read_records(events, self.scorecard.channels)
+        records = read_records(events, {*self.scorecard.channels, ENTRY})
         return Inputs(events, with_stays(records, periods if self.file.stays else None), periods)
 
     def alarms(self, events: Events, instances: Instances, risks: np.ndarray) -> np.ndarray:
@@ -59,15 +60,17 @@ class Scorer(NamedTuple):
         return raised & (instances.entity < len(events.entities))
 
     def risks(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:
-        """The points, in their order, with `risk`, `alarm` and `stale`."""
+        """The points, in their order, with `risk`, `alarm`, `stale` and `doubtful`."""
         events = inputs.events
         instances, order = instances_at(events, points)
         risks = self.scorecard.risks(inputs.records, instances)
-        stale = newest_row_ages(events, instances) > in_ticks(self.file.fresh_for)
+        stale, doubtful = flags_at(self.file, inputs.records, instances)
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
         alarms = self.alarms(events, instances, risks)
-        return points.with_columns(risk=risks[back], alarm=alarms[back], stale=stale[back])
+        return points.with_columns(
+            risk=risks[back], alarm=alarms[back], stale=stale[back], doubtful=doubtful[back]
+        )
 
     def matches(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:
         """The points, by entity and time, once for each `pattern` that holds there."""
@@ -96,6 +99,7 @@ class _Answer(NamedTuple):
     table: pl.DataFrame
     points: int
     forms: Forms
+    entity_counts: np.ndarray
     unwatched: int  # entities without a point
 
 
@@ -112,15 +116,17 @@ def at_points(
         raise ForewarnError("Give --at or --every, not both.")
     outline = events.outline
     step = None if every is None else positive_duration(every, outline, "--every")
-    tables, forms, unwatched, made = [], set(), 0, 0
+    tables, counts, forms, unwatched, made = [], [], set(), 0, 0
     for answer in events.map(partial(_answer, job, scorer, step), "Predicting", points, stays):
         tables.append(answer.table)
+        counts.append(answer.entity_counts)
         forms |= answer.forms
         unwatched += answer.unwatched
         made += answer.points
         if step:
             check_not_too_many(made)
     check_forms(scorer.file, outline, forms)
+    check_not_moved(scorer.file, outline.source, np.sum(counts, axis=0))
     if unwatched:
         why = "no timed event" if stays is None else "no stay"
         log.warning(f"No points for {counted(unwatched, 'entity', 'entities')} with {why}.")
@@ -149,4 +155,8 @@ def _answer(
     elif points is None:
         points = last_times(events)
     table = job(scorer, inputs, points)
-    return _Answer(table, points.height, forms_in(scorer.file, inputs.records), unwatched)
+    forms, counts = (
+        forms_in(scorer.file, inputs.records),
+        entity_counts(scorer.file, inputs.records),
+    )
+    return _Answer(table, points.height, forms, counts, unwatched)

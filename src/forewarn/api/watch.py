@@ -17,7 +17,7 @@ from forewarn.changes.lens import Lens
 from forewarn.changes.settings import Settings
 from forewarn.changes.watch import Watch, daily_points
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.fitness import Forms, check_forms, forms_in
+from forewarn.risk.compatibility import Forms, check_forms, forms_in
 
 MOST_WATCHED = 300
 

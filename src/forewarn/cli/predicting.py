@@ -34,10 +34,11 @@ def predict(
     loaded = forewarn.load(model)
     call = loaded.predict_meds if meds else loaded.predict
     risks = call(events, at, every=every, stays=stays, scheduler=scheduler, **reading)
-    if stale := not meds and risks["stale"].sum():
-        log.warning(
-            f"{stale:,} of {len(risks):,} risks rest on no fresh data: see the stale column."
-        )
+    for flag, basis in [("stale", "no fresh data"), ("doubtful", "an implausible reading or date")]:
+        if count := not meds and risks[flag].sum():
+            log.warning(
+                f"{count:,} of {len(risks):,} risks rest on {basis}: see the {flag} column."
+            )
     emit(risks, output)
 
 
@@ -70,6 +71,8 @@ def _print(why: dict[str, Any]) -> None:
     from forewarn.risk.summary import share
 
     print(f"Risk {share(why['risk'])} for {why['entity']} at {why['time']}\n")
+    for warning in why["warnings"]:
+        print(f"{warning}\n")
     rows = [(f"{why['intercept']:+.2f}", "(intercept)", "")]
     rows += [(f"{own['weight']:+.2f}", own["text"], own["because"]) for own in why["patterns"]]
     show(pl.DataFrame(rows, ["weight", "pattern", "readings"], orient="row"))

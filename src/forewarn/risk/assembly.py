@@ -10,12 +10,15 @@ from forewarn.events import Events
 from forewarn.patterns.score import bayesian_score
 from forewarn.patterns.stored import FORMAT, pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
+from forewarn.risk.cautions import gaps_before, reading_ages
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.familiar import fingerprints, newest_row_ages, sample_of
-from forewarn.risk.fitness import twins_of
+from forewarn.risk.compatibility import twins_of
+from forewarn.risk.overlap import stored_fingerprints
+from forewarn.risk.plausibility import usual_ranges
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.scales import rounded, usual_history
+from forewarn.states.tracks import ENTRY
 
 
 def model_file(
@@ -40,9 +43,6 @@ def model_file(
         }
         for number, text in zip(order, texts, strict=True)
     ]
-    ages = newest_row_ages(events, cohort.instances)
-    usual_age = np.quantile(np.append(ages[ages < FOREVER], 0), 0.99)
-    used = {channel.variable for channel in scorecard.channels}
     return ModelFile.model_validate(
         {
             "format": FORMAT,
@@ -53,20 +53,33 @@ def model_file(
             "positive": classes[1],
             "intercept": scorecard.intercept,
             "lookback": None if scorecard.lookback is None else in_units(scorecard.lookback),
-            "fresh_for": in_units(
-                rounded(
-                    max(2 * usual_age, usual_history(cohort.records, cohort.instances) / 8),
-                    cohort.clock,
-                    upward=True,
-                )
-            ),
-            "entities": len(cohort.firsts),
-            "fingerprints": sample_of(fingerprints(events, cohort.instances.entity[cohort.firsts])),
-            "twins": twins_of(used, events.variables),
+            **training_profile(scorecard, cohort, events),
             "reading": events.reading,
             **further,
         }
     )
+
+
+def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> dict[str, Any]:
+    """The fields of a model's file by which new data is compared with the training data."""
+    records, instances, clock = cohort.records, cohort.instances, cohort.clock
+    channels = {channel.whole for channel in scorecard.channels} - {ENTRY}
+    ages = reading_ages(records, channels, instances)
+    usual_age = np.quantile(np.append(ages[ages < FOREVER], 0), 0.99)
+    fresh_for = rounded(
+        max(2 * usual_age, usual_history(records, instances) / 8), clock, upward=True
+    )
+    usual_gap = np.quantile(gaps_before(records, channels, instances, ages, fresh_for), 0.95)
+    entities = instances.entity[cohort.firsts]
+    return {
+        "fresh_for": in_units(fresh_for),
+        "longest_gap": in_units(rounded(2 * max(usual_gap, fresh_for), clock, upward=True)),
+        "usual_ranges": usual_ranges(records, channels, instances),
+        "entities": len(entities),
+        "fingerprints": stored_fingerprints(events, entities, "first"),
+        "last_fingerprints": stored_fingerprints(events, entities, "last"),
+        "twins": twins_of({channel.variable for channel in scorecard.channels}, events.variables),
+    }
 
 
 def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
-from forewarn.risk.fitness import stem
+from forewarn.risk.compatibility import stem
 from forewarn.risk.schedule import Periods, grid
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.instances import Instances

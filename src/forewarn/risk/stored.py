@@ -1,5 +1,6 @@
 """The JSON file of a model: a pattern file with weights, an intercept and an alarm."""
 
+from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -8,8 +9,10 @@ from pydantic import Field, model_validator
 from forewarn.base.clock import in_ticks
 from forewarn.patterns.stored import PatternFile, Span, Stored, StoredPattern
 from forewarn.risk.scorecard import Scorecard
+from forewarn.states.tracks import ENTRY, Channel
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Hashes = Annotated[str, Field(pattern="^([0-9a-f]{10})*$")]
 
 
 class WeightedPattern(StoredPattern):
@@ -43,6 +46,20 @@ class Task(Stored):
     rule: OutcomeRule | None
 
 
+class UsualRange(Stored):
+    """Where a numeric variable lay in training, with a wide margin. Beyond it is implausible."""
+
+    variable: str
+    fixed: bool = False
+    low: float
+    median: float
+    high: float
+
+    @property
+    def channel(self) -> Channel:
+        return Channel(self.variable, "number", self.fixed)
+
+
 class ModelFile(PatternFile):
     NOUN: ClassVar[str] = "model"
 
@@ -51,12 +68,15 @@ class ModelFile(PatternFile):
     positive: str  # the class whose risk the model gives
     intercept: float
     lookback: Span | None
-    fresh_for: Span  # an entity whose newest row is older than this is flagged as stale
+    fresh_for: Span  # a risk whose newest reading is older than this is stale
+    longest_gap: Span | None = None  # one whose fresh readings follow a longer gap is doubtful
+    usual_ranges: list[UsualRange] = []
     alarm: Alarm | None
     task: Task | None
     stays: bool  # whether elapsed time counts from the start of a stay
     entities: Annotated[int, Field(ge=0)]  # in training
-    fingerprints: Annotated[str, Field(pattern="^([0-9a-f]{10})*$")]
+    fingerprints: Hashes  # of entities with their first rows
+    last_fingerprints: Hashes = ""  # and with their last
     twins: list[str]  # training variables that look like a used one in another unit
     reading: dict[str, Any]
 
@@ -73,6 +93,11 @@ class ModelFile(PatternFile):
     @property
     def prevalence(self) -> float:
         return self.classes[self.positive] / sum(self.classes.values())
+
+    @cached_property
+    def channels(self) -> set[Channel]:
+        """Those of the data that the model reads, each with all of its states."""
+        return {track.track().signal.channel.whole for track in self.tracks} - {ENTRY}
 
     def scorecard(self) -> Scorecard:
         weights = np.array([pattern.weight for pattern in self.patterns], float)

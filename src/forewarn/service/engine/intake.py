@@ -13,7 +13,7 @@ from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions
 from forewarn.events.batch import Format, batch_table, read_batch
 from forewarn.events.raw import RawTable
-from forewarn.risk.fitness import check_clock, twins_of
+from forewarn.risk.compatibility import check_clock, twins_of
 from forewarn.service.engine.clock import AHEAD, Feed
 from forewarn.service.engine.scoring import Scorer
 from forewarn.service.store.database import tuples

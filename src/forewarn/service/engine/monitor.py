@@ -19,7 +19,7 @@ from forewarn.changes.settings import Settings
 from forewarn.events import Events, ReadOptions, parse_time, read_times
 from forewarn.events.batch import Format
 from forewarn.events.options import checked
-from forewarn.risk.fitness import check_clock
+from forewarn.risk.compatibility import check_clock
 from forewarn.service.engine import behaviour, inbox, intake, ledger, silence
 from forewarn.service.engine.clock import AHEAD, Feed
 from forewarn.service.engine.ledger import Delivery, discharged

@@ -1,0 +1,192 @@
+"""When a risk is not to be taken at face value: it is stale, or it is doubtful.
+
+Like the risk, each depends only on the rows of the model's variables that were known at the time.
+"""
+
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.clock import FOREVER, in_ticks
+from forewarn.base.errors import some_of
+from forewarn.base.kernel import lean_kernel
+from forewarn.risk.plausibility import range_words
+from forewarn.risk.stored import ModelFile, UsualRange
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records, Rows
+from forewarn.states.series import series_of
+from forewarn.states.sorting import first_from
+from forewarn.states.summaries import summaries_now
+from forewarn.states.tracks import ENTRY, Channel, Signal
+from forewarn.states.words import number
+
+
+class Flags(NamedTuple):
+    """A boolean of each kind for each instance."""
+
+    stale: np.ndarray
+    doubtful: np.ndarray
+
+
+class Cautions(NamedTuple):
+    """The flags of one instance, with the reasons as sentences."""
+
+    stale: bool
+    doubtful: bool
+    warnings: list[str]
+
+
+def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
+    """`stale`: no reading is fresh. `doubtful`: one is implausible, or its date may be wrong.
+
+    Beside the rows within the lookback, `records` needs the ENTRY channel, and the newest timed row
+    of the model's variables that is more than `fresh_for` older than the entity's newest.
+    """
+    ages = reading_ages(records, file.channels, instances)
+    stale = ages > in_ticks(file.fresh_for)
+    gaps = gaps_before(records, file.channels, instances, ages, in_ticks(file.fresh_for))
+    doubtful = ~stale & (gaps > _longest_gap(file))
+    for _, places, _ in _implausible(file, records, instances):
+        doubtful[places] = True
+    return Flags(stale, doubtful)
+
+
+def cautions_at(
+    file: ModelFile, records: Records, instance: Instances, variables: Collection[str]
+) -> Cautions:
+    """`flags_at` for one instance. `variables` are all those that the data has."""
+    fresh_for, words = in_ticks(file.fresh_for), file.time.words
+    extremes = {
+        (usual, values[0]): None for usual, _, values in _implausible(file, records, instance)
+    }
+    warnings = [
+        f"{usual.variable} {number(value)} is unlike the training data, which lay between "
+        f"{range_words(usual)}. It is scored as it stands: check the reading and its unit."
+        for usual, value in extremes
+    ]
+    ages = reading_ages(records, file.channels, instance)
+    stale = bool(ages[0] > fresh_for)
+    gap = 0 if stale else gaps_before(records, file.channels, instance, ages, fresh_for)[0]
+    if gap > _longest_gap(file):
+        warnings.append(
+            f"The newest readings stand alone: those before them are {words(gap)} older. "
+            "If their date is wrong, so is this risk."
+        )
+    doubtful = bool(warnings)
+    if ages[0] == FOREVER:
+        warnings.append("The model sees no reading of its variables, so a low risk means nothing.")
+    elif stale:
+        warnings.append(f"The newest reading of the model's variables is {words(ages[0])} old.")
+    if lacking := sorted({channel.variable for channel in file.channels} - set(variables)):
+        warnings.append(f"The data lacks variables that the model uses: {some_of(lacking, 40)}.")
+    return Cautions(stale, doubtful, warnings)
+
+
+def _longest_gap(file: ModelFile) -> int:
+    return in_ticks(file.longest_gap or max(2 * file.fresh_for, file.lookback or 0))
+
+
+def reading_ages(
+    records: Records, channels: Collection[Channel], instances: Instances
+) -> np.ndarray:
+    """How long ago each instance's newest known reading was taken, or FOREVER if it has none.
+
+    Fixed facts count only where no channel is timed, and never grow old.
+    """
+    timed = [channel for channel in channels if not channel.fixed]
+    newest = _newest(records, timed or channels, instances, instances.now)
+    return np.where(newest < -FOREVER, FOREVER, instances.now - newest if timed else 0)
+
+
+def gaps_before(
+    records: Records, channels: Collection[Channel], instances: Instances, ages: np.ndarray,
+    fresh_for: int,
+) -> np.ndarray:  # fmt: skip
+    """The time from each instance's newest reading back to the last one `fresh_for` before it.
+
+    It is 0 where there is none, or a stay has begun since.
+    """
+    newest = np.where(ages < FOREVER, instances.now - ages, -FOREVER)
+    timed = [channel for channel in channels if not channel.fixed]
+    earlier = _newest(records, timed, instances, np.maximum(newest - fresh_for, -FOREVER))
+    entered = _newest(records, [ENTRY], instances, instances.now)
+    return np.where((earlier > -FOREVER) & (earlier >= entered), newest - earlier, 0)
+
+
+def _newest(
+    records: Records, channels: Collection[Channel], instances: Instances, until: np.ndarray
+) -> np.ndarray:
+    """The time of each instance's newest known row that is no later than its `until`.
+
+    `until` must not fall within an entity. With no such row, the time is below -FOREVER.
+    """
+    newest = np.full(len(until), -FOREVER - 1)
+    for channel in channels:
+        _mark_first_to_see(records.rows(channel), instances, until, newest)
+    _carry_forward(instances, newest)
+    return newest
+
+
+@lean_kernel
+def _mark_first_to_see(
+    rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray
+) -> None:
+    first = stop = 0
+    for row in range(len(rows.time)):
+        entity, time = rows.entity[row], rows.time[row]
+        if row == 0 or entity != rows.entity[row - 1]:
+            while stop < len(until) and instances.entity[stop] < entity:
+                stop += 1
+            first = stop
+            while stop < len(until) and instances.entity[stop] == entity:
+                stop += 1
+        while first < stop and until[first] < time:
+            first += 1
+        seer = first
+        if first < stop and instances.now[first] < rows.known[row]:
+            seer = first_from(instances.now, first, stop, rows.known[row])
+        if seer < stop:
+            newest[seer] = max(newest[seer], time)
+
+
+@lean_kernel
+def _carry_forward(instances: Instances, newest: np.ndarray) -> None:
+    for i in range(1, len(newest)):
+        if instances.entity[i] == instances.entity[i - 1]:
+            newest[i] = max(newest[i], newest[i - 1])
+
+
+def _implausible(
+    file: ModelFile, records: Records, instances: Instances
+) -> Iterator[tuple[UsualRange, np.ndarray, np.ndarray]]:
+    """A range, the places of instances that rest on a reading outside it, and the readings."""
+    for usual in file.usual_ranges:
+        rows = records.rows(usual.channel)
+        suspects = rows.entity[(rows.value < usual.low) | (rows.value > usual.high)]
+        if not len(suspects):
+            continue
+        places = np.flatnonzero(np.isin(instances.entity, suspects))
+        chosen = instances.take(places)
+        series = series_of(records, usual.channel, chosen, None)
+        for signal in _extremes_in_use(file, usual.channel):
+            values = summaries_now(series, [signal], chosen)[0]
+            if (outside := (values < usual.low) | (values > usual.high)).any():
+                yield usual, places[outside], values[outside]
+
+
+def _extremes_in_use(file: ModelFile, channel: Channel) -> list[Signal]:
+    """Summaries that show any extreme among the readings whose values the model reads."""
+    lookback = FOREVER if file.lookback is None else in_ticks(file.lookback)
+    extremes = []
+    for signal in (
+        track.track().signal for track in file.tracks if track.variable == channel.variable
+    ):
+        if signal.channel != channel or signal.transform in ("count", "elapsed"):
+            continue
+        window = min(signal.window, lookback) if signal.summarises else lookback
+        if signal.transform == "latest":
+            extremes.append(Signal(channel, "latest", window))
+        else:
+            extremes += [Signal(channel, "lowest", window), Signal(channel, "highest", window)]
+    return list(dict.fromkeys(extremes))

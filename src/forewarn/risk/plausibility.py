@@ -1,0 +1,104 @@
+"""The range of each variable in training, and variables that have left theirs as a whole."""
+
+from collections.abc import Iterable
+from math import floor, log10
+
+import numpy as np
+
+from forewarn.base.errors import ForewarnError
+from forewarn.base.kernel import lean_kernel
+from forewarn.risk.stored import ModelFile, UsualRange
+from forewarn.states.instances import Instances
+from forewarn.states.records import Records, Rows
+from forewarn.states.series import series_of
+from forewarn.states.tracks import Channel
+from forewarn.states.words import number
+
+_TAIL = 0.01  # of the readings on one side of the median, which may be errors themselves
+_LEAST_MOVED = 5  # fewer entities may all be very sick
+
+
+def usual_ranges(
+    records: Records, channels: Iterable[Channel], instances: Instances
+) -> list[UsualRange]:
+    """For each numeric channel, from the readings that training saw."""
+    ranges, last = [], instances.last_of_each()
+    for channel in sorted(channels, key=lambda channel: (channel.variable, channel.fixed)):
+        if channel.kind == "number" and len(seen := series_of(records, channel, last, None).value):
+            median = float(np.quantile(seen, 0.5, method="lower"))
+            low, high = float(seen.min()), float(seen.max())
+            if ((low < seen) & (seen < high)).any():  # a flag has its two values and no others
+                low, high = (
+                    _limit(side, median) for side in (seen[seen < median], seen[seen > median])
+                )
+            ranges.append(
+                UsualRange(
+                    variable=channel.variable,
+                    fixed=channel.fixed,
+                    low=low,
+                    median=median,
+                    high=high,
+                )
+            )
+    return ranges
+
+
+def _limit(side: np.ndarray, median: float) -> float:
+    """Twice as far from the median as nearly all the readings on one side of it reach."""
+    if not len(side):
+        return median
+    reach = float(np.quantile(np.abs(side - median), 1 - _TAIL, method="higher"))
+    edge = median + reach if side[0] > median else median - reach
+    # Twice as far by ratio, so that a variable that is always positive never reaches zero.
+    limit = edge**2 / median if 0 < edge < median else 2 * edge - median
+    return round(limit, 2 - floor(log10(min(reach, abs(limit)) or reach)))
+
+
+def entity_counts(file: ModelFile, records: Records) -> np.ndarray:
+    """How many entities have most of their readings where. Those of several shards add up.
+
+    The shape is (ranges, 5). The columns count entities with any reading, and those mostly below
+    the range, below the median, above the median and above the range.
+    """
+    counts = np.zeros((len(file.usual_ranges), 5), np.int64)
+    for usual, line in zip(file.usual_ranges, counts, strict=True):
+        _count_entities(records.rows(usual.channel), usual.low, usual.median, usual.high, line)
+    return counts
+
+
+@lean_kernel
+def _count_entities(rows: Rows, low: float, median: float, high: float, out: np.ndarray) -> None:
+    readings = far_below = below = above = far_above = 0
+    for row in range(len(rows.value)):
+        value = rows.value[row]
+        readings += 1
+        far_below, below = far_below + (value < low), below + (value < median)
+        above, far_above = above + (value > median), far_above + (value > high)
+        if row + 1 == len(rows.value) or rows.entity[row + 1] != rows.entity[row]:
+            for place, count in enumerate((readings, far_below, below, above, far_above)):
+                out[place] += 2 * count > readings
+            readings = far_below = below = above = far_above = 0
+
+
+def check_not_moved(file: ModelFile, source: str, counts: np.ndarray) -> None:
+    """Refuse a variable that is in another unit or coding, by its `entity_counts`.
+
+    Sicker entities crowd one end of the range, and stay within it. Another unit takes most of them
+    out of it or, where the range is wide, takes many out and nearly all across the median.
+    """
+    for usual, line in zip(file.usual_ranges, counts.tolist(), strict=True):
+        entities, far_below, below, above, far_above = line
+        for side, outside, across in [("below", far_below, below), ("above", far_above, above)]:
+            most = 0.1 if across >= 0.9 * entities else 0.5
+            if outside >= _LEAST_MOVED and outside > most * entities:
+                raise ForewarnError(
+                    f"{usual.variable!r} in {source} is unlike the model's training data, where it "
+                    f"was about {number(usual.median)} and lay between {range_words(usual)}: "
+                    f"{outside:,} of {entities:,} entities are {side} that range. If its unit or "
+                    "coding differs, convert it. If not, fit a model on data like this, or remove "
+                    "its rows to predict without it."
+                )
+
+
+def range_words(usual: UsualRange) -> str:
+    return f"{number(usual.low)} and {number(usual.high)}"
