@@ -187,11 +187,12 @@ def test_excel_under_a_title_among_other_sheets(tmp_path):
     assert read_events(path, sheet="april").rows.height == 1
 
 
-def test_excel_midnight_is_not_a_bare_date(tmp_path):
+def test_excel_midnight_among_other_hours_is_not_a_bare_date(tmp_path):
     rows = [
         [],
         [None, "entity", "time", "end", "x"],
         [None, "a", datetime(2024, 3, 1), date(2024, 3, 1), 1],
+        [None, "a", datetime(2024, 3, 1, 1), date(2024, 3, 1), 1],
     ]
     read = read_events(workbook(tmp_path / "a.xlsx", s=rows)).to_frame()
     assert "available" not in read.columns and read["end"][0].hour == 23

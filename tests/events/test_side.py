@@ -65,3 +65,13 @@ def test_points_in_a_folder_keep_their_order(saved, tmp_path):
     saved("label,time\n1,3\n", "ward/c.csv")
     labels = read_times(tmp_path / "ward", NUMBERED, "labels")
     assert labels.rows() == [("b", 2 * TICKS, "0"), ("b", TICKS, "0"), ("c", 3 * TICKS, "1")]
+
+
+@pytest.mark.parametrize(("no", "yes"), [("0", "1"), ("False", "True"), ("no", "severe")])
+def test_an_outcome_labelled_0_did_not_happen(saved, no, yes):
+    outcomes = saved(f"entity,time,Label\n7,1,{no}\n7,2,{yes}\n8,,{no}\n")
+    assert read_times(outcomes, NUMBERED, "outcomes").rows() == [("7", 2 * TICKS)]
+    with pytest.raises(ForewarnError, match="line 3.*whether the outcome happened"):
+        read_times(saved(f"entity,time,label\n7,1,{no}\n7,2,\n"), NUMBERED, "outcomes")
+    with pytest.raises(ForewarnError, match="has no outcome"):
+        read_times(saved(f"entity,time,label\n7,1,{no}\n"), NUMBERED, "outcomes")

@@ -152,3 +152,9 @@ def test_one_column_shows_the_order_for_the_others(tidy):
     assert tidy(head + "a,01/02/2024,13/02/2024,x\n")["time"][0] == datetime(2024, 2, 1)
     with pytest.raises(ForewarnError, match="one way"):
         tidy(head + "a,13/02/2024,02/14/2024,x\n")
+
+
+@pytest.mark.parametrize(("unit", "time"), [("s", 1719835200), ("ms", 1719835200000)])
+def test_unix_time_follows_the_named_zone(tidy, unit, time):
+    read = tidy(f"entity,time,variable\na,{time},x\n", time_unit=unit, timezone="America/New_York")
+    assert read["time"][0].isoformat() == "2024-07-01T08:00:00-04:00"

@@ -56,6 +56,10 @@ TABLES = {
     "ends, some reversed": table(end=late([None, 99], 0), available=late(None, 70)),
     "an offset, late": table(time=late("2024-03-01T10:00:00Z", "2024-03-01T23:30:00-05:00")),
     "bare dates": table(time=[date(2024, 1, 1) + timedelta(row % 9) for row in range(ROWS)]),
+    "padded dates, and an hourly variable that starts at midnight": table(
+        time=[START + timedelta(hours=24 * i if i % 2 or i < 8 else i) for i in range(ROWS)],
+        end=[START + timedelta(days=row) for row in range(ROWS)],
+    ),
     "an attribute that ends as text": table(room=late("1.50", "B")),
     "an attribute that starts empty": table(room=late(None, "12")),
     "wide": table(

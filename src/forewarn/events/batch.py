@@ -9,6 +9,7 @@ from forewarn.events.columns import header_names
 from forewarn.events.formats.delimited import delimited_table
 from forewarn.events.formats.records import numbered_records, records_table
 from forewarn.events.formats.text import plain_text
+from forewarn.events.midnights import with_dates
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.raw import Origin, RawTable
 from forewarn.events.read import read_events
@@ -62,6 +63,7 @@ def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
     rows = event_rows(layout, shared_clock(list(layout.times.values()), options), {})
     if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
         return
+    rows = with_dates(rows, setting(options, "dated", {}))
     rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
     faults = faults_of(rows, rows_by_code(rows), options, {})
     harmless = _EMPTY if "value" in layout.roles else ()  # or the column has another name

@@ -39,6 +39,7 @@ class ReadOptions(TypedDict, total=False):
     remembered: dict[str, Any]
 
 
+RULES = 2  # the version of the rules for reading times, values and units
 _LISTS = ("skip_columns", "fixed_columns", "text_variables", "missing")
 # These would garble a file that they do not fit, so they are not carried over to the next.
 _NOT_KEPT = ("encoding", "separator", "sheet", "recipe", "remembered")
@@ -89,7 +90,18 @@ def setting(options: ReadOptions, name: str, default: Any = None) -> Any:
 def to_remember(options: ReadOptions, learned: Mapping[str, Any]) -> dict[str, Any]:
     """The options with which later data is read the same way."""
     given = {name: value for name, value in options.items() if name not in _NOT_KEPT}
-    return {"remembered": {**options.get("remembered", {}), **learned, **given}}
+    rules = {} if by_first_rules(options) else {"rules": RULES}
+    return {"remembered": {**options.get("remembered", {}), **learned, **given, **rules}}
+
+
+def by_first_rules(options: ReadOptions) -> bool:
+    """Whether these come from a model that was fitted before `RULES` were numbered.
+
+    Its data must still be read as it was then, or its risks would change.
+    """
+    remembered = options.get("remembered", {})
+    fitted = remembered.get("timed") or remembered.get("measured")
+    return bool(fitted) and "rules" not in remembered
 
 
 def without_mapping(options: ReadOptions) -> ReadOptions:

@@ -7,6 +7,7 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events.columns import folded
+from forewarn.events.midnights import DAY_ENDS, dated_variables, hour_counts
 from forewarn.events.names import names_of, on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
 from forewarn.events.screen import by_reason, point_out_near_numbers, report_skipped, screened
@@ -30,7 +31,11 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     if isinstance(source, Events):
         return source
     opened = open_source(source, "events", checked(options))
-    return validated(tidied(opened), opened)
+    tidy = tidied(opened)
+    has_midnights = any(name in tidy.rows for name in DAY_ENDS.values())
+    counts = [hour_counts(tidy.rows)] if has_midnights else []
+    opened.learned["dated"] = dated_variables(counts, opened.options)
+    return validated(tidy, opened)
 
 
 def tidied(opened: Opened, clock: Clock | None = None) -> Tidy:

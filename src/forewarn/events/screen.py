@@ -8,6 +8,7 @@ import polars as pl
 
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
+from forewarn.events.midnights import DAY_ENDS, with_dates
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.values import PADDED, PLACEHOLDERS
@@ -18,6 +19,7 @@ def screened(
     rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any]
 ) -> pl.DataFrame:
     """The rows worth keeping, with units in their variables' names."""
+    rows = with_dates(rows, learned.get("dated", setting(options, "dated", {})))
     rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)
@@ -55,11 +57,10 @@ def screening_keys(rows: pl.DataFrame) -> list[pl.Expr]:
     """Whatever about a row, beside its variable and unit, can decide its fate or raise a doubt."""
     keys = [
         pl.col(name).is_null()
-        for name in ("entity", "time", "value", "text", "end", "available")
+        for name in ("entity", "time", "value", "text", "end", "available", *DAY_ENDS.values())
         if name in rows and rows[name].has_nulls()
     ]
-    if "end" in rows:
-        keys.append(pl.col("end") < pl.col("time"))
+    keys += [pl.col(end) < pl.col("time") for end in ("end", DAY_ENDS["end"]) if end in rows]
     if "void" in rows:
         keys.append(pl.col("void"))
     if "text" in rows:

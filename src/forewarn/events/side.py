@@ -9,17 +9,18 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import need, require, with_dates_joined, with_roles
+from forewarn.events.columns import find, is_flat, need, require, with_dates_joined, with_roles
 from forewarn.events.entities import entities_of, need_entity
 from forewarn.events.formats.files import joined
+from forewarn.events.midnights import as_dates
 from forewarn.events.names import as_text
-from forewarn.events.options import ReadOptions, checked, setting, to_remember
+from forewarn.events.options import ReadOptions, by_first_rules, checked, setting, to_remember
 from forewarn.events.raw import RawTable
 from forewarn.events.screen import report_skipped
 from forewarn.events.sources import Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.times import read_time_column, read_time_columns
-from forewarn.events.timing import ticks_on
+from forewarn.events.timing import day_ends, ticks_on
 from forewarn.events.values import EMPTY
 
 Kind = Literal["labels", "points", "outcomes", "stays"]
@@ -56,6 +57,8 @@ def read_times(
             )
     table = joined([table for table, _ in opened.tables], opened.name)
     report_skipped(opened.name, opened.skipped)
+    if kind == "outcomes":
+        table = _that_happened(table, reading)
     roles = with_roles(table, ("entity", *_ROLES[kind], *{"label"}.intersection(columns)), reading)
     need_entity(table, roles, reading)
     entity = entities_of(table, roles, reading)
@@ -68,6 +71,11 @@ def read_times(
     timed = {role: roles[role] for role in _ROLES[kind] if role != "label"}
     for role, times in read_time_columns(timed, table, reading).items():
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
+        # To predict at midnight is common, and a batch is too small to show a habit.
+        may_be_dates = (kind == "outcomes" or role == "end") and not isinstance(source, RawTable)
+        ends = day_ends(events.clock, times, reading) if may_be_dates else None
+        if ends is not None and not by_first_rules(reading):
+            read[role] = as_dates(read[role], ends)
     if "label" in roles:
         read["label"] = _classes(table.frame[roles["label"]])
     for role, column in read.items():
@@ -119,6 +127,23 @@ def _beside(events: Events, options: ReadOptions) -> ReadOptions:
     reading: dict[str, Any] = to_remember({**options, "remembered": earlier}, {})
     own = {name: options.get(name) for name in ("label_column", "start_column", "encoding")}
     return cast(ReadOptions, reading | checked(own))
+
+
+def _that_happened(outcomes: RawTable, options: ReadOptions) -> RawTable:
+    """A row labelled 0 says that the outcome had not happened by then."""
+    named = find(outcomes, setting(options, "label_column", "label")) or find(outcomes, "label")
+    if not named or not is_flat(outcomes.frame[named]):
+        return outcomes
+    labels = _classes(outcomes.frame[named])
+    spared = labels.str.to_lowercase().replace(_TRUTHS).eq_missing("0")
+    if spared.any() or labels.eq_missing("1").any():
+        outcomes.refuse(
+            outcomes.frame[named], labels.is_null(),
+            "does not say whether the outcome happened. Write 1 or 0, or remove the row.",
+        )  # fmt: skip
+    if spared.any() and spared.all():
+        raise ForewarnError(f"{outcomes.name} has no outcome: {named!r} is 0 in every row.")
+    return outcomes.filter(~spared)
 
 
 def _classes(cells: pl.Series) -> pl.Series:

@@ -17,18 +17,19 @@ from forewarn.events.columns import (
     with_roles,
 )
 from forewarn.events.entities import entities_of, need_entity
+from forewarn.events.midnights import DAY_ENDS
 from forewarn.events.names import as_names, as_text
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.times import Times, read_time_columns
-from forewarn.events.timing import ticks_on
+from forewarn.events.timing import day_ends, ticks_on
 from forewarn.events.values import read_values
 from forewarn.events.variables import is_verbatim
 from forewarn.events.wide import unpivoted
 
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)
-RESERVED = {*_ROLES, "text", "offset", "void"}
+RESERVED = {*_ROLES, "text", "offset", "void", *DAY_ENDS.values()}
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?$"
 
 
@@ -110,6 +111,9 @@ def _time_columns(layout: Layout, clock: Clock) -> dict[str, pl.Series]:
         role: ticks_on(clock, times, options, end_of_day=role != "time")
         for role, times in layout.times.items()
     }
+    for role, times in layout.times.items():
+        if (ends := day_ends(clock, times, options)) is not None:
+            ticks[DAY_ENDS[role]] = ends
     if time.bare is not None:
         known = ticks_on(clock, time, options, end_of_day=True).set(~time.bare, None)
         ticks["available"] = ticks["available"].fill_null(known) if "available" in ticks else known

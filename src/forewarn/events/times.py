@@ -20,7 +20,7 @@ from forewarn.events.dates import (
 )
 from forewarn.events.names import as_text
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
-from forewarn.events.options import ReadOptions, expects_numbers, setting
+from forewarn.events.options import ReadOptions, by_first_rules, expects_numbers, setting
 from forewarn.events.raw import RawTable, Undecided
 from forewarn.events.values import is_blank
 
@@ -30,6 +30,7 @@ _YEAR_1000, _YEAR_10000 = -30_610_224_000 * TICKS, 253_402_300_800 * TICKS
 _LATEST = _YEAR_10000 - 4 * 86_400 * TICKS
 _SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
 _PACKED = {"%Y%m%d": 1, "%Y%m%d%H%M": 10_000}  # dates without marks, and their size against a day's
+_UNIX = {"seconds": 1, "milliseconds": 1000}
 _UNREADABLE = (
     "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
     "or describe the spelling with --time-format."
@@ -121,10 +122,15 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
     if not expects_numbers(options):
         _refuse_disguised_dates(numbers, cells, table, least, most)
     if numbers.dtype.is_integer():
-        return Times("number", numbers.cast(pl.Int64) * TICKS, cells, table)
-    # The whole part is scaled as an integer, since a float would round large times.
-    whole = numbers.floor()
-    ticks = whole.cast(pl.Int64) * TICKS + ((numbers - whole) * TICKS).round().cast(pl.Int64)
+        ticks = numbers.cast(pl.Int64) * TICKS
+    else:
+        # The whole part is scaled as an integer, since a float would round large times.
+        whole = numbers.floor()
+        ticks = whole.cast(pl.Int64) * TICKS + ((numbers - whole) * TICKS).round().cast(pl.Int64)
+    # Only Unix time is a number that has a zone.
+    zone, per_second = setting(options, "timezone"), _UNIX.get(setting(options, "time_unit"))
+    if zone and per_second and not by_first_rules(options):
+        return Times("timestamp", ticks // per_second, cells, table, zone=zone)
     return Times("number", ticks, cells, table)
 
 

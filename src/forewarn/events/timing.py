@@ -55,6 +55,30 @@ def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bo
     return ticks if whole_day is None else ticks - whole_day
 
 
+def day_ends(clock: Clock, times: Times, options: ReadOptions) -> pl.Series | None:
+    """Where a time is midnight, as written or in the zone that was named: its day's last tick."""
+    if times.kind != "timestamp":
+        return None
+    named = setting(options, "timezone")
+    wall = _wall(times.ticks, times.zone) if times.zone else times.ticks
+    is_midnight = wall % DAY == 0
+    if named and named != times.zone and (times.zone or times.offset is not None):
+        local = _wall(ticks_on(clock, times, options, end_of_day=False), named)
+        wall = wall.zip_with(is_midnight.fill_null(False), local)
+        is_midnight = wall % DAY == 0
+    if not is_midnight.any():
+        return None
+    following = (wall + DAY).set(~is_midnight.fill_null(False), None)
+    if times.offset is not None and not named:
+        return following - times.offset.fill_null(0) - 1
+    zone = named or times.zone or clock.timezone
+    return (_located(following, zone) if zone else following) - 1
+
+
+def _wall(ticks: pl.Series, zone: str) -> pl.Series:
+    return ticks.cast(pl.Datetime("us", zone)).dt.replace_time_zone(None).to_physical()
+
+
 def _plain(clock: Clock, times: Times) -> pl.Series:
     if times.kind == "timestamp":
         times.refuse(
@@ -78,15 +102,19 @@ def _from_wall(wall: pl.Series, times: Times, zone: str, zone_was_named: bool) -
             "has no time zone, but other times have one. Name its zone with --timezone.",
             local if times.bare is None else local & ~times.bare,
         )
+    ticks = _located(wall, zone)
+    return ticks if times.offset is None else (wall - times.offset).fill_null(ticks)
 
-    def located(ticks: pl.Series) -> pl.Series:
+
+def _located(wall: pl.Series, zone: str) -> pl.Series:
+    def in_zone(ticks: pl.Series) -> pl.Series:
         stamps = ticks.cast(pl.Datetime("us")).dt
         return stamps.replace_time_zone(
             zone, ambiguous="earliest", non_existent="null"
         ).to_physical()
 
-    ticks = located(wall)
+    ticks = in_zone(wall)
     if ticks.null_count() > wall.null_count():
         # A time that the clocks skipped keeps the offset of the day before.
-        ticks = ticks.fill_null(located(wall - DAY) + DAY)
-    return ticks if times.offset is None else (wall - times.offset).fill_null(ticks)
+        ticks = ticks.fill_null(in_zone(wall - DAY) + DAY)
+    return ticks

@@ -13,8 +13,9 @@ from forewarn.base.progress import Note, holding_notes, tell
 from forewarn.base.workers import Workers
 from forewarn.events.columns import with_roles
 from forewarn.events.entities import Habits, Signs, entities_of, file_entities, habits_of, signs_in
+from forewarn.events.midnights import dated_variables, hour_counts, summed
 from forewarn.events.names import names_of
-from forewarn.events.options import ReadOptions, setting
+from forewarn.events.options import ReadOptions, setting, to_remember
 from forewarn.events.raw import Undecided
 from forewarn.events.read import Tidy, stacked, tidied, validated
 from forewarn.events.shards.digest import Outline, digest
@@ -59,6 +60,7 @@ class _Seen(NamedTuple):
     marks: set[str]  # decimal marks
     signs: list[Signs]  # of the names, if they are text
     notes: list[Note]
+    hours: list[pl.DataFrame]  # `hour_counts`, where times are timestamps
 
 
 @dataclass
@@ -73,6 +75,7 @@ class _Totals:
     marks: dict[int, set[str]] = field(default_factory=dict)
     signs: dict[int, list[Signs]] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
+    hours: list[pl.DataFrame] = field(default_factory=list)
     doubts: list[Undecided] = field(default_factory=list)
     wide: int = 0  # pieces that are plainly so
     _waiting: int = 0
@@ -90,6 +93,7 @@ class _Totals:
         self.marks.setdefault(seen.kind, set()).update(seen.marks)
         self.signs.setdefault(seen.kind, []).extend(seen.signs)
         self.notes |= dict.fromkeys(seen.notes)
+        self.hours += seen.hours
         self.wide += "wide" in seen.learned
         self._waiting += seen.places.height + seen.digest.rows.height
         if self._waiting > self.places[0].height + self.digests[0].rows.height + _SLACK:
@@ -104,6 +108,7 @@ class _Totals:
         rows = digest(stacked([own.rows for own in self.digests]), self.clock)
         self.digests = [Tidy(rows, self.clock, all(own.converted for own in self.digests))]
         self.places = [_merged(self.places)]
+        self.hours = self.hours and [summed(self.hours)]
         self._waiting = 0
 
 
@@ -122,13 +127,15 @@ def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Wor
 
     [tidy], places = totals.digests, totals.places[0]
     opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
+    opened.learned["dated"] = dated_variables(totals.hours, options)
     outline = Outline.of_digest(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():
         spellings = [*known, *names_of(respelled(tidy.rows, known))]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
     rules = replace(rules, texts=texts)
-    return Census(outline, rules.remembering(opened.learned | {"variables": spellings}), places)
+    learned = to_remember(options, opened.learned | {"variables": spellings})["remembered"]
+    return Census(outline, rules.remembering(learned), places)
 
 
 def _totals(pieces: list[Piece], rules: Rules, on: Workers) -> _Totals:
@@ -167,7 +174,8 @@ def _look(rules: Rules, piece: Piece) -> _Seen | Undecided:
     few = tidy._replace(rows=digest(tidy.rows, tidy.clock))
     places = _places(entity, piece.start)
     signs = [signs_in(places["entity"])] if by_text else []
-    return _Seen(few, places, opened.learned, piece.spans[0].kind, marks, signs, notes)
+    hours = [hour_counts(tidy.rows)] if tidy.clock.kind == "timestamp" else []
+    return _Seen(few, places, opened.learned, piece.spans[0].kind, marks, signs, notes, hours)
 
 
 def _places(entity: pl.Series, start: int) -> pl.DataFrame:

@@ -46,7 +46,7 @@ def digest(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     attributes = [name for name in rows.columns if name not in (*RESERVED, WEIGHT)]
     keys = [pl.col(name) for name in ("variable", "unit") if name in rows]
     if flags := screening_keys(rows):
-        bits = (own.fill_null(False).cast(pl.UInt16) * 2**i for i, own in enumerate(flags))
+        bits = (own.fill_null(False).cast(pl.UInt32) * 2**i for i, own in enumerate(flags))
         keys.append(pl.sum_horizontal(bits))
     times = [pl.col("time")]
     if clock.timezone:

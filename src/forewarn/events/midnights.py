@@ -1,0 +1,95 @@
+"""Telling a date that was padded to 00:00:00 from a reading that was taken at midnight.
+
+One cell cannot show which it is, but the other times of its variable can. A schedule reaches
+midnight no more often than its other hours, whereas padding piles rows up there.
+"""
+
+import polars as pl
+
+from forewarn.base.clock import TICKS
+from forewarn.events.names import names_of
+from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.variables import UNIT
+
+# Beside each column of times, until this is settled: where a midnight's day ends.
+DAY_ENDS = {role: f"\0day of {role}" for role in ("time", "end", "available")}
+Dated = dict[str, list[str]]  # by column, the variables whose midnights are dates
+
+_STEP = 1800 * TICKS  # half an hour, since some zones lie that far from a whole hour of UTC
+_MIDNIGHT, _OFF_THE_HOUR = -1, -2
+_PILED = 3  # times as many rows as at any other hour
+_CHANCE = 0.01  # the share of irregular times that may fall on one hour
+_CONVINCING = 10  # midnights, on several days, that overrule what a model has learned
+
+
+def hour_counts(rows: pl.DataFrame) -> pl.DataFrame:
+    """The `rows` at each `hour`, by column and variable, with their `first` and `last` time."""
+    counts = pl.concat(
+        _hours(rows, role).with_columns(column=pl.lit(role)) for role in DAY_ENDS if role in rows
+    )
+    return counts.with_columns(variable=_keys(counts).gather(counts["variable"].to_physical()))
+
+
+def summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
+    by_hour = pl.concat(counts).group_by("column", "variable", "hour")
+    return by_hour.agg(pl.sum("rows"), pl.min("first"), pl.max("last"))
+
+
+def dated_variables(counts: list[pl.DataFrame], options: ReadOptions) -> Dated:
+    """What a model remembers stands, so a batch that is sent at midnight is read as any other."""
+    known: Dated = setting(options, "dated", {})
+    if not counts or by_first_rules(options):
+        return known
+    is_midnight, rows = pl.col("hour") == _MIDNIGHT, pl.col("rows")
+    others = rows.filter(~is_midnight).sum()
+    busiest = rows.filter(pl.col("hour") >= 0).max()
+    usual = pl.max_horizontal(busiest, _CHANCE * others, others.clip(upper_bound=1))
+    midnights = rows.filter(is_midnight).sum()
+    padded = midnights > _PILED * usual
+    if "timed" in options.get("remembered", {}):
+        several_days = (pl.col("last") > pl.col("first")).filter(is_midnight).any()
+        padded &= (midnights >= _CONVINCING) & several_days
+    found = summed(counts).group_by("column", "variable").agg(padded=padded).filter("padded")
+    dated = {
+        role: sorted({*known.get(role, []), *found.filter(column=role)["variable"].drop_nulls()})
+        for role in DAY_ENDS
+    }
+    return {role: names for role, names in dated.items() if names}
+
+
+def with_dates(rows: pl.DataFrame, dated: Dated) -> pl.DataFrame:
+    """The rows as if their padded dates had been bare ones."""
+    if not (beside := [name for name in DAY_ENDS.values() if name in rows]):
+        return rows
+    for role, names in dated.items():
+        if DAY_ENDS[role] not in rows:
+            continue
+        is_dated = _keys(rows).is_in(names).gather(rows["variable"].to_physical())
+        day_end = pl.when(is_dated).then(DAY_ENDS[role])
+        if role != "time":
+            rows = rows.with_columns(day_end.fill_null(pl.col(role)).alias(role))
+        else:
+            stated = ["available"] if "available" in rows else []
+            rows = rows.with_columns(available=pl.coalesce(*stated, day_end))
+    return rows.drop(beside)
+
+
+def as_dates(ticks: pl.Series, day_ends: pl.Series) -> pl.Series:
+    """One column of a table without variables, with each padded date at the end of its day."""
+    rows = pl.DataFrame({"end": ticks, DAY_ENDS["end"]: day_ends})
+    rows = rows.with_columns(variable=pl.lit("all", pl.Enum(["all"])))
+    return with_dates(rows, dated_variables([hour_counts(rows)], {}))["end"]
+
+
+def _hours(rows: pl.DataFrame, role: str) -> pl.DataFrame:
+    time = pl.col(role)
+    hour = pl.when(time % _STEP == 0).then(time // _STEP % 48).otherwise(_OFF_THE_HOUR)
+    if DAY_ENDS[role] in rows:
+        hour = pl.when(pl.col(DAY_ENDS[role]).is_null()).then(hour).otherwise(_MIDNIGHT)
+    by_hour = rows.lazy().drop_nulls(role).group_by("variable", hour=hour.cast(pl.Int8))
+    return by_hour.agg(rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()).collect()
+
+
+def _keys(rows: pl.DataFrame) -> pl.Series:
+    """The variables by code, whatever their unit and letter case."""
+    return names_of(rows["variable"]).str.replace(UNIT, "").str.to_lowercase()
