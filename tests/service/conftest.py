@@ -7,9 +7,10 @@ import pytest
 from service.launching import launch
 
 import forewarn
-from forewarn.service.engine import inbox
-from forewarn.service.engine.clock import as_json
-from forewarn.service.engine.monitor import Monitor, Options
+from forewarn.service.engine.decoders import Payload, decode_table
+from forewarn.service.engine.monitor import Monitor, MonitorOptions
+from forewarn.service.engine.rendering import as_json
+from forewarn.service.store import inbox
 from forewarn.simulate import simulate_ward
 
 TOKEN = "a-token-for-the-tests"
@@ -47,17 +48,24 @@ def patient_fixture():
     return patient
 
 
+def payload(rows, content_type=""):
+    if not isinstance(rows, bytes):
+        rows = as_json(rows if isinstance(rows, list) else rows.to_dicts())
+    return Payload(rows, content_type)
+
+
 class Embedded(Monitor):
     """A monitor in this process, whose time passes only when a test ticks it."""
 
-    def send(self, rows, key=None):
-        return self.ingest(
-            as_json(rows if isinstance(rows, list) else rows.to_dicts()), "json", key
-        )
+    def send(self, rows, content_type=""):
+        return self.ingest(payload(rows, content_type), decode_table)
+
+    def send_stays(self, rows):
+        return self.put_stays(payload(rows), decode_table)
 
     def items(self, kind=None):
         with self.database.reading() as db:
-            found = inbox.after(db, self.feed, 0, 10**6)
+            found = inbox.after(db, self.feed.restore, 0, 10**6)
         return [item for item in found if kind in (None, item.kind)]
 
     def decide(self, item, decision, **more):
@@ -72,13 +80,15 @@ def embedded(tmp_path):
 
     def start(model=None, db="live.db", **options):
         while opened:
-            opened.pop().close()
-        opened.append(Embedded(tmp_path / db, model, Options(**{"replayed": True, **options})))
+            opened.pop().database.close()
+        opened.append(
+            Embedded(tmp_path / db, model, MonitorOptions(**{"replayed": True, **options}))
+        )
         return opened[0]
 
     yield start
     while opened:
-        opened.pop().close()
+        opened.pop().database.close()
 
 
 class Server:
@@ -114,7 +124,7 @@ class Server:
     def alarm_for(self, name):
         self.send(patient(name)).raise_for_status()
         items = self.get("/api/inbox", limit=1000)["items"]
-        (item,) = [own for own in items if (own["entity"], own["kind"]) == (name, "alarm")]
+        (item,) = [item for item in items if (item["entity"], item["kind"]) == (name, "alarm")]
         return item
 
     def __enter__(self):
@@ -133,6 +143,6 @@ def start_server():
 
 @pytest.fixture(scope="session")
 def server(model_file, tmp_path_factory):
-    """Shared, so each test names entities of its own."""
+    """Shared, so each test names different entities."""
     with Server(tmp_path_factory.mktemp("server"), "--model", model_file) as running:
         yield running

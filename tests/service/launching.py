@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import sys
-from pathlib import Path
 from unittest import mock
 
 from numba.core.registry import cpu_target
@@ -19,7 +18,8 @@ def launch(arguments, token, output):
     context = multiprocessing.get_context("forkserver" if forks else "spawn")
     context.set_forkserver_preload([__name__])
     process = context.Process(target=_serve, args=(arguments, token, output), daemon=True)
-    with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parents[1])):
+    # The fork server must import the same source as the tests, not an installed copy.
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         process.start()
     return process
 

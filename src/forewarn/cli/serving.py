@@ -30,13 +30,15 @@ def server_extra() -> Iterator[None]:
         ) from None
 
 
-def announcing(then: Callable[[str, str], None] | None = None) -> tuple[str, Callable[[str], None]]:
-    """The token, and what to do once the monitor has its URL."""
-    own = os.environ.get("FOREWARN_TOKEN")
-    token = own or secrets.token_urlsafe(24)
+def token_and_banner(
+    then: Callable[[str, str], None] | None = None,
+) -> tuple[str, Callable[[str], None]]:
+    """The token, and a callback that prints how to log in once the monitor has its URL."""
+    configured = os.environ.get("FOREWARN_TOKEN")
+    token = configured or secrets.token_urlsafe(24)
 
     def ready(url: str) -> None:
-        if own:
+        if configured:
             print(f"The monitor is at {url}. Its token is FOREWARN_TOKEN.")
         else:
             print(f"The monitor is at {url}/login#{token}\nIts token, until it stops: {token}")
@@ -78,15 +80,15 @@ def serve(
 ) -> None:
     """Run the live monitor: events stream in, and people review what needs attention."""
     with server_extra():
-        from forewarn.service.engine.monitor import Monitor, Options
+        from forewarn.service.engine.monitor import Monitor, MonitorOptions
         from forewarn.service.server import Address, run
 
     address = Address(host, port, tuple(allow_host or ()), certificate, key, behind_proxy)
-    options = Options(
+    options = MonitorOptions(
         clock == "feed", silent_after, changes, reading=reading, **given(false_alarms=false_alarms)
     )
     loaded = forewarn.load(model) if model else None
-    token, ready = announcing()
+    token, ready = token_and_banner()
     run(lambda: Monitor(db, loaded, options), token, address, ready)
 
 
@@ -111,9 +113,9 @@ def replay(
         raise ForewarnError(f"--speed is {speed:g}. Give a number above 0, such as 3600.")
     if not (token := os.environ.get("FOREWARN_TOKEN", "").strip()):
         raise ForewarnError("Set FOREWARN_TOKEN to the monitor's token.")
-    sender, table = replay.Sender(to, token), read_events(events, **reading)
+    client, table = replay.MonitorClient(to, token), read_events(events, **reading)
     periods = read_times(stays, table, "stays", **reading) if stays else None
-    sent = replay.replay(table, sender, speed, periods)
+    sent = replay.replay(table, client, speed, periods)
     earlier = f" The monitor had {sent.repeated:,} of them already." if sent.repeated else ""
     print(f"Sent {counted(sent.events, 'event')}.{earlier}")
 
@@ -133,7 +135,7 @@ def serve_demo(folder: Path, port: int) -> None:
     from threading import Thread
 
     from forewarn.service import demo
-    from forewarn.service.engine.monitor import Monitor, Options
+    from forewarn.service.engine.monitor import Monitor, MonitorOptions
     from forewarn.service.server import Address, run
 
     def feed(url: str, token: str) -> None:
@@ -141,8 +143,8 @@ def serve_demo(folder: Path, port: int) -> None:
 
     def monitor() -> Monitor:
         model = forewarn.load(folder / "model.json")
-        return Monitor(demo.fresh_database(folder), model, Options(replayed=True))
+        return Monitor(demo.fresh_database(folder), model, MonitorOptions(replayed=True))
 
     print(f"\nA third ward is now live, at {demo.SPEED // 60} minutes a second.")
-    token, ready = announcing(feed)
+    token, ready = token_and_banner(feed)
     run(monitor, token, Address(port=port), ready)

@@ -1,4 +1,4 @@
-"""A living ward for the demonstration, with the mail users beside it."""
+"""The feed of `demo --serve`: a simulated ward, and simulated users of email."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,18 +7,18 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events, read_times
-from forewarn.service.replay import Sender, replay
+from forewarn.service.replay import MonitorClient, replay
 from forewarn.service.store.database import Database
 from forewarn.simulate import simulate_people, simulate_ward
 
 SPEED = 3600  # an hour in each second
 
-_PRESENT = datetime(2024, 9, 16, 8)  # by when the mail users' changes can be told
+_PRESENT = datetime(2024, 9, 16, 8)  # late enough for the email users' changes to be detected
 _EARLIER = timedelta(weeks=53)  # mail is simulated in the year after the ward
 
 
 def fresh_database(folder: Path) -> Path:
-    """Each demonstration starts anew."""
+    """Delete the database of an earlier demonstration, and return the path for a new one."""
     Database(folder / "monitor.db").close()  # refuses if another is running on it
     for name in ("monitor.db", "monitor.db-wal", "monitor.db-shm"):
         (folder / name).unlink(missing_ok=True)
@@ -34,5 +34,9 @@ def feed_ward(url: str, token: str) -> None:
     events = read_events(pl.concat([patients, mail], how="diagonal_relaxed"))
     present = round(_PRESENT.replace(tzinfo=UTC).timestamp()) * TICKS
     replay(
-        events, Sender(url, token), SPEED, read_times(stays, events, "stays"), paced_from=present
+        events,
+        MonitorClient(url, token),
+        SPEED,
+        read_times(stays, events, "stays"),
+        paced_from=present,
     )

@@ -16,11 +16,11 @@ from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import advance, log
 from forewarn.events import Events
-from forewarn.service.engine.clock import as_json
+from forewarn.service.engine.rendering import as_json
 
-_BATCH = 2000  # rows at most
-_BEAT = 0.25  # seconds between batches, while there are rows to send
-_PATIENCE = 30  # seconds for which a monitor that is restarting is waited for
+_MAX_ROWS = 2000  # rows at most
+_INTERVAL = 0.25  # seconds between batches, while there are rows to send
+_RETRY_FOR = 30  # seconds to wait for a monitor that is restarting
 _COLUMNS = ("entity", "time", "variable", "value", "text", "end", "available", "utc_offset")
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
@@ -30,34 +30,34 @@ class Sent(NamedTuple):
     repeated: int  # of those, stored by an earlier replay
 
 
-class Sender:
+class MonitorClient:
     def __init__(self, url: str, token: str) -> None:
         try:
-            place = httpx.URL(url)
+            parsed = httpx.URL(url)
         except httpx.InvalidURL:
-            place = httpx.URL()
-        if place.scheme != "https" and (place.scheme != "http" or place.host not in _LOOPBACK):
+            parsed = httpx.URL()
+        if parsed.scheme != "https" and (parsed.scheme != "http" or parsed.host not in _LOOPBACK):
             raise ForewarnError(
                 f"--to is {url!r}. Give an address such as http://127.0.0.1:8000, or one with "
                 "https:// for another machine."
             )
         self.url, self._warned = url, False
-        self.client = httpx.Client(
+        self._http = httpx.Client(
             base_url=url, headers={b"Authorization": f"Bearer {token}".encode()}, timeout=120,
-            trust_env=place.scheme == "https", verify=ssl.create_default_context(),
+            trust_env=parsed.scheme == "https", verify=ssl.create_default_context(),
         )  # fmt: skip
 
-    def call(self, method: str, path: str, patience: float, **request: Any) -> dict[str, Any]:
-        give_up = time.monotonic() + patience
+    def call(self, method: str, path: str, retry_for: float, **request: Any) -> dict[str, Any]:
+        give_up = time.monotonic() + retry_for
         while True:
             try:
-                answer = self.client.request(method, path, **request)
+                answer = self._http.request(method, path, **request)
                 if answer.is_success:
                     return answer.json()
-                passing, problem = answer.status_code in (429, 502, 503, 507), _reason(answer)
+                transient, problem = answer.status_code in (429, 502, 503, 507), _reason(answer)
             except (httpx.TransportError, json.JSONDecodeError) as error:
-                passing, problem = True, f"no monitor answers ({error}). Start forewarn serve."
-            if not passing or time.monotonic() > give_up:
+                transient, problem = True, f"no monitor answers ({error}). Start forewarn serve."
+            if not transient or time.monotonic() > give_up:
                 raise ForewarnError(f"{self.url}: {problem}")
             time.sleep(1)
 
@@ -65,7 +65,7 @@ class Sender:
         content = as_json(rows.to_dicts())
         key = sha256(key.encode() + content).hexdigest()
         headers = {"Content-Type": "application/json", "Idempotency-Key": key}
-        answer = self.call("POST", path, _PATIENCE, content=content, headers=headers)
+        answer = self.call("POST", path, _RETRY_FOR, content=content, headers=headers)
         if answer.get("warnings") and not self._warned:
             log.warning(" ".join(answer["warnings"]))
             self._warned = True
@@ -81,7 +81,7 @@ def _reason(answer: httpx.Response) -> str:
 
 def replay(
     events: Events,
-    sender: Sender,
+    client: MonitorClient,
     speed: float | None,
     stays: pl.DataFrame | None = None,
     *,
@@ -91,33 +91,33 @@ def replay(
 
     Rows known before `paced_from` go at once.
     """
-    if sender.call("GET", "/api/status", 0)["clock"] == "wall":
+    if client.call("GET", "/api/status", 0)["clock"] == "wall":
         log.warning("The monitor goes by the wall clock. For old data, start it with --clock feed.")
     rows, known = _in_order(events)
-    moves, moved = _admissions(stays, events)
+    updates, update_times = _stay_updates(stays, events)
     # Where the unit of time is unknown, each counts as a second.
     pace = speed and speed * TICKS / float(events.clock.seconds or 1)
     origin = int(known[0]) if paced_from is None else paced_from
     begun, repeated, done = None, 0, 0
-    for part in _parts(known, origin, pace):
-        until = int(known[part.stop - 1])
+    for batch in _batches(known, origin, pace):
+        until = int(known[batch.stop - 1])
         if pace and until >= origin:
             begun = begun or time.monotonic()
             time.sleep(max(0, begun + (until - origin) / pace - time.monotonic()))
-        due = int(moved.searchsorted(until, "right"))
+        due = int(update_times.searchsorted(until, "right"))
         if due > done:
-            sender.post("/api/stays", moves[done:due])
+            client.post("/api/stays", updates[done:due])
         done = due
-        answer = sender.post("/api/events", rows[part], f"{part.start}")
+        answer = client.post("/api/events", rows[batch], f"{batch.start}")
         repeated += answer["stored"] * answer["repeated"]
-        advance("Replaying", part.stop, len(known))
-    if done < len(moved):
-        sender.post("/api/stays", moves[done:])
+        advance("Replaying", batch.stop, len(known))
+    if done < len(update_times):
+        client.post("/api/stays", updates[done:])
     return Sent(len(known), repeated)
 
 
 def _in_order(events: Events) -> tuple[pl.DataFrame, np.ndarray]:
-    """A fixed fact goes with its entity's first row."""
+    """The rows to send, and when each became known. A fixed fact goes with its entity's first."""
     known = pl.max_horizontal(pl.selectors.by_name("time", "available", require_all=False))
     known = known.fill_null(known.min().over("entity")).fill_null(known.min()).fill_null(0)
     rows = events.rows.with_columns(_known=known).sort("_known", maintain_order=True)
@@ -126,23 +126,23 @@ def _in_order(events: Events) -> tuple[pl.DataFrame, np.ndarray]:
     return frame.select(*_COLUMNS[:4], *filled), rows["_known"].to_numpy()
 
 
-def _admissions(stays: pl.DataFrame | None, events: Events) -> tuple[pl.DataFrame, np.ndarray]:
-    """Each stay twice: open at its start, and closed at its end."""
+def _stay_updates(stays: pl.DataFrame | None, events: Events) -> tuple[pl.DataFrame, np.ndarray]:
+    """Each stay twice, open at its start and closed at its end, and the time to send each row."""
     if stays is None:
         return pl.DataFrame(), np.empty(0, np.int64)
     opened = stays.with_columns(end=pl.lit(None, pl.Int64), at="start")
-    moves = pl.concat([opened, stays.drop_nulls("end").with_columns(at="end")]).sort("at")
-    times = [events.restore(moves[name]) for name in ("start", "end")]
-    return moves.select("entity", *times), moves["at"].to_numpy()
+    updates = pl.concat([opened, stays.drop_nulls("end").with_columns(at="end")]).sort("at")
+    times = [events.restore(updates[name]) for name in ("start", "end")]
+    return updates.select("entity", *times), updates["at"].to_numpy()
 
 
-def _parts(known: np.ndarray, origin: int, pace: float | None) -> Iterator[slice]:
-    """Batches that depend on the data and the speed alone, so that a second run repeats them."""
+def _batches(known: np.ndarray, origin: int, pace: float | None) -> Iterator[slice]:
+    """Batches depend on the data and the speed alone, so a second run sends the same keys."""
     start = 0
     while start < len(known):
-        until = min(int(known[start] + pace * _BEAT), FOREVER) if pace else FOREVER
+        until = min(int(known[start] + pace * _INTERVAL), FOREVER) if pace else FOREVER
         if known[start] < origin:
             until = origin - 1
-        stop = min(int(known.searchsorted(until, "right")), start + _BATCH)
+        stop = min(int(known.searchsorted(until, "right")), start + _MAX_ROWS)
         yield slice(start, max(stop, start + 1))
         start = max(stop, start + 1)

@@ -1,4 +1,4 @@
-"""Listening: on loopback unless asked otherwise, and then not in the clear by accident."""
+"""Starts the monitor's web server. Any address but loopback needs HTTPS."""
 
 import gc
 import socket
@@ -13,7 +13,7 @@ import uvicorn
 
 from forewarn.base.errors import ForewarnError
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.web.access import Gate
+from forewarn.service.web.access import Authenticator
 from forewarn.service.web.app import create_app
 
 
@@ -21,7 +21,7 @@ from forewarn.service.web.app import create_app
 class Address:
     host: str = "127.0.0.1"
     port: int = 8000
-    names: tuple[str, ...] = ()  # by which clients call it, besides those of loopback
+    names: tuple[str, ...] = ()  # allowed in the Host header, besides those of loopback
     certificate: Path | None = None
     key: Path | None = None
     behind_proxy: bool = False
@@ -38,10 +38,10 @@ class Address:
             )
         if self.key and not self.certificate:
             raise ForewarnError("--key needs --certificate.")
-        if odd := [
+        if invalid := [
             name for name in self.names if "*" in name or "/" in name or name.count(":") == 1
         ]:
-            raise ForewarnError(f"--allow-host is {odd[0]!r}. Give one name, without a port.")
+            raise ForewarnError(f"--allow-host is {invalid[0]!r}. Give one name, without a port.")
         if self.certificate:
             try:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key)
@@ -51,7 +51,7 @@ class Address:
                 ) from None
 
     @property
-    def in_url(self) -> str:
+    def url_host(self) -> str:
         ip = ip_address(self.host)
         return "localhost" if ip.is_unspecified else f"[{ip}]" if ip.version == 6 else str(ip)
 
@@ -63,7 +63,7 @@ class Address:
             raise ForewarnError(
                 f"Cannot listen on port {self.port}: {error.strerror}. Give another --port."
             ) from None
-        # Connections inherit this. Without it, a body waits 40 ms for its header's receipt.
+        # Connections inherit this. With Nagle's algorithm, a response waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return listener
 
@@ -72,19 +72,19 @@ def run(
     open_monitor: Callable[[], Monitor], token: str, address: Address, ready: Callable[[str], None]
 ) -> None:
     """Serve until interrupted. `ready` gets the URL, once requests to it will be answered."""
-    gate = Gate(token)
+    auth = Authenticator(token)
     with address.listen() as listener:
-        hosts = ["localhost", "127.0.0.1", "[::1]", address.in_url, *address.names]
+        hosts = ["localhost", "127.0.0.1", "[::1]", address.url_host, *address.names]
         https = bool(address.certificate or address.behind_proxy)
         config = uvicorn.Config(
-            create_app(open_monitor(), gate, hosts, https=https),
-            access_log=False,  # addresses hold entities' names
+            create_app(open_monitor(), auth, hosts, https=https),
+            access_log=False,  # URLs hold entities' names
             log_level="warning", server_header=False, proxy_headers=address.behind_proxy,
             ssl_certfile=address.certificate, ssl_keyfile=address.key, timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )  # fmt: skip
-        gc.freeze()  # the libraries' objects would otherwise be walked after every few batches
+        gc.freeze()  # or the collector would scan every imported object after each few batches
         scheme = "https" if address.certificate else "http"
-        ready(f"{scheme}://{address.in_url}:{listener.getsockname()[1]}")
+        ready(f"{scheme}://{address.url_host}:{listener.getsockname()[1]}")
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

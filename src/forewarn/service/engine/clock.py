@@ -1,4 +1,4 @@
-"""How the feed tells time, how its batches are read, and what time it is now."""
+"""The feed's kind of time, and the wall clock in the same terms."""
 
 import time
 from dataclasses import asdict, dataclass
@@ -8,20 +8,22 @@ from functools import cached_property
 from typing import Any, cast
 
 import polars as pl
-from pydantic_core import to_json
 
-from forewarn.base.clock import TICKS, Clock, in_units
+from forewarn.base.clock import FOREVER, TICKS, Clock, in_units
 from forewarn.changes.calendar import Calendar
+from forewarn.changes.history import DAY
 from forewarn.events import Events, ReadOptions
 
-AHEAD = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's
+_CLOCK_SKEW = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's
 
 
 @dataclass(frozen=True)
 class Feed:
-    clock: Clock | None  # the first row with a time settles it for good
+    """How the incoming rows are read, and how they tell time."""
+
+    clock: Clock | None  # fixed for the database by the first row that has a time
     options: ReadOptions
-    replayed: bool  # the latest row tells the time, even where rows have timestamps
+    replayed: bool  # "now" is the time of the latest row, even where rows have timestamps
 
     @property
     def by_wall(self) -> bool:
@@ -29,7 +31,7 @@ class Feed:
 
     @cached_property
     def reading(self) -> ReadOptions:
-        """What a file's own rows would settle must not differ from batch to batch."""
+        """The options, with the choices that a reader infers from a file fixed for all batches."""
         remembered = {"measured": [], "timed": [], **self.options.get("remembered", {})}
         if self.clock:
             remembered["clock"] = asdict(self.clock)
@@ -37,8 +39,8 @@ class Feed:
         return cast(ReadOptions, {**self.options, "remembered": remembered})
 
     @cached_property
-    def blank(self) -> Events:
-        """No rows, but all that is needed to read and write times."""
+    def no_events(self) -> Events:
+        """An empty table on the feed's clock, for the functions that parse and restore times."""
         rows = pl.DataFrame(schema={"time": pl.Int64})
         return Events(rows, self.clock or Clock("number"), "the database", dict(self.reading))
 
@@ -55,21 +57,27 @@ class Feed:
             return time.time_ns() // 1000
         return round(datetime.now().replace(tzinfo=UTC).timestamp() * TICKS)
 
-    def told(self, ticks: list[int | None]) -> list[Any]:
-        """Ticks in the feed's own time type."""
-        if self.blank.clock.kind == "number":
+    def latest_allowed(self) -> int:
+        """Times after this are in the future."""
+        return self.wall_now() + _CLOCK_SKEW if self.by_wall else FOREVER
+
+    def day_of(self, ticks: int) -> int:
+        """Where each row carries a UTC offset, a day is over only once it is over at UTC-12."""
+        assert self.calendar
+        ticks -= DAY // 2 if self.no_events.clock.timezone == "UTC" else 0
+        return self.calendar.days(pl.Series([ticks]), self.no_events)[0]
+
+    def restore(self, ticks: list[int | None]) -> list[Any]:
+        """Ticks as the numbers or timestamps that the feed sends."""
+        if self.no_events.clock.kind == "number":
             return [None if each is None else in_units(each) for each in ticks]
-        return self.blank.restore(pl.Series(ticks, dtype=pl.Int64)).to_list()
+        return self.no_events.restore(pl.Series(ticks, dtype=pl.Int64)).to_list()
 
-    def words(self, ticks: int) -> str:
-        return time_words(self.told([ticks])[0])
-
-
-def time_words(moment: datetime | float) -> str:
-    return (
-        f"{moment:%Y-%m-%d %H:%M %Z}".strip() if isinstance(moment, datetime) else f"{moment:.15g}"
-    )
+    def format(self, ticks: int) -> str:
+        return format_time(self.restore([ticks])[0])
 
 
-def as_json(content: object) -> bytes:
-    return to_json(content, inf_nan_mode="null")
+def format_time(moment: datetime | float) -> str:
+    if isinstance(moment, datetime):
+        return f"{moment:%Y-%m-%d %H:%M %Z}".strip()
+    return f"{moment:.15g}"

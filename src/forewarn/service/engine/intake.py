@@ -1,65 +1,79 @@
-"""What a batch must satisfy, beyond being readable, before it is stored."""
+"""Validating a batch of events, and turning it into the store's rows."""
 
-import json
 from dataclasses import replace
-from sqlite3 import Connection
 from typing import cast
 
+import numpy as np
 import polars as pl
 
-from forewarn.base.clock import Clock
-from forewarn.base.errors import ForewarnError, some_of
-from forewarn.base.progress import log
+from forewarn.base.clock import TICKS, Clock
+from forewarn.base.errors import ForewarnError
+from forewarn.changes.history import DAY
 from forewarn.events import Events, ReadOptions
-from forewarn.events.batch import Format, batch_table, read_batch
+from forewarn.events.batch import read_batch
 from forewarn.events.raw import RawTable
-from forewarn.risk.compatibility import check_clock, twins_of
-from forewarn.service.engine.clock import AHEAD, Feed
-from forewarn.service.engine.scoring import Scorer
-from forewarn.service.store.database import tuples
+from forewarn.risk.compatibility import check_clock
+from forewarn.service import store
+from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.scoring import Deployment
 
-MOST_ROWS = 200_000
-LONGEST_NAME, LONGEST_TEXT = 500, 10_000  # characters
-
-
-def table_of(content: bytes, form: Format, feed: Feed) -> RawTable:
-    # Counted before parsing, which is what a huge batch would make costly.
-    if content.count(b"{" if form == "json" else b"\n") > MOST_ROWS + 1:
-        raise ForewarnError(f"The batch is past the limit of {MOST_ROWS:,} rows. Split it.")
-    return batch_table(content, form, feed.reading)
+_MAX_CHARACTERS = {"entity": 500, "variable": 500, "text": 10_000}
+_OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
 
 
-def admitted(
-    db: Connection, content: bytes, form: Format, feed: Feed, scorer: Scorer | None
-) -> Events | None:
-    """None for a batch with no rows, which a feed may send when it has nothing to say."""
-    table, reading = table_of(content, form, feed), feed.reading
-    if table.frame.is_empty():
-        return None
-    if form == "json":  # whose numbers have one spelling, whatever the site's files use
-        reading = cast(ReadOptions, {**reading, "decimal": "."})
-    if "variables" not in reading["remembered"]:
-        names = [name for (name,) in tuples(db, "SELECT name FROM variables")]
-        remembered = {**reading["remembered"], "variables": names}
-        reading = cast(ReadOptions, {**reading, "remembered": remembered})
-    events = read_batch(table, reading)
+def validate(
+    db: store.Connection,
+    table: RawTable,
+    options: ReadOptions,
+    feed: Feed,
+    deployment: Deployment | None,
+) -> Events:
+    """Read a batch, or refuse all of it and name the row at fault."""
+    if "variables" not in options["remembered"]:  # so that names keep their first spelling
+        remembered = {**options["remembered"], "variables": store.events.variable_names(db)}
+        options = cast(ReadOptions, {**options, "remembered": remembered})
+    events = read_batch(table, options)
     _check_lengths(events, table)
-    if scorer:
-        _check_units(events, scorer)
+    if deployment:
+        deployment.check_units(events)
     if any(events.rows[name].count() for name in ("time", "available") if name in events.rows):
         if feed.clock:
             _check_same_clock(feed.clock, events.clock, table)
-        elif scorer:
-            check_clock(scorer.file, events)
-        _check_not_ahead(events, replace(feed, clock=events.clock), table)
+        elif deployment:
+            check_clock(deployment.file, events)
+        _check_not_future(events, replace(feed, clock=events.clock), table)
     return events
 
 
-def _check_same_clock(ours: Clock, theirs: Clock, table: RawTable) -> None:
+def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
+    """The columns of the table `events`, sorted by its key, with `seq` counted from 0.
+
+    There are two more, null for fixed facts: when each row became `known`, and on which `day`.
+    """
+    entities = pl.Series("entity", store.ids_of(db, "entities", events.entities.to_list()))
+    variables = pl.Series("variable", store.ids_of(db, "variables", events.variables.to_list()))
+    rows = events.rows
+    rows = rows.with_columns(
+        entities.gather(rows["entity"].to_physical()),
+        variables.gather(rows["variable"].to_physical()),
+        *(pl.lit(None, dtype).alias(name) for name, dtype in _OPTIONAL.items() if name not in rows),
+        seq=np.arange(rows.height),
+    )
+    timed = pl.col("time").is_not_null()
+    rows = rows.with_columns(known=pl.when(timed).then(pl.max_horizontal("time", "available")))
+    # An event counts toward the day on which it became known, as in `changes --live`.
+    as_known = replace(events, rows=rows.with_columns(time="known"))
+    offset = (as_known.wall_time() - pl.col("time")).fill_null(0) // TICKS
+    day = feed.calendar.wall(as_known) // DAY if feed.calendar else pl.lit(None, pl.Int64)
+    rows = rows.with_columns(as_known.rows.select(utc_offset=offset, day=day).to_dict().values())
+    return rows.with_columns(pl.col("time").fill_null(store.NO_TIME)).sort("entity", "time", "seq")
+
+
+def _check_same_clock(established: Clock, given: Clock, table: RawTable) -> None:
     now, earlier = (
-        "plain numbers" if own.kind == "number"
-        else f"timestamps {'with' if own.timezone else 'without'} a zone"
-        for own in (theirs, ours)
+        "plain numbers" if clock.kind == "number"
+        else f"timestamps {'with' if clock.timezone else 'without'} a zone"
+        for clock in (given, established)
     )  # fmt: skip
     if now != earlier:
         raise ForewarnError(
@@ -67,60 +81,30 @@ def _check_same_clock(ours: Clock, theirs: Clock, table: RawTable) -> None:
         )
 
 
-def _check_not_ahead(events: Events, feed: Feed, table: RawTable) -> None:
-    """One row from the future would move its entity's present, and hide all that follows."""
-    if feed.by_wall and (ahead := events.rows["time"] > feed.wall_now() + AHEAD).any():
+def _check_not_future(events: Events, feed: Feed, table: RawTable) -> None:
+    """A row from the future would be its entity's latest, and hide the rows that follow it."""
+    if feed.by_wall and (future := events.rows["time"] > feed.latest_allowed()).any():
+        given, now = map(feed.format, [events.rows["time"].filter(future)[0], feed.wall_now()])
         raise ForewarnError(
-            f"{_where(ahead, events, table)}: {feed.words(events.rows['time'].filter(ahead)[0])} "
-            f"is in the future; here it is {feed.words(feed.wall_now())}. Correct it, give its "
-            "time zone, or start the monitor with --clock feed."
+            f"{_where(future, events, table)}: {given} is in the future; here it is {now}. "
+            "Correct it, give its time zone, or start the monitor with --clock feed."
         )
 
 
 def _check_lengths(events: Events, table: RawTable) -> None:
-    for name, most in [
-        ("entity", LONGEST_NAME),
-        ("variable", LONGEST_NAME),
-        ("text", LONGEST_TEXT),
-    ]:
-        if (
-            name in events.rows
-            and (long := events.rows[name].cast(pl.String).str.len_chars() > most).any()
-        ):
+    for name, limit in _MAX_CHARACTERS.items():
+        if (texts := events.rows.get_column(name, default=None)) is None:
+            continue
+        if (too_long := texts.cast(pl.String).str.len_chars() > limit).any():
             raise ForewarnError(
-                f"{_where(long, events, table)}: the {name} is past the limit of {most:,} "
+                f"{_where(too_long, events, table)}: the {name} is past the limit of {limit:,} "
                 "characters. Shorten it."
             )
 
 
-def _check_units(events: Events, scorer: Scorer) -> None:
-    """The model would pass over a reading in another unit, and give a risk without it."""
-    twins = twins_of(set(scorer.packing.variables), events.variables)
-    if strange := [name for name in twins if name not in scorer.file.twins]:
-        needed = twins_of({strange[0]}, scorer.packing.variables)[0]
-        raise ForewarnError(
-            f"The model needs {needed!r}, and the batch has {strange[0]!r} in its place. "
-            "Convert or rename it."
-        )
-
-
 def _where(bad: pl.Series, events: Events, table: RawTable) -> str:
-    """Rows keep their places unless some were skipped or the table was wide."""
+    """The first bad row, or its entity if skipped rows or a wide table changed the numbering."""
     row = bad.arg_true()[0]
     if events.rows.height == table.frame.height and not events.skipped:
         return table.where(row)
     return f"{table.name}, entity {events.rows['entity'][row][:60]!r}"
-
-
-def warn_of_lacking_stays(db: Connection, entities: list[int]) -> None:
-    names = tuples(
-        db,
-        """SELECT name FROM entities e WHERE id IN (SELECT value FROM json_each(?))
-           AND NOT EXISTS (SELECT 1 FROM stays WHERE entity = e.id)""",
-        json.dumps(entities),
-    )
-    if names:
-        log.warning(
-            "The model uses the time since a stay began, and none has for "
-            f"{some_of(name for (name,) in names)}. Send stays to /api/stays."
-        )

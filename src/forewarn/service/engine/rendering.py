@@ -1,26 +1,27 @@
-"""The monitor's templates, which may use those of the reports."""
+"""Output as JSON, and as HTML from the monitor's templates, which may use those of `report`."""
 
-from datetime import datetime
 from functools import cache
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader
+from pydantic_core import to_json
 
 from forewarn.report.page import environment
 from forewarn.risk.summary import share
-from forewarn.service.engine.clock import time_words
-
-
-def _local(moment: datetime) -> str:
-    return time_words(moment.astimezone())
+from forewarn.service.engine.clock import format_time
 
 
 @cache
 def _templates() -> Environment:
     loaders = [PackageLoader("forewarn.service"), PackageLoader("forewarn.report")]
     templates = environment().overlay(loader=ChoiceLoader(loaders))
-    templates.filters = {**templates.filters, "share": share, "when": time_words, "local": _local}
+    templates.filters = {**templates.filters, "share": share, "when": format_time}
+    templates.filters["local"] = lambda moment: format_time(moment.astimezone())
     return templates
 
 
 def render(template: str, **content: object) -> str:
     return _templates().get_template(template).render(content)
+
+
+def as_json(content: object) -> bytes:
+    return to_json(content, inf_nan_mode="null")

@@ -1,8 +1,7 @@
-"""Risks by the batch kernels, as rows arrive and on request, and the alarms that they raise."""
+"""A deployed model: its risks, computed by the same code as `predict`, and its alarms."""
 
-import json
 from collections.abc import Mapping, Sequence
-from sqlite3 import Connection, Row
+from hashlib import sha256
 from typing import Any
 
 import numpy as np
@@ -10,35 +9,68 @@ import polars as pl
 
 from forewarn.api.explanation import Subject, course_of, explanation
 from forewarn.api.model import Model
-from forewarn.base.clock import FOREVER, Clock, in_ticks
+from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
+from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.report.course import Course
 from forewarn.report.page import render
 from forewarn.risk.alarms import raise_alarms
+from forewarn.risk.compatibility import twins_of
 from forewarn.risk.summary import share
-from forewarn.service.engine import inbox
-from forewarn.service.engine.windows import Packing, WindowCache
-from forewarn.service.store.database import tuples
+from forewarn.service import store
+from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.windows import WindowCache, WindowReader
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, read_records
 from forewarn.states.tracks import ENTRY
 
-_TOGETHER = 500  # entities in one call of the kernels, which bounds its memory
-_COURSE = 4  # lookbacks of rows behind a drawn course
+_CHUNK = 500  # entities in one call of the matcher, which bounds its memory
+_COURSE_LOOKBACKS = 4  # a chart of risk over time spans three, and its first point needs one more
+_RESCORE_AFTER = 60 * TICKS  # by the wall clock, risks change even while no row arrives
 
 
-class Scorer:
-    def __init__(self, db: Connection, model: Model) -> None:
+class Deployment:
+    """One model's state in the monitor: windows in memory, and the latest scores in the store."""
+
+    def __init__(self, db: store.Connection, model: Model) -> None:
         self.file, self.scorecard = model.file, model.scorecard
-        self.packing, self.cache = Packing(db, model.scorecard), WindowCache()
+        self.reader, self.cache = WindowReader(db, model.scorecard), WindowCache()
         self.fresh_for = in_ticks(self.file.fresh_for)
         self.threshold = self.file.alarm.threshold if self.file.alarm else np.inf
-        self.silence = in_ticks(self.file.alarm.silence) if self.file.alarm else 0
+        self.refractory = in_ticks(self.file.alarm.silence) if self.file.alarm else 0
         self.needs_stays = self.file.stays and ENTRY in self.scorecard.channels
+        self._warm_up(db)
+
+    def check_units(self, events: Events) -> None:
+        """The model would ignore a variable in another unit, and give a risk without it."""
+        lookalikes = twins_of(set(self.reader.variables), events.variables)
+        if unknown := [name for name in lookalikes if name not in self.file.twins]:
+            needed = twins_of({unknown[0]}, self.reader.variables)[0]
+            raise ForewarnError(
+                f"The model needs {needed!r}, and the batch has {unknown[0]!r} in its place. "
+                "Convert or rename it."
+            )
+
+    def score_batch(self, db: store.Connection, rows: pl.DataFrame, feed: Feed, now: int) -> None:
+        """Score a stored batch at each time when a row became known, or now if that is to come."""
+        known = pl.col("known").fill_null(pl.col("available"))
+        moment = pl.when(known > feed.latest_allowed()).then(now).otherwise(known)
+        moments = dict(rows.group_by("entity").agg(moment.drop_nulls().unique().sort()).iter_rows())
+        self.score(db, moments, feed.no_events.clock, rows)
+        if self.needs_stays and (names := store.stays.never_admitted(db, list(moments))):
+            log.warning(
+                f"The model uses the time since a stay began, and none has for {some_of(names)}. "
+                "Send stays to /api/stays."
+            )
+
+    def due(self, db: store.Connection, now: int) -> list[int]:
+        """The entities to score again because the wall clock has moved on."""
+        return store.scores.outdated(db, now, _RESCORE_AFTER, self.fresh_for)
 
     def score(
         self,
-        db: Connection,
+        db: store.Connection,
         moments: Mapping[int, Sequence[int]],
         clock: Clock,
         batch: pl.DataFrame | None = None,
@@ -47,48 +79,44 @@ class Scorer:
     ) -> None:
         """Score each entity at its moments, given the `batch` that was just stored, if any.
 
-        An entity's time never runs backward: a late row counts at the latest moment scored.
+        An entity's time never runs backward: an earlier moment, or none, means the latest scored.
         """
-        self.cache.clear_if_wordy()
-        arrived = {} if batch is None else self.packing.of_batch(batch, self.cache.words)
-        entities = db.execute(
-            "SELECT * FROM entities WHERE id IN (SELECT value FROM json_each(?))",
-            [json.dumps(list(moments))],
-        ).fetchall()
-        for start in range(0, len(entities), _TOGETHER):
+        self.cache.limit_texts()
+        arrived = {} if batch is None else self.reader.of_batch(batch, self.cache.texts)
+        entities = store.entities.with_ids(db, list(moments))
+        for start in range(0, len(entities), _CHUNK):
             chosen, windows, times = [], [], []
-            for entity in entities[start : start + _TOGETHER]:
-                window, own = self.cache.take(entity["id"]), moments[entity["id"]]
+            for entity in entities[start : start + _CHUNK]:
+                window, wanted = self.cache.take(entity["id"]), moments[entity["id"]]
                 if (scored_at := entity["scored_at"]) is not None:
-                    own = sorted({max(moment, scored_at) for moment in own or [scored_at]})
-                if not own:
+                    wanted = sorted({max(moment, scored_at) for moment in wanted or [scored_at]})
+                if not wanted:
                     continue
                 if window is None:
-                    since = self.packing.since(own[0])
-                    window = self.packing.load(db, entity["id"], since, FOREVER, self.cache.words)
+                    since = self.reader.since(wanted[0])
+                    window = self.reader.load(db, entity["id"], since, FOREVER, self.cache.texts)
                 elif entity["id"] in arrived:
                     window = np.concatenate([window, arrived[entity["id"]]], axis=1)
-                # Someone with none of the model's variables is not whom it is about.
-                if window.size or scored_at is not None or not self.packing.variables:
-                    self.cache.put(
-                        entity["id"], self.packing.trimmed(window, self.packing.since(own[-1]))
-                    )
+                # An entity with none of the model's variables gets no risk.
+                if window.size or scored_at is not None or not self.reader.variables:
+                    since = self.reader.since(wanted[-1])
+                    self.cache.put(entity["id"], self.reader.trimmed(window, since))
                     chosen.append(entity)
                     windows.append(window)
-                    times.append(own)
+                    times.append(wanted)
             if chosen:
-                events = self.packing.events(windows, self.cache.words, clock)
-                self._score_together(db, chosen, events, times, alarming)
+                events = self.reader.events(windows, self.cache.texts, clock)
+                self._score_chunk(db, chosen, events, times, alarming)
 
-    def _score_together(
+    def _score_chunk(
         self,
-        db: Connection,
-        entities: list[Row],
+        db: store.Connection,
+        entities: list[store.Row],
         events: Events,
         times: list[Sequence[int]],
         alarming: bool,
     ) -> None:
-        sizes = [len(own) for own in times]
+        sizes = list(map(len, times))
         codes = np.repeat(np.arange(len(times), dtype=np.int32), sizes)
         instances = Instances(codes, np.concatenate(times, dtype=np.int64))
         matcher = self.scorecard.matcher(self._records(db, entities, events))
@@ -97,83 +125,101 @@ class Scorer:
             [self.scorecard.risks_given(matcher.holds_in_shard(shard)) for shard in shards]
         )
         stops = np.cumsum(sizes)
-        db.executemany(
-            "UPDATE entities SET risk = ?, scored_at = ?, above = ? WHERE id = ?",
+        latest = zip(entities, times, risks[stops - 1].tolist(), strict=True)
+        store.scores.save(
+            db,
             [
-                (risk, own[-1], alarming and risk >= self.threshold, entity["id"])
-                for entity, own, risk in zip(
-                    entities, times, risks[stops - 1].tolist(), strict=True
-                )
+                (risk, at[-1], alarming and risk >= self.threshold, e["id"])
+                for e, at, risk in latest
             ],
         )
         for code in np.unique(codes[risks >= self.threshold]) if alarming else ():
-            own = slice(stops[code] - sizes[code], stops[code])
-            for moment in self._alarms(entities[code], instances.now[own], risks[own]):
-                self._raise(db, entities[code], moment, events.clock)
+            span = slice(stops[code] - sizes[code], stops[code])
+            for moment in self._alarm_times(entities[code], instances.now[span], risks[span]):
+                self._add_alarm(db, entities[code], moment, events.clock)
 
-    def _alarms(self, entity: Row, moments: np.ndarray, risks: np.ndarray) -> list[int]:
-        """As `predict` would raise them, had it been asked for every moment scored so far."""
+    def _alarm_times(self, entity: store.Row, moments: np.ndarray, risks: np.ndarray) -> list[int]:
+        """The moments at which `predict` would alarm, given every moment scored so far."""
         high = risks >= self.threshold
-        if not self.silence:
-            # Such a model knows one moment of each entity, and would alarm at every reading.
+        if not self.refractory:
+            # With no refractory period it would alarm at every reading, so only crossings count.
             high &= ~np.append(bool(entity["above"]), high[:-1])
         earlier = [] if entity["alarmed_at"] is None else [entity["alarmed_at"]]
         high &= moments > max(earlier, default=-FOREVER)
         now = np.array([*earlier, *moments[high]], np.int64)
         instances = Instances(np.zeros(len(now), np.int32), now)
-        raised = raise_alarms(instances, np.ones(len(now)), 1, self.silence or self.fresh_for)
+        raised = raise_alarms(instances, np.ones(len(now)), 1, self.refractory or self.fresh_for)
         return now[raised][len(earlier) :].tolist()
 
-    def _raise(self, db: Connection, entity: Row, moment: int, clock: Clock) -> None:
+    def _add_alarm(
+        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
+    ) -> None:
         course = self.course(db, entity, moment, clock)
         why = course.why
         raising = [pattern["text"] for pattern in why["patterns"] if pattern["weight"] > 0]
         summary = "; ".join(raising[:2]) or "Nothing that lowers the risk enough holds"
-        inbox.add(
+        store.inbox.add(
             db, entity["id"], "alarm", moment, summary, why | {"threshold": self.threshold},
             drawing_of(course), risk=why["risk"],
         )  # fmt: skip
-        db.execute("UPDATE entities SET alarmed_at = ? WHERE id = ?", [moment, entity["id"]])
+        store.scores.save_alarm(db, entity["id"], moment)
 
-    def explain(self, db: Connection, entity: Row, moment: int, clock: Clock) -> dict[str, Any]:
-        return explanation(self.file, self.scorecard, self._subject(db, entity, moment, clock, 1))
+    def risk(
+        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
+    ) -> dict[str, Any]:
+        """What `explain` gives, with `alarm` and `stale`."""
+        why = explanation(self.file, self.scorecard, self._subject(db, entity, moment, clock, 1))
+        fresh = store.events.any_known_between(db, entity, moment - self.fresh_for, moment)
+        return why | {"alarm": why["risk"] >= self.threshold, "stale": not fresh}
 
-    def course(self, db: Connection, entity: Row, moment: int, clock: Clock) -> Course:
-        subject = self._subject(db, entity, moment, clock, _COURSE)
+    def course(self, db: store.Connection, entity: store.Row, moment: int, clock: Clock) -> Course:
+        subject = self._subject(db, entity, moment, clock, _COURSE_LOOKBACKS)
         why = explanation(self.file, self.scorecard, subject)
         return course_of(self.file, self.scorecard, subject, why)
 
-    def warm_up(self, db: Connection) -> None:
+    def _warm_up(self, db: store.Connection) -> None:
         """Load or compile the kernels now, and not while the first batch waits."""
-        nobody: Any = {"id": 0, "name": "", "first": 0, "alarmed_at": 0, "above": 0}
-        drawing_of(self.course(db, nobody, 0, self.file.time))
-        self._alarms(nobody, np.zeros(1, np.int64), np.ones(1))
+        placeholder: Any = {"id": 0, "name": "", "first": 0, "alarmed_at": 0, "above": 0}
+        drawing_of(self.course(db, placeholder, 0, self.file.time))
+        self._alarm_times(placeholder, np.zeros(1, np.int64), np.ones(1))
 
     def _subject(
-        self, db: Connection, entity: Row, moment: int, clock: Clock, lookbacks: int
+        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock, lookbacks: int
     ) -> Subject:
-        """Straight from the store, so that a reader shares nothing with the writer."""
-        words: dict[str, int] = {}
-        since = self.packing.since(moment, lookbacks)
-        window = self.packing.load(db, entity["id"], since, moment, words)
-        events = self.packing.events([window], words, clock)
+        """Read from the store and not the cache, which belongs to the writing thread."""
+        texts: dict[str, int] = {}
+        since = self.reader.since(moment, lookbacks)
+        window = self.reader.load(db, entity["id"], since, moment, texts)
+        events = self.reader.events([window], texts, clock)
         instance = Instances(np.zeros(1, np.int32), np.array([moment], np.int64))
         return Subject(entity["name"], events, self._records(db, [entity], events), instance)
 
-    def _records(self, db: Connection, entities: list[Row], events: Events) -> Records:
-        """A window does not show when its entity entered, so that comes from the store."""
+    def _records(self, db: store.Connection, entities: list[store.Row], events: Events) -> Records:
+        """An entity's entry may lie before its window, so it is read from the store."""
         entries = [
             (code, start)
             for code, entity in enumerate(entities)
-            for (start,) in (
-                tuples(db, "SELECT start FROM stays WHERE entity = ?", entity["id"])
-                if self.needs_stays
-                else [(entity["first"],)]
+            for start in (
+                store.stays.starts(db, entity["id"]) if self.needs_stays else [entity["first"]]
             )
             if start is not None
         ]
         codes, starts = np.array(entries, np.int64).reshape(-1, 2).T.copy()
         return read_records(events, self.scorecard.channels - {ENTRY}).entered_at(codes, starts)
+
+
+def deploy(db: store.Connection, model: Model | None, feed: Feed) -> Deployment | None:
+    """If the stored risks are another model's, replace them, and raise no alarms for the past."""
+    deployment = Deployment(db, model) if model else None
+    model_hash = sha256(model.file.model_dump_json().encode()).hexdigest() if model else None
+    if model_hash != store.setting(db, "model"):
+        store.set_setting(db, "model", model_hash)
+        moments = {
+            entity: [min(last, feed.latest_allowed())] for entity, last in store.scores.clear(db)
+        }
+        if deployment and feed.clock:
+            deployment.score(db, moments, feed.clock, alarming=False)
+    return deployment
 
 
 def drawing_of(course: Course) -> str:

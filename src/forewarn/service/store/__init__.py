@@ -1,1 +1,17 @@
-"""The SQLite file."""
+"""The monitor's SQLite file, and every line of SQL.
+
+Validated rows, risks and decisions go in, and query results come out. Each query takes a connection
+from `Database.reading` or `Database.writing`, so the caller decides what makes one transaction.
+Start reading at `schema`.
+"""
+
+from sqlite3 import Connection, Row
+
+from forewarn.service.store import entities, events, inbox, scores, stays
+from forewarn.service.store.database import Conflict, Database, ids_of, set_setting, setting
+from forewarn.service.store.events import NO_TIME
+
+__all__ = [
+    "NO_TIME", "Conflict", "Connection", "Database", "Row", "entities", "events", "ids_of", "inbox",
+    "scores", "set_setting", "setting", "stays",
+]  # fmt: skip

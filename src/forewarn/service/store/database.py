@@ -9,11 +9,11 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from sqlite3 import Connection
 from threading import RLock
-from typing import Any
+from typing import Any, Literal
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import replacing
-from forewarn.service.store.schema import APPLICATION_ID, STEPS
+from forewarn.service.store.schema import APPLICATION_ID, MIGRATIONS
 
 _OWNER_ONLY = 0o600  # SQLite gives its -wal and -shm files the database's own mode
 _CHECKPOINT_PAGES = 16_000
@@ -31,30 +31,30 @@ class Database:
     def __init__(self, path: Path) -> None:
         from filelock import FileLock, Timeout
 
+        if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+            raise ForewarnError(
+                f"This Python has SQLite {sqlite3.sqlite_version}, and the monitor needs 3.35 or "
+                "later. Use a Python that has it, such as one from uv or conda-forge."
+            )
         self.path = path = path.resolve()
-        self.lock = RLock()  # held through each write, and by whatever must keep in step with it
-        self.failing = False  # the last attempt to change anything was refused by the disk
-        self._idle: SimpleQueue[Connection] = SimpleQueue()
-        self._claim = FileLock(f"{path}.lock", mode=_OWNER_ONLY, thread_local=False)
+        self.lock = RLock()  # held during a write, and around state that changes with one
+        self.failing = False  # True from a failed write until one succeeds in changing a row
+        self._idle_readers: SimpleQueue[Connection] = SimpleQueue()
+        self._file_lock = FileLock(f"{path}.lock", mode=_OWNER_ONLY, thread_local=False)
         try:
             os.close(os.open(path, os.O_CREAT | os.O_RDWR, _OWNER_ONLY))
-            self._claim.acquire(blocking=False)
-            self._writer = self._upgraded()
+            self._file_lock.acquire(blocking=False)
+            self._writer = self._open_and_migrate()
         except Timeout:
             raise ForewarnError(f"Another monitor is using {path}. Stop it first.") from None
         except (OSError, sqlite3.Error, ForewarnError) as error:
-            self._claim.release()
+            self._file_lock.release()
             reason = getattr(error, "strerror", None) or error
             raise ForewarnError(f"Cannot open {path}: {reason}. Name another --db.") from None
 
-    def _connect(self) -> Connection:
-        db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False, timeout=10)
-        db.row_factory = sqlite3.Row
-        return db
-
-    def _upgraded(self) -> Connection:
-        db = self._connect()
-        version = _version(db)
+    def _open_and_migrate(self) -> Connection:
+        db = _connect(self.path)
+        version = _schema_version(db)
         self.path.chmod(_OWNER_ONLY)
         # FULL syncs the log at each commit, so that an answered request outlives a power cut.
         db.executescript(
@@ -62,7 +62,7 @@ class Database:
             "PRAGMA temp_store = MEMORY; PRAGMA cache_size = -32000;"
             f"PRAGMA wal_autocheckpoint = {_CHECKPOINT_PAGES};"
         )
-        for number, step in enumerate(STEPS[version:], version + 1):
+        for number, step in enumerate(MIGRATIONS[version:], version + 1):
             db.executescript(
                 f"BEGIN; {step}; PRAGMA application_id = {APPLICATION_ID};"
                 f"PRAGMA user_version = {number}; COMMIT;"
@@ -71,7 +71,7 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction: on disk when the block ends, or undone."""
+        """A transaction, which is on disk or rolled back when the block ends."""
         with self.lock:
             changes = self._writer.total_changes
             try:
@@ -85,46 +85,63 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """One consistent view."""
+        """A consistent snapshot."""
         try:
-            db = self._idle.get_nowait()
+            db = self._idle_readers.get_nowait()
         except Empty:
-            db = self._connect()
+            db = _connect(self.path)
         try:
             db.execute("BEGIN")
             yield db
         finally:
             db.rollback()
-            self._idle.put(db)
+            self._idle_readers.put(db)
 
-    def empty_log(self) -> bool:
-        """The log keeps old versions of pages. False if a reader kept it from being emptied."""
+    def truncate_wal(self) -> bool:
+        """Erase old versions of pages from the write-ahead log. False if a reader prevented it."""
         with self.lock:
             return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def close(self) -> None:
         with self.lock:
-            while not self._idle.empty():
-                self._idle.get().close()
+            while not self._idle_readers.empty():
+                self._idle_readers.get().close()
             self._writer.close()
-            self._claim.release()
+            self._file_lock.release()
 
 
-def _version(db: Connection) -> int:
+def _connect(path: Path) -> Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
+    db.row_factory = sqlite3.Row
+    db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
+    return db
+
+
+def _schema_version(db: Connection) -> int:
     version = db.execute("PRAGMA user_version").fetchone()[0]
     ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not ours and db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
         raise ForewarnError("it is another program's database")
-    if version > len(STEPS):
+    if version > len(MIGRATIONS):
         raise ForewarnError(f"a newer forewarn wrote it, with schema version {version}")
     return version
 
 
 def tuples(db: Connection, query: str, *values: Any) -> list[tuple[Any, ...]]:
-    """Rows without names, which are quicker to fetch."""
+    """A query's rows as plain tuples, which are quicker to fetch than `Row`s."""
     cursor = db.cursor()
     cursor.row_factory = None
     return cursor.execute(query, values).fetchall()
+
+
+def ids_of(db: Connection, table: Literal["entities", "variables"], names: list[str]) -> list[int]:
+    """The id of each name. New names are inserted."""
+    query = f"SELECT name, id FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
+    ids = dict(tuples(db, query, json.dumps(names)))
+    for name in names:
+        if name not in ids:
+            ids[name] = db.execute(f"INSERT INTO {table} (name) VALUES (?)", [name]).lastrowid
+    return [ids[name] for name in names]
 
 
 def setting(db: Connection, name: str) -> Any:
@@ -143,10 +160,10 @@ def back_up(path: Path, copy: Path) -> None:
     if copy.exists():
         raise ForewarnError(f"{copy} exists already. Name a new file.")
     try:
-        with replacing(copy) as draft, closing(sqlite3.connect(path)) as source:
+        with replacing(copy) as draft, closing(_connect(path)) as source:
             draft.chmod(_OWNER_ONLY)
-            _version(source)
-            with closing(sqlite3.connect(draft)) as target:
+            _schema_version(source)
+            with closing(_connect(draft)) as target:
                 source.backup(target)
     except sqlite3.Error as error:
         raise ForewarnError(f"Cannot copy {path} to {copy}: {error}.") from None

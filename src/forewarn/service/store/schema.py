@@ -1,19 +1,19 @@
-"""The database's tables. A release appends a step and never edits one, so old files upgrade.
+"""The database's tables. A release appends a migration and never edits one, so old files upgrade.
 
-Times of the feed are ticks, as in `base.clock`. Times of the monitor's own acts (`received`,
-`raised`, `made`) are seconds since 1970.
+Times in the data are ticks, as in `base.clock`. Times by this machine's clock, which have the type
+REAL, are seconds since 1970.
 """
 
 APPLICATION_ID = int.from_bytes(b"fwrn")
 
-STEPS = [
+MIGRATIONS = [
     """
     CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);  -- values are JSON
 
     CREATE TABLE batches (
         id INTEGER PRIMARY KEY,
         key TEXT UNIQUE,        -- a hash of the Idempotency-Key, which might name someone
-        digest TEXT,            -- of the body that came with that key
+        digest TEXT,            -- a hash of the body that came with that key
         received REAL NOT NULL,
         first_seq INTEGER NOT NULL,
         stored INTEGER NOT NULL
@@ -29,9 +29,9 @@ STEPS = [
         scored_at INTEGER,
         above INTEGER NOT NULL DEFAULT 0,   -- whether that risk reached the alarm's threshold
         alarmed_at INTEGER,
-        awaited INTEGER NOT NULL DEFAULT 0, -- whether its silence would be news
-        examined_on INTEGER,    -- the day of the last look at its behaviour
-        unsettled_until REAL NOT NULL DEFAULT 0  -- its past is still arriving
+        awaited INTEGER NOT NULL DEFAULT 0, -- 1 while it reports, and 0 once found silent
+        examined_on INTEGER,    -- the day on which it was last examined for transitions
+        unsettled_until REAL NOT NULL DEFAULT 0  -- not examined before then: history is loading
     );
 
     CREATE TABLE variables (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -46,7 +46,7 @@ STEPS = [
         text TEXT,
         "end" INTEGER,
         available INTEGER,
-        utc_offset INTEGER NOT NULL,  -- seconds by which the wall clock led when it became known
+        utc_offset INTEGER NOT NULL,  -- of local time, in seconds, when it became known
         PRIMARY KEY (entity, time, seq)
     ) WITHOUT ROWID;
 
@@ -72,7 +72,7 @@ STEPS = [
         raised REAL NOT NULL,
         summary TEXT NOT NULL,
         risk REAL,
-        first_day INTEGER,      -- of a transition, and the day on which it was detected
+        first_day INTEGER,      -- the day on which a transition began
         detected_day INTEGER,
         status TEXT NOT NULL DEFAULT 'open',
         snoozed_until REAL

@@ -1,1 +1,4 @@
-"""The HTTP API and the pages."""
+"""HTTP in front of the engine: requests go in, and JSON (`api`) or HTML (`pages`) comes out.
+
+Each route declares who may call it, in the terms of `access`. Start reading at `app.create_app`.
+"""

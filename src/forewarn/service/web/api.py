@@ -1,27 +1,29 @@
-"""The calls that other systems make."""
+"""The HTTP API. Docstrings of routes are published in its OpenAPI description."""
 
 from pathlib import Path as File
 from tempfile import TemporaryDirectory
 from typing import Annotated, Any, Literal
 
-from anyio import to_thread
-from fastapi import APIRouter, Depends, Header, HTTPException, Path, Query, Request, Response
+from anyio.to_thread import run_sync
+from fastapi import APIRouter, Header, HTTPException, Path, Query, Request, Response
+from fastapi.responses import JSONResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from forewarn.events import write_table
-from forewarn.events.batch import Format
-from forewarn.service.engine import inbox
-from forewarn.service.engine.clock import as_json
-from forewarn.service.web.access import TheMonitor, needs_token
+from forewarn.service.engine.decoders import Payload, decode_table
+from forewarn.service.engine.rendering import as_json
+from forewarn.service.store import inbox
+from forewarn.service.web.access import PUBLIC, TOKEN, CurrentMonitor
 
-router = APIRouter(prefix="/api", dependencies=[Depends(needs_token)])
+router = APIRouter()
 
 ItemId = Annotated[int, Path(ge=0, lt=2**63)]
 Cursor = Annotated[int, Query(ge=0, lt=2**63, description="The `cursor` of the last answer.")]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
-class Stored(BaseModel):
+class Receipt(BaseModel):
     stored: int
     repeated: Annotated[bool, Field(description="An earlier request with this key stored them.")]
     warnings: list[str]
@@ -38,7 +40,7 @@ class Reviews(BaseModel):
 
 
 def _table_body(example: dict[str, Any]) -> dict[str, Any]:
-    """Bodies are read as tables are, so FastAPI cannot describe them by itself."""
+    """The OpenAPI description of a body that a decoder parses in place of FastAPI."""
     rows = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [example]}
     lines = "\n".join(",".join(map(str, line)) for line in (example, example.values()))
     content = {
@@ -48,103 +50,108 @@ def _table_body(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-def _format(request: Request, content: bytes) -> Format:
-    media = request.headers.get("content-type", "")
+async def _payload(request: Request) -> Payload:
+    content, media = await request.body(), request.headers.get("content-type", "")
     if media.startswith("multipart/") or "content-encoding" in request.headers:
         raise HTTPException(415, "Send the rows as the body itself, in plain JSON or CSV.")
-    if media.startswith("text/csv"):
-        return "csv"
-    # curl calls every body a form unless it is told otherwise.
-    return "json" if "json" in media or content[:100].lstrip()[:1] in (b"[", b"{") else "csv"
+    return Payload(content, media)
 
 
-@router.post(
-    "/events",
-    openapi_extra=_table_body(
-        {"entity": "p7", "time": "2024-03-01T14:30:00", "variable": "platelets", "value": 84}
-    ),
-)
+_EVENT = {"entity": "p7", "time": "2024-03-01T14:30:00", "variable": "platelets", "value": 84}
+_STAY = {"entity": "p7", "start": "2024-03-01T09:00:00", "end": ""}
+
+
+@router.post("/api/events", dependencies=TOKEN, openapi_extra=_table_body(_EVENT))
 async def store_events(
-    request: Request, monitor: TheMonitor, idempotency_key: Annotated[str | None, Header()] = None
-) -> Stored:
+    request: Request,
+    monitor: CurrentMonitor,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Receipt:
     """Store rows, all or none. Once answered, they and their alarms are on disk."""
-    content = await request.body()
-    answer = await to_thread.run_sync(
-        monitor.ingest, content, _format(request, content), idempotency_key,
-        limiter=request.app.state.ingesting,
-    )  # fmt: skip
-    return Stored(**answer)
+    payload, limiter = await _payload(request), request.app.state.ingesting
+    answer = await run_sync(monitor.ingest, payload, decode_table, idempotency_key, limiter=limiter)
+    return Receipt(**answer)
 
 
-@router.post(
-    "/stays", openapi_extra=_table_body({"entity": "p7", "start": "2024-03-01T09:00:00", "end": ""})
-)
-async def store_stays(request: Request, monitor: TheMonitor) -> dict[str, int]:
+@router.post("/api/stays", dependencies=TOKEN, openapi_extra=_table_body(_STAY))
+async def store_stays(request: Request, monitor: CurrentMonitor) -> dict[str, int]:
     """Admit or discharge. To end a stay, send its entity and start again, with the end."""
-    content = await request.body()
-    return await to_thread.run_sync(
-        monitor.put_stays, content, _format(request, content), limiter=request.app.state.ingesting
-    )
+    payload, limiter = await _payload(request), request.app.state.ingesting
+    return await run_sync(monitor.put_stays, payload, decode_table, limiter=limiter)
 
 
-@router.get("/entities/{entity:path}/risk")
-def risk(entity: str, monitor: TheMonitor, at: str | None = None) -> Response:
+@router.get("/api/entities/{entity:path}/risk", dependencies=TOKEN)
+def risk(entity: str, monitor: CurrentMonitor, at: str | None = None) -> Response:
     """The `risk`, whether it reaches the `alarm` threshold or is `stale`, and the `patterns`."""
     return Response(as_json(monitor.risk(entity, at)), media_type="application/json")
 
 
-@router.delete("/entities/{entity:path}")
-def delete_entity(entity: str, monitor: TheMonitor) -> dict[str, Any]:
+@router.delete("/api/entities/{entity:path}", dependencies=TOKEN)
+def delete_entity(entity: str, monitor: CurrentMonitor) -> dict[str, Any]:
     """Erase an entity's events, stays, items and reviews."""
     return monitor.delete(entity)
 
 
-@router.get("/status")
-def status(monitor: TheMonitor) -> dict[str, Any]:
+@router.get("/api/status", dependencies=TOKEN)
+def status(monitor: CurrentMonitor) -> dict[str, Any]:
     """Counts of events, entities and open items, and the monitor's time."""
     return monitor.status()
 
 
-@router.get("/inbox")
-def poll_inbox(monitor: TheMonitor, after: Cursor = 0, limit: Limit = 100) -> Items:
+@router.get("/api/inbox", dependencies=TOKEN)
+def poll_inbox(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -> Items:
     """Items in the order raised. Polling from each answer's cursor gives every item once."""
     with monitor.database.reading() as db:
-        items = inbox.after(db, monitor.feed, after, limit)
+        items = inbox.after(db, monitor.feed.restore, after, limit)
     return Items(items=items, cursor=items[-1].id if items else after)
 
 
-@router.get("/inbox/{item}")
-def read_item(item: ItemId, monitor: TheMonitor) -> inbox.Case:
+@router.get("/api/inbox/{item}", dependencies=TOKEN)
+def read_item(item: ItemId, monitor: CurrentMonitor) -> inbox.Case:
     """One item, with its evidence as it stood when raised and every review of it."""
     with monitor.database.reading() as db:
-        return inbox.case(db, monitor.feed, item)
+        return inbox.case(db, monitor.feed.restore, item)
 
 
-@router.post("/inbox/{item}/reviews", status_code=201)
-def review_item(item: ItemId, decision: inbox.Decision, monitor: TheMonitor) -> inbox.Review:
+@router.post("/api/inbox/{item}/reviews", dependencies=TOKEN, status_code=201)
+def review_item(item: ItemId, decision: inbox.Decision, monitor: CurrentMonitor) -> inbox.Review:
     """Confirm, dismiss or snooze."""
     with monitor.database.writing() as db:
         return inbox.decide(db, item, decision)
 
 
-@router.get("/reviews")
-def poll_reviews(monitor: TheMonitor, after: Cursor = 0, limit: Limit = 100) -> Reviews:
+@router.get("/api/reviews", dependencies=TOKEN)
+def poll_reviews(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -> Reviews:
     """Every decision, in the order made."""
     with monitor.database.reading() as db:
         reviews = inbox.reviews_after(db, after, limit)
     return Reviews(reviews=reviews, cursor=reviews[-1].id if reviews else after)
 
 
-@router.get("/labels")
+@router.get("/api/labels", dependencies=TOKEN)
 def labels(
-    monitor: TheMonitor, kind: inbox.Kind = "alarm", format: Literal["json", "csv"] = "json"
+    monitor: CurrentMonitor, kind: inbox.Kind = "alarm", format: Literal["json", "csv"] = "json"
 ) -> Response:
     """Decisions as a table that `fit` and `evaluate` read: 1 for confirmed, 0 for dismissed."""
     with monitor.database.reading() as db:
-        table = inbox.labels(db, monitor.feed, kind)
+        table = inbox.labels(db, kind)
+    table = table.with_columns(monitor.feed.no_events.restore(table["time"]))
     if format == "json":
         return Response(as_json(table.to_dicts()), media_type="application/json")
     with TemporaryDirectory() as folder:
         write_table(table, path := File(folder, "labels.csv"))
         saved = {"Content-Disposition": f'attachment; filename="{kind}-labels.csv"'}
         return Response(path.read_bytes(), headers=saved, media_type="text/csv")
+
+
+@router.get("/health", dependencies=PUBLIC)
+async def health(monitor: CurrentMonitor) -> Response:
+    """200 while batches can be stored and the monitor keeps watch, and else 503."""
+    healthy = monitor.healthy
+    return JSONResponse({"status": "ok" if healthy else "failing"}, 200 if healthy else 503)
+
+
+@router.get("/metrics", dependencies=TOKEN)
+def prometheus_metrics(request: Request) -> Response:
+    metrics = generate_latest(request.app.state.metrics.registry)
+    return Response(metrics, media_type=CONTENT_TYPE_LATEST)

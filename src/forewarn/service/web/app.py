@@ -1,4 +1,4 @@
-"""The HTTP application: routes, guards, errors, and the thread that keeps time."""
+"""The HTTP application: routes, middleware, error responses, and the thread that calls `tick`."""
 
 import secrets
 import sqlite3
@@ -8,11 +8,10 @@ from importlib.metadata import version
 from threading import Event, Thread
 
 from anyio import CapacityLimiter, to_thread
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.sessions import SessionMiddleware
@@ -20,65 +19,53 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 
 from forewarn.base.errors import ForewarnError
+from forewarn.service import store
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.store.database import Conflict, NotFound, set_setting, setting
+from forewarn.service.store.database import Conflict, NotFound
 from forewarn.service.web import api, pages
-from forewarn.service.web.access import Gate, LoginNeeded, needs_token
-from forewarn.service.web.telemetry import Metrics, Observed, log_failure
+from forewarn.service.web.access import Authenticator, LoginNeeded
+from forewarn.service.web.telemetry import Metrics, TelemetryMiddleware, log_failure
 
-LARGEST_BODY = 16 * 2**20  # bytes
-_LOGIN_LASTS = 12 * 3600  # seconds: a shift
+_MAX_BODY = 16 * 2**20  # bytes
+_SESSION_AGE = 12 * 3600  # seconds: a shift
 _CODES: dict[type, int] = {NotFound: 404, Conflict: 409}
-_TICK = 0.5  # seconds between the end of one and the start of the next
+_TICK = 0.5  # seconds from the end of one tick to the start of the next
 
 
-class Ticker(Thread):
-    def __init__(self, monitor: Monitor) -> None:
-        super().__init__(name="ticker", daemon=True)
-        self.monitor, self.stopped = monitor, Event()
-
-    def run(self) -> None:
-        while not self.stopped.wait(_TICK):
-            try:
-                self.monitor.tick()
-                self.monitor.watching = True
-            except Exception as error:
-                if self.monitor.watching:
-                    log_failure("Watching for silence and transitions", error)
-                self.monitor.watching = False
+def _tick_until(stopped: Event, monitor: Monitor) -> None:
+    while not stopped.wait(_TICK):
+        try:
+            monitor.tick()
+            monitor.ticking = True
+        except Exception as error:
+            if monitor.ticking:
+                log_failure("Watching for silence and transitions", error)
+            monitor.ticking = False
 
 
-def create_app(monitor: Monitor, gate: Gate, hosts: Sequence[str], *, https: bool) -> FastAPI:
-    ticker, metrics = Ticker(monitor), Metrics(monitor)
+def create_app(
+    monitor: Monitor, auth: Authenticator, hosts: Sequence[str], *, https: bool
+) -> FastAPI:
+    stopped, metrics = Event(), Metrics(monitor)
+    ticker = Thread(target=_tick_until, args=(stopped, monitor), name="ticker", daemon=True)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        # Batches queue here, and not in the threads that serve pages.
+        # Batches wait their turn here, so that they cannot use up the threads that serve pages.
         app.state.ingesting = CapacityLimiter(1)
         ticker.start()
         yield
-        ticker.stopped.set()
+        stopped.set()
         await to_thread.run_sync(ticker.join)
-        monitor.close()
+        monitor.database.close()
 
     app = FastAPI(
         title="forewarn", summary="The live monitor.", version=version("forewarn"),
         openapi_url=None, lifespan=lifespan,
     )  # fmt: skip
-    app.state.monitor, app.state.gate = monitor, gate
-
-    @app.get("/health")
-    async def health() -> Response:
-        """200 while batches can be stored and the monitor keeps watch, and else 503."""
-        well = monitor.healthy
-        return JSONResponse({"status": "ok" if well else "failing"}, 200 if well else 503)
-
-    @app.get("/metrics", dependencies=[Depends(needs_token)])
-    def prometheus_metrics() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
-
-    for router in (api.router, pages.entrance, pages.router):
-        app.include_router(router)
+    app.state.monitor, app.state.auth, app.state.metrics = monitor, auth, metrics
+    app.include_router(api.router)
+    app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("forewarn.service", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     app.add_exception_handler(LoginNeeded, pages.to_login)
@@ -86,28 +73,23 @@ def create_app(monitor: Monitor, gate: Gate, hosts: Sequence[str], *, https: boo
         ForewarnError, HTTPException, RequestValidationError, ClientDisconnect,
         sqlite3.OperationalError,
     ):  # fmt: skip
-        app.add_exception_handler(kind, _refusal)
+        app.add_exception_handler(kind, _error_response)
 
-    salt = _salt(monitor)
+    with monitor.database.writing() as db:
+        if not (salt := store.setting(db, "salt")):
+            store.set_setting(db, "salt", salt := secrets.token_hex(16))
     app.add_middleware(
-        SessionMiddleware, secret_key=gate.cookie_key(salt), max_age=_LOGIN_LASTS,
-        session_cookie=f"forewarn-{salt[:6]}",  # a host's ports share cookies
+        SessionMiddleware, secret_key=auth.cookie_key(salt), max_age=_SESSION_AGE,
+        session_cookie=f"forewarn-{salt[:6]}",  # unique, since a host's ports share cookies
         same_site="lax", https_only=https,
     )  # fmt: skip
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_MAX_BODY)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
-    app.add_middleware(Observed, metrics=metrics)
+    app.add_middleware(TelemetryMiddleware, metrics=metrics)
     return app
 
 
-def _salt(monitor: Monitor) -> str:
-    with monitor.database.writing() as db:
-        if not (salt := setting(db, "salt")):
-            set_setting(db, "salt", salt := secrets.token_hex(16))
-    return salt
-
-
-def _refusal(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
     """One message: as JSON for programs, and as a page for people."""
     headers = None
     match error:
@@ -121,8 +103,7 @@ def _refusal(request: Request, error: Exception) -> Response:
             code = 507 if error.sqlite_errorcode == sqlite3.SQLITE_FULL else 503
             message = f"The database failed: {error}. Check its disk, then send this again."
         case _:
-            code = _CODES.get(type(error), 422)
-            message = str(error)
+            code, message = _CODES.get(type(error), 422), str(error)
     if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api"):
         return pages.page(request, "problem.html", code, message=message)
     return JSONResponse({"detail": message}, code, headers)

@@ -4,21 +4,27 @@ import re
 from typing import Annotated, Literal
 from urllib.parse import urlencode
 
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 
-from forewarn.service.engine import inbox
 from forewarn.service.engine.rendering import render
+from forewarn.service.store import inbox
 from forewarn.service.web import api, ward
-from forewarn.service.web.access import LoginNeeded, OwnForm, TheMonitor, csrf_secret, needs_login
+from forewarn.service.web.access import (
+    LOGIN,
+    PUBLIC,
+    CurrentMonitor,
+    Reviewer,
+    VerifiedForm,
+    csrf_token,
+)
 
-entrance = APIRouter(include_in_schema=False)
-router = APIRouter(include_in_schema=False, dependencies=[Depends(needs_login)])
+router = APIRouter(include_in_schema=False)
 
-_PAGE = 100  # rows
-_SHOWN = {"open": ["open"], "snoozed": ["snoozed"], "closed": ["confirmed", "dismissed", "ended"]}
-_OWN_PAGE = re.compile(r"/(?![/\\])[!-~]*")  # so that a link cannot lead from the login elsewhere
+_PAGE_SIZE = 100  # rows
+_TABS = {"open": ["open"], "snoozed": ["snoozed"], "closed": ["confirmed", "dismissed", "ended"]}
+_LOCAL_PATH = re.compile(r"/(?![/\\])[!-~]*")  # no open redirect after a login
 
 PageNumber = Annotated[int, Query(ge=1, le=10**6)]
 
@@ -27,8 +33,8 @@ def page(request: Request, template: str, code: int = 200, **content: object) ->
     reviewer = request.session.get("reviewer")
     status = request.app.state.monitor.status() if reviewer else None
     html = render(
-        template, reviewer=reviewer, status=status, csrf=csrf_secret(request),
-        path=request.url.path, page_size=_PAGE, **content,
+        template, reviewer=reviewer, status=status, csrf=csrf_token(request),
+        path=request.url.path, page_size=_PAGE_SIZE, **content,
     )  # fmt: skip
     return HTMLResponse(html, code)
 
@@ -39,77 +45,79 @@ def to_login(request: Request, _: Exception) -> Response:
     return RedirectResponse(f"/login?{query}".removesuffix("?"), 303)
 
 
-@entrance.get("/login")
+@router.get("/login", dependencies=PUBLIC)
 def login_form(request: Request, next: str = "/") -> Response:
     return page(request, "login.html", next=next, name="", problem=None)
 
 
-@entrance.post("/login")
-def log_in(request: Request, form: OwnForm) -> Response:
+@router.post("/login", dependencies=PUBLIC)
+def log_in(request: Request, form: VerifiedForm) -> Response:
     name, wanted = form.get("reviewer", "").strip(), form.get("next", "/")
-    if not request.app.state.gate.admits(request, form.get("token", "").strip()):
+    if not request.app.state.auth.accepts(request, form.get("token", "").strip()):
         problem = "That is not this monitor's token."
-    elif not 0 < len(name) <= inbox.LONGEST_REVIEWER:
-        problem = f"Give your name, in at most {inbox.LONGEST_REVIEWER} characters."
+    elif not 0 < len(name) <= inbox.MAX_REVIEWER_NAME:
+        problem = f"Give your name, in at most {inbox.MAX_REVIEWER_NAME} characters."
     else:
         request.session.clear()
         request.session["reviewer"] = name
-        return RedirectResponse(wanted if _OWN_PAGE.fullmatch(wanted) else "/", 303)
+        return RedirectResponse(wanted if _LOCAL_PATH.fullmatch(wanted) else "/", 303)
     return page(request, "login.html", 401, next=wanted, name=name, problem=problem)
 
 
-@router.post("/logout")
-def log_out(request: Request, _: OwnForm) -> Response:
+@router.post("/logout", dependencies=LOGIN)
+def log_out(request: Request, _: VerifiedForm) -> Response:
     request.session.clear()
     return RedirectResponse("/login", 303)
 
 
-@router.get("/")
+@router.get("/", dependencies=LOGIN)
 def inbox_page(
     request: Request,
-    monitor: TheMonitor,
+    monitor: CurrentMonitor,
     show: Literal["open", "snoozed", "closed"] = "open",
     number: PageNumber = 1,
 ) -> Response:
     with monitor.database.reading() as db:
-        items = inbox.with_status(db, monitor.feed, _SHOWN[show], _PAGE + 1, (number - 1) * _PAGE)
+        items = inbox.with_status(
+            db, monitor.feed.restore, _TABS[show], _PAGE_SIZE + 1, (number - 1) * _PAGE_SIZE
+        )
     return page(request, "inbox.html", items=items, show=show, number=number)
 
 
-@router.get("/ward")
+@router.get("/ward", dependencies=LOGIN)
 def ward_page(
-    request: Request, monitor: TheMonitor, search: str = "", number: PageNumber = 1
+    request: Request, monitor: CurrentMonitor, search: str = "", number: PageNumber = 1
 ) -> Response:
     search = search.strip()
     with monitor.database.reading() as db:
-        rows = ward.listed(db, monitor, search, _PAGE + 1, (number - 1) * _PAGE)
+        rows = ward.by_risk(db, monitor, search, _PAGE_SIZE + 1, (number - 1) * _PAGE_SIZE)
     return page(
-        request, "ward.html", rows=rows, search=search, number=number, scorer=monitor.scorer
+        request, "ward.html", rows=rows, search=search, number=number, model=monitor.deployment
     )
 
 
-@router.get("/entity")
-def entity_page(request: Request, monitor: TheMonitor, name: str) -> Response:
+@router.get("/entity", dependencies=LOGIN)
+def entity_page(request: Request, monitor: CurrentMonitor, name: str) -> Response:
     with monitor.database.reading() as db:
         shown = ward.profile(db, monitor, name)
     return page(request, "entity.html", **shown)
 
 
-@router.get("/items/{item}")
-def item_page(request: Request, monitor: TheMonitor, item: api.ItemId) -> Response:
+@router.get("/items/{item}", dependencies=LOGIN)
+def item_page(request: Request, monitor: CurrentMonitor, item: api.ItemId) -> Response:
     with monitor.database.reading() as db:
-        case, drawing = inbox.case(db, monitor.feed, item), inbox.drawing(db, item)
+        case, drawing = inbox.case(db, monitor.feed.restore, item), inbox.drawing(db, item)
     return page(request, "item.html", item=case, drawing=drawing)
 
 
-@router.post("/items/{item}")
-def decide(request: Request, monitor: TheMonitor, item: api.ItemId, form: OwnForm) -> Response:
-    if "reviewer" not in request.session:
-        raise LoginNeeded
-    # Browsers send each line break as two characters, and count it as one.
+@router.post("/items/{item}", dependencies=LOGIN)
+def decide(
+    monitor: CurrentMonitor, item: api.ItemId, form: VerifiedForm, reviewer: Reviewer
+) -> Response:
+    # Browsers send a line break as CRLF, but count it as one character for `maxlength`.
     given = {name: value.replace("\r\n", "\n") for name, value in form.items() if value}
     try:
-        decision = inbox.Decision.model_validate(given | {"reviewer": request.session["reviewer"]})
+        decision = inbox.Decision.model_validate(given | {"reviewer": reviewer})
     except ValidationError as error:
         first = error.errors()[0]
         raise HTTPException(422, f"{first['loc'][0]}: {first['msg']}.") from None
@@ -117,16 +125,16 @@ def decide(request: Request, monitor: TheMonitor, item: api.ItemId, form: OwnFor
     return RedirectResponse("/", 303)
 
 
-@router.get("/labels.csv")
-def labels(monitor: TheMonitor, kind: inbox.Kind = "alarm") -> Response:
+@router.get("/labels.csv", dependencies=LOGIN)
+def labels(monitor: CurrentMonitor, kind: inbox.Kind = "alarm") -> Response:
     return api.labels(monitor, kind, "csv")
 
 
-@router.get("/docs")
+@router.get("/docs", dependencies=LOGIN)
 def docs() -> Response:
     return HTMLResponse(render("docs.html"))
 
 
-@router.get("/openapi.json")
+@router.get("/openapi.json", dependencies=LOGIN)
 def openapi(request: Request) -> dict[str, object]:
     return request.app.openapi()

@@ -1,4 +1,4 @@
-"""Metrics and logs. Both name routes and never addresses, which hold entities' names."""
+"""Metrics and logs. Both name route templates and never URLs, which hold entities' names."""
 
 import logging
 import sqlite3
@@ -17,7 +17,7 @@ from forewarn.service.engine.monitor import Monitor
 
 log = logging.getLogger("forewarn.service")
 
-_HEADERS = {
+_SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
     "style-src 'self' 'unsafe-inline'; img-src 'self' data:; form-action 'self'; "
     "frame-ancestors 'none'; base-uri 'none'",
@@ -27,13 +27,13 @@ _HEADERS = {
 }
 
 
-def log_failure(doing: str, error: BaseException) -> None:
-    """Where it failed, but not its message, which may quote a patient's data."""
+def log_failure(activity: str, error: BaseException) -> None:
+    """Log the traceback but not the message, which may quote a patient's data."""
     if isinstance(error, sqlite3.OperationalError):
-        log.error(f"{doing} failed: {error}.")
+        log.error(f"{activity} failed: {error}.")
     else:
         frames = "".join(traceback.format_tb(error.__traceback__))
-        log.error(f"{doing} failed with {type(error).__name__}:\n{frames}")
+        log.error(f"{activity} failed with {type(error).__name__}:\n{frames}")
 
 
 class Metrics(Collector):
@@ -49,12 +49,13 @@ class Metrics(Collector):
         self.registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        status, scorer = self.monitor.status(), self.monitor.scorer
+        status, deployment = self.monitor.status(), self.monitor.deployment
+        cached = deployment.cache.bytes if deployment else None
         gauges = [
             ("events", "Events stored.", status["events"]),
             ("entities", "Entities known.", status["entities"]),
             ("seconds_since_batch", "Since a batch was stored.", status["seconds_since_batch"]),
-            ("cache_bytes", "Held in entities' windows.", scorer.cache.bytes if scorer else None),
+            ("cache_bytes", "Held in entities' windows.", cached),
         ]
         for name, meaning, value in gauges:
             if value is not None:
@@ -65,8 +66,8 @@ class Metrics(Collector):
         yield waiting
 
 
-class Observed:
-    """The outermost layer: it counts each answer, and gives it the headers that guard a page."""
+class TelemetryMiddleware:
+    """Counts and times responses. As the outermost layer, it also adds the security headers."""
 
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self.app, self.metrics = app, metrics
@@ -76,23 +77,23 @@ class Observed:
             return await self.app(scope, receive, send)
         started, status = time.perf_counter(), 0
 
-        async def guarded(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
             await send(message)
 
         try:
-            await self.app(scope, receive, guarded)
+            await self.app(scope, receive, send_with_headers)
         except Exception as error:
             log_failure("A request", error)
             if not status:
                 detail = {"detail": "The monitor failed. Its log says where."}
-                await JSONResponse(detail, 500)(scope, receive, guarded)
+                await JSONResponse(detail, 500)(scope, receive, send_with_headers)
         route = getattr(scope.get("route"), "path_format", "other")
         self.metrics.requests.labels(route, status).inc()
         self.metrics.seconds.labels(route).observe(time.perf_counter() - started)
-        # Only the feed's refusals are logged, so that a stranger cannot fill the log.
+        # Errors that need no token are not logged, so that a stranger cannot fill the log.
         if status >= 400 and status not in (401, 404, 405, 429) and route.startswith("/api"):
             log.warning(f"{scope['method']} {route} was answered with {status}.")

@@ -8,8 +8,9 @@ import pytest
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.service.engine import inbox, windows
-from forewarn.service.engine.clock import as_json
+from forewarn.service import store
+from forewarn.service.engine import windows
+from forewarn.service.store import inbox
 
 KNOWN = pl.max_horizontal("time", "available")
 
@@ -42,7 +43,7 @@ def stored_risks(monitor):
 @pytest.mark.parametrize("name", ["model", "hourly", "paper"])
 @pytest.mark.parametrize("cache", [2**30, 20_000])
 def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded, monkeypatch):
-    monkeypatch.setattr(windows, "_MOST_BYTES", cache)
+    monkeypatch.setattr(windows, "_MAX_BYTES", cache)
     model, events, stays = (
         request.getfixturevalue(name),
         some(ward.events, 12),
@@ -53,8 +54,8 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     monitor = embedded(model)
     for batch in events.sample(fraction=1, shuffle=True, seed=0).iter_slices(300):
         monitor.send(batch)
-    monitor.put_stays(as_json(stays.to_dicts()), "json")
-    assert 0 < monitor.scorer.cache.bytes <= cache
+    monitor.send_stays(stays)
+    assert 0 < monitor.deployment.cache.bytes <= cache
 
     live = stored_risks(monitor)
     assert live["risk"].equals(model.predict(events, live, stays=stays)["risk"])
@@ -75,19 +76,19 @@ def test_the_time_since_a_stay_began_comes_from_the_stays(embedded):
     model = forewarn.fit(events, labels, stays=stays)
     monitor = embedded(model)
     assert "/api/stays" in monitor.send(events.head(20))["warnings"][0]
-    monitor.put_stays(stays.head(20).write_csv().encode(), "csv")
+    monitor.send_stays(stays.head(20).write_csv().encode())
     batch = model.predict(events.head(20), stays=stays.head(20))
     assert batch["risk"].n_unique() > 1
     assert [monitor.risk(name)["risk"] for name in batch["entity"]] == batch["risk"].to_list()
     assert {item.entity for item in monitor.items()} == set(batch.filter("alarm")["entity"])
     with pytest.raises(ForewarnError, match="overlap"):
-        monitor.put_stays(b'[{"entity": "e0", "start": 150}]', "json")
+        monitor.send_stays([{"entity": "e0", "start": 150}])
 
 
 def test_alarms_are_those_of_predict_across_restarts(hourly, ward, embedded):
     events, stays = some(ward.events, 60), some(ward.stays, 60)
     monitor = embedded(hourly)
-    monitor.put_stays(as_json(stays.to_dicts()), "json")
+    monitor.send_stays(stays)
     monitor.send(events.filter(pl.col("time").is_null()))
     timed = events.drop_nulls("time").with_columns(known=KNOWN)
     for _, batch in timed.sort("known").group_by(
@@ -112,7 +113,7 @@ def test_a_late_row_alarms_once_and_its_evidence_stays_as_it_was(model, embedded
     (item,) = monitor.items()
     assert item.time == datetime(2024, 3, 4, 8)
     with monitor.database.reading() as db:
-        evidence = inbox.case(db, monitor.feed, item.id).evidence
+        evidence = inbox.case(db, monitor.feed.restore, item.id).evidence
     assert evidence["risk"] == item.risk > monitor.risk("p", "2024-03-04T08:00")["risk"]
     assert evidence["patterns"][0]["readings"][-1]["value"] == 50
 
@@ -134,28 +135,23 @@ def test_another_model_rescores_everyone(model, paper, embedded, patient):
     assert len(monitor.items()) == 1
 
 
-@pytest.mark.parametrize(
-    "change, message",
-    [
-        ({"unit": "g/L"}, r"needs 'platelets'.*'platelets \[g/L\]'"),
-        ({"time": 5}, "plain numbers"),
-        ({"time": "2024-03-05T08:00Z"}, "with a zone"),
-        ({"entity": "x" * 501}, "row 1: the entity is past the limit"),
-    ],
-)
-def test_rows_that_the_model_would_misread_are_refused(model, embedded, patient, change, message):
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_correction_is_a_row_of_its_own_and_scores_as_in_batch(model, embedded, patient, restart):
+    rows = patient("p")
+    correction = rows[-1] | {"value": 250, "available": "2024-03-04T10:00"}
     monitor = embedded(model)
-    monitor.send(patient("p"))
-    with pytest.raises(ForewarnError, match=message):
-        monitor.send([patient("p")[0] | change])
+    monitor.send(rows)
+    monitor = embedded(model) if restart else monitor  # which empties the cache of windows
+    monitor.send([correction])
+    with monitor.database.reading() as db:
+        stored = db.execute("SELECT value, available - time FROM events ORDER BY seq").fetchall()
+        latest = store.events.latest_readings(db, store.entities.named(db, "p")["id"])
+    assert [tuple(row) for row in stored[2:]] == [(50, None), (250, 2 * 3600 * 10**6)]
+    assert {row["name"]: row["value"] for row in latest}["platelets"] == 250
 
-
-def test_an_empty_reading_is_skipped_as_in_a_file(model, embedded, patient):
-    answer = embedded(model).send(patient("p", platelets=None))
-    assert answer["stored"] == 2 and "skipped 1 row" in answer["warnings"][0]
-
-
-def test_readings_under_another_column_name_are_not_taken_for_empty(model, embedded):
-    rows = b"entity,time,variable,result\np,2024-03-01,surgery,\np,2024-03-01,platelets,9"
-    with pytest.raises(ForewarnError, match="line 3: no value"):
-        embedded(model).ingest(rows, "csv")
+    times = [datetime(2024, 3, 4, hour) for hour in (9, 10)]
+    batch = model.predict([*rows, correction], pl.DataFrame({"entity": "p", "time": times}))
+    before, after = batch["risk"]
+    assert before > after
+    assert [monitor.risk("p", time.isoformat())["risk"] for time in times] == [before, after]
+    assert stored_risks(monitor).select("time", "risk").rows() == [(times[1], after)]

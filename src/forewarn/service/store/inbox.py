@@ -1,22 +1,24 @@
-"""What needs attention, the evidence as it stood, and what reviewers decided."""
+"""Inbox items, their evidence as it stood when they were raised, and reviewers' decisions."""
 
 import json
 import time
 import zlib
+from collections.abc import Callable
 from datetime import UTC, datetime
 from sqlite3 import Connection, Row
 from typing import Annotated, Any, Literal
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic_core import to_json
 
-from forewarn.service.engine.clock import Feed, as_json
 from forewarn.service.store.database import NotFound, tuples
 
 Kind = Literal["alarm", "transition", "silence"]
 Status = Literal["open", "snoozed", "confirmed", "dismissed", "ended"]
+Restore = Callable[[list[int | None]], list[Any]]  # from ticks to times of the feed's type
 
-LONGEST_REVIEWER = 100  # characters
+MAX_REVIEWER_NAME = 100  # characters
 _STATUS = {"confirm": "confirmed", "dismiss": "dismissed", "snooze": "snoozed"}
 _ITEMS = "SELECT i.*, e.name FROM items i JOIN entities e ON e.id = i.entity"
 
@@ -24,7 +26,7 @@ _ITEMS = "SELECT i.*, e.name FROM items i JOIN entities e ON e.id = i.entity"
 class Decision(BaseModel):
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
-    reviewer: Annotated[str, Field(min_length=1, max_length=LONGEST_REVIEWER)]
+    reviewer: Annotated[str, Field(min_length=1, max_length=MAX_REVIEWER_NAME)]
     decision: Literal["confirm", "dismiss", "snooze"]
     action: Literal["adaptation", "training", "other"] | None = None
     note: Annotated[str, Field(max_length=10_000)] = ""
@@ -71,15 +73,14 @@ def add(
            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         [entity, kind, moment, time.time(), summary, risk, *days],
     ).lastrowid
-    db.execute(
-        "INSERT INTO evidence VALUES (?, ?, ?)",
-        [item, zlib.compress(as_json(facts), 1), zlib.compress(drawing.encode(), 1)],
-    )
+    evidence = to_json(facts, inf_nan_mode="null"), drawing.encode()
+    compressed = [zlib.compress(part, 1) for part in evidence]
+    db.execute("INSERT INTO evidence VALUES (?, ?, ?)", [item, *compressed])
 
 
 def decide(db: Connection, item: int, decision: Decision) -> Review:
     """A later decision replaces the item's status, and the history keeps both."""
-    entity, now = _row(db, item)["entity"], time.time()
+    entity, now = _find(db, item)["entity"], time.time()
     hours = (decision.snooze_hours or 4) if decision.decision == "snooze" else None
     db.execute(
         """INSERT INTO reviews (item, made, reviewer, decision, action, note, snooze_hours)
@@ -90,11 +91,12 @@ def decide(db: Connection, item: int, decision: Decision) -> Review:
         "UPDATE items SET status = ?, snoozed_until = ? WHERE id = ?",
         [_STATUS[decision.decision], hours and now + 3600 * hours, item],
     )
+    # A decision on a transition changes the baseline, so the entity is examined again.
     db.execute("UPDATE entities SET examined_on = NULL WHERE id = ?", [entity])
     return _reviews(db, "item = ? ORDER BY id DESC LIMIT 1", item)[0]
 
 
-def wake_snoozed(db: Connection) -> None:
+def reopen_snoozed(db: Connection) -> None:
     db.execute(
         """UPDATE items SET status = 'open', snoozed_until = NULL
            WHERE status = 'snoozed' AND snoozed_until <= ?""",
@@ -102,43 +104,60 @@ def wake_snoozed(db: Connection) -> None:
     )
 
 
-def counts(db: Connection) -> dict[str, int]:
-    """Of open items, by kind."""
+def end_silences(db: Connection, entity_ids: list[Row]) -> None:
+    db.executemany(
+        """UPDATE items INDEXED BY items_of_entity SET status = 'ended', snoozed_until = NULL
+           WHERE entity = ? AND kind = 'silence' AND status IN ('open', 'snoozed')""",
+        entity_ids,
+    )
+
+
+def transitions(db: Connection, entity: int) -> list[tuple[int, int, Status]]:
+    query = """SELECT first_day, detected_day, status FROM items INDEXED BY items_of_entity
+               WHERE entity = ? AND kind = 'transition'"""
+    return tuples(db, query, entity)
+
+
+def count_open(db: Connection) -> dict[str, int]:
     found = tuples(db, "SELECT kind, count(*) FROM items WHERE status = 'open' GROUP BY kind")
     return {"alarm": 0, "transition": 0, "silence": 0, **dict(found)}
 
 
-def after(db: Connection, feed: Feed, cursor: int, limit: int) -> list[Item]:
-    return _items(db, feed, "i.id > ? ORDER BY i.id LIMIT ?", cursor, limit)
+def after(db: Connection, restore: Restore, cursor: int, limit: int) -> list[Item]:
+    return _items(db, restore, "i.id > ? ORDER BY i.id LIMIT ?", cursor, limit)
 
 
 def with_status(
-    db: Connection, feed: Feed, statuses: list[str], limit: int, skip: int
+    db: Connection, restore: Restore, statuses: list[str], limit: int, offset: int
 ) -> list[Item]:
     """The newest first; but among open items, alarms come before all else and silences last."""
     urgency = "kind != 'alarm', kind = 'silence'," if statuses == ["open"] else ""
     return _items(
-        db, feed,
+        db,
+        restore,
         f"status IN (SELECT value FROM json_each(?)) ORDER BY {urgency} i.id DESC LIMIT ? OFFSET ?",
-        json.dumps(statuses), limit, skip,
-    )  # fmt: skip
+        json.dumps(statuses),
+        limit,
+        offset,
+    )  # fmt: offset
 
 
-def of_entity(db: Connection, feed: Feed, entity: int, limit: int) -> list[Item]:
-    return _items(db, feed, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
+def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list[Item]:
+    return _items(db, restore, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
 
 
-def case(db: Connection, feed: Feed, item: int) -> Case:
-    _row(db, item)
+def case(db: Connection, restore: Restore, item: int) -> Case:
+    _find(db, item)
     facts = db.execute("SELECT facts FROM evidence WHERE item = ?", [item]).fetchone()[0]
     return Case(
-        **dict(_items(db, feed, "i.id = ?", item)[0]),
+        **dict(_items(db, restore, "i.id = ?", item)[0]),
         evidence=json.loads(zlib.decompress(facts)),
         reviews=_reviews(db, "item = ? ORDER BY id", item),
     )
 
 
 def drawing(db: Connection, item: int) -> str:
+    """The item's evidence as HTML."""
     packed = db.execute("SELECT drawing FROM evidence WHERE item = ?", [item]).fetchone()[0]
     return zlib.decompress(packed).decode()
 
@@ -147,8 +166,8 @@ def reviews_after(db: Connection, cursor: int, limit: int) -> list[Review]:
     return _reviews(db, "id > ? ORDER BY id LIMIT ?", cursor, limit)
 
 
-def labels(db: Connection, feed: Feed, kind: Kind) -> pl.DataFrame:
-    """Each settled item's latest decision: 1 if it was confirmed, and 0 if dismissed."""
+def labels(db: Connection, kind: Kind) -> pl.DataFrame:
+    """The latest decision on each item: 1 if confirmed, and 0 if dismissed. Times are ticks."""
     rows = tuples(
         db,
         """SELECT e.name, i.time, i.status = 'confirmed', r.reviewer, r.action, r.note
@@ -160,26 +179,31 @@ def labels(db: Connection, feed: Feed, kind: Kind) -> pl.DataFrame:
     schema = {"entity": pl.String, "time": pl.Int64, "label": pl.Int64}
     schema |= dict.fromkeys(["reviewer", "action", "note"], pl.String)
     table = pl.DataFrame(rows, schema, orient="row")
-    table = table.unique(["entity", "time"], keep="last", maintain_order=True)
-    return table.with_columns(feed.blank.restore(table["time"]))
+    return table.unique(["entity", "time"], keep="last", maintain_order=True)
 
 
-def _row(db: Connection, item: int) -> Row:
+def _find(db: Connection, item: int) -> Row:
     if row := db.execute("SELECT * FROM items WHERE id = ?", [item]).fetchone():
         return row
     raise NotFound(f"There is no item {item}.")
 
 
-def _items(db: Connection, feed: Feed, where: str, *values: Any) -> list[Item]:
+def _items(db: Connection, restore: Restore, where: str, *values: Any) -> list[Item]:
     rows = db.execute(f"{_ITEMS} WHERE {where}", values).fetchall()
     return [
         Item(
-            id=row["id"], entity=row["name"], kind=row["kind"], time=moment,
-            raised=datetime.fromtimestamp(row["raised"], UTC), summary=row["summary"],
-            risk=row["risk"], status=row["status"], snoozed_until=row["snoozed_until"],
+            id=row["id"],
+            entity=row["name"],
+            kind=row["kind"],
+            time=moment,
+            raised=datetime.fromtimestamp(row["raised"], UTC),
+            summary=row["summary"],
+            risk=row["risk"],
+            status=row["status"],
+            snoozed_until=row["snoozed_until"],
         )
-        for row, moment in zip(rows, feed.told([row["time"] for row in rows]), strict=True)
-    ]  # fmt: skip
+        for row, moment in zip(rows, restore([row["time"] for row in rows]), strict=True)
+    ]  # fmt: offset
 
 
 def _reviews(db: Connection, where: str, *values: Any) -> list[Review]:

@@ -23,21 +23,22 @@ def browser():
 
 
 @pytest.fixture
-def own_server(start_server, model_file, tmp_path):
+def fresh_server(start_server, model_file, tmp_path):
     with start_server(tmp_path, "--model", model_file) as server:
         yield server
 
 
 @pytest.fixture
-def page(browser, own_server):
+def page(browser, fresh_server):
     """A tablet, logged in by the link that is printed at start."""
     context = browser.new_context(viewport={"width": 768, "height": 1024}, has_touch=True)
     page, faults = context.new_page(), []
     page.on("pageerror", lambda error: faults.append(error))
     page.on(
-        "request", lambda own: own.url.startswith((own_server.url, "data:")) or faults.append(own)
+        "request",
+        lambda sent: sent.url.startswith((fresh_server.url, "data:")) or faults.append(sent),
     )
-    page.goto(f"{own_server.url}/login#{own_server.token}")
+    page.goto(f"{fresh_server.url}/login#{fresh_server.token}")
     page.get_by_label("Your name").fill(MARKUP)
     page.keyboard.press("Enter")
     expect(page.get_by_text("No events have arrived yet")).to_be_visible()
@@ -53,8 +54,8 @@ def check_sound(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
-def test_an_alarm_appears_and_is_confirmed_by_keyboard(page, own_server):
-    item = own_server.alarm_for(MARKUP)
+def test_an_alarm_appears_and_is_confirmed_by_keyboard(page, fresh_server):
+    item = fresh_server.alarm_for(MARKUP)
     expect(page.locator("a.row")).to_have_text(MARKUP)  # with no reload
     check_sound(page)
     page.keyboard.press("j")
@@ -67,24 +68,24 @@ def test_an_alarm_appears_and_is_confirmed_by_keyboard(page, own_server):
         page.keyboard.press(key)
     expect(page.get_by_text("Nothing needs attention")).to_be_visible()
 
-    (review,) = own_server.get(f"/api/inbox/{item['id']}")["reviews"]
+    (review,) = fresh_server.get(f"/api/inbox/{item['id']}")["reviews"]
     made = [review[name] for name in ("reviewer", "decision", "action", "note")]
     assert made == [MARKUP, "confirm", "adaptation", f"wi {MARKUP}"]
     for path in ["/?show=closed", f"/items/{item['id']}", "/ward"]:
-        page.goto(own_server.url + path)
+        page.goto(fresh_server.url + path)
         check_sound(page)
     page.locator("a.row").tap()
     expect(page.get_by_role("heading", name="Latest readings")).to_be_visible()
     check_sound(page)
 
-    own_server.process.kill()
+    fresh_server.process.kill()
     expect(page.get_by_text("This page is out of date")).to_be_visible()
 
 
-def test_a_transition_shows_its_trees_and_is_snoozed_by_touch(page, own_server):
+def test_a_transition_shows_its_trees_and_is_snoozed_by_touch(page, fresh_server):
     events = simulate_people(["weekday"], days=280, pace=0.5, seed=1).events
     events = events.with_columns(events["variable"].cast(str).replace("read", MARKUP))
-    own_server.client.post("/api/events", content=events.write_csv()).raise_for_status()
+    fresh_server.client.post("/api/events", content=events.write_csv()).raise_for_status()
     page.locator("a.row").first.tap()
     expect(page.get_by_text("Tree before")).to_be_visible()
     check_sound(page)
@@ -94,8 +95,8 @@ def test_a_transition_shows_its_trees_and_is_snoozed_by_touch(page, own_server):
 
     page.get_by_role("link", name="API").tap()
     expect(page.get_by_text("Store Events")).to_be_visible()
-    page.goto(own_server.url)
+    page.goto(fresh_server.url)
     page.get_by_role("button", name="Log out").tap()
     page.wait_for_url("**/login")
-    page.goto(f"{own_server.url}/ward")
+    page.goto(f"{fresh_server.url}/ward")
     expect(page.get_by_role("heading", name="Log in")).to_be_visible()

@@ -13,7 +13,7 @@ import pytest
 
 from forewarn import ForewarnError
 from forewarn.service.store import database
-from forewarn.service.web.access import Gate
+from forewarn.service.web.access import Authenticator
 from forewarn.service.web.app import create_app
 
 
@@ -39,7 +39,7 @@ def test_twenty_kills_lose_nothing_acknowledged_and_repeat_nothing(
             ).raise_for_status()
             acknowledged += 1
             if kill == 20:
-                alarms = [own["entity"] for own in server.get("/api/inbox", limit=1000)["items"]]
+                alarms = [item["entity"] for item in server.get("/api/inbox", limit=1000)["items"]]
                 assert server.get("/api/status")["events"] == 200 * acknowledged
                 break
             Timer(rng.uniform(0, 0.12), server.process.kill).start()
@@ -77,7 +77,7 @@ def test_a_full_disk_gives_an_error_and_no_damage(start_server, model_file, tmp_
             "warnings": [],
         }
         assert server.get("/health") == {"status": "ok"}
-        assert [own["entity"] for own in server.get("/api/inbox")["items"]] == ["before", "after"]
+        assert [item["entity"] for item in server.get("/api/inbox")["items"]] == ["before", "after"]
     assert query(server.db, "PRAGMA integrity_check") == [("ok",)]
 
 
@@ -89,7 +89,7 @@ def test_a_backup_of_a_running_monitor_opens_as_it_stood(server, cli, tmp_path, 
         assert stat.S_IMODE(path.stat().st_mode) == 0o600
     copy = embedded(model, "copy.db")
     assert copy.status()["events"] == server.get("/api/status")["events"]
-    assert item["id"] in [own.id for own in copy.items()]
+    assert item["id"] in [copied.id for copied in copy.items()]
 
 
 def test_deletion_leaves_no_trace_in_the_files(server):
@@ -122,13 +122,15 @@ def test_reviews_are_append_only(model, embedded, patient, statement):
 def test_a_file_upgrades_and_is_then_refused_by_an_older_release(embedded, patient, monkeypatch):
     embedded().send(patient("p"))
     with monkeypatch.context() as patch:
-        patch.setattr(database, "STEPS", [*database.STEPS, "ALTER TABLE items ADD COLUMN x"])
+        patch.setattr(
+            database, "MIGRATIONS", [*database.MIGRATIONS, "ALTER TABLE items ADD COLUMN x"]
+        )
         assert embedded().status()["events"] == 3
     with pytest.raises(ForewarnError, match="newer forewarn"):
         embedded()
 
 
-def test_files_that_are_not_its_own_are_left_alone(embedded, tmp_path):
+def test_files_of_other_programs_are_left_alone(embedded, tmp_path):
     query(tmp_path / "other.db", "CREATE TABLE accounts (name)")
     (tmp_path / "events.csv").write_text("entity,time,variable\n" * 20)
     for name, message in [("other.db", "another program's"), ("events.csv", "not a database")]:
@@ -140,11 +142,11 @@ def test_files_that_are_not_its_own_are_left_alone(embedded, tmp_path):
         database.Database(embedded().database.path)
 
 
-def test_sqlites_own_full_disk_is_told_apart(embedded, patient):
+def test_sqlites_full_disk_error_gives_507(embedded, patient):
     monitor, token = embedded(), "sixteen-or-more-characters"
     with monitor.database.writing() as db:
         db.execute("PRAGMA max_page_count = 1")  # no more than it has
-    app = create_app(monitor, Gate(token), ["localhost"], https=False)
+    app = create_app(monitor, Authenticator(token), ["localhost"], https=False)
 
     async def send():
         client = httpx.AsyncClient(
@@ -155,3 +157,19 @@ def test_sqlites_own_full_disk_is_told_apart(embedded, patient):
 
     assert asyncio.run(send()).status_code == 507
     assert embedded().status()["events"] == 0
+
+
+def test_an_old_sqlite_is_refused_before_a_file_is_made(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    monkeypatch.setattr(sqlite3, "sqlite_version", "3.34.1")
+    ran = cli("serve", "--db", tmp_path / "live.db", "--port", 0)
+    assert ran.code == 2 and "has SQLite 3.34.1, and the monitor needs 3.35" in ran.err
+    assert not list(tmp_path.glob("live.db*"))
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 35, 0))
+    database.Database(tmp_path / "live.db").close()
+
+
+def test_a_commit_is_flushed_through_the_drives_cache(embedded):
+    with embedded().database.writing() as db:
+        assert db.execute("PRAGMA fullfsync").fetchone()[0] == 1
+        assert db.execute("PRAGMA synchronous").fetchone()[0] == 2  # FULL

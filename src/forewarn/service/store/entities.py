@@ -1,0 +1,102 @@
+"""Entities: finding and listing them, and their state in the watch for silence and transitions."""
+
+import json
+import time
+from sqlite3 import Connection, Row
+
+from forewarn.service.store.database import NotFound, tuples
+from forewarn.service.store.stays import discharged
+
+
+def named(db: Connection, name: str) -> Row:
+    if entity := db.execute("SELECT * FROM entities WHERE name = ?", [name]).fetchone():
+        return entity
+    raise NotFound(f"There is no entity {name!r}.")
+
+
+def with_ids(db: Connection, ids: list[int]) -> list[Row]:
+    query = "SELECT * FROM entities WHERE id IN (SELECT value FROM json_each(?))"
+    return db.execute(query, [json.dumps(ids)]).fetchall()
+
+
+def count(db: Connection) -> int:
+    return db.execute("SELECT count(*) FROM entities").fetchone()[0]
+
+
+def totals(db: Connection) -> tuple[int, int | None]:
+    """The number of events, and when the latest became known."""
+    return tuples(db, "SELECT ifnull(sum(events), 0), max(last) FROM entities")[0]
+
+
+def delete(db: Connection, entity: int) -> None:
+    """Triggers delete its rows in the other tables."""
+    db.execute("DELETE FROM entities WHERE id = ?", [entity])
+
+
+def by_risk(
+    db: Connection, now: int, fresh_from: int, search: str, limit: int, offset: int
+) -> list[Row]:
+    """The ward list, with stale risks after fresh ones. Only a search finds the discharged."""
+    return db.execute(
+        f"""SELECT *, risk IS NOT NULL AND ifnull(last < ?1, 1) AS stale,
+            {discharged(now)} AS discharged,
+            EXISTS (SELECT 1 FROM stays WHERE entity = e.id) AS has_stay,
+            (SELECT count(*) FROM items INDEXED BY items_of_entity
+             WHERE entity = e.id AND status = 'open') AS waiting
+            FROM entities e WHERE iif(?2 = '', NOT discharged, instr(lower(name), lower(?2)))
+            ORDER BY discharged, stale, risk DESC, waiting DESC, name LIMIT ?3 OFFSET ?4""",
+        [fresh_from, search, limit, offset],
+    ).fetchall()
+
+
+def mark_reporting(db: Connection, heard: list[tuple[int, ...]]) -> list[Row]:
+    """Given pairs of entity and time, expect more from the entities whose latest time that is.
+
+    Returns the ids of those that were new or silent.
+    """
+    return db.execute(
+        """UPDATE entities SET awaited = 1 FROM json_each(?) AS heard
+           WHERE entities.id = json_extract(heard.value, '$[0]') AND NOT awaited
+           AND last = json_extract(heard.value, '$[1]') RETURNING entities.id""",
+        [json.dumps(heard)],
+    ).fetchall()
+
+
+def overdue(db: Connection, now: int, after: int, only_scored: bool, limit: int) -> list[Row]:
+    """Reporting entities with no row for longer than `after`."""
+    query = f"""SELECT * FROM entities e WHERE awaited AND last < ? AND (risk IS NOT NULL OR NOT ?)
+                AND NOT {discharged(now)} LIMIT ?"""
+    return db.execute(query, [now - after, only_scored, limit]).fetchall()
+
+
+def mark_silent(db: Connection, entity: Row) -> bool:
+    """False if it has sent rows, or been marked silent, since `entity` was read."""
+    query = "UPDATE entities SET awaited = 0 WHERE id = ? AND awaited AND last = ?"
+    return db.execute(query, [entity["id"], entity["last"]]).rowcount > 0
+
+
+def examine_again(db: Connection, ids: list[int], delay: float) -> None:
+    """Have these entities examined for transitions again, `delay` seconds from now."""
+    query = "UPDATE entities SET examined_on = NULL, unsettled_until = ? WHERE id = ?"
+    db.executemany(query, [(time.time() + delay, entity) for entity in ids])
+
+
+def to_examine(
+    db: Connection, now: int, today: int, begun_by: int, min_events: int, limit: int
+) -> list[Row]:
+    """Those with enough history that are not yet examined today, the longest waiting first.
+
+    A silent entity has nothing new, so it is not examined again.
+    """
+    return db.execute(
+        f"""SELECT * FROM entities e WHERE first <= ? AND events >= ?
+            AND (examined_on IS NULL OR (examined_on < ? AND awaited)) AND unsettled_until <= ?
+            AND NOT {discharged(now)} ORDER BY examined_on LIMIT ?""",
+        [begun_by, min_events, today, time.time(), limit],
+    ).fetchall()
+
+
+def mark_examined(db: Connection, entity: Row, today: int) -> bool:
+    """False if it has been deleted, or got rows for past days, since `entity` was read."""
+    query = "UPDATE entities SET examined_on = ? WHERE id = ? AND unsettled_until = ?"
+    return db.execute(query, [today, entity["id"], entity["unsettled_until"]]).rowcount > 0

@@ -1,0 +1,141 @@
+"""Events and the batches that brought them. Events are only ever added, so a correction is a row
+of its own, and the risk at any earlier time can still be computed as it stood.
+"""
+
+import time
+from collections.abc import Iterable
+from sqlite3 import Connection, Row
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from forewarn.base.clock import FOREVER, TICKS
+from forewarn.service.store.database import Conflict, tuples
+
+NO_TIME = -FOREVER  # stands for null in the primary key and in integer arrays
+# When a timed row became known: the rule of `forewarn.events` in SQL, held equal to it by a test.
+KNOWN = "max(time, ifnull(available, time))"
+
+
+class Idempotency(NamedTuple):
+    """Hashes of a request's Idempotency-Key and of its body, which identify a retry."""
+
+    key: str | None = None
+    body: str | None = None
+
+
+def stored_before(db: Connection, request: Idempotency) -> int | None:
+    """The number of rows that an earlier request with this key stored, if there was one."""
+    earlier = db.execute("SELECT * FROM batches WHERE key = ?", [request.key]).fetchone()
+    if earlier and earlier["digest"] != request.body:
+        raise Conflict("This Idempotency-Key came with other rows. Give each batch its own.")
+    return earlier and earlier["stored"]
+
+
+def last_received(db: Connection) -> float | None:
+    batch = db.execute("SELECT received FROM batches ORDER BY id DESC").fetchone()
+    return batch and batch[0]
+
+
+def append(db: Connection, rows: pl.DataFrame, request: Idempotency) -> None:
+    """Store a batch from `intake.to_rows`, and update the counts by entity and by day."""
+    newest = db.execute("SELECT first_seq + stored FROM batches ORDER BY id DESC").fetchone()
+    first_seq = newest[0] if newest else 0
+    db.execute(
+        "INSERT INTO batches (key, digest, received, first_seq, stored) VALUES (?, ?, ?, ?, ?)",
+        [*request, time.time(), first_seq, rows.height],
+    )
+    columns = ["entity", "time", "seq", "variable", "value", "text", "end", "available"]
+    db.executemany(
+        f"INSERT INTO events VALUES (?, ?, ? + {first_seq:d}, ?, ?, ?, ?, ?, ?)",
+        rows.select(*columns, "utc_offset").iter_rows(),
+    )
+    db.executemany(
+        """UPDATE entities SET events = events + ?2,
+           first = coalesce(min(first, ?3), first, ?3), last = coalesce(max(last, ?4), last, ?4)
+           WHERE id = ?1""",
+        rows.group_by("entity").agg(pl.len(), a=pl.min("known"), z=pl.max("known")).iter_rows(),
+    )
+    db.executemany(
+        """INSERT INTO activity VALUES (?, ?, ?)
+           ON CONFLICT (day, entity) DO UPDATE SET events = events + excluded.events""",
+        rows.drop_nulls("day").group_by("day", "entity").len().iter_rows(),
+    )
+
+
+class WindowQuery:
+    """An entity's rows of some variables between two times, with its fixed facts.
+
+    Rows of the `intervals` are also read from before the window, since they may reach into it.
+    """
+
+    def __init__(self, variables: list[int], intervals: list[int]) -> None:
+        def select(ids: Iterable[int], times: str) -> str:
+            return f"""SELECT time, ifnull(available, {NO_TIME}), ifnull("end", {NO_TIME}),
+                       variable, value, text FROM events
+                       WHERE entity = ?1 AND {times} AND variable IN ({",".join(map(str, ids))})"""
+
+        parts = [
+            select(variables, "time BETWEEN ?2 AND ?3"),
+            select(variables, f"time = {NO_TIME}"),
+        ]
+        if intervals:
+            parts.append(select(intervals, f"time > {NO_TIME} AND time < ?2"))
+        self._sql = " UNION ALL ".join(parts)
+
+    def columns(self, db: Connection, entity: int, since: int, until: int) -> list[Any]:
+        """Time, available, end, variable, value and text."""
+        return list(zip(*tuples(db, self._sql, entity, since, until), strict=True)) or [()] * 6
+
+
+def latest_readings(db: Connection, entity: int, limit: int = 2000) -> list[Row]:
+    """The newest row of each variable among the entity's `limit` newest, and its fixed facts."""
+    newest = "SELECT * FROM events WHERE entity = ?1 ORDER BY time DESC LIMIT ?2"
+    return db.execute(
+        f"""SELECT v.name, nullif(time, {NO_TIME}) AS time, value, text, "end" FROM (
+                SELECT *, row_number() OVER (
+                    PARTITION BY variable ORDER BY time DESC, {KNOWN} DESC, seq DESC) AS recency
+                FROM (SELECT * FROM ({newest})
+                      UNION SELECT * FROM events WHERE entity = ?1 AND time = {NO_TIME})
+            ) JOIN variables v ON v.id = variable WHERE recency = 1 ORDER BY v.name""",
+        [entity, limit],
+    ).fetchall()
+
+
+def any_known_between(db: Connection, entity: Row, since: int, until: int) -> bool:
+    if entity["last"] is None or entity["last"] <= until:
+        return entity["last"] is not None and entity["last"] >= since
+    query = f"""SELECT 1 FROM events WHERE entity = ?1 AND time > {NO_TIME} AND time <= ?3
+                AND {KNOWN} BETWEEN ?2 AND ?3 ORDER BY time DESC LIMIT 1"""
+    return bool(tuples(db, query, entity["id"], since, until))
+
+
+def local_times(db: Connection, entity: int) -> list[tuple[int, int]]:
+    """Timed rows in order of arrival: when each became known, in local time, and its variable."""
+    query = f"""SELECT {KNOWN} + utc_offset * {TICKS}, variable FROM events
+                WHERE entity = ? AND time > {NO_TIME} ORDER BY seq"""
+    return tuples(db, query, entity)
+
+
+def utc_offset_at(db: Connection, entity: int, moment: int) -> int:
+    """The offset, in ticks, of the entity's latest row up to this moment."""
+    query = (
+        "SELECT utc_offset FROM events WHERE entity = ? AND time <= ? ORDER BY time DESC LIMIT 1"
+    )
+    found = tuples(db, query, entity, moment)
+    return found[0][0] * TICKS if found else 0
+
+
+def daily_activity(db: Connection, first: int, stop: int) -> list[tuple[int, int, int]]:
+    """Each day that has events, in order, with its numbers of entities and of events."""
+    query = (
+        "SELECT day, count(*), sum(events) FROM activity WHERE day >= ? AND day < ? GROUP BY day"
+    )
+    return tuples(db, query, first, stop)
+
+
+def variable_names(db: Connection, ids: list[int] | None = None) -> list[str]:
+    """The names of these variables, or by default of all."""
+    if ids is None:
+        return [name for (name,) in tuples(db, "SELECT name FROM variables")]
+    return [tuples(db, "SELECT name FROM variables WHERE id = ?", each)[0][0] for each in ids]

@@ -1,0 +1,70 @@
+"""The monitor raises the transitions that a live search of the same rows finds."""
+
+from datetime import datetime, timedelta
+
+import polars as pl
+import pytest
+
+import forewarn
+from forewarn.service.engine import behaviour
+from forewarn.simulate import simulate_people
+
+
+@pytest.fixture(autouse=True)
+def at_once(monkeypatch):
+    monkeypatch.setattr(behaviour, "_DEBOUNCE", 0)
+    monkeypatch.setattr(behaviour, "_TICK_SECONDS", 1000)
+
+
+def test_transitions_are_those_of_a_live_search_across_restarts(embedded):
+    people = simulate_people(["steady", "steady", "time_of_day", "weekday", "silence"], seed=1)
+    outage = pl.col("time").is_between(datetime(2025, 4, 1), datetime(2025, 4, 20))
+    events = people.events.filter(~outage).sort("time")
+    for _, month in events.group_by(pl.col("time").dt.truncate("2mo"), maintain_order=True):
+        monitor = embedded()
+        monitor.send(month)
+        monitor.tick()
+    (silent,) = people.truth.filter(story="silence")["entity"]
+    expected = forewarn.find_changes(events, live=True).filter(pl.col("entity") != silent)
+    assert expected.height >= 2
+    raised = [(item.entity, item.time, item.summary) for item in monitor.items("transition")]
+    assert sorted(raised) == sorted(expected.select("entity", "time", "summary").rows())
+    assert [item.entity for item in monitor.items("silence")] == [silent]
+
+
+@pytest.mark.parametrize("decision, raised", [("confirm", 2), ("dismiss", 1)])
+def test_a_confirmed_transition_is_the_new_baseline(embedded, decision, raised):
+    """Someone sits down five hours later for seven weeks, and then goes back."""
+    events = simulate_people(["steady"], days=330, seed=2).events
+    first, back = datetime(2025, 5, 19), datetime(2025, 7, 10)
+    moved = pl.col("time").is_between(first, back).cast(int) * timedelta(hours=5)
+    events = events.with_columns(pl.col("time") + moved)
+    monitor = embedded()
+    monitor.send(events.filter(pl.col("time") < back))
+    monitor.tick()
+    (item,) = monitor.items()
+    assert abs(item.time - first) < timedelta(days=4)
+    monitor.decide(item, decision)
+    monitor.send(events.filter(pl.col("time") >= back))
+    monitor.tick()
+    assert len(monitor.items()) == raised
+    if decision == "confirm":
+        assert abs(monitor.items()[1].time - back) < timedelta(days=4)
+
+
+@pytest.mark.parametrize(
+    "written, reading",
+    [
+        (pl.col("time").dt.to_string("%FT%T-08:00"), {}),
+        (pl.col("time").dt.to_string("%F %T"), {"timezone": "Europe/London"}),
+        ((pl.col("time") - datetime(2025, 1, 6)).dt.total_minutes(), {"time_unit": "minutes"}),
+    ],
+)
+def test_transitions_follow_the_feeds_own_clock(embedded, written, reading):
+    events = simulate_people(["time_of_day"], days=280, pace=0.5, seed=1).events
+    events = events.with_columns(time=written)
+    monitor = embedded(reading=reading)
+    monitor.send(events)
+    monitor.tick()
+    expected = forewarn.find_changes(events, live=True, **reading).select("time", "summary").rows()
+    assert [(item.time, item.summary) for item in monitor.items()] == expected != []
