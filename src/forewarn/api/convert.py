@@ -1,12 +1,15 @@
 """Reading any source into the tidy table, to see what forewarn makes of it."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Unpack
 
 import polars as pl
 
 from forewarn.base.errors import counted
+from forewarn.base.files import sparing
 from forewarn.events import Events, ReadOptions, Source, read_events, write_table
 from forewarn.events.summary import summarize
 
@@ -16,6 +19,7 @@ class Converted:
     """Events that have been read, with an account of them."""
 
     events: Events
+    inputs: Sequence[Path] = ()  # the files, folders and globs that they were read from
 
     @property
     def table(self) -> pl.DataFrame:
@@ -34,7 +38,8 @@ class Converted:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the tidy table, in the format that the extension names."""
-        write_table(self.table, path)
+        with sparing(self.inputs):
+            write_table(self.table, path)
 
     def __str__(self) -> str:
         events, time = self.events, self.events.rows["time"]
@@ -50,4 +55,5 @@ class Converted:
 
 def convert(source: Source, **reading: Unpack[ReadOptions]) -> Converted:
     """Read events as every other call does. See docs/reading.md for the sources and options."""
-    return Converted(read_events(source, **reading))
+    with sparing() as inputs:
+        return Converted(read_events(source, **reading), inputs)

@@ -2,16 +2,45 @@
 
 import io
 import logging
+import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
 import typer
+from typer.core import TyperCommand
 
 from forewarn.base.errors import ForewarnError
+from forewarn.base.files import sparing
 from forewarn.base.progress import log, progress_to
 
-app = typer.Typer(
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+_OUTPUTS = ("output", "report")
+
+
+class _SparingInputs(TyperCommand):
+    """Any file that a command is given, other than as one of `_OUTPUTS`, is an input."""
+
+    def invoke(self, ctx: Any) -> Any:
+        inputs, outputs = [], []
+        for name, given in ctx.params.items():
+            for value in given if isinstance(given, list | tuple) else [given]:
+                if name in _OUTPUTS and value:
+                    outputs.append(Path(value))
+                elif isinstance(value, str | Path) and os.path.isfile(value):
+                    inputs.append(Path(value))
+        with sparing(inputs, outputs):
+            return super().invoke(ctx)
+
+
+class _App(typer.Typer):
+    def command(self, *names: Any, **settings: Any) -> Callable[[_Command], _Command]:
+        return super().command(*names, cls=_SparingInputs, **settings)
+
+
+app = _App(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False,
     rich_markup_mode=None, context_settings={"max_content_width": 100},
 )  # fmt: skip
@@ -80,7 +109,8 @@ def run(commands: typer.Typer) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with _progress_bars():
-            commands(prog_name="forewarn")
+            # On Windows, Click would turn one quoted glob into many arguments.
+            commands(prog_name="forewarn", windows_expand_args=False)
     except ForewarnError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

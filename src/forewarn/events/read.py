@@ -1,11 +1,14 @@
 """The one way in for events."""
 
-from typing import NamedTuple, Unpack
+import os
+from pathlib import Path
+from typing import Any, NamedTuple, Unpack
 
 import polars as pl
 
 from forewarn.base.clock import Clock
 from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.files import note_input
 from forewarn.events.columns import folded
 from forewarn.events.midnights import DAY_ENDS, dated_variables, hour_counts
 from forewarn.events.names import names_of, on_shared_names
@@ -30,12 +33,30 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
     if isinstance(source, Events):
         return source
-    opened = open_source(source, "events", checked(options))
+    opened = open_input(source, "events", checked(options))
     tidy = tidied(opened)
     has_midnights = any(name in tidy.rows for name in DAY_ENDS.values())
     counts = [hour_counts(tidy.rows)] if has_midnights else []
     opened.learned["dated"] = dated_variables(counts, opened.options)
     return validated(tidy, opened)
+
+
+def open_input(source: Source, kind: str, options: ReadOptions) -> Opened:
+    """`open_source`, after which no result may be written over the source."""
+    opened = open_source(source, kind, options)
+    if isinstance(source, str | os.PathLike):
+        note_source(Path(source), opened.learned.get("recipe"))
+    return opened
+
+
+def note_source(place: Path, recipe: dict[str, Any] | None) -> None:
+    """Of a recipe's folder, only the files that it names are inputs."""
+    if recipe is None:
+        return note_input(place)
+    from forewarn.events.recipe import load_recipe
+
+    for name in load_recipe(recipe).files():
+        note_input((place if place.is_dir() else place.parent) / name)
 
 
 def tidied(opened: Opened, clock: Clock | None = None) -> Tidy:

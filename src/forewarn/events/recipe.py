@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from forewarn.base.errors import ForewarnError
+from forewarn.base.files import note_input
 from forewarn.events.formats.text import read_text
 
 Item = TypeVar("Item")
@@ -78,12 +79,18 @@ class Recipe(Spelling):
     def sections(self, kind: str) -> list[Section]:
         return self.events if kind == "events" else [own for own in [getattr(self, kind)] if own]
 
+    def files(self) -> list[str]:
+        sections = filter(None, [*self.events, self.labels, self.points, self.outcomes, self.stays])
+        named: list[Section | Lookup] = [each for one in sections for each in (one, *one.lookup)]
+        return [each.file for each in named]
+
 
 def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
     """A recipe from its file, or as a model has stored it."""
     name = "The model's recipe" if isinstance(given, dict) else str(given)
     try:
         if not isinstance(given, dict):
+            note_input(given)
             given = tomllib.loads(read_text(Path(given), None).decode())
         return Recipe.model_validate(given)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -16,8 +16,9 @@ from forewarn.events.midnights import as_dates
 from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions, by_first_rules, checked, setting, to_remember
 from forewarn.events.raw import RawTable
+from forewarn.events.read import open_input
 from forewarn.events.screen import report_skipped
-from forewarn.events.sources import Source, open_source
+from forewarn.events.sources import Source
 from forewarn.events.table import Events
 from forewarn.events.times import read_time_column, read_time_columns
 from forewarn.events.timing import day_ends, ticks_on
@@ -48,7 +49,7 @@ def read_times(
     It has `entity` and `time`, or `start` and `end` for stays; `label` for labels; and `columns`.
     Any kind may ask for `label` among its `columns`, and gets it if the table has one.
     """
-    opened = open_source(source, kind, _beside(events, checked(options)))
+    opened = open_input(source, kind, _beside(events, checked(options)))
     first, reading = opened.tables[0]
     for other, _ in opened.tables:
         if set(other.frame.columns) != set(first.frame.columns):

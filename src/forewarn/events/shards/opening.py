@@ -10,11 +10,12 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from forewarn.base.files import note_input
 from forewarn.base.progress import holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers, workers_at
 from forewarn.events.names import renamed
 from forewarn.events.options import ReadOptions, checked
-from forewarn.events.read import read_events
+from forewarn.events.read import note_source, read_events
 from forewarn.events.shards.census import take_census
 from forewarn.events.shards.digest import Outline, digest
 from forewarn.events.shards.pieces import LongTable, long_table
@@ -41,6 +42,7 @@ def open_events(
     with workers_at(scheduler) as workers, ExitStack() as scratch:
         if table and (workers.remote or table.cells > _HELD_SHARDS * SHARD_CELLS):
             tell(notes)
+            note_input(source)
             yield _from_parquet(table, options, workers, scratch)
         elif not workers.remote:
             yield Sharded.whole(read_events(source, **options))
@@ -97,6 +99,7 @@ def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:
     if "recipe" in options:
         options = {**options, "recipe": os.path.abspath(options["recipe"])}
     [outline] = workers.map(partial(_outline_of, options), [path], "Checking rows")
+    note_source(path, outline.reading["remembered"].get("recipe"))
     return Sharded(outline, [Unsplit(path, options, outline.entities)], workers)
 
 
