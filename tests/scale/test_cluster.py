@@ -114,7 +114,7 @@ def test_workers_must_share_the_folder_to_regroup_in(client, mail, stored, monke
 
 
 def test_a_scheduler_that_is_not_there(cli, mail, stored, monkeypatch):
-    monkeypatch.setattr("forewarn.base.cluster._PATIENCE", 0.2)
+    monkeypatch.setattr("forewarn.base.cluster._CONNECT_TIMEOUT", 0.2)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"

@@ -1,4 +1,7 @@
-"""A Dask cluster as the workers. Tasks depend on their arguments alone, so Dask may rerun them."""
+"""Runs tasks on a Dask cluster. They depend on their arguments alone, so Dask may rerun them.
+
+Dask is optional, and is imported only when a scheduler is given.
+"""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -6,25 +9,25 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from importlib.metadata import version
-from typing import Any, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from uuid import uuid4
-
-from distributed import Client, KilledWorker
-from distributed.comm import CommClosedError
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.parallel import Result, Task, in_order
 from forewarn.base.progress import Note, holding_notes, log, tell
-from forewarn.base.workers import Whole, Workers, as_one_of
+from forewarn.base.workers import Combined, Scheduler, Workers, limit_threads
 
-_PATIENCE = 10  # seconds, for a scheduler to answer
-_LEAST_WIDTH = 8  # so that workers which join late find tasks waiting
+if TYPE_CHECKING:
+    from distributed import Client
 
-Noted = tuple[Result, list[Note]]
+_CONNECT_TIMEOUT = 10  # seconds, for a scheduler to answer
+_MIN_WIDTH = 8  # threads to queue tasks for, so that workers which join late find some
+
+Logged = tuple[Result, list[Note]]  # a result, and the messages logged while computing it
 
 
-class _Raised(NamedTuple):
-    """In place of a result, so that the messages before an error are told too."""
+class _Failure(NamedTuple):
+    """An error returned as a result, so that the messages logged before it are not lost."""
 
     error: ForewarnError
 
@@ -32,63 +35,75 @@ class _Raised(NamedTuple):
 class Cluster(Workers):
     remote = True
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: "Client") -> None:
         self.client = client
 
     def map(
         self, work: Callable[[Task], Result], tasks: Sequence[Task], stage: str
     ) -> Iterator[Result]:
-        submit = partial(self._submit, stage, as_one_of(tasks, work))
-        width = max(sum(self.client.nthreads().values()), _LEAST_WIDTH)
-        return map(_told, in_order(submit, tasks, width, stage))
+        submit = partial(self._submit, stage, limit_threads(tasks, work))
+        width = max(sum(self.client.nthreads().values()), _MIN_WIDTH)
+        return map(_unwrap, in_order(submit, tasks, width, stage))
 
     def fold(
         self,
         work: Callable[[Task], Result],
         tasks: Sequence[Task],
-        finish: Callable[[list[Result]], Whole],
+        finish: Callable[[list[Result]], Combined],
         stage: str,
-    ) -> Whole:
-        parts = [self._submit(stage, as_one_of(tasks, work), task) for task in tasks]
-        whole: Any = self.client.submit(partial(_finished, finish), parts, key=_key(stage))
-        # Waited for as a task is, which keeps Ctrl-C working.
-        [noted] = in_order(lambda future: future, [whole], 1, stage)
-        return _told(noted)
+    ) -> Combined:
+        parts = [self._submit(stage, limit_threads(tasks, work), task) for task in tasks]
+        combined: Any = self.client.submit(partial(_run_finish, finish), parts, key=_key(stage))
+        # `in_order` waits in a way that Ctrl-C can interrupt.
+        [logged] = in_order(lambda future: future, [combined], 1, stage)
+        return _unwrap(logged)
 
     def _submit(self, stage: str, work: Callable[[Task], Result], task: Task) -> Any:
-        # Bound here, since Dask would search a plain argument for tasks of its own.
-        return self.client.submit(partial(_noted, work, task), key=_key(stage))
+        # Bound with `partial`, since Dask would search a plain argument for nested tasks.
+        return self.client.submit(partial(_run_task, work, task), key=_key(stage))
 
 
 def _key(stage: str) -> str:
     return f"forewarn {stage.lower()}-{uuid4().hex}"
 
 
-def _noted(work: Callable[[Task], Result], task: Task) -> Noted[Result]:
-    """On a worker: a result, with the messages that the user should see."""
+def _run_task(work: Callable[[Task], Result], task: Task) -> Logged[Result]:
+    """Runs on a worker, and captures its messages for the client to log."""
     log.setLevel(logging.INFO)
     with holding_notes() as notes:
         try:
             return work(task), notes
         except ForewarnError as error:
-            return cast(Result, _Raised(error)), notes
+            return cast(Result, _Failure(error)), notes
 
 
-def _finished(finish: Callable[[list[Result]], Whole], parts: list[Noted[Result]]) -> Noted[Whole]:
-    return _noted(lambda noted: finish(list(map(_told, noted))), parts)
+def _run_finish(
+    finish: Callable[[list[Result]], Combined], parts: list[Logged[Result]]
+) -> Logged[Combined]:
+    return _run_task(lambda logged: finish(list(map(_unwrap, logged))), parts)
 
 
-def _told(noted: Noted[Result]) -> Result:
-    result, notes = noted
+def _unwrap(logged: Logged[Result]) -> Result:
+    result, notes = logged
     tell(notes)
-    if isinstance(result, _Raised):
+    if isinstance(result, _Failure):
         raise result.error
     return result
 
 
 @contextmanager
-def cluster_at(scheduler: str | Client) -> Iterator[Cluster]:
-    """A client that was given stays open."""
+def workers_at(scheduler: Scheduler) -> Iterator[Workers]:
+    """The scheduler's cluster, or for None this machine's threads. A given client stays open."""
+    if scheduler is None:
+        yield Workers()
+        return
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+    except ImportError:
+        raise ForewarnError(
+            '--scheduler needs Dask. In a clone of forewarn, run: pip install ".[cluster]"'
+        ) from None
     with nullcontext(scheduler) if isinstance(scheduler, Client) else _connect(scheduler) as client:
         _check_workers(client)
         try:
@@ -102,14 +117,16 @@ def cluster_at(scheduler: str | Client) -> Iterator[Cluster]:
             raise ForewarnError(f"The cluster stopped before the work was done: {error}") from None
 
 
-def _connect(address: str) -> Client:
+def _connect(address: str) -> "Client":
+    from distributed import Client
+
     if not isinstance(address, str) or not address.strip():
         raise ForewarnError(
             f"--scheduler is {address!r}. Give an address such as tcp://host:8786, "
             "or in Python a distributed.Client."
         )
     try:
-        return Client(address, timeout=_PATIENCE, set_as_default=False, name="forewarn")
+        return Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False, name="forewarn")
     except (OSError, ValueError) as error:
         raise ForewarnError(
             f"--scheduler: no Dask scheduler answers at {address} ({error}). "
@@ -117,15 +134,15 @@ def _connect(address: str) -> Client:
         ) from None
 
 
-def _check_workers(client: Client) -> None:
+def _check_workers(client: "Client") -> None:
     if client.status != "running":
         raise ForewarnError(f"The Dask client is {client.status}. Give one that is connected.")
     ours, theirs = version("forewarn"), client.run(version, "forewarn", on_error="return")
-    # A worker that is leaving answers with another error, and is no obstacle.
-    unfit = [at for at, own in theirs.items() if isinstance(own, str | ImportError) and own != ours]
-    if unfit:
+    # Any other error comes from a worker that is shutting down, and does not matter.
+    answers = {at: found for at, found in theirs.items() if isinstance(found, str | ImportError)}
+    if mismatched := [at for at, found in answers.items() if found != ours]:
         raise ForewarnError(
-            f"These workers do not have forewarn {ours}: {some_of(unfit, 3)}. "
+            f"These workers do not have forewarn {ours}: {some_of(mismatched, 3)}. "
             "Install the same version on every machine of the cluster."
         )
     if not theirs:

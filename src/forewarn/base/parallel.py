@@ -15,18 +15,18 @@ from forewarn.base.progress import advance
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-_AHEAD = 8  # tasks in flight for each worker, which bounds the results waiting in memory
+_QUEUED = 8  # tasks in flight for each worker, which bounds the results waiting in memory
 _worker = threading.local()
-_alone: ContextVar[bool] = ContextVar("alone", default=False)
+_serial: ContextVar[bool] = ContextVar("serial", default=False)
 
 
 def on_one_thread(work: Callable[[Task], Result], task: Task) -> Result:
-    """For one of many long tasks, which between them keep every core busy already."""
-    token = _alone.set(True)
+    """Run a task with `parallel_map` made serial, for when other tasks already fill the cores."""
+    token = _serial.set(True)
     try:
         return work(task)
     finally:
-        _alone.reset(token)
+        _serial.reset(token)
 
 
 def thread_count() -> int:
@@ -62,7 +62,7 @@ def parallel_map(
     call `stop_if_abandoned`.
     """
     threads = thread_count()
-    if len(tasks) == 1 or _alone.get():
+    if len(tasks) == 1 or _serial.get():
         for task in tasks:
             stop_if_abandoned()
             yield work(task)
@@ -78,11 +78,11 @@ def parallel_map(
 def in_order(
     submit: Callable[[Task], Future[Result]], tasks: Sequence[Task], width: int, stage: str | None
 ) -> Iterator[Result]:
-    """The results of tasks that some executor runs, `width` at a time."""
+    """Submit tasks to an executor with `width` threads, and yield their results in order."""
     waiting: deque[Future[Result]] = deque()
     try:
         for done in range(len(tasks)):
-            waiting.extend(map(submit, tasks[done + len(waiting) : done + _AHEAD * width]))
+            waiting.extend(map(submit, tasks[done + len(waiting) : done + _QUEUED * width]))
             if stage:
                 advance(stage, done, len(tasks))
             yield _result_of(waiting[0])

@@ -1,4 +1,4 @@
-"""How long work tells its caller what it is doing. Only the command line draws it."""
+"""Progress reports and log messages. The library emits them, and the command line shows them."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -32,7 +32,7 @@ def advance(stage: str, done: int, total: int) -> None:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """Within this block, pass on warnings but not what was chosen: for work that repeats."""
+    """Within this block, log warnings only. It is for work that repeats, such as folds."""
     level = log.level
     log.setLevel(max(log.getEffectiveLevel(), logging.WARNING))
     try:
@@ -43,7 +43,7 @@ def quietly() -> Iterator[None]:
 
 @contextmanager
 def holding_notes() -> Iterator[list[Note]]:
-    """Within this block, this thread's messages go to a list: to be told elsewhere, or never."""
+    """Within this block, collect this thread's messages in a list and do not log them."""
     notes: list[Note] = []
     token = _held.set(notes)
     try:
@@ -53,14 +53,15 @@ def holding_notes() -> Iterator[list[Note]]:
 
 
 def tell(notes: Iterable[Note]) -> None:
+    """Log messages that `holding_notes` collected."""
     for level, message in notes:
         log.log(level, message)
 
 
-def _not_held(record: logging.LogRecord) -> bool:
+def _pass_unless_held(record: logging.LogRecord) -> bool:
     if (notes := _held.get()) is not None:
         notes.append((record.levelno, record.getMessage()))
     return notes is None
 
 
-log.addFilter(_not_held)
+log.addFilter(_pass_unless_held)

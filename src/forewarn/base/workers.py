@@ -1,22 +1,20 @@
-"""Where work on shards is done: this machine's threads, or a cluster."""
+"""Runs tasks on this machine's threads. `cluster` does the same on Dask."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeVar, Union
 
-from forewarn.base.errors import ForewarnError
 from forewarn.base.parallel import Result, Task, on_one_thread, parallel_map
 
 if TYPE_CHECKING:
     from distributed import Client
 
 Scheduler: TypeAlias = Union[str, "Client", None]
-Whole = TypeVar("Whole")
+Combined = TypeVar("Combined")
 
 
 class Workers:
-    """This machine's threads. What is mapped must be picklable, so that a cluster can stand in."""
+    """Functions and tasks must be picklable, so that a cluster can take the place of threads."""
 
     remote = False
 
@@ -24,34 +22,21 @@ class Workers:
         self, work: Callable[[Task], Result], tasks: Sequence[Task], stage: str
     ) -> Iterator[Result]:
         """Yield `work(task)` for each task, in order. A task may be run more than once."""
-        return parallel_map(as_one_of(tasks, work), tasks, stage)
+        return parallel_map(limit_threads(tasks, work), tasks, stage)
 
     def fold(
         self,
         work: Callable[[Task], Result],
         tasks: Sequence[Task],
-        finish: Callable[[list[Result]], Whole],
+        finish: Callable[[list[Result]], Combined],
         stage: str,
-    ) -> Whole:
-        """`finish` of all the results, which stay among the workers."""
+    ) -> Combined:
+        """Return `finish(results)`. On a cluster, the results never come to this machine."""
         return finish(list(self.map(work, tasks, stage)))
 
 
-def as_one_of(tasks: Sequence[Task], work: Callable[[Task], Result]) -> Callable[[Task], Result]:
-    """A lone task may spread over threads of its own."""
+def limit_threads(
+    tasks: Sequence[Task], work: Callable[[Task], Result]
+) -> Callable[[Task], Result]:
+    """Keep each task to one thread, unless it is the only task."""
     return work if len(tasks) == 1 else partial(on_one_thread, work)
-
-
-@contextmanager
-def workers_at(scheduler: Scheduler) -> Iterator[Workers]:
-    if scheduler is None:
-        yield Workers()
-        return
-    try:
-        from forewarn.base.cluster import cluster_at
-    except ImportError:
-        raise ForewarnError(
-            '--scheduler needs Dask. In a clone of forewarn, run: pip install ".[cluster]"'
-        ) from None
-    with cluster_at(scheduler) as cluster:
-        yield cluster

@@ -10,9 +10,10 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from forewarn.base.cluster import workers_at
 from forewarn.base.files import note_input
 from forewarn.base.progress import holding_notes, log, tell
-from forewarn.base.workers import Scheduler, Workers, workers_at
+from forewarn.base.workers import Scheduler, Workers
 from forewarn.events.names import renamed
 from forewarn.events.options import ReadOptions, checked
 from forewarn.events.read import note_source, read_events
