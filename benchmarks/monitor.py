@@ -35,7 +35,7 @@ def illness(entities: int, share: float, rng) -> np.ndarray:
 
 def readings(entities: np.ndarray, hours: np.ndarray, ill: np.ndarray, rng) -> pl.DataFrame:
     """Through a round, each sign drifts by `ill`, which has a row for each entity."""
-    who, hour, sign = (own.ravel() for own in np.indices((len(entities), len(hours), len(SIGNS))))
+    who, hour, sign = (axis.ravel() for axis in np.indices((len(entities), len(hours), len(SIGNS))))
     drift = ill[who, sign] * (hours[hour] % ROUND) / ROUND
     return pl.DataFrame(
         {
@@ -63,9 +63,9 @@ def fit(path: Path, rng) -> forewarn.Model:
 def batches(entities: int, hours: int, rng) -> Iterator[bytes]:
     """Round after round of everyone in turn."""
     for hour in range(0, hours, ROUND):
-        for own in np.arange(entities).reshape(-1, TOGETHER):
+        for group in np.arange(entities).reshape(-1, TOGETHER):
             ill = illness(TOGETHER, ILL, rng)
-            yield readings(own, np.arange(hour, hour + ROUND), ill, rng).write_json().encode()
+            yield readings(group, np.arange(hour, hour + ROUND), ill, rng).write_json().encode()
 
 
 def scattered(entities: int, hour: int, rng) -> Iterator[bytes]:
@@ -132,14 +132,14 @@ def main() -> None:
             run.feed("From 20 entities", batches(entities, hours, rng))
             parts = np.array_split(run.memory, 10)
             later = (
-                own for hour in range(hours, hours + 4) for own in scattered(entities, hour, rng)
+                body for hour in range(hours, hours + 4) for body in scattered(entities, hour, rng)
             )
             run.feed("Scattered: from 2,000 entities", later)
             assert client.get("/api/status").json()["events"] == run.events
             with closing(sqlite3.connect(server.database)) as database:
                 [[size]] = database.execute(_SIZE)
     stored = np.cumsum([len(part) for part in parts]) * BATCH
-    print("\n| Million events stored |", " | ".join(f"{own / 1e6:g}" for own in stored), "|")
+    print("\n| Million events stored |", " | ".join(f"{count / 1e6:g}" for count in stored), "|")
     print("|---|" + "--:|" * len(parts))
     print("| Most memory, MB |", " | ".join(f"{part.max():.0f}" for part in parts), "|")
     print(f"\nThe database takes {size / run.events:.0f} bytes an event, evidence included.")

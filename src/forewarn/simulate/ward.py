@@ -1,7 +1,7 @@
 """A surgical ward in which platelets that fall some days after heparin foretell a thrombosis.
 
-The decoys make each half of that pattern common and harmless, and both together too: most heparin
-does no harm, platelets fall without it, and they also fall before it starts. Only order tells.
+Other patients are decoys with no raised risk: they get heparin alone, their platelets fall without
+it, or they fall before it starts. Only the order of the two events predicts the outcome.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-STORIES = {
-    "heparin, then fall": 0.14,  # the planted one
+STORIES = {  # each clinical course, and its share of the patients
+    "heparin, then fall": 0.14,  # the only one that raises the risk
     "fall, then heparin": 0.14,
     "heparin": 0.28,
     "fall": 0.1,
@@ -21,19 +21,19 @@ STORIES = {
 }
 
 _START = datetime(2024, 1, 1)
-_MINUTES = 24 * 60
+_MINUTES_A_DAY = 24 * 60
 _COLUMNS = {
     "entity": pl.String, "time": pl.Float64, "variable": pl.String, "value": pl.String,
     "end": pl.Float64, "available": pl.Float64,
 }  # fmt: skip
 
-Row = tuple[Any, ...]  # time, variable, value, end, available; times in days from admission
+_EventRow = tuple[Any, ...]  # time, variable, value, end, available; times in days from admission
 
 
 @dataclass(frozen=True)
 class Ward:
     events: pl.DataFrame  # entity, time, variable, value, end, available
-    labels: pl.DataFrame  # one review of each patient, and whether a thrombosis followed it
+    labels: pl.DataFrame  # one prediction time for each patient, and whether a thrombosis followed
     outcomes: pl.DataFrame  # thromboses
     stays: pl.DataFrame  # one for each patient
     truth: pl.DataFrame  # each patient's story
@@ -48,23 +48,25 @@ class Ward:
 def simulate_ward(patients: int = 1000, seed: int = 0) -> Ward:
     """Admissions over a year, with vital signs, daily blood tests that report late, and drugs."""
     rng = np.random.default_rng(seed)
-    rows, facts = [], []
+    rows, summaries = [], []
     for number, story in enumerate(rng.choice(list(STORIES), patients, p=list(STORIES.values()))):
         name, admitted = f"p{number + 1:04}", rng.integers(365) + rng.uniform(0.3, 0.8)
-        own, review, onset, discharge = _patient(story, rng)
-        rows += [(name, *row, admitted) for row in own]
-        facts.append((name, story, admitted, review, onset, discharge))
+        readings, review, onset, discharge = _patient(story, rng)
+        rows += [(name, *row, admitted) for row in readings]
+        summaries.append((name, story, admitted, review, onset, discharge))
 
-    def stamp(column: str) -> pl.Expr:
-        minutes = ((pl.col(column) + pl.col("admitted")) * _MINUTES).round().cast(pl.Int64)
+    def timestamp(column: str) -> pl.Expr:
+        minutes = ((pl.col(column) + pl.col("admitted")) * _MINUTES_A_DAY).round().cast(pl.Int64)
         return (_START + pl.duration(minutes=minutes)).alias(column)
 
     events = pl.DataFrame(rows, {**_COLUMNS, "admitted": pl.Float64}, orient="row")
-    events = events.with_columns(map(stamp, ["time", "end", "available"])).drop("admitted")
+    events = events.with_columns(map(timestamp, ["time", "end", "available"])).drop("admitted")
     times = dict.fromkeys(["admitted", "review", "onset", "end"], pl.Float64)
-    table = pl.DataFrame(facts, {"entity": pl.String, "story": pl.String, **times}, orient="row")
+    table = pl.DataFrame(
+        summaries, {"entity": pl.String, "story": pl.String, **times}, orient="row"
+    )
     table = table.with_columns(start=0).with_columns(
-        map(stamp, ["start", "review", "onset", "end"])
+        map(timestamp, ["start", "review", "onset", "end"])
     )
     return Ward(
         events.sort("entity", "time", maintain_order=True),
@@ -75,8 +77,10 @@ def simulate_ward(patients: int = 1000, seed: int = 0) -> Ward:
     )
 
 
-def _patient(story: str, rng: np.random.Generator) -> tuple[list[Row], float, float | None, float]:
-    """The rows, and the days of the review, the thrombosis if there is one, and the discharge."""
+def _patient(
+    story: str, rng: np.random.Generator
+) -> tuple[list[_EventRow], float, float | None, float]:
+    """The rows, and in days from admission: the prediction time, any thrombosis, the discharge."""
     heparin_from = rng.uniform(0.2, 6)
     heparin_to = heparin_from + rng.uniform(1, 4)
     fall = heparin_to + rng.uniform(0.1, 1.5)
@@ -88,7 +92,7 @@ def _patient(story: str, rng: np.random.Generator) -> tuple[list[Row], float, fl
     onset = review + rng.uniform(0.1, 1) if clots else None
     discharge = review + rng.uniform(1.2, 5)
 
-    rows: list[Row] = [
+    rows: list[_EventRow] = [
         (None, "age", f"{np.clip(rng.normal(66, 14), 18, 99):.0f}", None, None),
         (None, "sex", rng.choice(["female", "male"]), None, None),
     ]
@@ -107,8 +111,8 @@ def _patient(story: str, rng: np.random.Generator) -> tuple[list[Row], float, fl
     ) -> None:
         known = days + delay * rng.uniform(0.5, 1.5, len(days)) if delay else [None] * len(days)
         rows.extend(
-            (t, name, f"{v:.{digits}f}", None, k)
-            for t, v, k in zip(days, values, known, strict=True)
+            (day, name, f"{value:.{digits}f}", None, available)
+            for day, value, available in zip(days, values, known, strict=True)
         )
 
     rounds = np.arange(0, discharge - 0.1, 1 / 3)
@@ -119,12 +123,12 @@ def _patient(story: str, rng: np.random.Generator) -> tuple[list[Row], float, fl
 
     bloods = np.arange(0.05, discharge - 0.2)
     bloods += rng.uniform(0, 0.1, len(bloods))
-    usual = rng.uniform(165, 380)
-    platelets, nadir = np.full(len(bloods), usual), rng.uniform(35, 80)
+    baseline = rng.uniform(165, 380)
+    platelets, nadir = np.full(len(bloods), baseline), rng.uniform(35, 80)
     if "fall" in story:
-        platelets = np.interp(bloods, [fall, fall + 0.5], [usual, nadir])
+        platelets = np.interp(bloods, [fall, fall + 0.5], [baseline, nadir])
     elif "dip" in story:
-        platelets = np.interp(bloods, [0.3, 1, 2.3, 3.3], [usual, nadir, nadir, usual])
+        platelets = np.interp(bloods, [0.3, 1, 2.3, 3.3], [baseline, nadir, nadir, baseline])
     measure("platelets", bloods, platelets * rng.lognormal(0, 0.07, len(bloods)), 0, 0.08)
     measure("creatinine", bloods, rng.lognormal(rng.normal(0, 0.25), 0.08, len(bloods)), 2, 0.08)
     return rows, review, onset, discharge

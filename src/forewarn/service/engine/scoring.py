@@ -125,14 +125,11 @@ class Deployment:
             [self.scorecard.risks_given(matcher.holds_in_shard(shard)) for shard in shards]
         )
         stops = np.cumsum(sizes)
-        latest = zip(entities, times, risks[stops - 1].tolist(), strict=True)
-        store.scores.save(
-            db,
-            [
-                (risk, at[-1], alarming and risk >= self.threshold, e["id"])
-                for e, at, risk in latest
-            ],
-        )
+        scores = [
+            (risk, at[-1], alarming and risk >= self.threshold, entity["id"])
+            for entity, at, risk in zip(entities, times, risks[stops - 1].tolist(), strict=True)
+        ]
+        store.scores.save(db, scores)
         for code in np.unique(codes[risks >= self.threshold]) if alarming else ():
             span = slice(stops[code] - sizes[code], stops[code])
             for moment in self._alarm_times(entities[code], instances.now[span], risks[span]):
@@ -214,9 +211,8 @@ def deploy(db: store.Connection, model: Model | None, feed: Feed) -> Deployment 
     model_hash = sha256(model.file.model_dump_json().encode()).hexdigest() if model else None
     if model_hash != store.setting(db, "model"):
         store.set_setting(db, "model", model_hash)
-        moments = {
-            entity: [min(last, feed.latest_allowed())] for entity, last in store.scores.clear(db)
-        }
+        limit = feed.latest_allowed()
+        moments = {entity: [min(last, limit)] for entity, last in store.scores.clear(db)}
         if deployment and feed.clock:
             deployment.score(db, moments, feed.clock, alarming=False)
     return deployment

@@ -35,11 +35,9 @@ class WindowReader:
         self._code_of = np.zeros(max(self._ids, default=0) + 1, np.int64)
         self._code_of[self._ids] = np.arange(len(self._ids))
         self._names = pl.Series("variable", self.variables, pl.Enum(self.variables))
-        intervals = {channel.variable for channel in channels if channel.kind == "interval"}
+        intervals = sorted({channel.variable for channel in channels if channel.kind == "interval"})
         self._is_interval = np.array([name in intervals for name in self.variables], bool)
-        self._query = store.events.WindowQuery(
-            self._ids, np.compress(self._is_interval, self._ids).tolist()
-        )
+        self._query = store.events.WindowQuery(self._ids, store.ids_of(db, "variables", intervals))
 
     def since(self, moment: int, lookbacks: int = 1) -> int:
         """The time of the oldest reading that can matter."""
@@ -54,12 +52,9 @@ class WindowReader:
     def of_batch(self, rows: pl.DataFrame, texts: TextCodes) -> dict[int, np.ndarray]:
         """A window for each entity in a batch from `intake.to_rows`."""
         rows = rows.filter(rows["variable"].is_in(self._ids))
-        numbers = rows.select(
-            "time", pl.col("available", "end").fill_null(NO_TIME), "variable", "value"
-        )
-        packed = self._packed(
-            [*(column.to_numpy() for column in numbers), rows["text"].to_list()], texts
-        )
+        times = pl.col("time", "available", "end").fill_null(NO_TIME)
+        numbers = [column.to_numpy() for column in rows.select(times, "variable", "value")]
+        packed = self._packed([*numbers, rows["text"].to_list()], texts)
         entities, starts = np.unique(rows["entity"].to_numpy(), return_index=True)
         return dict(zip(entities.tolist(), np.split(packed, starts[1:], axis=1), strict=False))
 
