@@ -80,9 +80,9 @@ class Recipe(Spelling):
         return self.events if kind == "events" else [own for own in [getattr(self, kind)] if own]
 
     def files(self) -> list[str]:
-        sections = filter(None, [*self.events, self.labels, self.points, self.outcomes, self.stays])
-        named: list[Section | Lookup] = [each for one in sections for each in (one, *one.lookup)]
-        return [each.file for each in named]
+        sections = [*self.events, self.labels, self.points, self.outcomes, self.stays]
+        given = [section for section in sections if section]
+        return [each.file for each in given] + [one.file for each in given for one in each.lookup]
 
 
 def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
