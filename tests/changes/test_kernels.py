@@ -224,10 +224,8 @@ def test_grouping_and_counting(rows):
     order, offsets = by_code(np.arange(len(entity), dtype=np.uint32), entity.astype(np.uint32), 5)
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
-    kind = np.zeros(len(rows), np.int32)
-    active, events, marks = lens._day_counts(day[order] * DAY, kind, offsets, 0, 6)
-    unpaired = {day for (_, day), count in Counter(rows).items() if count % 2}
-    assert set(np.flatnonzero(marks)) == unpaired - {6}
+    active, events, hours = lens._day_counts(day[order] * DAY + DAY // 2, offsets, 0, 6)
+    assert (hours[:, 12] == events).all() and hours.sum() == events.sum()
     assert events.tolist() == [(day == each).sum() for each in range(6)]
     assert active.tolist() == [len(set(entity[day == each])) for each in range(6)]
     new, old = shard.by_first_appearance(entity.astype(np.int32), 5)

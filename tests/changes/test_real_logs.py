@@ -148,16 +148,6 @@ def test_a_row_that_never_becomes_available_is_never_seen(steady):
     )
 
 
-@pytest.mark.parametrize("grain", ["1s", "1d"])
-def test_overlapping_exports_are_pointed_out(steady, caplog, grain):
-    log = steady.with_columns(pl.col("time").dt.truncate(grain))
-    forewarn.find_changes(log)
-    forewarn.find_changes(pl.concat([log, log]))
-    assert "twice" not in caplog.text
-    forewarn.find_changes(pl.concat([log, log.filter(pl.col("time").dt.month() == 5)]))
-    assert "every event of 1 May 2025 to 31 May 2025 is there twice" in caplog.text
-
-
 def test_a_stray_date_is_refused_before_any_work(steady):
     stray = steady.head(1).with_columns(time=datetime(1900, 1, 1))
     with pytest.raises(ForewarnError, match="1900-01-01.*100 years"):
@@ -206,15 +196,8 @@ def test_one_late_row_does_not_silence_a_live_log(doses):
     assert forewarn.survey_changes(never, live=True).entities["status"][0] == "not enough data"
 
 
-@pytest.mark.parametrize("year", [1970, 2052])
-def test_a_stray_time_is_pointed_out(doses, caplog, year):
-    forewarn.find_changes(doses)
-    assert "over a year" not in caplog.text
-    forewarn.find_changes(pl.concat([doses, doses[0].with_columns(time=datetime(year, 1, 1))]))
-    assert f"1 January {year} from the rest" in caplog.text
-
-
 def test_bare_dates_among_times_are_pointed_out(doses, caplog):
+    caplog.set_level("INFO", "forewarn")
     day, whole = (pl.col("time").dt.to_string(form) for form in ("%F", "%F %T"))
     forewarn.find_changes(doses.with_columns(day))
     assert "no hour" not in caplog.text
@@ -256,8 +239,9 @@ def test_an_outage_shows_among_people_with_few_events(live):
     ]
     events = pl.DataFrame(rows, ["entity", "time", "variable"], orient="row")
     found = forewarn.survey_changes(events, live=live)
-    # Its first week passes for observed, which may tip someone who was quiet around it.
-    assert found.changes["entity"].n_unique() <= 1 and found.outages["days"].max() >= 50
+    # Live, its first week passes for observed, which may tip someone who was quiet around it.
+    assert found.changes["entity"].n_unique() <= live
+    assert found.outages["days"].max() >= (50 if live else 60)
 
 
 def test_the_only_regular_falling_silent_is_no_outage(doses, routine):

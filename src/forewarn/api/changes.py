@@ -11,7 +11,14 @@ from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
-from forewarn.changes.cohort import Cohort, When, gather, kind_codes, refuse_strangers
+from forewarn.changes.cohort import (
+    Cohort,
+    When,
+    gather,
+    kind_codes,
+    point_out_copies,
+    refuse_strangers,
+)
 from forewarn.changes.history import DAY
 from forewarn.changes.quality import Measure
 from forewarn.changes.settings import Method, Settings
@@ -110,7 +117,7 @@ def survey_changes(
         kind_codes(shards.outline, settings.goal, "--goal")
         cohort = gather(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
-            as_known=live,
+            live=live, as_known=live,
         )  # fmt: skip
         dated_notes = _notes(notes, cohort)
         chosen = [entity] if isinstance(entity, str | int) else list(entity)
@@ -153,6 +160,7 @@ def tell_outages(cohort: Cohort) -> None:
 
 def _tell(found: Survey) -> None:
     tell_outages(found.cohort)
+    point_out_copies(sum(each.copies for each in found.findings), found.cohort.events.source)
     entities = found.entities
     statuses = entities["status"].value_counts().sort("count", "status", descending=[True, False])
     told = ", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows())

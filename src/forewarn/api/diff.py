@@ -6,7 +6,7 @@ from typing import Any, Unpack
 from forewarn.api.changes import Names, listed
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import log
-from forewarn.changes.cohort import Cohort, When, gather
+from forewarn.changes.cohort import Cohort, When, gather, point_out_copies
 from forewarn.changes.diff import Diff
 from forewarn.changes.history import History
 from forewarn.changes.motifs import QUORUM
@@ -48,6 +48,7 @@ def diff(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, whole_days=False
         )
         [history] = cohort.of([entity]).histories()
+    point_out_copies(history.copies, cohort.events.source)
     first, second = (
         _days(before, "--before", cohort, history),
         _days(after, "--after", cohort, history),

@@ -27,6 +27,6 @@ def novelty(
     with open_events(events, reading) as shards:
         cohort = gather(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away,
-            whole_days=False, outages=False,
+            live=True, whole_days=False, outages=False,
         )  # fmt: skip
         return scoring.novelty(cohort)

@@ -44,7 +44,7 @@ def watch_model(
         model = Model(model.file.model_copy(update={"patterns": heaviest}))
     with model.opened(events, reading, scheduler) as shards:
         periods = model.scorer.read_stays(stays, shards.outline, reading)
-        cohort = gather(shards, until=until, hours=False)
+        cohort = gather(shards, until=until, live=live, hours=False)
         tell_outages(cohort)
         held, forms = np.zeros((len(cohort.days), len(model.patterns))), set()
         for own, seen in shards.map(partial(_held, model.scorer, cohort.lens), "Matching", periods):

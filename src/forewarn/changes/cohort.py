@@ -8,11 +8,12 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.parallel import Result
+from forewarn.base.progress import log
 from forewarn.changes.attributes import attribute_of, settled
 from forewarn.changes.calendar import MOST_YEARS, Calendar
-from forewarn.changes.doubts import point_out_bare_dates, point_out_doubles, point_out_strays
+from forewarn.changes.doubts import point_out_bare_dates, point_out_daylight_saving, without_strays
 from forewarn.changes.history import DAY, History
 from forewarn.changes.lens import Lens, Tally
 from forewarn.changes.outages import outage_days, runs
@@ -82,20 +83,21 @@ def gather(
     ignore: Sequence[str] = (),
     away: Source | None = None,
     until: When | None = None,
+    live: bool = False,
     as_known: bool = False,
     whole_days: bool = True,
     outages: bool = True,
     hours: bool = True,
 ) -> Cohort:
-    """`as_known` counts a row when it became available. `whole_days` drops an unended last day.
+    """`live` judges no day by later ones, and `as_known` counts a row when it became available.
 
-    `hours` says that times of day will be looked at.
+    `whole_days` drops an unended last day. `hours` says that times of day will be looked at.
     """
     events = shards.outline
     calendar = Calendar.of(events)
-    days = _days(events, calendar, until, whole_days)
+    days = _days(events, calendar, until)
     lens = Lens(
-        calendar, days.start, np.ones(len(days), bool), as_known,
+        calendar, days.start, np.ones(len(days), bool), live, as_known,
         kind_codes(events, ignore, "--ignore"),
         {name: attribute_of(events, name) for name in attributes},
     )  # fmt: skip
@@ -103,11 +105,17 @@ def gather(
     tallies, glimpses = zip(*shards.map(lens.tally, "Counting days"), strict=True)
     tally = Tally(*map(sum, zip(*tallies, strict=True)))  # type: ignore[arg-type]
     if hours and calendar.dated:
-        point_out_bare_dates(tally.bare, tally.total, events.source)
+        point_out_bare_dates(tally.date_only, int(tally.events.sum()), events.source)
+        if events.clock.timezone in (None, "UTC") and "offset" not in events.rows.columns:
+            point_out_daylight_saving(tally.hours, days.start, calendar, events.source)
+    kept = range(len(days))
     if outages:
-        point_out_strays(tally.events, tally.total, days.start, calendar, events.source)
-        point_out_doubles(tally, days.start, calendar, events.source)
-        lens = replace(lens, running=~outage_days(tally.active, tally.events))
+        kept = without_strays(tally.events, days.start, calendar, events.source)
+    if whole_days and (until is None or kept.stop < len(days)):
+        kept = kept[:-1]
+    tally = tally._replace(**{name: getattr(tally, name)[kept] for name in Tally._fields[:3]})
+    running = ~outage_days(tally.active, tally.events, live) if outages else lens.running[kept]
+    lens = replace(lens, first_day=days.start + kept.start, running=running)
     if ignore and not tally.kinds.any():
         raise ForewarnError(f"--ignore leaves no event of {events.source}. Ignore fewer kinds.")
     typed = {
@@ -117,11 +125,11 @@ def gather(
     return Cohort(shards, replace(lens, attributes=typed), tally, periods)
 
 
-def _days(events: Events, calendar: Calendar, until: When | None, whole_days: bool) -> range:
+def _days(events: Events, calendar: Calendar, until: When | None) -> range:
     wall = events.rows.select(calendar.wall(events)).to_series()
     first, last = (int(end) // DAY for end in (wall.min(), wall.max()))  # type: ignore[arg-type]
     if until is None:
-        return range(first, last + (not whole_days))
+        return range(first, last + 1)
     ending = calendar.days(pl.Series([parse_time(until, events, "--until") + 1]), events)[0]
     if not first <= ending <= first + MOST_YEARS * 365:
         raise ForewarnError(
@@ -129,6 +137,14 @@ def _days(events: Events, calendar: Calendar, until: When | None, whole_days: bo
             f"{calendar.span(range(first, last + 1))}. Give the date of the export."
         )
     return range(first, ending)
+
+
+def point_out_copies(copies: int, source: str) -> None:
+    if copies:
+        log.warning(
+            f"{source}: left out {counted(copies, 'copied row')}, as exports seem to overlap. "
+            "If such rows are separate events, add a column that tells them apart."
+        )
 
 
 def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:

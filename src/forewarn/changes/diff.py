@@ -6,12 +6,18 @@ from typing import Any
 import numpy as np
 
 from forewarn.changes import sentences
+from forewarn.changes.bare_dates import hours_comparable
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.differences import Comparison
 from forewarn.changes.history import History
 from forewarn.changes.motifs import QUORUM, MotifChange, TooManyMotifs, motif_changes
 from forewarn.changes.periods import Periods
 from forewarn.changes.trees import Criterion
+
+_NO_HOURS = (
+    "Times of day and the order of events were not compared, as one period has many more events "
+    "with a date but no hour."
+)
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,8 @@ class Diff:
         criterion: Criterion, quorum: float = QUORUM,
     ) -> "Diff":  # fmt: skip
         comparison = Comparison(Periods.of(history, before, after, calendar), criterion)
+        if not hours_comparable(history, before, after):
+            return cls(history, calendar, before, after, comparison, [], _NO_HOURS)
         try:
             motifs, remark = motif_changes(history, before, after, quorum), ""
         except TooManyMotifs as error:
@@ -47,7 +55,11 @@ class Diff:
     def to_dict(self) -> dict[str, Any]:
         from forewarn.changes.markov import divergence  # slow to import
 
-        bits = divergence(self.history, self.before, self.after)
+        bits = (
+            np.nan
+            if self.remark == _NO_HOURS
+            else divergence(self.history, self.before, self.after)
+        )
         return {
             "entity": self.history.entity,
             "before": self.words(self.before),

@@ -1,58 +1,77 @@
-"""Faults of a log that would pass for changes of behaviour."""
+"""Faults of a log's times that would pass for changes of behaviour."""
+
+from datetime import datetime, time
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.lens import Tally
-from forewarn.changes.outages import runs
+from forewarn.changes.steps import LEAST_ACTIVE_DAYS
 
 _FEW = 0.01  # of the events
-_FAR = 365  # days
-_NO_CHANCE = 24  # days of an entity. Even with bare dates, only every other one pairs up by chance
+_GAP_BEFORE, _GAP_AFTER = 12 * 7, 365  # days. A late event may also end a true silence
+_DAYLIGHT_SAVING = {
+    "North America": "America/New_York", "Europe": "Europe/Paris", "Australia": "Australia/Sydney",
+}  # fmt: skip
+_LEAST_EVENTS = 100  # in each season
 
 
-def point_out_strays(
-    counts: np.ndarray, total: int, first_day: int, calendar: Calendar, source: str
-) -> None:
-    """Warn of a few events far from all others, such as 1970 for an unknown date.
+def without_strays(counts: np.ndarray, first_day: int, calendar: Calendar, source: str) -> range:
+    """The days of the log without a few events far from all others, such as 1970 for no date.
 
-    `counts` are by day, and may lack a last day that `total` includes.
+    counts: (days,) events on each day from `first_day`. The result indexes it.
     """
-    counts = np.r_[counts, total - counts.sum()]
-    days = np.flatnonzero(counts)
-    for gap in np.flatnonzero(np.diff(days) > _FAR):
-        before = int(counts[: days[gap] + 1].sum())
-        if (strays := min(before, total - before)) <= _FEW * total:
-            side, day = ("up to", days[gap]) if strays == before else ("from", days[gap + 1])
-            log.warning(
-                f"{source}: over a year without events parts {counted(strays, 'event')} {side} "
-                f"{calendar.words(first_day + day)} from the rest, and that counts as silence. "
-                "If those times are wrong, correct them or remove the rows."
-            )
-            return
-
-
-def point_out_bare_dates(bare: int, total: int, source: str) -> None:
-    """Warn of bare dates among full times."""
-    if _FEW * total < bare < total:
+    days, total = np.flatnonzero(counts), counts.sum()
+    first, stop = 0, len(counts)
+    for gap in np.flatnonzero(np.diff(days) > _GAP_BEFORE):
+        before = counts[: days[gap] + 1].sum()
+        early = before < total / 2
+        events, active = (before, gap + 1) if early else (total - before, len(days) - gap - 1)
+        if events <= _FEW * total or active < LEAST_ACTIVE_DAYS:
+            if early:
+                first = int(days[gap + 1])
+            elif days[gap + 1] - days[gap] > _GAP_AFTER:
+                stop = min(stop, int(days[gap]) + 1)
+    if strays := int(total - counts[first:stop].sum()):
         log.warning(
-            f"{source}: {bare:,} of {total:,} events have a date but no hour, and count as "
-            "midnight. Where their share moves, a change in time of day may be false."
+            f"{source}: left out {counted(strays, 'event')} dated far from the rest, which run "
+            f"from {calendar.span(range(first_day + first, first_day + stop))}."
+        )
+    return range(first, stop)
+
+
+def point_out_bare_dates(date_only: int, total: int, source: str) -> None:
+    if _FEW * total < date_only < total:
+        log.info(
+            f"{source}: {date_only:,} of {total:,} events have a date but no hour. Where their "
+            "share moves, times of day and the order of events are not compared."
         )
 
 
-def point_out_doubles(tally: Tally, first_day: int, calendar: Calendar, source: str) -> None:
-    """Warn of days on which every row is there twice. They stay, as repeats can be true."""
-    if not tally.unpaired.any():
-        return  # all days alike make no change
-    for days in runs(tally.unpaired == 0, 0):
-        if tally.active[days].sum() >= _NO_CHANCE:
-            first, last = first_day + days.start + np.flatnonzero(tally.active[days])[[0, -1]]
-            log.warning(
-                f"{source}: every event of {calendar.span(range(first, last + 1))} is there twice, "
-                "which can pass for a change of volume. If two exports overlap, drop those days "
-                "from one."
-            )
-            return
+def point_out_daylight_saving(
+    hours: np.ndarray, first_day: int, calendar: Calendar, source: str
+) -> None:
+    """Warn if events come an hour earlier in summer, as local habits do in a log kept in UTC.
+
+    hours: (days, 24) events that have a time of day, from `first_day`.
+    """
+    days = np.flatnonzero(hours.any(1))
+    noons = [datetime.combine(calendar.date(first_day + day), time(12)) for day in days.tolist()]
+    misfits = {}
+    for region, zone in _DAYLIGHT_SAVING.items():
+        saving = np.array([bool(ZoneInfo(zone).dst(noon)) for noon in noons], bool)
+        summer, winter = hours[days[saving]].sum(0), hours[days[~saving]].sum(0)
+        if min(summer.sum(), winter.sum()) >= _LEAST_EVENTS:
+            summer, winter = summer / summer.sum(), winter / winter.sum()
+            shifted, unshifted = (np.abs(np.roll(summer, by) - winter).sum() for by in (1, 0))
+            if shifted < unshifted / 2:
+                misfits[region] = shifted
+    if misfits:
+        region = min(misfits, key=misfits.__getitem__)
+        log.warning(
+            f"{source}: events come an hour earlier during daylight saving time in {region}, "
+            "which can pass for a change in time of day. If the times are in UTC, give the local "
+            f"zone, as in --timezone {_DAYLIGHT_SAVING[region]}, and end written times with Z."
+        )

@@ -60,11 +60,14 @@ class Daily(NamedTuple):
         )
 
 
-def daily_facets(history: History, extra: Sequence[Shares] = ()) -> Daily:
+def daily_facets(history: History, extra: Sequence[Shares] = (), by_day: bool = False) -> Daily:
+    """`by_day` takes a day for a burst, not an hour, and no hour or order from date-only events."""
     days, kinds = len(history.observed), max(len(history.kinds), 1)
+    untimed = history.date_only if by_day else np.zeros(len(history.wall), bool)
     activity, running, edges, weight = _own_facets(
-        history.hours, history.kind, history.opens_sitting, days, kinds
-    )
+        history.hours, history.day if by_day else history.hours, untimed, history.kind,
+        history.opens_sitting | untimed, days, kinds,
+    )  # fmt: skip
     attributes = []
     for name, column in history.columns.items():
         codes = category_codes(column)
@@ -105,8 +108,9 @@ def category_codes(column: Column) -> np.ndarray:
 
 @kernel
 def _own_facets(
-    hours: np.ndarray, kind: np.ndarray, opens_sitting: np.ndarray, days: int, kinds: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    hours: np.ndarray, burst: np.ndarray, untimed: np.ndarray, kind: np.ndarray,
+    opens_sitting: np.ndarray, days: int, kinds: int,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
     """The `activity`, `running` and `edges` of time of day, mix and order; each event's weight."""
     mixed, ordered = min(kinds, MOST_COLUMNS), min(kinds, MOST_ORDERED_KINDS)
     edges = np.zeros(4, np.int64)
@@ -116,11 +120,14 @@ def _own_facets(
     weight, segment = np.zeros(len(hours)), np.zeros(len(hours), np.int64)
     first = 0
     for row in range(1, len(hours) + 1):
-        if row == len(hours) or hours[row] != hours[first]:
+        if row == len(hours) or burst[row] != burst[first]:
             # A burst says little more than one event, so n events in an hour weigh the root of n.
-            each, when = 1 / np.sqrt(row - first), hours[first] % 24 // 2
+            each = 1 / np.sqrt(row - first)
             for event in range(first, row):
-                weight[event], segment[event] = each, when
+                weight[event], segment[event] = (
+                    each,
+                    -1 if untimed[event] else hours[event] % 24 // 2,
+                )
             first = row
 
     activity, running = np.zeros(days), np.zeros((days + 1, edges[3]))
@@ -129,7 +136,7 @@ def _own_facets(
     _pair_surplus(hours, kind, opens_sitting, running[1:], edges[2], ordered)
     for day in range(days):
         last, now = running[day], running[day + 1]
-        activity[day] = now[_SEGMENTS]
+        activity[day] = now[edges[2] - 1]
         for column in range(len(now)):
             now[column] += last[column]
     return activity, running, edges, weight

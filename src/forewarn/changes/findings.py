@@ -1,10 +1,11 @@
 """What one entity's history shows: its changes, explained, and how it stands now."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
+from forewarn.changes.bare_dates import corrected, hours_comparable
 from forewarn.changes.blips import blips
 from forewarn.changes.calendar import Calendar
 from forewarn.changes.differences import Comparison
@@ -41,10 +42,14 @@ class Finding:
     changes: tuple[Change, ...] = ()
     remark: str = ""  # why it is silent, or has too little data
     silent_for: int = 0  # days
+    copies: int = 0  # rows left out because exports overlap
 
 
 def examine_shard(shard: Shard, settings: Settings) -> list[Finding]:
-    return [examine(history, settings, shard.calendar) for history in shard]
+    return [
+        replace(examine(history, settings, shard.calendar), copies=history.copies)
+        for history in shard
+    ]
 
 
 def examine(history: History, settings: Settings, calendar: Calendar) -> Finding:
@@ -56,6 +61,10 @@ def examine(history: History, settings: Settings, calendar: Calendar) -> Finding
     practice = Practice.of(history, settings.goal) if settings.goal else None
     steps = _steps(history, settings, calendar, practice)
     verdicts = practice.verdicts(steps, settings.live) if practice else [None] * len(steps)
+    verdicts = [
+        verdict if verdict and hours_comparable(history, step.before, step.after) else None
+        for step, verdict in zip(steps, verdicts, strict=True)
+    ]
     changes = tuple(
         _explained(history, step, verdict, settings, calendar)
         for step, verdict in zip(steps, verdicts, strict=True)
@@ -92,8 +101,12 @@ def _steps(
             history, calendar, settings.windows, settings.epsilon, settings.quality,
             settings.criterion,
         )  # fmt: skip
-    extra = [practice.facet(len(history.observed))] if practice else []
-    return detect(daily_facets(history, extra), settings)
+
+    def search(by_day: bool = True) -> list[Step]:
+        extra = [practice.facet(len(history.observed), by_day)] if practice else []
+        return detect(daily_facets(history, extra, by_day), settings)
+
+    return corrected(history, search(by_day=False), search, settings.live)
 
 
 def detect(daily: Daily, settings: Settings) -> list[Step]:

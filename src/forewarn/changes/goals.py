@@ -40,6 +40,7 @@ class Practice:
     day: np.ndarray
     events: np.ndarray
     steps: np.ndarray
+    date_only: np.ndarray
 
     @classmethod
     def of(cls, history: History, goal: Sequence[str]) -> "Practice":
@@ -47,11 +48,13 @@ class Practice:
         # A sitting that runs past midnight counts twice, so no day's figures wait on the next.
         opens = history.opens_sitting | history.opens_day
         events = np.diff(np.flatnonzero(opens), append=len(opens))
-        return cls(goal, history.day[opens], events, _steps(history.kind, opens, np.array(codes)))
+        steps = _steps(history.kind, opens, np.array(codes))
+        return cls(goal, history.day[opens], events, steps, history.date_only[opens])
 
-    def facet(self, days: int) -> Shares:
-        done = np.bincount(self.day, self.steps > 0, days)
-        sittings = np.bincount(self.day, minlength=days).astype(float)
+    def facet(self, days: int, timed_only: bool = False) -> Shares:
+        counts = ~(self.date_only & timed_only)
+        done = np.bincount(self.day, counts & (self.steps > 0), days)
+        sittings = np.bincount(self.day, counts, days)
         return Shares(GOAL, done[:, None], sittings, budget=2.0)
 
     def _rows(self, days: range) -> np.ndarray:

@@ -10,6 +10,7 @@ from forewarn.base.clock import TICKS
 HOUR = 3600 * TICKS
 DAY = 24 * HOUR
 PAUSE = 2 * HOUR  # a longer one ends a sitting
+NO_SEGMENT = 12  # the day segment of a date-only event, after the twelve of two hours each
 
 
 def weekday_of(day: np.ndarray) -> np.ndarray:
@@ -44,6 +45,7 @@ class History:
     first_day: int  # since 1970
     observed: np.ndarray  # for each day: False in an outage, or while away
     columns: dict[str, Column] = field(default_factory=dict)
+    copies: int = 0  # rows left out because exports overlap
 
     @cached_property
     def hours(self) -> np.ndarray:
@@ -63,8 +65,21 @@ class History:
         return self.day[self.opens_day]
 
     @cached_property
+    def date_only(self) -> np.ndarray:
+        """Whether each event has no time of day: it lies on its day's first or last tick.
+
+        Midnight is a true time if the same kind has another whole hour that day, as rounds do.
+        """
+        on_edge = (self.wall + 1) % DAY <= 1
+        if on_edge.any():
+            day_and_kind = self.day * len(self.kinds) + self.kind
+            on_the_hour = day_and_kind[~on_edge & (self.wall % HOUR == 0)]
+            on_edge[on_edge] = ~np.isin(day_and_kind[on_edge], on_the_hour)
+        return on_edge
+
+    @cached_property
     def segment(self) -> np.ndarray:
-        return (self.hours - 24 * self.day) >> 1
+        return np.where(self.date_only, NO_SEGMENT, (self.hours - 24 * self.day) >> 1)
 
     @cached_property
     def weekdays(self) -> np.ndarray:

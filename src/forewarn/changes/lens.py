@@ -11,11 +11,11 @@ from forewarn.base.kernel import kernel
 from forewarn.changes.attributes import Attribute, Glimpse, glimpse
 from forewarn.changes.branches import by_code
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.history import DAY
+from forewarn.changes.history import DAY, HOUR
 from forewarn.changes.shard import Shard
 from forewarn.events import Events
 
-_SCRAMBLE = 0x2545F4914F6CDD1D  # any large odd number
+_NOT_CONTENT = ("entity", "time", "variable", "available", "offset")
 
 
 class Tally(NamedTuple):
@@ -23,10 +23,9 @@ class Tally(NamedTuple):
 
     active: np.ndarray  # by day: how many entities did anything
     events: np.ndarray  # by day
-    unpaired: np.ndarray  # by day: 0 if each row is there an even number of times
+    hours: np.ndarray  # by day and hour: events, except those at midnight exactly
     kinds: np.ndarray  # events of each, unless it is ignored
-    total: int  # with those of a last, unended day
-    bare: int  # a midnight that is known only later
+    date_only: int  # rows written as a bare date
 
 
 @dataclass(frozen=True)
@@ -34,6 +33,7 @@ class Lens:
     calendar: Calendar
     first_day: int
     running: np.ndarray  # from the first day to the last whole one: False in an outage
+    live: bool  # no day is judged by later ones
     as_known: bool  # a row counts when it became available
     ignored: list[int]  # kinds
     attributes: dict[str, Attribute]
@@ -46,14 +46,14 @@ class Lens:
         timed, order, offsets, wall = self._arranged(events)
         kind = _kinds(timed, order)
         # Ignored events still show that the feed was running.
-        active, counts, marks = _day_counts(wall, kind, offsets, self.first_day, len(self.running))
+        active, counts, hours = _day_counts(wall, offsets, self.first_day, len(self.running))
         kinds = np.bincount(kind, minlength=len(events.variables))
         kinds[self.ignored] = 0
         glimpses = {
             name: glimpse(timed, self.calendar.wall(events), own.column, events)
             for name, own in self.attributes.items()
         }
-        return Tally(active, counts, marks != 0, kinds, len(wall), bare), glimpses
+        return Tally(active, counts, hours, kinds, bare), glimpses
 
     def shard(self, events: Events, away: pl.DataFrame | None) -> Shard:
         """`away` has an `entity`, and the days `start` and `stop`."""
@@ -63,6 +63,16 @@ class Lens:
             kept = np.flatnonzero(~np.isin(kind, self.ignored))
             order, wall, kind = order[kept], wall[kept], kind[kept]
             offsets = kept.searchsorted(offsets)
+        happened = content = None
+        if self.as_known and "available" in timed.columns:
+            happened = timed.select(self.calendar.wall(events)).to_series().to_numpy()[order]
+        cells = [
+            name
+            for name in events.rows.drop(_NOT_CONTENT, strict=False).columns
+            if timed[name].count()
+        ]
+        if cells:
+            content = timed["variable", *cells].hash_rows().to_numpy().view(np.int64)[order]
         periods = defaultdict(list)
         for entity, start, stop in () if away is None else away.iter_rows():
             periods[entity].append(range(start, stop))
@@ -70,18 +80,21 @@ class Lens:
             events.entities.to_list(), offsets, wall, kind,
             {name: own.cells(timed, events).gather(order) for name, own in self.attributes.items()},
             events.variables.to_list(), dict(periods), self.first_day, self.running, self.calendar,
+            self.live, happened, content,
         )  # fmt: skip
 
     def _arranged(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """The rows that count, their order by entity, each entity's offset, and their times."""
-        timed, calendar = _timed(events), self.calendar
+        timed = known = _timed(events)
+        calendar = self.calendar
         if self.as_known and "available" in timed.columns:
             # What became known after the log ends must not stretch it: all would seem silent.
             stop = self.first_day + len(self.running)
-            beyond = int((stop + 1 - calendar.origin) * DAY / calendar.seconds)
-            timed = timed.with_columns(time=pl.max_horizontal("time", "available"))
-            timed = timed.filter(pl.col("time") < beyond)
-        wall = timed.select(calendar.wall(events)).to_series().to_numpy()
+            beyond = int((stop - calendar.origin) * DAY / calendar.seconds)
+            known_time = pl.max_horizontal("time", "available")
+            timed = timed.filter(known_time < beyond)
+            known = timed.with_columns(time=known_time)
+        wall = known.select(calendar.wall(events)).to_series().to_numpy()
         entity = timed["entity"].to_physical().to_numpy().astype(np.uint32)
         rows = np.arange(len(entity), dtype=np.uint32)
         order, offsets = by_code(rows, entity, len(events.entities))
@@ -112,11 +125,11 @@ def leads(events: Events, entities: pl.Series, days: pl.Series) -> pl.Series:
 
 @kernel
 def _day_counts(
-    wall: np.ndarray, kind: np.ndarray, offsets: np.ndarray, first_day: int, days: int
+    wall: np.ndarray, offsets: np.ndarray, first_day: int, days: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each day's number of active entities and of events, and a mark in which equal rows cancel."""
+    """Each day's number of active entities and of events, and its events by hour."""
     active, events = np.zeros(days, np.int64), np.zeros(days, np.int64)
-    marks, last = np.zeros(days, np.int64), np.zeros(days, np.int64)
+    hours, last = np.zeros((days, 24), np.int32), np.zeros(days, np.int64)
     for entity in range(1, len(offsets)):
         for row in range(offsets[entity - 1], offsets[entity]):
             day = wall[row] // DAY - first_day
@@ -124,6 +137,6 @@ def _day_counts(
                 events[day] += 1
                 active[day] += last[day] != entity
                 last[day] = entity
-                mark = (wall[row] ^ (entity << 32 | kind[row]) * _SCRAMBLE) * _SCRAMBLE
-                marks[day] ^= (mark ^ mark >> 32) * _SCRAMBLE
-    return active, events, marks
+                time_of_day = wall[row] % DAY
+                hours[day, time_of_day // HOUR] += 0 < time_of_day < DAY - 1
+    return active, events, hours

@@ -15,7 +15,7 @@ from forewarn.base.errors import counted
 from forewarn.base.kernel import kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.cohort import Cohort
+from forewarn.changes.cohort import Cohort, point_out_copies
 from forewarn.changes.facets import category_codes
 from forewarn.changes.history import History
 from forewarn.changes.lens import leads
@@ -41,8 +41,9 @@ class _Facet(NamedTuple):
 def novelty(cohort: Cohort) -> pl.DataFrame:
     """A row for each entity's day with events: entity, time, events, score, facet, reason."""
     days = pl.concat(cohort.map(_score_days, "Scoring days")).sort("entity", maintain_order=True)
+    point_out_copies(int(days["copies"].sum()), cohort.events.source)
     midnights = cohort.calendar.midnights(days["time"], cohort.events, days["lead"])
-    return days.with_columns(midnights).drop("lead")
+    return days.with_columns(midnights).drop("lead", "copies")
 
 
 def _score_days(events: Events, shard: Shard) -> pl.DataFrame:
@@ -54,7 +55,7 @@ def _score_days(events: Events, shard: Shard) -> pl.DataFrame:
 def _score_shard(shard: Shard) -> pl.DataFrame:
     schema = {
         "entity": pl.String, "time": pl.Int64, "events": pl.Int64, "score": pl.Float64,
-        "facet": pl.String, "reason": pl.String,
+        "facet": pl.String, "reason": pl.String, "copies": pl.Int64,
     }  # fmt: skip
     columns: list[list] = [[] for _ in schema]
     for history in shard:
@@ -70,6 +71,7 @@ def _score_shard(shard: Shard) -> pl.DataFrame:
             [history.entity] * len(firsts), (history.first_day + history.day[firsts]).tolist(),
             events.tolist(), [None] * young + scores, [None] * young + facets,
             ["Not enough earlier days"] * young + reasons,
+            [history.copies, *[0] * len(firsts)][: len(firsts)],
         )  # fmt: skip
         for column, values in zip(columns, own, strict=True):
             column += values
@@ -78,14 +80,15 @@ def _score_shard(shard: Shard) -> pl.DataFrame:
 
 def _facets(history: History, calendar: Calendar) -> list[_Facet]:
     kind, names, weekday = history.kind, history.kinds, history.weekdays[history.day]
-    pair = np.where(history.opens_sitting, -1, np.roll(kind, 1) * len(names) + kind)
+    untimed = history.date_only
+    segment = np.where(untimed, -1, history.segment)
+    unordered = history.opens_sitting | untimed | np.roll(untimed, 1)
+    pair = np.where(unordered, -1, np.roll(kind, 1) * len(names) + kind)
     if len(names) > 64:
         pair = np.where(pair < 0, -1, np.unique(pair, return_inverse=True)[1])
     facets = [
         _Facet("mix", kind, lambda row: f"of the kind {names[kind[row]]}"),
-        _Facet(
-            "time_of_day", history.segment, lambda row: f"from {hours_of(history.segment[row])}"
-        ),
+        _Facet("time_of_day", segment, lambda row: f"from {hours_of(segment[row])}"),
         _Facet("weekday", weekday, lambda row: calendar.on(weekday[row] + 1), 0.5),
         _Facet(
             "order",

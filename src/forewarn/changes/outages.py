@@ -1,4 +1,4 @@
-"""Days on which the feed failed, not the people. Each day is judged by earlier days only."""
+"""Days on which the feed failed, not the people."""
 
 from collections import deque
 from statistics import fmean, median
@@ -9,13 +9,18 @@ SEVERAL = 3  # entities
 _SURELY_SOMEONE = 7  # with this many active on a usual day, nobody at all is a 1-in-1,000 chance
 _TRICKLE = 0.05  # of a usual day's events: what leaks across the edge of an outage
 _LONGEST_TRICKLE = 3  # days. A longer one is behaviour
+_CLOSURE_WEEKS = 3  # a weekday that fails this often in a row, while others run, is closed
 
 
-def outage_days(active: np.ndarray, events: np.ndarray) -> np.ndarray:
-    """Mark the outages, given each day's number of active entities and of events."""
+def outage_days(active: np.ndarray, events: np.ndarray, live: bool = True) -> np.ndarray:
+    """Mark the outages, given each day's number of active entities and of events.
+
+    Each day is judged by earlier days. Unless `live`, a verdict also corrects those before it.
+    """
     down = np.zeros(len(active), bool)
     earlier: list[deque[tuple[int, int]]] = [deque(maxlen=6) for _ in range(7)]  # by weekday
-    trickled = 0
+    failed_weeks = [0] * 7  # by weekday, in a row
+    trickled, last_running = 0, -1
     missed = 0.0  # entities that the present run of empty days would usually have had
     for day, (entities, count) in enumerate(zip(active.tolist(), events.tolist(), strict=True)):
         usual = earlier[day % 7]
@@ -28,12 +33,20 @@ def outage_days(active: np.ndarray, events: np.ndarray) -> np.ndarray:
                 missed += fmean(max(each - 1, 0) for each, _ in usual)
                 several = any(each >= SEVERAL for days in earlier for each, _ in days)
                 down[day] = expected or down[day - 1] or (several and missed >= _SURELY_SOMEONE)
+                if down[day] and not (live or expected or down[day - 1]):
+                    down[last_running + 1 : day] = True
             else:
                 thin = expected and count <= _TRICKLE * median(each for _, each in usual)
                 trickled = trickled + 1 if thin else 0
                 down[day] = thin and trickled <= _LONGEST_TRICKLE
+        recurs = down[day] and day - last_running < 7
+        failed_weeks[day % 7] = failed_weeks[day % 7] + 1 if recurs else 0
+        if failed_weeks[day % 7] == _CLOSURE_WEEKS:
+            down[day if live else day - 7 * (_CLOSURE_WEEKS - 1) : day + 1 : 7] = False
+            usual.clear()
         if not down[day]:
             usual.append((entities, count))
+            last_running = day if count else last_running
     return down
 
 

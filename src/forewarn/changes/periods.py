@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from forewarn.changes.bare_dates import hours_comparable
 from forewarn.changes.branches import Coded
 from forewarn.changes.calendar import Calendar
-from forewarn.changes.history import Column, History
+from forewarn.changes.history import NO_SEGMENT, Column, History
 
 MOST_KINDS, MOST_VALUES = 24, 12  # the rarer ones are grouped
 WEEKDAY, DAY_SEGMENT = "weekday", "day_segment"
@@ -16,8 +17,8 @@ def hours_of(segment: int) -> str:
     return f"{2 * segment:02}:00 to {2 * segment + 2:02}:00"
 
 
-_SEGMENTS = [f"{2 * segment:02}–{2 * segment + 2:02} h" for segment in range(12)]
-_IN_SEGMENTS = [f"from {hours_of(segment)}" for segment in range(12)]
+_SEGMENTS = [f"{2 * segment:02}–{2 * segment + 2:02} h" for segment in range(12)] + ["no hour"]
+_IN_SEGMENTS = [f"from {hours_of(segment)}" for segment in range(12)] + ["with no hour"]
 
 
 @dataclass(frozen=True)
@@ -47,12 +48,15 @@ class Periods:
         number = np.zeros(len(history.observed), np.uint32)
         number[seen] = np.arange(len(seen))
         day, week = both(history.day), list(range(1, 8))
+        segment = both(history.segment)
+        if not hours_comparable(history, before, after):
+            segment[:] = NO_SEGMENT
         attributes = [
             Attribute(
                 WEEKDAY, history.weekdays.astype(np.uint8)[day], week,
                 [calendar.weekday(each) for each in week], [calendar.on(each) for each in week],
             ),
-            Attribute(DAY_SEGMENT, both(history.segment), list(range(12)), _SEGMENTS, _IN_SEGMENTS),
+            Attribute(DAY_SEGMENT, segment, list(range(13)), _SEGMENTS, _IN_SEGMENTS),
             *(
                 _attribute(name, Column(both(column.values), column.labels))
                 for name, column in history.columns.items()

@@ -190,6 +190,7 @@ def heat_maps(
     for days in periods:
         rows = history.rows(days)
         cell = history.weekdays[history.day[rows]] * 24 + history.hours[rows] % 24
+        cell = cell[~history.date_only[rows]]
         seen = np.bincount(history.weekdays[history.seen(days)], minlength=7)
         rates.append(np.bincount(cell, minlength=168).reshape(7, 24) / np.maximum(seen, 1)[:, None])
     most = float(np.max(rates))
