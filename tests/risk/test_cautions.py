@@ -159,3 +159,10 @@ def test_trained_entities_are_noticed_without_their_first_rows(ward_model, ward)
     time = pl.col("time")
     cut = ward.events.filter(time > time.min().over("entity") + timedelta(hours=12))
     assert forewarn.evaluate(ward_model, cut, ward.labels).trained_on > 0.9
+
+
+def test_steps_skip_long_silences_but_no_row(model):
+    events = platelets(("a", -900_000, 200), ("a", 0, 200), ("a", 24, 200), ("a", 9000, 200))
+    assert model.predict(events, every=12)["time"].to_list() == [-900_000, 0, 12, 24, 9000]
+    stays = pl.DataFrame({"entity": "a", "start": [0], "end": [700_000]})
+    assert model.predict(events, every=12, stays=stays)["time"].to_list() == [0, 12, 24, 9000]

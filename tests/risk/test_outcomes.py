@@ -42,10 +42,10 @@ def test_the_outcome_is_after_t_and_within_the_horizon(caplog):
     assert instances(watched(*"abcd"), outcomes) == {
         "a": {0: 0, 1: 0, 2: 1, 3: 1},
         "b": {0: 0, 1: 0, 2: 0, 3: 0},
-        "d": dict.fromkeys(range(6), 0),  # followed until its outcome
+        "d": {0: 0, 1: 0, 2: 0, 3: 0},  # a later outcome keeps no more of it
     }
     assert "1 case already present at entry" in caplog.text
-    assert "2 instances whose records stop" in caplog.text
+    assert "4 instances whose records stop" in caplog.text
 
 
 def test_stays_bound_instances_and_discharge_is_a_negative():
@@ -78,7 +78,7 @@ def test_a_first_reading_that_meets_the_rule_is_a_case_at_entry(caplog):
     events = table(
         ("a", 0, "y", 1), ("a", 2, "x", 9), ("b", 0, "x", 1), ("b", 3, "x", 9),
     )  # fmt: skip
-    assert instances(events, "x >= 5") == {"b": {0: 0, 1: 1, 2: 1}}
+    assert instances(events, "x >= 5") == {"b": {0: 0, 1: 1}}
     assert "1 case already present at entry" in caplog.text
 
 
@@ -158,3 +158,57 @@ def test_a_stay_with_no_end_gives_way_to_the_next():
     stays = frame("entity start end", ("a", 0, None), ("a", 3, 4))
     made = periods(stays, read_events(watched("a", until=9)))
     assert (made.start // TICKS).tolist() == [0, 3]
+
+
+def daily(entity, days):
+    return [(entity, day, "x", 1) for day in days]
+
+
+def test_near_the_end_of_a_record_positives_go_with_the_negatives():
+    events = watched(*"abcde", until=9)
+    made = instances(events, frame("entity time", ("a", 9), ("b", 3), ("c", 4), ("d", 5)), 3)
+    assert made["a"] == {**dict.fromkeys(range(6), 0), 6: 1}
+    assert made["e"] == dict.fromkeys(range(7), 0)
+
+
+def test_where_outcomes_end_the_records_every_end_is_a_discharge():
+    events = pl.concat([watched("dies", "leaves", until=4), watched("still in", until=8)])
+    assert instances(events, frame("entity time", ("dies", 5))) == {
+        "dies": {0: 0, 1: 0, 2: 0, 3: 1, 4: 1},
+        "leaves": dict.fromkeys(range(5), 0),
+        "still in": dict.fromkeys(range(7), 0),
+    }
+
+
+@pytest.mark.parametrize(
+    "strays",
+    [[("b", -40_000)], [("a", 365)], [("a", -9000), ("b", -20_000), ("c", -30_000)]],
+    ids=["long before", "long after", "births"],
+)
+def test_a_row_far_from_the_others_adds_no_time_at_risk(strays, caplog):
+    rows = [row for entity in "abc" for row in daily(entity, range(8))]
+    outcomes = frame("entity time", ("b", 4))
+    clean = instances(table(*rows), outcomes)
+    assert instances(table(*rows, *((*stray, "y") for stray in strays)), outcomes) == clean
+    assert "no rows are not time at risk" in caplog.text
+
+
+def test_the_time_between_two_visits_is_not_at_risk():
+    events = table(
+        *daily("a", [*range(5), *range(900, 905)]), *daily("b", range(5)), *daily("c", range(5))
+    )
+    made = instances(events, frame("entity time", ("a", 902)))
+    assert made["a"] == {0: 0, 1: 0, 2: 0, 900: 1, 901: 1}
+
+
+@pytest.mark.parametrize("start, end", [(0, 30_000), (0, 370), (-40_000, 30_000)])
+def test_a_stay_with_a_wrong_date_lasts_as_long_as_its_rows(start, end):
+    events = table(*daily("a", range(6)), *daily("b", range(6)), *daily("c", range(500, 506)))
+    stays = frame("entity start end", ("a", start, end), ("b", 0, 5), ("c", 500, 505))
+    made = instances(events, frame("entity time", ("b", 4)), stays=stays)
+    assert made["a"] == dict.fromkeys(range(4), 0)
+
+
+def test_a_placeholder_end_does_not_swallow_the_next_stay():
+    stays = frame("entity start end", ("a", 0, 30_000), ("a", 3, 4))
+    assert (periods(stays, read_events(watched("a", until=9))).start // TICKS).tolist() == [0, 3]

@@ -10,12 +10,13 @@ import polars as pl
 from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.targets import Goal, Target, read_goal
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.guards import check_enough, check_not_given_away
 from forewarn.risk.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
-from forewarn.risk.schedule import Periods, periods_of, stays_of
+from forewarn.risk.schedule import Periods, longest_silence, observed, periods_of, stays_of
 from forewarn.risk.stored import Task
 from forewarn.states.instances import Instances, entity_codes, instances_at
 from forewarn.states.records import read_records
@@ -102,7 +103,11 @@ def _from_outcomes(
         records = read_records(events, [channel])
         entity, time, *_ = records.rows(channel)
         outcomes, first_look = outcomes_by(task.rule, records), Outcomes(entity, time, time)
-    made = schedule(periods, outcomes, in_ticks(task.horizon), in_ticks(task.every), first_look)
+    horizon, every = in_ticks(task.horizon), in_ticks(task.every)
+    whole, silence = periods, longest_silence(events, horizon, every)
+    periods = observed(whole, events, silence, lone_rows=False)
+    _report_silences(whole, periods, events.clock.words(silence))
+    made = schedule(periods, outcomes, horizon, every, first_look)
     if made.labels.all() or not made.labels.any():
         lacking = "negative" if made.labels.any() else "positive"
         raise ForewarnError(
@@ -111,3 +116,13 @@ def _from_outcomes(
         )
     table = pl.DataFrame({"entity": periods.names.gather(made.period), "time": made.instances.now})
     return Truth(made.instances, made.labels, table, made.onset)
+
+
+def _report_silences(whole: Periods, pieces: Periods, silence: str) -> None:
+    before, after = (np.bincount(each.entity, each.end - each.start) for each in (whole, pieces))
+    names = whole.names.filter((after < before)[whole.entity]).unique(maintain_order=True)
+    if len(names):
+        log.warning(
+            f"Stretches of over {silence} with no rows are not time at risk. They are in "
+            f"{counted(len(names), 'entity', 'entities')}: {some_of(names, 3)}. Check their dates."
+        )

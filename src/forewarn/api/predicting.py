@@ -15,10 +15,10 @@ from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import raise_alarms
-from forewarn.risk.cautions import flags_at
+from forewarn.risk.cautions import flags_at, longest_gap
 from forewarn.risk.compatibility import Forms, check_forms, forms_in
 from forewarn.risk.plausibility import check_not_moved, entity_counts
-from forewarn.risk.schedule import Periods, check_not_too_many, grid, periods_of, stays_of
+from forewarn.risk.schedule import Periods, check_not_too_many, grid, observed, periods_of, stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances, instances_at, last_times
@@ -150,6 +150,8 @@ def _answer(
     if step is not None:
         periods = inputs.stays or periods_of(events)
         unwatched = len(events.entities) - len(np.unique(periods.entity[periods.recorded]))
+        silence = 10 * max(longest_gap(scorer.file), step)
+        periods = observed(periods, events, silence, lone_rows=True)
         period, time = grid(periods, step)
         points = pl.DataFrame({"entity": periods.names.gather(period), "time": time})
     elif points is None:

@@ -46,7 +46,7 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
     ages = reading_ages(records, file.channels, instances)
     stale = ages > in_ticks(file.fresh_for)
     gaps = gaps_before(records, file.channels, instances, ages, in_ticks(file.fresh_for))
-    doubtful = ~stale & (gaps > _longest_gap(file))
+    doubtful = ~stale & (gaps > longest_gap(file))
     for _, places, _ in _implausible(file, records, instances):
         doubtful[places] = True
     return Flags(stale, doubtful)
@@ -68,7 +68,7 @@ def cautions_at(
     ages = reading_ages(records, file.channels, instance)
     stale = bool(ages[0] > fresh_for)
     gap = 0 if stale else gaps_before(records, file.channels, instance, ages, fresh_for)[0]
-    if gap > _longest_gap(file):
+    if gap > longest_gap(file):
         warnings.append(
             f"The newest readings stand alone: those before them are {words(gap)} older. "
             "If their date is wrong, so is this risk."
@@ -83,7 +83,8 @@ def cautions_at(
     return Cautions(stale, doubtful, warnings)
 
 
-def _longest_gap(file: ModelFile) -> int:
+def longest_gap(file: ModelFile) -> int:
+    """Between readings that belong together. A file that stores none has its lookback."""
     return in_ticks(file.longest_gap or max(2 * file.fresh_for, file.lookback or 0))
 
 

@@ -124,22 +124,24 @@ def schedule(
     period, now = grid(periods, every)
     at_risk = ~at_entry[period] & (now < onset[period])
     labels = onset[period] <= now + horizon
-    followed = (
-        labels
-        | (onset[period] < FOREVER)
-        | periods.closed[period]
-        | (now + horizon <= periods.end[period])
-    )
-    kept = at_risk & followed
-    if at_entry.any():
-        log.warning(f"Left out {counted(int(at_entry.sum()), 'case')} already present at entry.")
-    if short := int((at_risk & ~followed).sum()):
-        log.warning(
-            f"Left out {counted(short, 'instance')} whose records stop before the horizon. "
-            "With --stays, a discharge without the outcome counts as a negative."
-        )
+    kept = _followed(periods, period, now, horizon, at_risk, labels)
+    # Pieces of one period share its outcome, so each is counted by its entity and time.
+    cases = pl.DataFrame({"entity": periods.entity, "onset": onset, "at_entry": at_entry})
     warned = np.bincount(period[kept & labels], minlength=len(onset)) > 0
-    if missed := int(((onset < FOREVER) & ~at_entry & ~warned).sum()):
+    cases = (
+        cases.with_columns(warned=warned)
+        .filter(pl.col("onset") < FOREVER)
+        .group_by("entity", "onset")
+        .agg(pl.col("at_entry").all(), pl.col("warned").any())
+    )
+    if present := int(cases["at_entry"].sum()):
+        log.warning(f"Left out {counted(present, 'case')} already present at entry.")
+    if short := int((at_risk & ~kept).sum()):
+        log.warning(
+            f"Left out {counted(short, 'instance')} whose records stop before the horizon, with "
+            "the outcome or without. With --stays, instances count up to a discharge."
+        )
+    if missed := cases.filter(at_entry=False, warned=False).height:
         log.warning(
             f"Left out {counted(missed, 'outcome')} with no instance within the horizon before: "
             "the records had stopped, or --every is longer than --horizon."
@@ -155,6 +157,28 @@ def schedule(
     return Scheduled(
         Instances(periods.entity[period], now[kept]), labels[kept], period, onset[period]
     )
+
+
+def _followed(
+    periods: Periods, period: np.ndarray, now: np.ndarray, horizon: int, at_risk: np.ndarray,
+    labels: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """The instances at risk that were followed for the whole horizon, whatever their labels.
+
+    Keeping a positive where a negative would be dropped makes the end of a record a sure sign of
+    the outcome. Follow-up stops where a record does, unless that is a discharge, and for everyone
+    where the last such record does. Instances cut short have had less time to turn positive. If
+    they are far more often positive all the same, then outcomes end records, as a death does, and
+    that kind of end is a discharge too.
+    """
+    last = periods.end[~periods.closed].max(initial=-FOREVER)
+    within_data = at_risk & ((now + horizon <= last) | (now > last))
+    within_record = within_data & (periods.closed[period] | (now + horizon <= periods.end[period]))
+    for kept in (within_record, within_data):
+        cut = at_risk & ~kept
+        if not cut.any() or (kept.any() and labels[cut].mean() <= 2 * labels[kept].mean()):
+            return kept
+    return at_risk
 
 
 def _first_within(periods: Periods, moments: Outcomes) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The range of each variable in training, and variables that have left theirs as a whole."""
 
 from collections.abc import Iterable
-from math import floor, log10
+from math import floor, inf, log10
 
 import numpy as np
 
@@ -44,14 +44,23 @@ def usual_ranges(
 
 
 def _limit(side: np.ndarray, median: float) -> float:
-    """Twice as far from the median as nearly all the readings on one side of it reach."""
+    """Twice as far from the median as nearly all the readings on one side of it reach.
+
+    A long tail is followed for as far again. Readings beyond that are taken for errors.
+    """
     if not len(side):
         return median
-    reach = float(np.quantile(np.abs(side - median), 1 - _TAIL, method="higher"))
-    edge = median + reach if side[0] > median else median - reach
-    # Twice as far by ratio, so that a variable that is always positive never reaches zero.
-    limit = edge**2 / median if 0 < edge < median else 2 * edge - median
-    return round(limit, 2 - floor(log10(min(reach, abs(limit)) or reach)))
+    sign = 1 if side[0] > median else -1
+    edge = sign * float(np.quantile(sign * side, 1 - _TAIL, method="higher"))
+    limit = _twice_as_far(edge, median)
+    tail = (sign * side)[sign * side <= sign * _twice_as_far(limit, median)]
+    digits = 2 - floor(log10(min(abs(edge - median), abs(limit) or inf)))
+    return sign * float(tail.max(initial=sign * round(limit, digits)))
+
+
+def _twice_as_far(value: float, median: float) -> float:
+    """Downward by ratio, so that a variable that is always positive never reaches zero."""
+    return value**2 / median if 0 < value < median else 2 * value - median
 
 
 def entity_counts(file: ModelFile, records: Records) -> np.ndarray:

@@ -11,6 +11,7 @@ from forewarn.events import Events
 from forewarn.states.instances import entity_codes, last_times
 
 MOST_POINTS = 200_000_000
+_LONG = 10  # times a horizon or a step
 
 
 class Periods(NamedTuple):
@@ -27,9 +28,7 @@ class Periods(NamedTuple):
 
 def periods_of(events: Events) -> Periods:
     """Each entity from its first event to its last."""
-    known = [name for name in ("time", "available") if name in events.rows.columns]
-    timed = events.rows.filter(pl.col("time").is_not_null())
-    first = timed.group_by("entity").agg(start=pl.max_horizontal(known).min())
+    first = _moments(events).group_by("entity").agg(start=pl.col("time").min()).collect()
     table = first.cast({"entity": pl.String}).join(last_times(events), on="entity")
     return _sorted(table.with_columns(end="time", closed=False, since=pl.lit(-FOREVER)), events)
 
@@ -38,9 +37,13 @@ def stays_of(table: pl.DataFrame, events: Events) -> Periods:
     """A stay with no end lasts until the next, or the last event. Stays that overlap are one."""
     following = pl.col("start").shift(-1).over("entity")
     end = pl.max_horizontal("start", pl.coalesce("end", following, "time"))
+    # An end far beyond all the data is a placeholder, and must not swallow the stays that follow.
+    until = events.known_until or 0
+    far = (pl.col("end") - until > until - pl.col("start")) & (following < pl.col("end"))
     table = (
         table.join(last_times(events), on="entity", how="left")
         .sort("entity", "start", "end")
+        .with_columns(end=pl.when(far & (following <= until)).then(None).otherwise("end"))
         .with_columns(end=end, closed=pl.coalesce("end", following).is_not_null())
     )
     apart = (pl.col("start") >= pl.col("end").cum_max().shift().over("entity")).fill_null(True)
@@ -59,6 +62,67 @@ def _sorted(table: pl.DataFrame, events: Events) -> Periods:
         table[name].to_numpy() for name in ("code", "start", "end", "closed", "since", "recorded")
     )
     return Periods(table["entity"], *columns)
+
+
+def _moments(events: Events) -> pl.LazyFrame:
+    """The `entity` of each timed row, and the `time` at which it became known."""
+    known = [name for name in ("time", "available") if name in events.rows.columns]
+    timed = events.rows.lazy().filter(pl.col("time").is_not_null())
+    return timed.select("entity", time=pl.max_horizontal(known))
+
+
+def longest_silence(events: Events, horizon: int, every: int) -> int:
+    """How long an entity may have no rows and still be under observation: a few usual records.
+
+    Each record is measured without its longest gap, which one wrong date would make.
+    """
+    gaps = pl.col("time").unique().sort().diff().drop_nulls()
+    lengths = _moments(events).group_by("entity").agg(length=gaps.sum() - gaps.max()).collect()
+    usual = lengths.select(pl.col("length").filter(pl.col("length") > 0).median()).item()
+    return FOREVER if usual is None else max(3 * int(usual), _LONG * max(horizon, every))
+
+
+def observed(periods: Periods, events: Events, silence: int, *, lone_rows: bool) -> Periods:
+    """The periods in pieces, without the stretches of more than `silence` that have no rows.
+
+    So a wrong date, a date of birth or a placeholder for an end adds no years at risk. A piece that
+    is one moment of a period with longer pieces stays only if it has rows and `lone_rows` is set.
+    """
+    silence = min(silence, FOREVER)
+    long = periods.end - periods.start > silence
+    if not long.any():
+        return periods
+    time, row = pl.col("time"), pl.col("is_row")
+    table = pl.DataFrame(periods._asdict()).with_row_index("period")
+    rows = _moments(events).with_columns(pl.col("entity").to_physical().cast(pl.Int32))
+    spans = table.lazy().filter(long)
+    inside = rows.join(spans, on="entity").filter(time.is_between("start", "end"))
+    marks = pl.concat(
+        [
+            inside.select("period", "time", is_row=True),
+            spans.select("period", time="start", is_row=False),
+            spans.select("period", time="end", is_row=False),
+        ]
+    )
+    pieces = (
+        marks.sort("period", "time")
+        .group_by("period", piece=(time.diff() > silence).fill_null(False).cum_sum())
+        .agg(row.any(), first=time.min(), last=time.max())
+    )
+    lasts = pl.col("last") > pl.col("first")
+    # Each period keeps its best kind of piece: one that lasts, or has rows, or else its start.
+    earliest = pl.col("first") == pl.col("first").min().over("period")
+    rank = pl.when(lasts | (row & lone_rows)).then(3).when(row).then(2).otherwise(earliest)
+    pieces = pieces.with_columns(rank=rank).filter(
+        pl.col("rank") == pl.col("rank").max().over("period")
+    )
+    table = table.join(pieces.collect(), on="period", how="left").with_columns(
+        start=pl.coalesce("first", "start"),
+        end=pl.coalesce("last", "end"),
+        closed=pl.col("closed") & (pl.coalesce("last", "end") == pl.col("end")),
+    )
+    names, *columns = table.sort("period", "start").select(Periods._fields)
+    return Periods(names, *(column.to_numpy() for column in columns))
 
 
 def grid(periods: Periods, every: int) -> tuple[np.ndarray, np.ndarray]:
