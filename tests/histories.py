@@ -28,6 +28,12 @@ def random_rows(seed, entities=12):
                 rows += [Row(entity, time, "drip", state, end, end)] * rng.randint(0, 1)
             else:
                 rows.append(Row(entity, time, "drip", state, end, late(time)))
+    for row in rng.sample(rows, len(rows) // 6):  # corrections
+        value = rng.choice([each.value for each in rows if each.variable == row.variable])
+        end = None if row.end is None else row.time + rng.randint(0, 6)
+        rows.append(
+            row._replace(value=value, end=end, available=(row.time or 0) + rng.randint(1, 9))
+        )
     rows += [Row("e0", 0, "drip", "slow", 1), Row("e0", 0, "lab", 1.0), Row("e1", 0, "lab", 2.0)]
     rng.shuffle(rows)
     return rows

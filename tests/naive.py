@@ -26,11 +26,31 @@ class Interval(NamedTuple):
     state: str
 
 
+def known_at(row):
+    return max((t for t in (row.time, row.available) if t is not None), default=-inf)
+
+
+def corrects(later, row, rows, intervals):
+    """`rows` are all those with the entity, variable and time of these two."""
+    if known_at(later) <= known_at(row):
+        return False
+    if row.variable not in intervals:
+        return True
+    if later.value == row.value:
+        return later.end is not None
+    return not any(each.value == later.value and known_at(each) < known_at(later) for each in rows)
+
+
 def visible(rows, entity, now):
+    intervals, alike = {row.variable for row in rows if row.end is not None}, {}
+    for row in rows:
+        if row.entity == entity and known_at(row) <= now:
+            alike.setdefault((row.variable, row.time), []).append(row)
     return [
         row
-        for row in rows
-        if row.entity == entity and all(t is None or t <= now for t in (row.time, row.available))
+        for group in alike.values()
+        for row in group
+        if not any(corrects(later, row, group, intervals) for later in group)
     ]
 
 

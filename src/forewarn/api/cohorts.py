@@ -101,7 +101,7 @@ def _from_outcomes(
     else:
         channel = Channel(task.rule.variable, "number")
         records = read_records(events, [channel])
-        entity, time, *_ = records.rows(channel)
+        entity, time, *_ = records.rows(channel).final()
         outcomes, first_look = outcomes_by(task.rule, records), Outcomes(entity, time, time)
     horizon, every = in_ticks(task.horizon), in_ticks(task.every)
     whole, silence = periods, longest_silence(events, horizon, every)

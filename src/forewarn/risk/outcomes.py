@@ -91,8 +91,8 @@ def with_full_name(rule: OutcomeRule, events: Events) -> OutcomeRule:
 def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
     """Every reading that meets the rule, at the time it was taken."""
     channel = Channel(rule.variable, "number")
-    # An outcome happens when it happens, however late it is reported.
-    rows = records.rows(channel)
+    # An outcome happens when it happens, however late it is reported or corrected.
+    rows = records.rows(channel).final()
     taken = Records({channel: rows._replace(known=rows.time)}, [])
     readings = Instances(rows.entity, rows.time)
     series = series_of(taken, channel, readings, None)

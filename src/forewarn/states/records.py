@@ -27,13 +27,23 @@ class Rows(NamedTuple):
     known: np.ndarray  # when an instance may first see the row
     end: np.ndarray  # FOREVER while ongoing
     value: np.ndarray  # the number, or the place of the text in `Records.words`
+    replaced: np.ndarray  # when a correction of it became known; its `time` if none did
 
     def take(self, order: np.ndarray | slice) -> "Rows":
         if isinstance(order, np.ndarray):
             order = order.astype(np.intp, copy=False)  # or NumPy would, for each column
         time = self.time[order]
-        known, end = (time if own is self.time else own[order] for own in (self.known, self.end))
-        return Rows(self.entity[order], time, known, end, self.value[order])
+        known, end, replaced = (
+            time if column is self.time else column[order]
+            for column in (self.known, self.end, self.replaced)
+        )
+        return Rows(self.entity[order], time, known, end, self.value[order], replaced)
+
+    def final(self) -> "Rows":
+        """Without the rows that a correction replaced."""
+        if self.replaced is self.time:
+            return self
+        return self.take(np.flatnonzero(self.replaced == self.time))
 
 
 @dataclass(frozen=True)
@@ -76,11 +86,13 @@ class Records:
     def entered_at(self, entity: np.ndarray, time: np.ndarray) -> "Records":
         """These records with the given moments as the ENTRY channel."""
         order = np.lexsort((time, entity))
-        entries = Rows(entity.astype(np.int32), time, time, time, np.zeros(len(time)))
+        entries = Rows(entity.astype(np.int32), time, time, time, np.zeros(len(time)), time)
         return Records({**self.channels, ENTRY: entries.take(order)}, self.words)
 
 
-_NO_ROWS = Rows(*(np.empty(0, kind) for kind in (np.int32, np.int64, np.int64, np.int64, float)))
+_NO_ROWS = Rows(
+    *(np.empty(0, kind) for kind in (np.int32, np.int64, np.int64, np.int64, float, np.int64))
+)
 
 
 def read_records(events: Events, wanted: Collection[Channel] | None = None) -> Records:
@@ -103,14 +115,18 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     whole = None if wanted is None else {channel.whole for channel in wanted}
     kept = {form: channel_of(form) for form in np.flatnonzero(sizes).tolist()}
     if whole is not None:
-        sizes[[form for form, channel in kept.items() if channel not in whole]] = 0
+        # A correction may be of another kind, as a word is for a number.
+        corrigible = {channel.variable for channel in whole if table.known is not table.time}
+        for form, channel in kept.items():
+            sizes[form] *= channel in whole or channel.variable in corrigible
     starts = np.where(sizes, np.cumsum(sizes) - sizes, -1)
     grouped = _grouped(table, forms, starts, int(sizes.sum()))
-    groups = [
-        (channel, slice(starts[form], starts[form] + sizes[form]))
-        for form, channel in kept.items()
-        if sizes[form]
-    ]
+    by_variable: dict[str, dict[Channel, slice]] = {}
+    for form, channel in kept.items():
+        if sizes[form]:
+            span = slice(starts[form], starts[form] + sizes[form])
+            by_variable.setdefault(channel.variable, {})[channel] = span
+    groups = list(by_variable.values())
     tasks = min(len(groups), 1 + len(grouped.time) // _TASK_ROWS)
     channels: dict[Channel, Rows] = {}
     mixed = bool((table.entity[1:] < table.entity[:-1]).any())
@@ -157,7 +173,7 @@ def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[
     if ended.any():
         ends = frame["end"] if "end" in frame.columns else time.clear(len(time))
         end = ends.fill_null(FOREVER).to_numpy()
-    rows = Rows(*map(_read_only, (entity.astype(np.int32), start, known, end, value)))
+    rows = Rows(*map(_read_only, (entity.astype(np.int32), start, known, end, value, start)))
     return _read_only(forms), rows, words
 
 
@@ -204,25 +220,82 @@ def _gather(
     words: list[str],
     mixed: bool,
     split_overlaps: bool,
-    groups: list[tuple[Channel, slice]],
+    variables: list[dict[Channel, slice]],
 ) -> dict[Channel, Rows]:
     channels: dict[Channel, Rows] = {}
-    for channel, own in groups:
-        rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(own)
-        order = np.arange(len(rows.time), dtype=np.int32)
-        if moved := mixed and (rows.entity[1:] < rows.entity[:-1]).any():
-            order = _by_entity(rows.entity, order)
-        if _sort_each_entity(rows, order, np.empty_like(order)) or moved:
-            # In place, or the table would stay in memory beside its sorted copy.
-            for column, ordered in zip(rows, rows.take(order), strict=True):
-                column[:] = ordered
-        if channel.fixed:
-            rows = rows._replace(end=np.full(len(order), FOREVER))
-        if split_overlaps and channel.kind != "number" and _overlap(rows):
-            channels |= states_apart(channel, rows, words)
-        else:
-            channels[channel] = rows
+    for spans in variables:
+        kinds = {channel: _in_order(table, channel, span, mixed) for channel, span in spans.items()}
+        for channel, rows in kinds.items():
+            if table.known is not table.time:
+                rows = rows._replace(replaced=_replaced_at(channel, kinds))
+            # A corrected text is not a second state at one time.
+            stated = rows.final() if channel.kind == "text" else rows
+            if split_overlaps and channel.kind != "number" and _overlap(stated):
+                channels |= states_apart(channel, rows, words)
+            else:
+                channels[channel] = rows
     return channels
+
+
+def _in_order(table: Rows, channel: Channel, span: slice, mixed: bool) -> Rows:
+    rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(span)
+    order = np.arange(len(rows.time), dtype=np.int32)
+    if moved := mixed and (rows.entity[1:] < rows.entity[:-1]).any():
+        order = _by_entity(rows.entity, order)
+    if _sort_each_entity(rows, order, np.empty_like(order)) or moved:
+        # In place, or the table would stay in memory beside its sorted copy.
+        for column, ordered in zip(rows, rows.take(order), strict=True):
+            column[:] = ordered
+    return rows._replace(end=np.full(len(order), FOREVER)) if channel.fixed else rows
+
+
+def _replaced_at(channel: Channel, kinds: dict[Channel, Rows]) -> np.ndarray:
+    """`Rows.replaced` for one channel, given every channel of its variable."""
+    rows = kinds[channel]
+    replaced, found = rows.time.copy(), 0
+    for other, later in kinds.items():
+        if other.fixed == channel.fixed:
+            found += _mark_replaced(rows, later, channel.kind == "interval", replaced)
+    return replaced if found else rows.time
+
+
+@lean_kernel
+def _mark_replaced(rows: Rows, later: Rows, intervals: bool, replaced: np.ndarray) -> int:
+    """A row is replaced by the next to become known of those with its entity and time.
+
+    An interval is sent again to close it, which corrects only the end of that same state.
+    """
+    low = high = found = 0
+    last_known = -FOREVER
+    for row in range(len(rows.time)):
+        entity, time = rows.entity[row], rows.time[row]
+        if row == 0 or entity != rows.entity[row - 1] or time != rows.time[row - 1]:
+            low, last_known = high, -FOREVER
+            while low < len(later.time) and (
+                later.entity[low] < entity
+                or (later.entity[low] == entity and later.time[low] < time)
+            ):
+                low += 1
+            high = low
+            while (
+                high < len(later.time) and later.entity[high] == entity and later.time[high] == time
+            ):
+                last_known, high = max(last_known, later.known[high]), high + 1
+        if last_known <= rows.known[row]:
+            continue
+        for other in range(low, high):
+            known = later.known[other]
+            corrects = known > rows.known[row]
+            if intervals and later.value[other] == rows.value[row]:
+                corrects &= later.end[other] < FOREVER
+            elif intervals:
+                for earlier in range(low, high):
+                    corrects &= (
+                        later.value[earlier] != later.value[other] or later.known[earlier] >= known
+                    )
+            if corrects and (replaced[row] == time or known < replaced[row]):
+                replaced[row], found = known, found + 1
+    return found
 
 
 def _by_entity(entity: np.ndarray, order: np.ndarray) -> np.ndarray:

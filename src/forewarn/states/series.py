@@ -1,8 +1,8 @@
 """What instances can see of one channel.
 
 Rows usually become known in the order of their times, and then every instance of an entity sees a
-prefix of one series. A row that arrives out of order starts a new edition of that series for the
-instances after it.
+prefix of one series. A row that arrives out of order, or corrects another, starts a new edition of
+that series for the instances after it.
 """
 
 from typing import NamedTuple
@@ -100,6 +100,8 @@ def _editions(
                 soonest = min(soonest, rows.known[tied])
             if soonest < rows.known[row] <= now[stop - 1]:
                 anew[first_from(now, first, stop, rows.known[row])] = True
+            if rows.time[row] < rows.replaced[row] <= now[stop - 1]:
+                anew[first_from(now, first, stop, rows.replaced[row])] = True
 
         old = low
         for last in range(first, stop):
@@ -119,6 +121,13 @@ def _editions(
     return count, room
 
 
+@lean
+def _stands(rows: Rows, row: int, now: int) -> bool:
+    """Whether the row is known by now, and not yet corrected."""
+    replaced = rows.replaced[row]
+    return (rows.known[row] <= now) & ((replaced == rows.time[row]) | (replaced > now))
+
+
 @lean_kernel
 def _copy_visible(
     rows: Rows, low: np.ndarray, high: np.ndarray, now: np.ndarray, numeric: bool, out: Series
@@ -131,7 +140,7 @@ def _copy_visible(
             if row + 1 == high[edition] or rows.time[row + 1] != rows.time[row]:
                 out.time[size], out.known[size] = rows.time[row], rows.known[row]
                 out.end[size], out.value[size] = rows.end[row], rows.value[row]
-                size, row = size + (rows.known[row] <= latest), row + 1
+                size, row = size + _stands(rows, row, latest), row + 1
                 continue
             time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
             while (
@@ -139,7 +148,7 @@ def _copy_visible(
                 and rows.time[row] == time
                 and (numeric or rows.value[row] == value)
             ):
-                if rows.known[row] <= latest:
+                if _stands(rows, row, latest):
                     out.value[size + seen] = rows.value[row]
                     known = min(known, rows.known[row])
                     if rows.end[row] < FOREVER:
