@@ -190,9 +190,17 @@ def score(n11, n12, n21, n22, equal=(1, 1), inside=(1, 1), outside=(1, 1)):
     return apart * q / k / (same + apart * q / k + apart * (1 - q) / (1 - k))
 
 
-def mine(holds, labels, support, delta=None):
+def mine(holds, labels, support, delta=None, entities=None):
     """{pattern: (counts, scores)} from each instance's patterns, with no pruning at all."""
     sizes, counts = Counter(labels), {}
+    pairs = list(zip(entities or range(len(labels)), labels, strict=True))
+    effects = {
+        y: sum(pairs.count(pair) for pair in pairs if pair[1] == y) / sizes[y] for y in sizes
+    }
+
+    def evidence(counted):
+        return Counter({label: int(n / effects[label] + 0.5) for label, n in counted.items()})
+
     for patterns, label in zip(holds, labels, strict=True):
         for pattern in patterns:
             counts.setdefault(pattern, Counter())[label] += 1
@@ -201,10 +209,12 @@ def mine(holds, labels, support, delta=None):
         frequent = [label for label in sizes if inside[label] >= support * sizes[label]]
         scores = {}
         for label in frequent if delta else []:
-            n11, n12 = inside[label], inside.total() - inside[label]
+            n11 = evidence(inside)[label]
+            n12 = evidence(inside).total() - n11
             groups = [sizes, *(counts[states[i:], relations[i:]] for i in range(1, len(states)))]
             least = min(
-                score(n11, n12, own[label] - n11, own.total() - own[label] - n12) for own in groups
+                score(n11, n12, own[label] - n11, own.total() - own[label] - n12)
+                for own in map(evidence, groups)
             )
             if least >= delta:
                 scores[label] = float(least)

@@ -49,7 +49,9 @@ def test_mine_gives_exactly_the_defined_patterns(seed, gap, classes, delta):
     _, records, instances, _ = prepared(rows, labels)
     tracks = paper_tracks(records, instances, {})
     holds = [naive.holding(tracks, rows, entity, now, gap, 4) for entity, now, _ in labels.rows()]
-    expected = naive.mine(holds, labels["label"].to_list(), Fraction(1, 6), delta)
+    expected = naive.mine(
+        holds, labels["label"].to_list(), Fraction(1, 6), delta, labels["entity"].to_list()
+    )
 
     keep = {"keep": "predictive", "delta": delta} if delta else {"keep": "frequent"}
     mined = forewarn.mine(

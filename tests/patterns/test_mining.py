@@ -153,3 +153,14 @@ def test_ctrl_c_ends_a_search_that_would_run_for_years(tmp_path):
             assert "KeyboardInterrupt" in search.communicate(timeout=60)[1]
         finally:
             search.kill()
+
+
+def test_repeating_each_entitys_instance_adds_no_evidence():
+    rows, once = random_rows(3, 60), random_labels(3, 60).unique("entity", maintain_order=True)
+
+    def scores(repeats):
+        later = [once.with_columns(pl.col("time") + (i + 1) / 100) for i in range(repeats)]
+        mined = forewarn.mine(frame_of(rows), pl.concat(later), max_gap=5, delta=0.7)
+        return {pattern.text: pattern.predicts for pattern in mined}
+
+    assert scores(20) == scores(1) != {}

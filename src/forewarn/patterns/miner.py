@@ -16,7 +16,7 @@ from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
 from forewarn.patterns.layout import Layout, blocks_for, layout_of, pair_count, states_in_play
 from forewarn.patterns.matches import recent_by_state, room_for_matches, usual_rows, with_more_rows
-from forewarn.patterns.minimal import Rules
+from forewarn.patterns.minimal import Rules, design_effects
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.patterns.search import Found, Work
 from forewarn.patterns.sequences import Sequences, lay_out, track_table
@@ -107,7 +107,8 @@ def mine_patterns(
     # The decimal as written: 10% of 30 is 3, which floats round up to 4.
     share = Fraction(search.min_support).limit_denominator(10**9)
     floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
-    rules = Rules(floors, int(search.max_size), float(search.delta or 0))
+    effects = design_effects(instances.entity, labels)
+    rules = Rules(floors, int(search.max_size), float(search.delta or 0), effects)
     vocabulary = _within_reach(vocabulary, records, instances, labels, floors)
     try:
         sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)

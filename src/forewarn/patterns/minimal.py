@@ -1,6 +1,9 @@
 """Minimal predictive selection, and the pruning that loses none of it.
 
 Row s of `path` holds the count in each class of the pattern's suffix of size s.
+
+One entity's instances are not independent evidence. Before a count is scored, it is divided by its
+class's design effect (Kish), as though each entity's instances of the class were all alike.
 """
 
 from typing import NamedTuple
@@ -17,6 +20,14 @@ class Rules(NamedTuple):
     floors: np.ndarray  # the least count that is frequent in each class
     max_size: int
     delta: float  # 0 keeps every frequent pattern
+    design_effects: np.ndarray  # for each class; 1 where no entity repeats in it
+
+
+def design_effects(entity: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each class, the mean over its instances of how many their entity has in the class."""
+    classes = int(labels.max()) + 1
+    pairs, sizes = np.unique(entity.astype(np.int64) * classes + labels, return_counts=True)
+    return np.bincount(pairs % classes, sizes**2.0).clip(1) / np.bincount(labels).clip(1)
 
 
 @lean
@@ -26,8 +37,8 @@ def is_kept(path: np.ndarray, size: int, rules: Rules, scores: np.ndarray) -> bo
     for label in range(len(scores)):
         scores[label] = 0.0
         if rules.delta and path[size, label] >= rules.floors[label]:
-            n11, n12 = path[size, label], _others(path, size, label)
-            scores[label] = _least_score(path, size, label, n11, n12, rules.delta)
+            n11, n12 = _evidence(path, size, label, rules)
+            scores[label] = _least_score(path, size, label, n11, n12, rules)
             kept |= scores[label] > 0
     return kept
 
@@ -38,30 +49,32 @@ def may_improve(path: np.ndarray, size: int, rules: Rules) -> bool:
     if rules.delta < PRUNES_FROM:
         return True
     for label in range(len(rules.floors)):
-        n11, n12 = path[size, label], wide(0)
-        if n11 >= rules.floors[label] and _least_score(
-            path, size + 1, label, n11, n12, rules.delta
+        n11, n12 = _evidence(path, size, label, rules)[0], wide(0)
+        if path[size, label] >= rules.floors[label] and _least_score(
+            path, size + 1, label, n11, n12, rules
         ):
             return True
     return False
 
 
 @lean
-def _others(path: np.ndarray, size: int, label: int) -> int:
-    total = -path[size, label]
-    for other in range(path.shape[1]):
-        total += path[size, other]
-    return total
+def _evidence(path: np.ndarray, size: int, label: int, rules: Rules) -> tuple[int, int]:
+    """How many independent instances a row is worth: in one class, and in all the others."""
+    inside = total = wide(0)
+    for each in range(path.shape[1]):
+        count = wide(path[size, each] / rules.design_effects[each] + 0.5)
+        inside, total = count if each == label else inside, total + count
+    return inside, total - inside
 
 
 @lean
 def _least_score(
-    path: np.ndarray, suffixes: int, label: int, n11: int, n12: int, delta: float
+    path: np.ndarray, suffixes: int, label: int, n11: int, n12: int, rules: Rules
 ) -> float:
     least = 1.0
     for size in range(suffixes - 1, -1, -1):
-        n21, n22 = path[size, label] - n11, _others(path, size, label) - n12
-        least = min(least, score_from(n11, n12, n21, n22, delta))
-        if least < delta:
+        with_label, without = _evidence(path, size, label, rules)
+        least = min(least, score_from(n11, n12, with_label - n11, without - n12, rules.delta))
+        if least < rules.delta:
             return 0.0
     return least
