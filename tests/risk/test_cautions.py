@@ -166,3 +166,9 @@ def test_steps_skip_long_silences_but_no_row(model):
     assert model.predict(events, every=12)["time"].to_list() == [-900_000, 0, 12, 24, 9000]
     stays = pl.DataFrame({"entity": "a", "start": [0], "end": [700_000]})
     assert model.predict(events, every=12, stays=stays)["time"].to_list() == [0, 12, 24, 9000]
+
+
+def test_a_reading_that_is_skipped_for_its_unit_is_a_doubt(model):
+    events = table(("a", 0, "platelets", 200), ("a", 10, "platelets [/uL]", 20_000))
+    assert model.predict(events, at(9, 10, 251))["doubtful"].to_list() == [False, True, False]
+    assert "skips platelets [/uL]" in model.explain(events, "a")["warnings"][0]

@@ -19,7 +19,13 @@ from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
 from forewarn.events.shards import Sharded, open_events
 from forewarn.events.standards.meds import meds_predictions
 from forewarn.report.course import Course
-from forewarn.risk.compatibility import check_clock, check_forms, check_variables, forms_in
+from forewarn.risk.compatibility import (
+    channels_to_read,
+    check_clock,
+    check_forms,
+    check_variables,
+    forms_in,
+)
 from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
@@ -27,7 +33,6 @@ from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.summary import model_words
 from forewarn.states.instances import Instances, last_times
 from forewarn.states.records import read_records
-from forewarn.states.tracks import ENTRY
 
 if TYPE_CHECKING:
     from forewarn.risk.evaluation import Evaluation
@@ -77,9 +82,9 @@ class Model:
         """`entity, time, risk, alarm, stale, doubtful` at the points `at`, in their order.
 
         With `every`, at regular steps; with neither, at each entity's last time. `stale` marks a
-        risk that rests on no fresh data, and `doubtful` one that rests on an implausible reading
-        or date; `explain` says why. `stays` keep the steps to the time at risk, and a model that
-        uses the time since a stay began needs them.
+        risk that rests on no fresh data, and `doubtful` one that rests on an implausible value,
+        unit or date; `explain` says why. `stays` keep the steps to the time at risk, and
+        a model that uses the time since a stay began needs them.
         """
         return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
 
@@ -208,7 +213,7 @@ class Model:
                 )
             periods = self.scorer.read_stays(stays, outline, reading)
             own = shards.of(pl.Series([name])).load()
-        records = read_records(own, {*self.scorecard.channels, ENTRY})
+        records = read_records(own, channels_to_read(self.file, own))
         if periods is not None and self.file.stays:
             starts = stays_of(periods.filter(entity=name), own).start
             records = records.entered_at(np.zeros(len(starts)), starts)

@@ -16,7 +16,7 @@ from forewarn.events import Events, ReadOptions, Source
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.cautions import flags_at, longest_gap
-from forewarn.risk.compatibility import Forms, check_forms, forms_in
+from forewarn.risk.compatibility import Forms, channels_to_read, check_forms, forms_in
 from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.schedule import Periods, check_not_too_many, grid, observed, periods_of, stays_of
 from forewarn.risk.scorecard import Scorecard
@@ -49,7 +49,7 @@ class Scorer(NamedTuple):
 
     def inputs(self, events: Events, stays: pl.DataFrame | None) -> Inputs:
         periods = None if stays is None else stays_of(stays, events)
-        records = read_records(events, {*self.scorecard.channels, ENTRY})
+        records = read_records(events, channels_to_read(self.file, events))
         return Inputs(events, with_stays(records, periods if self.file.stays else None), periods)
 
     def alarms(self, events: Events, instances: Instances, risks: np.ndarray) -> np.ndarray:

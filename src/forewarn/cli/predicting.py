@@ -34,7 +34,7 @@ def predict(
     loaded = forewarn.load(model)
     call = loaded.predict_meds if meds else loaded.predict
     risks = call(events, at, every=every, stays=stays, scheduler=scheduler, **reading)
-    for flag, basis in [("stale", "no fresh data"), ("doubtful", "an implausible reading or date")]:
+    for flag, basis in [("stale", "no fresh data"), ("doubtful", "an odd value, unit or date")]:
         if count := not meds and risks[flag].sum():
             log.warning(
                 f"{count:,} of {len(risks):,} risks rest on {basis}: see the {flag} column."

@@ -11,6 +11,7 @@ import numpy as np
 from forewarn.base.clock import FOREVER, in_ticks
 from forewarn.base.errors import some_of
 from forewarn.base.kernel import lean_kernel
+from forewarn.risk.compatibility import in_other_units
 from forewarn.risk.plausibility import range_words
 from forewarn.risk.stored import ModelFile, UsualRange
 from forewarn.states.instances import Instances
@@ -38,7 +39,7 @@ class Cautions(NamedTuple):
 
 
 def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
-    """`stale`: no reading is fresh. `doubtful`: one is implausible, or its date may be wrong.
+    """`stale`: no reading is fresh. `doubtful`: one has an implausible value, unit or date.
 
     Beside the rows within the lookback, `records` needs the ENTRY channel, and the newest timed row
     of the model's variables that is more than `fresh_for` older than the entity's newest.
@@ -49,6 +50,8 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
     doubtful = ~stale & (gaps > longest_gap(file))
     for _, places, _ in _implausible(file, records, instances):
         doubtful[places] = True
+    for _, skipped in _skipped(file, records, instances):
+        doubtful |= skipped
     return Flags(stale, doubtful)
 
 
@@ -64,6 +67,11 @@ def cautions_at(
         f"{usual.variable} {number(value)} is unlike the training data, which lay between "
         f"{range_words(usual)}. It is scored as it stands: check the reading and its unit."
         for usual, value in extremes
+    ]
+    warnings += [
+        f"The model skips {variable}, as it knows that variable in another unit. Convert it."
+        for variable, skipped in _skipped(file, records, instance)
+        if skipped[0]
     ]
     ages = reading_ages(records, file.channels, instance)
     stale = bool(ages[0] > fresh_for)
@@ -158,6 +166,20 @@ def _carry_forward(instances: Instances, newest: np.ndarray) -> None:
             newest[i] = max(newest[i], newest[i - 1])
 
 
+def _skipped(
+    file: ModelFile, records: Records, instances: Instances
+) -> Iterator[tuple[str, np.ndarray]]:
+    """A variable in a unit that the model cannot read, and the instances that would see it."""
+    for variable in in_other_units(file, records.kinds):
+        channels = [channel for channel in records.channels if channel.variable == variable]
+        ages = reading_ages(records, channels, instances)
+        yield variable, (ages < FOREVER) & (ages <= _lookback(file))
+
+
+def _lookback(file: ModelFile) -> int:
+    return FOREVER if file.lookback is None else in_ticks(file.lookback)
+
+
 def _implausible(
     file: ModelFile, records: Records, instances: Instances
 ) -> Iterator[tuple[UsualRange, np.ndarray, np.ndarray]]:
@@ -178,8 +200,7 @@ def _implausible(
 
 def _extremes_in_use(file: ModelFile, channel: Channel) -> list[Signal]:
     """Summaries that show any extreme among the readings whose values the model reads."""
-    lookback = FOREVER if file.lookback is None else in_ticks(file.lookback)
-    extremes = []
+    lookback, extremes = _lookback(file), []
     for signal in (
         track.track().signal for track in file.tracks if track.variable == channel.variable
     ):

@@ -59,8 +59,27 @@ def check_variables(file: ModelFile, events: Events) -> None:
             f"{events.source} lacks variables that the model uses, so their patterns never hold: "
             f"{some_of(missing, 40)}."
         )
-    if unread := [others[own] for own in sorted(others.keys() & set(map(stem, needed)))]:
-        log.warning(f"The model knows these in another unit, and skips them: {some_of(unread)}.")
+    if unread := in_other_units(file, events.variables):
+        log.warning(
+            "The model knows these in another unit and skips them, which makes risks doubtful: "
+            f"{some_of(unread)}."
+        )
+
+
+def in_other_units(file: ModelFile, variables: Iterable[str]) -> list[str]:
+    """Variables that the model would read, but for a unit that it never met."""
+    used = {channel.variable for channel in file.channels}
+    return twins_of(used, sorted(set(variables) - used - set(file.twins)))
+
+
+def channels_to_read(file: ModelFile, events: Events) -> set[Channel]:
+    """All that a risk and its flags take."""
+    unread = {
+        Channel(name, "number", fixed)
+        for name in in_other_units(file, events.variables)
+        for fixed in (False, True)
+    }
+    return {ENTRY, *file.channels, *unread}
 
 
 def forms_in(file: ModelFile, records: Records) -> Forms:
