@@ -64,7 +64,7 @@ def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
     if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
         return
     rows = with_dates(rows, setting(options, "dated", {}))
-    rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
+    rows = rows.with_columns(respelled(rows, options, {}))
     faults = faults_of(rows, rows_by_code(rows), options, {})
     harmless = _EMPTY if "value" in layout.roles else ()  # or the column has another name
     found = [

@@ -12,7 +12,14 @@ from forewarn.events.midnights import DAY_ENDS, with_dates
 from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.values import PADDED, PLACEHOLDERS
-from forewarn.events.variables import UNIT, respelled, row_count, rows_by_code, with_units
+from forewarn.events.variables import (
+    UNIT,
+    are_codes,
+    respelled,
+    row_count,
+    rows_by_code,
+    with_units,
+)
 
 
 def screened(
@@ -20,7 +27,7 @@ def screened(
 ) -> pl.DataFrame:
     """The rows worth keeping, with units in their variables' names."""
     rows = with_dates(rows, learned.get("dated", setting(options, "dated", {})))
-    rows = rows.with_columns(respelled(rows, setting(options, "variables", [])))
+    rows = rows.with_columns(respelled(rows, options, learned))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)
     faults = faults_of(rows, total, options, learned)
@@ -101,6 +108,7 @@ def faults_of(
 
     if value.has_nulls() and learned["measured"]:
         empty = value.is_null() & among("measured")
+        empty &= ~are_codes(names, options, learned).gather(variable.to_physical())
         if "text" in rows:
             words = rows["text"].filter(empty).drop_nulls().unique()
             blanks = words.filter(words.str.to_lowercase().is_in(PLACEHOLDERS))

@@ -81,6 +81,8 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
     if times.ticks.null_count() == len(cells):
         return Times("empty", times.ticks, cells, table)
     if times.kind == "timestamp":
+        if table.notes.get("midnights are dates"):
+            times = _with_midnights_bare(times, options)
         if times.ticks.is_between(_YEAR_1000, _LATEST).all():
             return times
         outside = ~times.ticks.is_between(_YEAR_1000, _YEAR_10000, "left")
@@ -88,6 +90,16 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
         # 9999-12-31 stands for "no end", and must still be a date in any time zone.
         return replace(times, ticks=times.ticks.clip(upper_bound=_LATEST))
     return times
+
+
+def _with_midnights_bare(times: Times, options: ReadOptions) -> Times:
+    """A day ends in the zone that was named, or else at the offset that the column shows."""
+    bare, offset = (times.ticks % (86_400 * TICKS) == 0).fill_null(False), times.offset
+    if offset is not None:
+        offset = offset.fill_null(strategy="min").zip_with(bare, offset)
+        offset = offset.set(bare & ((offset == 0) | bool(setting(options, "timezone"))), None)
+        offset = offset if offset.count() else None
+    return replace(times, bare=bare, offset=offset) if bare.any() else times
 
 
 def _typed(cells: pl.Series, table: RawTable, options: ReadOptions) -> Times:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events.columns import folded
 from forewarn.events.names import names_of, renamed
-from forewarn.events.options import ReadOptions, setting
+from forewarn.events.options import ReadOptions, by_first_rules, setting
 from forewarn.events.values import EMPTY
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
@@ -21,14 +22,26 @@ WEIGHT = "\0rows"
 _WORD = re.compile(r"[^\W\d_]{4}")
 
 
-def respelled(rows: pl.DataFrame, known: list[str]) -> pl.Series:
+def are_codes(names: pl.Series, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
+    """Which names come from a standard, where letter case counts and a row needs no value.
+
+    MEDS joins the parts of a code with //, which still shows once the table has been converted.
+    """
+    is_coded = bool(learned.get("coded") or setting(options, "coded"))
+    return (names.str.contains("//", literal=True) | is_coded) & (not by_first_rules(options))
+
+
+def respelled(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
     """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
     variable = rows["variable"]
-    if not (changes := _respellings(rows, known)):
+    names = names_of(variable)
+    codes = set(names.filter(are_codes(names, options, learned)))
+    changes = _respellings(rows, setting(options, "variables", []))
+    if not (changes := {old: new for old, new in changes.items() if old not in codes}):
         return variable
     pairs = some_of((f"{old!r} as {new!r}" for old, new in changes.items()), 3)
     log.warning(f"Variables that differ only in how they are typed are one: read {pairs}.")
-    return renamed(variable, names_of(variable).replace(changes))
+    return renamed(variable, names.replace(changes))
 
 
 def _respellings(rows: pl.DataFrame, known: list[str]) -> dict[str, str]:

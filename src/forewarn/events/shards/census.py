@@ -131,7 +131,7 @@ def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Wor
     outline = Outline.of_digest(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():
-        spellings = [*known, *names_of(respelled(tidy.rows, known))]
+        spellings = [*known, *names_of(respelled(tidy.rows, options, opened.learned))]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
     rules = replace(rules, texts=texts)
     learned = to_remember(options, opened.learned | {"variables": spellings})["remembered"]
