@@ -1,9 +1,10 @@
 """Finding the files that a path, a folder or a glob names, and reading each by its format."""
 
 import glob
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ from forewarn.base.progress import log
 from forewarn.events.formats.delimited import read_delimited
 from forewarn.events.formats.parquet import Span, read_parquet
 from forewarn.events.formats.records import read_records, records_table
+from forewarn.events.formats.text import read_text
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable
 
@@ -21,6 +23,8 @@ JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _TABLES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat", ".parquet", ".pq", *JSON, *_WORKBOOKS)
 _NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
+_TABLE_LOGS = ("_delta_log", ".hoodie")  # of Delta Lake and Hudi
+_LEAST_BYTES = 100  # an empty file has fewer, even with a gzip header that names it
 
 
 def stem_and_suffix(path: Path) -> tuple[str, str]:
@@ -35,7 +39,7 @@ def files_at(place: Path) -> list[Path]:
     if place.is_dir():
         found = [
             path
-            for path in sorted(place.rglob("*"))
+            for path in _committed(place, sorted(place.rglob("*")))
             if not any(
                 part.startswith((".", "~$", "__MACOSX")) for part in path.relative_to(place).parts
             )
@@ -47,13 +51,50 @@ def files_at(place: Path) -> list[Path]:
             raise ForewarnError(f"{place} holds no table. Tables end in {', '.join(_TABLES)}.")
         if others := [path.name for path in found if stem_and_suffix(path)[1] not in _TABLES]:
             log.info(f"{place}: passed over {counted(len(others), 'file')}: {some_of(others, 3)}.")
-        return tables
+        return _filled(place, tables)
     if place.exists():
         return [place]
+    root = Path(*takewhile(lambda part: not glob.has_magic(part), place.parts))
     matches = [Path(path) for path in sorted(glob.glob(str(place), recursive=True))]
-    if not (matches := [path for path in matches if path.is_file()]):
+    if not (matches := [path for path in _committed(root, matches) if path.is_file()]):
         raise ForewarnError(f"There is no file {place}. Check the path.")
-    return matches
+    return _filled(place, matches)
+
+
+def _committed(root: Path, paths: list[Path]) -> list[Path]:
+    """Spark and Hive keep unfinished work in folders whose names start with an underscore."""
+    folders = {path.parent for path in paths}
+    for folder in sorted(folders | {root}):
+        if logs := [name for name in _TABLE_LOGS if (folder / name).is_dir()]:
+            raise ForewarnError(
+                f"{folder} has a {logs[0]} folder, so its files may hold rows that were since "
+                "replaced or deleted. Export the table as plain Parquet."
+            )
+    aside = {
+        folder
+        for folder in folders
+        for part in folder.parts[len(root.parts) :]
+        if part.startswith("_") and "=" not in part
+    }
+    if named := sorted(folder for folder in aside if folder.parent not in aside):
+        log.warning(f"Passed over {some_of(named, 3)}, since the name starts with an underscore.")
+    return [path for path in paths if path.parent not in aside]
+
+
+def _filled(place: Path, paths: list[Path]) -> list[Path]:
+    """Exports leave an empty file for a table or a part that has no rows."""
+    small = [path for path in paths if path.stat().st_size < _LEAST_BYTES]
+    empty = {path: None for path in small if _is_empty(path)}
+    if not empty or len(empty) == len(paths):
+        return paths
+    names = some_of([path.name for path in empty], 5)
+    log.warning(f"{place}: passed over {counted(len(empty), 'empty file')}: {names}.")
+    return [path for path in paths if path not in empty]
+
+
+def _is_empty(path: Path) -> bool:
+    content = read_text(path, None) if path.suffix.lower() == ".gz" else path.read_bytes()
+    return not content.removeprefix(BOM_UTF8).strip()
 
 
 def read_files(
@@ -65,7 +106,7 @@ def read_files(
     alike = defaultdict(list)
     for table in tables:
         alike[tuple(table.frame.schema.items())].append(table)
-    return [joined(own, name if len(alike) == 1 else own[0].name) for own in alike.values()]
+    return [joined(group, name if len(alike) == 1 else group[0].name) for group in alike.values()]
 
 
 def joined(tables: Sequence[RawTable], name: str) -> RawTable:

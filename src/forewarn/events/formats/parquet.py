@@ -1,5 +1,8 @@
 """Parquet files, whole or some rows at a time."""
 
+import os
+import re
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import takewhile
@@ -13,6 +16,11 @@ from forewarn.base.errors import ForewarnError
 from forewarn.events.raw import Origin, RawTable
 
 _NAMES = pl.Categorical(pl.Categories("variables", "forewarn"))
+_NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")  # as Hive and Spark write it, and DuckDB
+_OFFSET = re.compile(r"([+-])([0-9]{2}):?([0-9]{2})")
+_PART_HOUR = re.compile(rb"[+-][0-9]{2}:?(?!00)[0-9]{2}")
+_UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
+_ASCII = r"^(?:[2-7].)*$"  # printable, in hexadecimal
 
 
 class Span(NamedTuple):
@@ -49,12 +57,20 @@ def _scanned(span: Span) -> Iterator[pl.LazyFrame]:
     folders = takewhile(lambda part: "=" in part, Path(span.name).parts[-2::-1])
     named = dict(part.split("=", 1) for part in folders)
     try:
+        _allow_offsets(span.path)
         scan = pl.scan_parquet(span.path, glob=False, hive_partitioning=False)
-        inside = scan.collect_schema() if named else {}
-        outside = {
-            key: pl.lit(unquote(value)) for key, value in named.items() if key and key not in inside
+        inside = scan.collect_schema()
+        columns = {
+            key: pl.lit(None if value in _NULL_PARTITIONS else unquote(value), pl.String)
+            for key, value in named.items()
+            if key and key not in inside
         }
-        yield scan.drop("__index_level_0__", strict=False).with_columns(**outside)
+        for name, kind in inside.items():
+            if kind == pl.Binary:
+                columns[name] = _bytes_as_text(pl.nth(inside.names().index(name)))
+            elif isinstance(kind, pl.Datetime) and _OFFSET.fullmatch(kind.time_zone or ""):
+                columns[name] = _with_offset(pl.nth(inside.names().index(name)), kind)
+        yield scan.with_columns(**columns).drop("__index_level_0__", strict=False)
     except FileNotFoundError:
         raise ForewarnError(
             f"There is no file {span.path}. It must stay until the work is done, and on a cluster "
@@ -65,3 +81,25 @@ def _scanned(span: Span) -> Iterator[pl.LazyFrame]:
             f"{span.name} cannot be read as Parquet ({str(error).splitlines()[0]}). "
             "Export it again."
         ) from None
+
+
+def _allow_offsets(path: Path) -> None:
+    """Arrow allows +05:30 as a zone. Polars panics at it, unless this variable is set."""
+    if _PART_HOUR.search(b64decode(pl.read_parquet_metadata(path).get("ARROW:schema", ""))):
+        os.environ["POLARS_IGNORE_TIMEZONE_PARSE_ERROR"] = "1"
+
+
+def _with_offset(times: pl.Expr, kind: pl.Datetime) -> pl.Expr:
+    """Times as ISO text, since Polars has no type for a fixed offset."""
+    [(sign, hours, minutes)] = _OFFSET.findall(kind.time_zone or "")
+    wall = times.to_physical().cast(pl.Datetime(kind.time_unit))
+    wall += pl.duration(hours=int(sign + hours), minutes=int(sign + minutes))
+    return wall.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.6f{sign}{hours}:{minutes}")
+
+
+def _bytes_as_text(cells: pl.Expr) -> pl.Expr:
+    """Polars gives bytes for a UUID, and for text whose writer did not mark it as such."""
+    digits = cells.bin.encode("hex")
+    is_text = digits.str.contains(_ASCII)
+    text = pl.when(is_text).then(digits).otherwise(pl.lit("")).str.decode("hex").cast(pl.String)
+    return pl.when(is_text).then(text).otherwise(digits.str.replace(_UUID, "$1-$2-$3-$4-$5"))

@@ -4,7 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import accumulate
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from forewarn.events.raw import Origin, RawTable
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
 _NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 _PLAIN = bytes(set(range(256)) - set(b'"[]{}'))
+_SPACE, _TEXT_SPACE = re.compile(rb"\s*"), re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -30,15 +31,16 @@ def read_records(path: Path, options: ReadOptions) -> Iterator[tuple[int, dict[s
 
 def numbered_records(content: bytes, path: Path | str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object with its number: its line in JSON Lines, or its place in a list."""
-    if re.match(rb"\s*(?:\[|\{\s*\n)", content):
-        whole = _decoded(content, path, 1)
-        numbered: Iterable[tuple[int, Any]] = enumerate(
-            whole if isinstance(whole, list) else [whole], 1
-        )
-    else:
-        refuse_long_lines(content, path)
+    numbered: Iterable[tuple[int, Any]]
+    if _is_json_lines(content):
+        if b'"resourceType"' not in content:  # one line of FHIR may be a Bundle of many rows
+            refuse_long_lines(content, path)
         lines = enumerate(io.BytesIO(content), 1)
-        numbered = ((at, _decoded(line, path, at)) for at, line in lines if line.strip())
+        numbered = ((at, value) for at, line in lines for value in _decoded(line, path, at))
+    else:
+        values = _decoded(content, path, 1)
+        lists = (value if isinstance(value, list) else [value] for value in values)
+        numbered = enumerate(chain.from_iterable(lists), 1)
     for number, record in numbered:
         if not isinstance(record, dict):
             raise ForewarnError(
@@ -46,6 +48,18 @@ def numbered_records(content: bytes, path: Path | str) -> Iterator[tuple[int, di
                 'Write each row as {"entity": ..., "time": ..., "variable": ...}.'
             )
         yield number, record
+
+
+def _is_json_lines(content: bytes) -> bool:
+    """Unless it is a list, or its first line leaves a bracket open."""
+    start = _SPACE.match(content).end()  # type: ignore[union-attr]
+    if content.startswith(b"[", start):
+        return False
+    stop = content.find(b"\n", start)
+    if stop < 0 or _SPACE.fullmatch(content, stop):
+        return True
+    marks = _NOT_A_BRACKET.sub(b"", content[start:stop])
+    return marks.count(b"{") <= marks.count(b"}")
 
 
 def records_table(records: Iterable[tuple[int, Mapping[str, Any]]], origin: Origin) -> RawTable:
@@ -92,7 +106,8 @@ def _written(cell: Any) -> str | None:
     return str(cell)
 
 
-def _decoded(content: bytes, path: Path | str, line: int) -> Any:
+def _decoded(content: bytes, path: Path | str, line: int) -> list[Any]:
+    """The values that follow one another in `content`, which starts at `line` of the file."""
     if content.count(b"[") + content.count(b"{") > DEEPEST_JSON:
         # Without escapes, only quotes and brackets matter, and most quotes enclose no bracket.
         marks = content if b"\\" in content else content.translate(None, _PLAIN).replace(b'""', b"")
@@ -102,8 +117,12 @@ def _decoded(content: bytes, path: Path | str, line: int) -> Any:
                 f"{path}, line {line} nests deeper than the limit of {DEEPEST_JSON} levels. "
                 "Write each row as one flat object."
             )
+    text, values, at = content.decode().rstrip(), [], 0
     try:
-        return _DECODER.decode(content.decode().rstrip())
+        while at < len(text):
+            value, at = _DECODER.raw_decode(text, _TEXT_SPACE.match(text, at).end())  # type: ignore[union-attr]
+            values.append(value)
+        return values
     except json.JSONDecodeError as error:
         raise ForewarnError(
             f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}, at character "
