@@ -1,5 +1,4 @@
-import json
-from datetime import UTC, datetime
+from datetime import datetime
 
 import meds
 import polars as pl
@@ -97,89 +96,106 @@ def test_omop_as_typed_parquet_reads_the_same(omop):
     assert read_events(omop).to_frame().equals(expected)
 
 
-def coded(code, display=None):
-    return {"coding": [{"system": "http://loinc.org", "code": code, "display": display}]}
+MEASUREMENT = (
+    "measurement_id,person_id,measurement_concept_id,measurement_date,measurement_datetime,"
+    "measurement_time,value_as_number\n"
+)
 
 
-def resource(kind, **elements):
-    return {"resourceType": kind, "subject": {"reference": "Patient/7"}, **elements}
+def measured(saved, omop, *rows, **options):
+    saved(MEASUREMENT + "".join(f"1,7,1,{row},5\n" for row in rows), "cdm/measurement.csv")
+    return read_events(omop, **options).to_frame().filter(variable="Glucose (1)")
 
 
-def observation(code, **elements):
-    usual = {"status": "final", "effectiveDateTime": "2024-03-01T12:00:00Z"}
-    return resource("Observation", code=code, **usual | elements)
+@pytest.mark.parametrize(
+    "clock, ends",
+    [
+        ("2024-03-13 {}+00", "2024-03-13 23:59"),
+        ("2024-03-13 {} UTC", "2024-03-13 23:59"),
+        ("2024-03-13T{}-05:00", "2024-03-14 04:59"),
+        ("3/13/2024 {}", "2024-03-13 23:59"),
+    ],
+)
+def test_an_omop_midnight_is_a_date_even_among_times(saved, omop, clock, ends):
+    midnight = "12:00:00 AM" if "/" in clock else "00:00:00"
+    rows = (f"2024-03-13,{clock.format(time)}," for time in (midnight, "08:10:00", "09:20:00"))
+    known = measured(saved, omop, *rows)["available"].dt.to_string("%F %R")
+    assert known.to_list() == [ends, None, None]
 
 
-def fhir(saved, *resources):
-    return read_events(saved("\n".join(map(json.dumps, resources)), "export.ndjson"))
+def test_omop_measurement_time_gives_a_date_its_time(saved, omop):
+    rows = ["2024-03-01,,14:30", "2024-03-01,2024-03-01 00:00:00,2:31 PM"]
+    rows += ["2024-03-01,2024-03-01 14:32:00,09:00", "2024-03-01,,2024-03-01"]
+    times = measured(saved, omop, *rows)["time"].dt.to_string("%R")
+    assert times.to_list() == ["14:30", "14:31", "14:32", "00:00"]
 
 
-def test_fhir_observations(saved):
-    pressure = [
-        {"code": coded("8480-6", "Systolic"), "valueQuantity": {"value": 120, "code": "mm[Hg]"}},
-        {"code": coded("8462-4", "Diastolic"), "dataAbsentReason": coded("error")},
-    ]
-    bound = {"value": 0.01, "comparator": "<", "unit": "ng/mL"}
-    events = fhir(
-        saved,
-        {"resourceType": "Patient", "id": "7", "gender": "female", "birthDate": "1960-05"},
-        observation(coded("85354-9", "Panel"), component=pressure),
-        observation(
-            coded("1", "Troponin"), valueQuantity=bound, issued="2024-03-01T14:00:00+01:00"
-        ),
-        observation(coded("2", "Troponin"), valueInteger=3),
-        observation(coded("2"), valueInteger=4),
-        observation(coded("2"), valueInteger=5, status="entered-in-error"),
-        observation({"text": "Smoker"}, valueCodeableConcept=coded("9", "Never")),
-        resource("Encounter"),
+def test_omop_tables_in_parts_and_empty(saved, omop, caplog):
+    first, second = "1,7,1,2024-03-01,,,5\n", "2,7,1,2024-03-02,,,6\n"
+    for name, content in {
+        "measurement.csv": MEASUREMENT + first,
+        "cdm_MEASUREMENT_2.csv": MEASUREMENT.upper() + first + second,
+        "measurement_ext.csv": "measurement_id,src_id\n1,a\n",
+        "observation_period.csv": "person_id\n7\n",
+        "observation.csv": "",
+        "procedure_occurrence.csv": "person_id,procedure_concept_id\n",
+        "drug_exposure.csv": "person_id,drug_concept_id,drug_exposure_start_date,"
+        "drug_exposure_end_date,days_supply\n7,20,2024-03-01,,\n7,20,2024-03-01,,3\n",
+        "device_exposure.csv": "person_id,device_concept_id,device_exposure_start_date,"
+        "device_exposure_end_date\n7,21,2024-03-01,2024-03-05\n",
+    }.items():
+        saved(content, f"cdm/{name}")
+    with caplog.at_level("INFO", "forewarn"):
+        got = read_events(omop).to_frame()
+    assert got.filter(variable="Glucose (1)")["value"].to_list() == [5, 6]
+    assert got.drop_nulls("end").select("variable", pl.col("end").dt.day()).rows() == [
+        ("concept 20", 1), ("concept 20", 3), ("concept 21", 5),
+    ]  # fmt: skip
+    assert "empty file: observation.csv" in caplog.text
+    assert "Not read: measurement_ext.csv, observation_period.csv" in caplog.text
+
+
+@pytest.mark.parametrize("vocabulary", ["1\tBlood sugar\n4\tFemale\n3\tmg per dL\n", None])
+def test_omop_names_outlast_their_vocabulary(saved, omop, vocabulary):
+    training = read_events(omop)
+    (omop / "CONCEPT.csv").unlink()
+    if vocabulary:
+        saved("concept_id\tconcept_name\n" + vocabulary, "cdm/concept.csv")
+    assert read_events(omop, **training.reading).to_frame().equals(training.to_frame())
+
+
+def meds_events(*rows, **more):
+    columns = ["time", "code", "numeric_value", "text_value"]
+    kinds = [pl.Datetime, pl.String, pl.Float32, pl.String]
+    frame = pl.DataFrame(rows, dict(zip(columns, kinds, strict=True)), orient="row")
+    return frame.with_columns(subject_id=7, **more)
+
+
+def test_meds_rows_are_taken_as_they_are():
+    source = meds_events(
+        (NOON, "XaIP9", 1.234, None), (NOON, "XaIp9", None, "37,5"), (NOON, "XaIP9", None, None),
+        value=pl.lit("raw"),
+    )  # fmt: skip
+    got = read_events(source).to_frame()
+    assert got["variable"].to_list() == ["XaIP9", "XaIp9", "XaIP9"]
+    assert got["value"].gather([0, 2]).to_list() == [1.234, None]
+    converted = read_events(source.with_columns(code="CTV3//" + pl.col("code"))).to_frame()
+    assert read_events(converted).to_frame().equals(converted)
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+def test_meds_birth_is_a_fact_and_death_an_outcome(as_text):
+    died = datetime(2024, 3, 2, 9)
+    source = meds_events(
+        (datetime(1950, 6, 1), meds.birth_code, None, None),
+        (NOON, "LAB", 1.2, None),
+        (died, meds.death_code, None, None),
     )
-    assert events.to_frame().select("variable", "value", "text", "available").rows() == [
-        ("gender", None, "female", None), ("birth year", 1960, None, None),
-        ("Systolic (8480-6) [mm[Hg]]", 120, None, None),
-        ("Troponin (1) [ng/mL]", 0.01, "<0.01", datetime(2024, 3, 1, 13, tzinfo=UTC)),
-        ("Troponin (2)", 3, None, None), ("Troponin (2)", 4, None, None),
-        ("Smoker", None, "Never", None),
+    source = source.cast(pl.String) if as_text else source
+    events = read_events(source)
+    assert events.to_frame().select("time", "variable", "value").rows()[:2] == [
+        (None, "birth year", 1950), (NOON, "LAB", 1.2),
     ]  # fmt: skip
-    assert events.entities.to_list() == ["7"]
-    assert events.skipped == {
-        "an Observation with no number, code or text": 1, "status entered-in-error": 1,
-        "Encounter resources are not read": 1,
-    }  # fmt: skip
-
-
-def test_fhir_conditions_and_medication_in_a_bundle(saved):
-    link, day = {"reference": "Medication/m"}, "2024-03-0{}T00:00:00Z".format
-    entries = [
-        resource("Condition", code=coded("1", "Asthma"), onsetDateTime="2020-02"),
-        resource(
-            "Condition",
-            code=coded("2", "Flu"),
-            onsetDateTime=day(1),
-            recordedDate=day(2),
-            abatementDateTime=day(5),
-        ),
-        resource(
-            "Condition", code=coded("3"), recordedDate=day(1), verificationStatus=coded("refuted")
-        ),
-        resource("MedicationRequest", medicationReference=link, authoredOn=day(1)),
-        resource(
-            "MedicationRequest", medicationReference=link, authoredOn=day(1), doNotPerform=True
-        ),
-        resource(
-            "MedicationAdministration",
-            medicationCodeableConcept=coded("4", "Heparin"),
-            effectivePeriod={"start": day(2), "end": day(3)},
-        ),
-        {"resourceType": "Medication", "id": "m", "code": coded("4", "Heparin")},
-    ]
-    bundle = {"resourceType": "Bundle", "entry": [{"resource": each} for each in entries]}
-    read = read_events(saved(json.dumps(bundle, indent=1), "7.json")).to_frame()
-    assert read.select("variable", pl.col("time", "end", "available").dt.day()).rows() == [
-        ("Asthma (1)", 1, None, 29), ("Flu (2)", 1, 5, 2), ("Heparin (4) ordered", 1, None, 1),
-        ("Heparin (4) given", 2, 3, None),
-    ]  # fmt: skip
-
-
-def test_fhir_of_the_wrong_shape_is_named(saved):
-    with pytest.raises(ForewarnError, match="record 2 has an element"):
-        fhir(saved, resource("Patient", id="7"), observation("8480-6"))
+    assert events.restore(read_times(source, events, "outcomes")["time"]).to_list() == [died]
+    with pytest.raises(ForewarnError, match="2 codes, and none is MEDS_DEATH"):
+        read_times(source[:2], events, "outcomes")

@@ -46,11 +46,37 @@ class Opened:
 
     def add(self, table: RawTable) -> None:
         """A table with the user's columns, unless they turn out to be those of MEDS."""
-        mapped = any(f"{role}_column" in self.options for role in ROLES)
-        if not mapped and (standard := meds.from_meds(table)):
-            self.tables.append((standard, without_mapping(self.options)))
+        if self._is_meds(table):
+            self.learned["coded"] = True
+            self.add_standard(meds.events(table, self.options))
+        elif not self._is_mapped(table) and (labels := meds.labels(table)):
+            self.add_standard(labels)
         else:
             self.tables.append((table, self.options))
+
+    def add_all(self, tables: list[RawTable], kind: str) -> None:
+        if kind == "outcomes" and all(map(self._is_meds, tables)):
+            self.add_standard(*meds.outcomes(tables, self.name))
+        else:
+            for table in tables:
+                self.add(table)
+
+    def add_standard(self, *tables: RawTable) -> None:
+        """Tables whose columns a standard has named."""
+        self.tables += [(table, without_mapping(self.options)) for table in tables]
+
+    def add_fhir(self, export: fhir.Export, kind: str) -> None:
+        table = fhir.fhir_table(export, kind, self.options, self.skipped, self.learned)
+        # JSON has one decimal mark, whatever a text among the values may suggest.
+        self.tables.append((table, {**without_mapping(self.options), "decimal": "."}))
+
+    def _is_meds(self, table: RawTable) -> bool:
+        return meds.is_events(table) and not self._is_mapped(table)
+
+    def _is_mapped(self, table: RawTable) -> bool:
+        """Whether the user has named its columns, now or for the model."""
+        named = any(f"{role}_column" in self.options for role in ROLES)
+        return named or setting(self.options, "variable_column") in table.frame.columns
 
 
 def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
@@ -58,7 +84,10 @@ def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
     if not isinstance(source, str | os.PathLike):
         name = source.name if isinstance(source, RawTable) else f"The {kind} table"
         opened = Opened(name, options)
-        opened.add(frame_table(source, opened.name))
+        if isinstance(source, list) and fhir.are_resources(source):
+            opened.add_fhir(fhir.export_of(source, name), kind)
+        else:
+            opened.add_all([frame_table(source, name)], kind)
         return opened
     with readable(source):
         return _open_place(Path(source), kind, options)
@@ -87,25 +116,21 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
     if recipe := _recipe_for(place, kind, options):
         _follow_recipe(*recipe, kind, opened)
         return opened
-    paths = files_at(meds.data_folder(place) if kind == "events" else place)
-    standard = without_mapping(options)
+    paths = files_at(meds.data_folder(place) if kind in ("events", "outcomes") else place)
     if place.is_dir() and (tables := omop.omop_files(place, paths)):
-        is_events = kind == "events"
-        read = (
-            omop.omop_events(tables, options)
-            if is_events
-            else [omop.omop_beside(tables, kind, options)]
-        )
-        opened.tables += [(table, standard) for table in read]
-    elif kind == "events" and fhir.is_fhir(paths, options):
-        table = fhir.fhir_events(paths, opened.name, options, opened.skipped)
-        opened.tables.append((table, standard))
+        if kind == "events":
+            opened.add_standard(*omop.omop_events(tables, options, opened.learned))
+        else:
+            opened.add_standard(omop.omop_beside(tables, kind, options))
+    elif fhir.is_fhir(paths, options):
+        opened.add_fhir(fhir.read_export(paths, opened.name, options), kind)
     else:
         wanted = header_names(options) | set(map(folded, meds.COLUMNS))
         if kind != "labels":
             wanted.discard("label")
-        for table in read_files(paths, opened.name, wanted, kind, options):
-            opened.add(replace(table, of_many=paths != [place.expanduser()]))
+        read = read_files(paths, opened.name, wanted, kind, options)
+        of_many = paths != [place.expanduser()]
+        opened.add_all([replace(table, of_many=of_many) for table in read], kind)
     return opened
 
 
@@ -136,5 +161,5 @@ def _follow_recipe(recipe: "Recipe", folder: Path, kind: str, opened: Opened) ->
     opened.options = cast(ReadOptions, {**checked(general), **opened.options})
     opened.learned["recipe"] = recipe.model_dump(exclude_defaults=True)
     for section in recipe.sections(kind):
-        own = without_mapping(opened.options)
-        opened.tables += mapped_tables(section, folder, kind, own, opened.skipped)
+        general_options = without_mapping(opened.options)
+        opened.tables += mapped_tables(section, folder, kind, general_options, opened.skipped)

@@ -1,19 +1,22 @@
 """The OMOP Common Data Model, 5.3 and 5.4, as a folder with a file or a subfolder a table."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events.columns import find, folded, require
-from forewarn.events.formats.files import joined, read_files, stem_and_suffix
+from forewarn.events.formats.files import joined, read_files
 from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import RawTable
+from forewarn.events.standards.codes import Codebook, Coding, Concept
 from forewarn.events.values import without_blanks
 
 
@@ -28,6 +31,7 @@ _DOMAINS = {
     "observation": _Domain("observation", "observation"),
     "drug_exposure": _Domain("drug", "drug_exposure_start", "drug_exposure_end"),
     "condition_occurrence": _Domain("condition", "condition_start", "condition_end"),
+    "device_exposure": _Domain("device", "device_exposure_start", "device_exposure_end"),
     "procedure_occurrence": _Domain("procedure", "procedure"),
 }
 _BESIDE = {
@@ -35,28 +39,57 @@ _BESIDE = {
     "stays": ("visit_occurrence", {"start": "visit_start", "end": "visit_end"}),
 }
 _TABLES = {*_DOMAINS, "person", "concept", "death", "visit_occurrence"}
+# The CDM's other tables whose names hold one of those.
+_OTHERS = {
+    "observation_period", "concept_ancestor", "concept_class", "concept_relationship",
+    "concept_synonym", "concept_recommended", "source_to_concept_map",
+}  # fmt: skip
 _OPERATORS = {"4171756": "<", "4171754": "<=", "4172704": ">", "4171755": ">="}
+_CLOCK = r"(?i)(?:^|[ T])([0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]+)?)?(?: ?[ap]m)?)"
+_WHOLE_DAY = (
+    r"(?i)^(?<day>[^:]+?)"
+    r"(?:[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00(?:\.0+)?)? ?am)(?<zone> ?[a-z+-].*)?)?$"
+)
 _REQUIRED = "The OMOP CDM requires it."
+_NO_PART = "If it is no part of the OMOP table {}, move it out of the folder."
 
 
 def omop_files(folder: Path, paths: Sequence[Path]) -> dict[str, list[Path]]:
-    """The folder's files by table, or nothing if it is not an OMOP export."""
+    """The folder's files by table, with the rest under "". Nothing if it is not an OMOP export."""
     tables = defaultdict(list)
     for path in paths:
-        name = stem_and_suffix(Path(path.relative_to(folder).parts[0]))[0].lower()
-        if name in _TABLES:
-            tables[name].append(path)
-    return tables if tables.keys() & {"person", "concept"} and len(tables) > 1 else {}
+        tables[_table_of(path.relative_to(folder))].append(path)
+    known = tables.keys() - {""}
+    return tables if known & {"person", "concept"} and len(known) > 1 else {}
 
 
-def omop_events(files: dict[str, list[Path]], options: ReadOptions) -> list[RawTable]:
-    clinical = {
-        name: _Table(name, files, options) for name in (*_DOMAINS, "person") if name in files
-    }
+def _table_of(path: Path) -> str:
+    """A table may have a folder, or come in parts, or bear its schema's name.
+
+    >>> [_table_of(Path(name)) for name in ("cdm.MEASUREMENT_2.csv", "observation_period.csv")]
+    ['measurement', '']
+    """
+    parts = [part.lower() for part in path.parts if "=" not in part]
+    exact = [part for part in parts if part in _TABLES | _OTHERS]
+    for part in exact or parts[::-1]:
+        words = f"_{re.sub('[^a-z]+', '_', part)}_"
+        if held := [name for name in _TABLES | _OTHERS if f"_{name}_" in words]:
+            name = max(sorted(held), key=len)
+            return name if name in _TABLES and f"{name}_ext_" not in words else ""
+    return ""
+
+
+def omop_events(
+    files: dict[str, list[Path]], options: ReadOptions, learned: dict[str, Any]
+) -> list[RawTable]:
+    read = {name: _Table(name, files, options) for name in (*_DOMAINS, "person") if name in files}
+    clinical = {name: table for name, table in read.items() if table.raw.frame.height}
     if not clinical:
-        raise ForewarnError(f"An OMOP folder needs one of these tables: {', '.join(_DOMAINS)}.")
-    concepts = _Concepts(files, list(clinical.values()), options)
-    log.info(f"Read as OMOP: {', '.join(clinical)}.")
+        raise ForewarnError(f"An OMOP folder needs rows in one of these: {', '.join(_DOMAINS)}.")
+    concepts = _Concepts(files, list(clinical.values()), options, learned)
+    others = [path.name for path in files.get("", [])]
+    unread = f" Not read: {some_of(others, 12)}." if others else ""
+    log.info(f"Read as OMOP: {', '.join(clinical)}.{unread}")
     person = clinical.pop("person", None)
     tables = [_facts(table, _DOMAINS[name], concepts) for name, table in clinical.items()]
     return tables + (_person(person, concepts) if person else [])
@@ -75,7 +108,15 @@ def omop_beside(files: dict[str, list[Path]], kind: str, options: ReadOptions) -
 class _Table:
     def __init__(self, name: str, files: dict[str, list[Path]], options: ReadOptions) -> None:
         wanted = {folded("person_id"), folded("concept_id")}
-        self.raw = joined(read_files(files[name], name, wanted, name, options), name)
+        parts = read_files(files[name], name, wanted, name, options)
+        for part in parts:
+            require(part, "concept_id" if name == "concept" else "person_id", _NO_PART.format(name))
+        raw = joined([part.having(_in_lower_case(part.frame)) for part in parts], name)
+        if len(files[name]) > 1 and f"{name}_id" in raw.frame:  # parts may overlap
+            key = as_text(raw.frame[f"{name}_id"])
+            raw = raw.filter(key.is_null() | raw.frame.to_struct().is_first_distinct())
+        # The CDM writes an unknown time of day as midnight.
+        self.raw = replace(raw, notes={"midnights are dates": True})
 
     def text(self, column: str, required: bool = False) -> pl.Series:
         found = require(self.raw, column, _REQUIRED) if required else find(self.raw, column)
@@ -84,26 +125,39 @@ class _Table:
         return without_blanks(as_text(self.raw.frame[found]))
 
     def moment(self, stem: str) -> pl.Series:
-        """Exports write an unknown time of day as midnight, so midnight is read as a bare date."""
+        """The datetime or else the date, with any time of day that has a column to itself."""
         exact = self.text(f"{stem}_datetime")
-        is_midnight = exact.str.contains(r"[ T]00:00(?::00(?:\.0+)?)?(?:Z|\+00:?00)?$")
-        date = self.text(f"{stem}_date", required=not exact.count()).str.replace(r"[ T]00:00.*", "")
-        return exact.set(is_midnight.fill_null(False), None).fill_null(date).fill_null(exact)
+        moment = exact.fill_null(self.text(f"{stem}_date", required=not exact.count()))
+        clock = self.text(f"{stem}_time").str.extract(_CLOCK)
+        if not clock.count():
+            return moment
+        day, zone = moment.str.extract_groups(_WHOLE_DAY).struct.unnest()
+        return (day + " " + clock + zone.fill_null("")).fill_null(moment).alias(moment.name)
 
     def rows(self, **columns: pl.Series | pl.Expr) -> RawTable:
         entity = self.text("person_id", required=True).to_frame("entity")
         return self.raw.having(entity.with_columns(**columns))
 
 
+def _in_lower_case(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({column.name.lower(): column for column in frame})
+
+
 class _Concepts:
     """Names for the concepts in use. A whole vocabulary has millions of others."""
 
     def __init__(
-        self, files: dict[str, list[Path]], tables: list[_Table], options: ReadOptions
+        self,
+        files: dict[str, list[Path]],
+        tables: list[_Table],
+        options: ReadOptions,
+        learned: dict[str, Any],
     ) -> None:
+        self._variables = Codebook("codes", options, learned)
+        self._answers = Codebook("answers", options, learned)
         self.known = pl.DataFrame(schema=dict.fromkeys(("id", "name", "code"), pl.String))
         if "concept" not in files:
-            log.warning("This OMOP folder has no concept table, so variables are named by number.")
+            log.warning("This OMOP folder has no concept table, so new variables go by number.")
             return
         used = [
             table.text(column).unique()
@@ -122,8 +176,32 @@ class _Concepts:
         known = self.known.filter(pl.col("id") != "0")
         return ids.replace_strict(known["id"], known[part], default=None, return_dtype=pl.String)
 
-    def words(self, ids: pl.Series, source: pl.Series) -> pl.Series:
-        return self.look_up(ids).fill_null(source).fill_null("concept " + _mapped(ids))
+    def variables(self, ids: pl.Series) -> pl.Series:
+        """Concepts share names, so the number stays in the variable's."""
+        concepts = self._concepts(ids, "name")
+        names = self._variables.variables(concepts.values(), unnamed="concept ")
+        return _replaced(ids, {number: names[each] for number, each in concepts.items()})
+
+    def words(self, ids: pl.Series, source: pl.Series, part: str = "name") -> pl.Series:
+        """What a model knows a concept as, or its name, or else what the source wrote."""
+        concepts = self._concepts(ids, part)
+        self._answers.answers([one for one in concepts.values() if one.codings[0].display])
+        keys = {number: each.codings[0].key for number, each in concepts.items()}
+        names = self._answers.names
+        known = {number: names[key] for number, key in keys.items() if key in names}
+        return _replaced(ids, known).fill_null(source)
+
+    def _concepts(self, ids: pl.Series, part: str) -> dict[str, Concept]:
+        used = _mapped(ids).drop_nulls().unique()
+        displays = self.look_up(used, part).fill_null("")
+        return {
+            number: Concept((Coding(f"OMOP {part}", number, display),))
+            for number, display in zip(used, displays, strict=True)
+        }
+
+
+def _replaced(ids: pl.Series, names: dict[str, str]) -> pl.Series:
+    return ids.replace_strict(names, default=None, return_dtype=pl.String)
 
 
 def _mapped(ids: pl.Series) -> pl.Series:
@@ -133,33 +211,41 @@ def _mapped(ids: pl.Series) -> pl.Series:
 def _facts(table: _Table, domain: _Domain, concepts: _Concepts) -> RawTable:
     ids = _mapped(table.text(f"{domain.prefix}_concept_id", required=True))
     source = f"{domain.prefix} " + table.text(f"{domain.prefix}_source_value")
-    # Concepts share names, so the number stays in the variable's.
-    variable = (concepts.look_up(ids) + " (" + ids + ")").fill_null("concept " + ids)
     time = table.moment(domain.start)
     table.raw.refuse(time, time.is_null(), f"is empty, and so is the date. {_REQUIRED}")
-    columns = {"time": time, "variable": variable.fill_null(source)}
-    if domain.end and find(table.raw, f"{domain.end}_date"):
+    columns = {"time": time, "variable": concepts.variables(ids).fill_null(source)}
+    if domain.end and any(find(table.raw, f"{domain.end}_{part}") for part in ("date", "datetime")):
         columns["end"] = table.moment(domain.end)
+        if domain.prefix == "drug":  # its end is required, so an empty one is not "ongoing"
+            columns["end"] = columns["end"].fill_null(_supplied_until(table, time))
     if domain.prefix in ("measurement", "observation"):
         operator = table.text("operator_concept_id").replace_strict(_OPERATORS, default="")
         number = operator.fill_null("") + table.text("value_as_number")
         words = table.text("value_as_string").fill_null(table.text("value_source_value"))
-        columns["value"] = number.fill_null(
-            concepts.words(table.text("value_as_concept_id"), words)
-        )
-        unit = concepts.look_up(table.text("unit_concept_id"), "code")
-        columns["unit"] = unit.fill_null(table.text("unit_source_value"))
-        columns["unit"] = columns["unit"].fill_null(
-            "unit " + _mapped(table.text("unit_concept_id"))
-        )
+        columns["value"] = number.fill_null(_worded(table, "value_as", words, concepts))
+        units = table.text("unit_concept_id")
+        unit = concepts.words(units, table.text("unit_source_value"), "code")
+        columns["unit"] = unit.fill_null("unit " + _mapped(units))
     return table.rows(**columns)
+
+
+def _supplied_until(table: _Table, start: pl.Series) -> pl.Series:
+    """The last of `days_supply` days, or else the start."""
+    first = start.str.head(10).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
+    supply = table.text("days_supply").cast(pl.Float64, strict=False).clip(1, 36_500)
+    last = (first + supply.cast(pl.Int32, strict=False) - 1).cast(pl.Date)
+    return last.cast(pl.String).fill_null(start)
+
+
+def _worded(table: _Table, stem: str, source: pl.Series, concepts: _Concepts) -> pl.Series:
+    ids = table.text(f"{stem}_concept_id")
+    return concepts.words(ids, source).fill_null("concept " + _mapped(ids))
 
 
 def _person(table: _Table, concepts: _Concepts) -> list[RawTable]:
     facts = {"birth year": table.text("year_of_birth")}
     for name in ("gender", "race", "ethnicity"):
-        ids, source = table.text(f"{name}_concept_id"), table.text(f"{name}_source_value")
-        facts[name] = concepts.words(ids, source)
+        facts[name] = _worded(table, name, table.text(f"{name}_source_value"), concepts)
     return [
         table.rows(time=pl.lit(None), variable=pl.lit(name), value=value).filter(
             value.is_not_null()

@@ -1,0 +1,46 @@
+"""FHIR's dateTime: a year, a month, a day, or a time with its offset from UTC."""
+
+import calendar
+import re
+from datetime import UTC, datetime
+
+_PARTIAL = re.compile(r"([0-9]{4})(?:-(0[1-9]|1[0-2]))?")
+_DAY = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_OFFSET = re.compile(r"[+-][0-9]{2}:[0-9]{2}")
+
+
+def days(written: str) -> tuple[str, str]:
+    """The first and last day of a year or a month. Any other time stands for itself.
+
+    >>> days("2020-02")
+    ('2020-02-01', '2020-02-29')
+    """
+    if not (partial := _PARTIAL.fullmatch(written)):
+        return written, written
+    year, month = partial.groups()
+    last = calendar.monthrange(int(year) or 1, int(month or 12))[1]
+    return f"{year}-{month or '01'}-01", f"{year}-{month or 12}-{last}"
+
+
+def instant(written: str | None) -> datetime | None:
+    """For putting versions in order. The table's times are parsed with all others."""
+    try:
+        parsed = datetime.fromisoformat(written or "")
+    except ValueError:
+        return None
+    return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+
+
+def is_day(written: str | None) -> bool:
+    return bool(written and len(written) == 10 and _DAY.fullmatch(written))
+
+
+def offset_of(written: str | None) -> str | None:
+    if written and written.endswith("Z"):
+        return "+00:00"
+    return written[-6:] if written and _OFFSET.fullmatch(written[-6:]) else None
+
+
+def westernmost(offsets: set[str]) -> str | None:
+    """The offset in which a day ends last, so that nothing is known too soon."""
+    return min(offsets, key=lambda offset: int(offset.replace(":", "")), default=None)

@@ -1,0 +1,274 @@
+"""Resources gathered from any number of records: each once, and with its references resolved."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.raw import Origin, RawTable
+from forewarn.events.standards.codes import Concept
+from forewarn.events.standards.fhir.references import (
+    LINKED,
+    Address,
+    Directory,
+    Entry,
+    Identifier,
+    Resource,
+    Target,
+    Unclear,
+    address_of,
+    entry_of,
+    kind_of,
+    target_of,
+)
+from forewarn.events.standards.fhir.rows import Row, concept_of, rows_of
+from forewarn.events.standards.fhir.versions import Version, newest, version_of
+
+Patient = Address | Identifier
+
+_DEEPEST_MIXTURE = 8  # a Medication may be an ingredient of another
+
+
+class Placed(NamedTuple):
+    entity: str | None
+    row: Row
+    place: int  # of its record, among all records
+
+
+class _Copy(NamedTuple):
+    """What is kept of a resource, which is far less than its JSON."""
+
+    address: Address | None  # if another copy could have it
+    version: Version
+    subject: Target | None
+    rows: list[Row]
+    place: int
+
+
+class Export:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.origins: list[Origin] = []
+        self._places = 0
+        self._copies: list[_Copy] = []
+        self._directory = Directory()
+        self._patients: dict[Address | Identifier, Patient] = {}
+
+    def add(self, record: Resource, source: str, number: int) -> None:
+        """A resource or a Bundle, which messages call record `number` of `source`."""
+        if not self.origins or self.origins[-1].name != source:
+            self.origins.append(Origin(source, self._places, noun="record"))
+        place = self.origins[-1].start + number - 1
+        self._places = place + 1
+        with self.reading(place):
+            for entry in _entries(entry_of(record, "", place, {})):
+                self._take(entry)
+
+    def where(self, place: int) -> str:
+        return RawTable(pl.DataFrame(), self.name, self.origins).where(place)
+
+    def rows(self, skipped: Counter[str]) -> list[Placed]:
+        """The rows of the present version of each resource, in the order given."""
+        patients = [self._patient(copy) for copy in self._copies]
+        names = _entity_names(set(filter(None, patients)))
+        alike = defaultdict(list)
+        for at, (copy, patient) in enumerate(zip(self._copies, patients, strict=True)):
+            if patient and copy.address and copy.address.kind == "Patient":
+                alike[patient].append(at)
+            elif copy.address:
+                alike[self._directory.shortest(copy.address)].append(at)
+        replaced = set()
+        for group in (group for group in alike.values() if len(group) > 1):
+            replaced |= set(group) - set(self._present(group, patients))
+        if count := sum(self._copies[at].subject is not None for at in replaced):
+            skipped["a repeat or an earlier version of a resource"] += count
+        return [
+            Placed(patient and names[patient], row, copy.place)
+            for at, (copy, patient) in enumerate(zip(self._copies, patients, strict=True))
+            if at not in replaced
+            for row in copy.rows
+        ]
+
+    def drugs(self, placed: Placed) -> list[Concept]:
+        """What a row's Medication is: its code, or else its active ingredients."""
+        row = placed.row
+        with self.reading(placed.place):
+            return self._drugs(row.drug, row.concept.text if row.concept else "", 0)
+
+    @contextmanager
+    def reading(self, place: int | None = None) -> Iterator[None]:
+        """Blames any fault on the record at `place`, or on the last one added."""
+        place = self._places - 1 if place is None else place
+        try:
+            yield
+        except Unclear as problem:
+            raise ForewarnError(f"{self.where(place)} {problem}") from None
+        except (AttributeError, TypeError, KeyError, IndexError):
+            raise ForewarnError(
+                f"{self.where(place)} has an element of a type that FHIR R4 does not allow there. "
+                "Check it with a FHIR validator."
+            ) from None
+
+    def _take(self, entry: Entry) -> None:
+        resource, address = entry.resource, entry.address
+        self._directory.note(entry)
+        if address.kind in LINKED:
+            self._directory.add(entry)
+            if address.kind != "Patient":
+                return
+        rows = rows_of(entry)
+        subject: Target | None = None
+        if address.kind == "Patient":
+            subject = entry if address.id or resource.get("identifier") else None
+        elif any(row.table != "skipped" for row in rows):
+            subject = target_of(resource.get("subject", {}), "Patient", entry)
+            if isinstance(subject, Entry) and "#" in subject.address.id:  # a contained resource
+                self._take(subject)
+        for target in (subject, *(row.drug for row in rows)):
+            self._directory.note(target)
+        version = version_of(resource)
+        if entry.url.startswith("urn:") and not (version.id or version.updated):
+            address = address_of(entry.url, address.kind)  # its id is only a proposal
+        shared = address if address.id or address.kind == "Patient" else None
+        self._copies.append(_Copy(shared, version, subject, rows, entry.place))
+
+    def _patient(self, copy: _Copy) -> Patient | None:
+        subject = copy.subject
+        if subject is None or kind_of(subject) != "Patient":
+            return None
+        if not isinstance(subject, Entry) and subject in self._patients:
+            return self._patients[subject]
+        with self.reading(copy.place):
+            patient = self._directory.identity(subject)
+        if not isinstance(subject, Entry):
+            self._patients[subject] = patient
+        return patient if patient.kind == "Patient" else None
+
+    def _present(self, group: list[int], patients: list[Patient | None]) -> Iterator[int]:
+        """One copy of each resource among those that have one address."""
+        # A later version may correct the patient. One version for two patients is two resources.
+        about: dict[str | None, set[Patient | None]] = defaultdict(set)
+        for at in group:
+            version = self._copies[at].version
+            about[version.id or version.updated] |= {patients[at]} - {None}
+        resources = [group]
+        if any(len(each) > 1 for each in about.values()):
+            everyone = set().union(*about.values())
+            resources = [[at for at in group if patients[at] in (one, None)] for one in everyone]
+        for copies in resources:
+            first, *others = newest(copies, lambda at: self._copies[at].version)
+            kept = self._copies[first]
+            for other in (self._copies[at] for at in others):
+                if _content(other) != _content(kept):
+                    raise ForewarnError(
+                        f"{self.where(kept.place)} and {self.where(other.place)} differ, but both "
+                        f"are {kept.address}, and neither is the later version. Remove the "
+                        "outdated one, or read each server's files by themselves."
+                    )
+            yield first
+
+    def _drugs(self, target: Target | None, display: str, depth: int) -> list[Concept]:
+        entries = self._directory.entries(target) if target and depth < _DEEPEST_MIXTURE else []
+        versions = newest(entries, lambda entry: version_of(entry.resource)) if entries else []
+        found = [self._contents(entry, depth) for entry in versions]
+        if len({tuple(map(_codes, each)) for each in found}) > 1:
+            raise Unclear(
+                f"refers to {target}, and {self.where(versions[0].place)} and "
+                f"{self.where(versions[-1].place)} give different drugs that name. "
+                "Read each server's files by themselves."
+            )
+        if found and found[0]:
+            return found[0]
+        if display:
+            return [Concept((), display)]
+        named = target.address if isinstance(target, Entry) else target
+        raise Unclear(
+            f"refers to {named or 'a drug'}, and nothing in {self.name} says which drug that is. "
+            "Export the Medication resources too."
+        )
+
+    def _contents(self, drug: Entry, depth: int) -> list[Concept]:
+        if any(concept := concept_of(drug.resource.get("code", {}))):
+            return [concept]
+        parts: list[Concept] = []
+        for ingredient in drug.resource.get("ingredient", []):
+            if ingredient.get("isActive") is False:
+                continue
+            if link := ingredient.get("itemReference"):
+                target = target_of(link, "Substance", drug)
+                parts += self._drugs(target, link.get("display", "").strip(), depth + 1)
+            else:
+                parts.append(concept_of(ingredient.get("itemCodeableConcept", {})))
+        return sorted(set(filter(any, parts)))
+
+
+def are_resources(records: Sequence[object]) -> bool:
+    return bool(records) and all(isinstance(one, dict) and "resourceType" in one for one in records)
+
+
+def export_of(records: Iterable[Resource], name: str) -> Export:
+    """Resources or Bundles that are in hand."""
+    export = Export(name)
+    for number, record in enumerate(records, 1):
+        export.add(record, name, number)
+    return export
+
+
+def _entries(entry: Entry) -> Iterator[Entry]:
+    """The entry itself, or those of a Bundle."""
+    if entry.address.kind != "Bundle":
+        yield entry
+        return
+    bundled: dict[str | Address, list[Entry]] = {}
+    members = [
+        entry_of(*_member(written), entry.place, bundled)
+        for written in entry.resource.get("entry", [])
+    ]
+    for member in members:
+        if member.address.kind in LINKED:
+            bundled.setdefault(member.url, []).append(member)
+            bundled.setdefault(member.address, []).append(member)
+    for member in members:
+        yield from _entries(member)
+
+
+def _member(written: Resource) -> tuple[Resource, str]:
+    """A Bundle's entry as a resource and its URL. A deletion is one more version."""
+    request, url = written.get("request", {}), written.get("fullUrl", "")
+    if request.get("method") != "DELETE":
+        return written.get("resource", {}), url
+    url, response = url or request["url"], written.get("response", {})
+    meta = {
+        "versionId": response.get("etag", "").removeprefix("W/").strip('"'),
+        "lastUpdated": response.get("lastModified"),
+    }
+    return {"resourceType": address_of(url, "").kind, "status": "deleted", "meta": meta}, url
+
+
+def _codes(concept: Concept | None) -> object:
+    return concept and ([coding.key for coding in concept.codings[:1]] or [concept.text])[0]
+
+
+def _content(copy: _Copy) -> list[tuple[object, ...]]:
+    """What a copy says, whatever its displays and whichever Bundle it came in."""
+    return [
+        (
+            _codes(row.concept), _codes(row.answer),
+            row.drug.address.id if isinstance(row.drug, Entry) else row.drug and row.drug[1],
+            row._replace(concept=None, answer=None, drug=None),
+        )
+        for row in copy.rows
+    ]  # fmt: skip
+
+
+def _entity_names(patients: set[Patient]) -> dict[Patient, str]:
+    """A patient's id or number, in full only where another has the same."""
+    short = {each: each.id if isinstance(each, Address) else each.value for each in patients}
+    uses = Counter(short.values())
+    return {
+        each: name if uses[name] == 1 or each == Address("Patient", name) else str(each)
+        for each, name in short.items()
+    }

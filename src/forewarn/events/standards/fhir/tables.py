@@ -1,0 +1,149 @@
+"""An export's rows as one table: its events, its deaths as outcomes, or its Encounters as stays."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+import polars as pl
+
+from forewarn.base.errors import ForewarnError
+from forewarn.events.formats.records import text_column
+from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.raw import RawTable
+from forewarn.events.standards.codes import Codebook, Concept
+from forewarn.events.standards.fhir.dates import is_day, offset_of, westernmost
+from forewarn.events.standards.fhir.export import Export, Placed
+from forewarn.events.standards.fhir.rows import ENDINGS
+
+_NOTHING = Concept(())
+_LAST_TICK = "T23:59:59.999999"
+
+
+def fhir_table(
+    export: Export, kind: str, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any]
+) -> RawTable:
+    """`learned` gains what a model must remember to read the next export the same way."""
+    if kind not in ("events", "outcomes", "stays"):
+        raise ForewarnError(
+            f"{export.name} is FHIR, which only has events, outcomes and stays. "
+            f"Give the {kind} as a file of their own."
+        )
+    everything = export.rows(skipped if kind == "events" else Counter())
+    if kind == "events":
+        skipped.update(str(each.row.text) for each in everything if each.row.table == "skipped")
+        rows = _events(export, everything)
+    elif kind == "stays":
+        rows = [each for each in everything if each.row.table == "stays" and each.entity]
+    else:
+        rows = _deaths(export, everything)
+    if not rows and kind != "events":
+        lacks = "Encounter with a period" if kind == "stays" else "patient who died"
+        raise ForewarnError(
+            f"{export.name} has no {lacks}. Give the {kind} as a file of their own."
+        )
+
+    columns = {"entity": [each.entity for each in rows]}
+    time, end, available = _times(rows, _offsets(everything, options, learned))
+    if kind == "events":
+        columns |= {"time": time, "end": end, "available": available}
+        columns |= _named(rows, options, learned)
+    elif kind == "stays":
+        columns |= {"start": time, "end": end}
+    else:
+        columns["time"] = [known or died for died, known in zip(time, available, strict=True)]
+    frame = pl.DataFrame([text_column(name, cells) for name, cells in columns.items()])
+    places = pl.Series([each.place for each in rows], dtype=pl.Int64)
+    return RawTable(frame, export.name, export.origins, places)
+
+
+def _events(export: Export, everything: list[Placed]) -> list[Placed]:
+    events = []
+    for each in everything:
+        if each.row.table == "events" and each.row.drug is None:
+            events.append(each)
+        elif each.row.table == "events":
+            drugs = export.drugs(each)
+            events += [each._replace(row=each.row._replace(concept=drug)) for drug in drugs]
+    return events
+
+
+def _deaths(export: Export, everything: list[Placed]) -> list[Placed]:
+    """The Patient's own time of death leads, and else the end of the Encounter that it ended."""
+    deaths: dict[str, Placed] = {}
+    for table in ("deaths at discharge", "outcomes"):
+        for each in everything:
+            if each.row.table == table and each.entity:
+                deaths[each.entity] = each if each.row.time else deaths.get(each.entity, each)
+    for entity, death in deaths.items():
+        if not death.row.time:
+            raise ForewarnError(
+                f"{export.where(death.place)}: patient {entity!r} died, and no day is given. "
+                "Add it in deceasedDateTime, or give the outcomes as a file of their own."
+            )
+    return list(deaths.values())
+
+
+def _offsets(
+    everything: list[Placed], options: ReadOptions, learned: dict[str, Any]
+) -> dict[str | None, str | None]:
+    """By entity, the offset from UTC in which a date without a time is to be read."""
+    if setting(options, "timezone"):
+        return {}
+    local: defaultdict[str | None, set[str]] = defaultdict(set)
+    # Servers stamp `issued` and the like in UTC, so only the time of the event is a guide.
+    for entity, row, _ in everything:
+        if offset := offset_of(row.time):
+            local[entity].add(offset)
+    usual = westernmost(set().union(*local.values())) or setting(options, "date_offset")
+    if usual:
+        learned["date_offset"] = usual
+    return {entity: westernmost(local[entity]) or usual for entity, _, _ in everything}
+
+
+def _times(rows: list[Placed], offsets: dict[str | None, str | None]) -> list[list[str | None]]:
+    """Each row's time, end and when it became known. A date is known once its day has ended."""
+    times, ends, knowns = columns = [[], [], []]  # type: ignore[var-annotated]
+    for entity, row, _ in rows:
+        time, end, known = row.time, row.end, row.available
+        if offset := offsets.get(entity):
+            if is_day(time):
+                time, known = f"{time}T00:00:00{offset}", known or time
+            end = f"{end}{_LAST_TICK}{offset}" if is_day(end) else end
+            known = f"{known}{_LAST_TICK}{offset}" if is_day(known) else known
+        times.append(time)
+        ends.append(end)
+        knowns.append(known)
+    return columns
+
+
+def _named(
+    events: list[Placed], options: ReadOptions, learned: dict[str, Any]
+) -> dict[str, list[Any]]:
+    rows = [each.row for each in events]
+    concepts = {row.concept or _NOTHING for row in rows}
+    names = Codebook("codes", options, learned).variables(concepts, ENDINGS.values())
+    variables = [(name := names[row.concept or _NOTHING]) and name + row.ending for row in rows]
+    coded = {name for concept, name in names.items() if concept.codings}
+    if len({name.casefold() for name in coded}) < len(coded):
+        learned["coded"] = True
+    # A site's answer 1 may be "yes" to one question and "mild" to another.
+    answers = [
+        row.answer and _to_question(row.answer, name)
+        for row, name in zip(rows, variables, strict=True)
+    ]
+    words = Codebook("answers", options, learned).answers(set(filter(None, answers)))
+    texts = [words[one] if one else row.text for row, one in zip(rows, answers, strict=True)]
+    values = [row.value for row in rows]
+    if by_first_rules(options):  # such a model has learned some answers as numbers
+        values, texts = [text or value for text, value in zip(texts, values, strict=True)], []
+    return {
+        "variable": variables,
+        "value": values,
+        "unit": [row.unit for row in rows],
+        **({"text": texts} if any(texts) else {}),
+    }
+
+
+def _to_question(answer: Concept, question: str) -> Concept:
+    scope = question.replace("|", " ")
+    codings = (coding._replace(system=f"{scope} {coding.system}") for coding in answer.codings)
+    return answer._replace(codings=tuple(codings))
