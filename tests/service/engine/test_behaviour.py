@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import forewarn
+from forewarn.service import store
 from forewarn.service.engine import behaviour
 from forewarn.simulate import simulate_people
 
@@ -68,3 +69,17 @@ def test_transitions_follow_the_feeds_own_clock(embedded, written, reading):
     monitor.tick()
     expected = forewarn.find_changes(events, live=True, **reading).select("time", "summary").rows()
     assert [(item.time, item.summary) for item in monitor.items()] == expected != []
+
+
+@pytest.mark.parametrize("values, events", [((1, 1), 1), ((1, 2), 2)])
+def test_rows_are_copies_only_if_their_values_agree(embedded, values, events):
+    rows = simulate_people(["steady"], days=30, seed=1).events.select("entity", "time", "variable")
+    rows = rows.unique()
+    monitor = embedded()
+    for value in values:
+        monitor.send(rows.with_columns(value=value))
+    with monitor.database.reading() as db:
+        days = monitor.behaviour.days(monitor.feed, monitor.now())
+        history = behaviour.history_of(db, store.entities.named(db, rows["entity"][0]), days)
+    whole_days = rows.filter(pl.col("time").dt.date() < pl.col("time").max().dt.date())
+    assert len(history.kind) == pytest.approx(events * whole_days.height, rel=0.05)

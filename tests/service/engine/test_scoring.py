@@ -51,6 +51,14 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     )
     # Intervals arrive open, and again with their ends.
     events = pl.concat([events, events.drop_nulls("end").with_columns(end=None)])
+    # Some rows are corrected hours later: numbers by numbers and by words.
+    value, late = pl.col("value"), KNOWN + timedelta(hours=7)
+    right = (
+        pl.when(pl.int_range(pl.len()) % 9 == 0).then(pl.lit("void")).otherwise(value.str.slice(1))
+    )
+    wrong = events.filter(pl.col("variable").is_in(["platelets", "heart rate"]))
+    corrections = wrong.sample(fraction=0.2, seed=0).with_columns(value=right, available=late)
+    events = pl.concat([events, corrections])
     monitor = embedded(model)
     for batch in events.sample(fraction=1, shuffle=True, seed=0).iter_slices(300):
         monitor.send(batch)
@@ -136,7 +144,7 @@ def test_another_model_rescores_everyone(model, paper, embedded, patient):
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_correction_is_a_row_of_its_own_and_scores_as_in_batch(model, embedded, patient, restart):
+def test_a_correction_is_stored_apart_and_scores_as_in_batch(model, embedded, patient, restart):
     rows = patient("p")
     correction = rows[-1] | {"value": 250, "available": "2024-03-04T10:00"}
     monitor = embedded(model)
@@ -152,6 +160,28 @@ def test_a_correction_is_a_row_of_its_own_and_scores_as_in_batch(model, embedded
     times = [datetime(2024, 3, 4, hour) for hour in (9, 10)]
     batch = model.predict([*rows, correction], pl.DataFrame({"entity": "p", "time": times}))
     before, after = batch["risk"]
-    assert before > after
+    assert before > after == model.predict(patient("p", 250), batch.tail(1))["risk"].item()
     assert [monitor.risk("p", time.isoformat())["risk"] for time in times] == [before, after]
     assert stored_risks(monitor).select("time", "risk").rows() == [(times[1], after)]
+
+
+@pytest.mark.parametrize("days", [0.1, 2, 5, 400])
+@pytest.mark.parametrize("modelled", [True, False])
+def test_stale_and_doubtful_are_those_of_predict(hourly, embedded, patient, days, modelled):
+    """After a gap that may be longer than the lookback, one more row comes."""
+    time = datetime(2024, 3, 4, 8) + timedelta(days)
+    variable = "platelets" if modelled else "unrelated"
+    rows = [
+        *patient("p"),
+        {"entity": "p", "time": time.isoformat(), "variable": variable, "value": 60},
+    ]
+    stays = [{"entity": "p", "start": "2024-03-01T00:00:01", "end": None}]
+    monitor = embedded(hourly)
+    monitor.send(rows)
+    monitor.send_stays(stays)
+    answer, batch = monitor.risk("p"), hourly.predict(rows, stays=stays).row(0, named=True)
+    assert [answer[key] for key in ("risk", "stale", "doubtful")] == [
+        batch[key] for key in ("risk", "stale", "doubtful")
+    ]
+    if days == 400:
+        assert (answer["stale"], answer["doubtful"]) == (not modelled, modelled)

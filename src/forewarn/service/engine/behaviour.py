@@ -136,10 +136,12 @@ def history_of(
     away: list[range] | None = None,
 ) -> History:
     """The entity's events on whole days from the day `since`, without the days `away`."""
-    rows = store.events.local_times(db, entity["id"])
-    known, variable = np.array(rows, np.int64).reshape(-1, 2).T
-    seconds = days.calendar.seconds
-    wall = known * seconds.numerator // seconds.denominator + days.calendar.origin * DAY
+    rows = store.events.timed_rows(db, entity["id"])
+    codes: dict[tuple[object, ...], int] = {}  # rows that differ in any cell are not copies
+    coded = [(*row[:3], codes.setdefault(row[2:], len(codes))) for row in rows]
+    *times, variable, content = np.array(coded, np.int64).reshape(-1, 4).T
+    seconds, origin = days.calendar.seconds, days.calendar.origin * DAY
+    wall, happened = (ticks * seconds.numerator // seconds.denominator + origin for ticks in times)
     first = days.first if since is None else max(days.first, since)
     kept = (wall // DAY >= first) & (wall // DAY < days.today)
     ids, kind = np.unique(variable[kept], return_inverse=True)
@@ -147,6 +149,7 @@ def history_of(
     shard = Shard(
         [entity["name"]], np.array([0, len(kind)]), wall[kept], kind.astype(np.int32), {},
         names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
+        happened=happened[kept], content=content[kept],
     )  # fmt: skip
     return shard.history(0)
 

@@ -164,10 +164,9 @@ class Deployment:
     def risk(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
     ) -> dict[str, Any]:
-        """What `explain` gives, with `alarm` and `stale`."""
+        """What `explain` gives, and whether the risk reaches the threshold."""
         why = explanation(self.file, self.scorecard, self._subject(db, entity, moment, clock, 1))
-        fresh = store.events.any_known_between(db, entity, moment - self.fresh_for, moment)
-        return why | {"alarm": why["risk"] >= self.threshold, "stale": not fresh}
+        return why | {"alarm": why["risk"] >= self.threshold}
 
     def course(self, db: store.Connection, entity: store.Row, moment: int, clock: Clock) -> Course:
         subject = self._subject(db, entity, moment, clock, _COURSE_LOOKBACKS)
@@ -185,7 +184,11 @@ class Deployment:
     ) -> Subject:
         """Read from the store and not the cache, which belongs to the writing thread."""
         texts: dict[str, int] = {}
-        since = self.reader.since(moment, lookbacks)
+        # `stale` and `doubtful` depend on the newest reading and on the last one `fresh_for` before
+        # it, which may both be older than the lookback.
+        newest = self.reader.query.newest(db, entity["id"], moment, moment)
+        earlier = self.reader.query.newest(db, entity["id"], newest - self.fresh_for, moment)
+        since = min(self.reader.since(moment, lookbacks), earlier)
         window = self.reader.load(db, entity["id"], since, moment, texts)
         events = self.reader.events([window], texts, clock)
         instance = Instances(np.zeros(1, np.int32), np.array([moment], np.int64))

@@ -37,7 +37,7 @@ class WindowReader:
         self._names = pl.Series("variable", self.variables, pl.Enum(self.variables))
         intervals = sorted({channel.variable for channel in channels if channel.kind == "interval"})
         self._is_interval = np.array([name in intervals for name in self.variables], bool)
-        self._query = store.events.WindowQuery(self._ids, store.ids_of(db, "variables", intervals))
+        self.query = store.events.WindowQuery(self._ids, store.ids_of(db, "variables", intervals))
 
     def since(self, moment: int, lookbacks: int = 1) -> int:
         """The time of the oldest reading that can matter."""
@@ -47,7 +47,7 @@ class WindowReader:
     def load(
         self, db: store.Connection, entity: int, since: int, until: int, texts: TextCodes
     ) -> np.ndarray:
-        return self._packed(self._query.columns(db, entity, since, until), texts)
+        return self._packed(self.query.columns(db, entity, since, until), texts)
 
     def of_batch(self, rows: pl.DataFrame, texts: TextCodes) -> dict[int, np.ndarray]:
         """A window for each entity in a batch from `intake.to_rows`."""

@@ -1,9 +1,9 @@
-"""Events and the batches that brought them. Events are only ever added, so a correction is a row
-of its own, and the risk at any earlier time can still be computed as it stood.
+"""Events, and the batches that brought them.
+
+A correction is a new row beside the old one, so a risk at any earlier time stays as it was.
 """
 
 import time
-from collections.abc import Iterable
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple
 
@@ -70,18 +70,24 @@ class WindowQuery:
     """
 
     def __init__(self, variables: list[int], intervals: list[int]) -> None:
-        def select(ids: Iterable[int], times: str) -> str:
-            return f"""SELECT time, ifnull(available, {NO_TIME}), ifnull("end", {NO_TIME}),
-                       variable, value, text FROM events
-                       WHERE entity = ?1 AND {times} AND variable IN ({",".join(map(str, ids))})"""
+        def rows(ids: list[int], times: str) -> str:
+            among = ", ".join(map(str, ids))
+            return f"FROM events WHERE entity = ?1 AND {times} AND variable IN ({among})"
 
-        parts = [
-            select(variables, "time BETWEEN ?2 AND ?3"),
-            select(variables, f"time = {NO_TIME}"),
-        ]
+        parts = [rows(variables, "time BETWEEN ?2 AND ?3"), rows(variables, f"time = {NO_TIME}")]
         if intervals:
-            parts.append(select(intervals, f"time > {NO_TIME} AND time < ?2"))
-        self._sql = " UNION ALL ".join(parts)
+            parts.append(rows(intervals, f"time > {NO_TIME} AND time < ?2"))
+        times = f'time, ifnull(available, {NO_TIME}), ifnull("end", {NO_TIME})'
+        self._sql = " UNION ALL ".join(
+            f"SELECT {times}, variable, value, text {part}" for part in parts
+        )
+        known = rows(variables, f"time > {NO_TIME} AND time <= ?2 AND {KNOWN} <= ?3")
+        self._newest_sql = f"SELECT time {known} ORDER BY time DESC LIMIT 1"
+
+    def newest(self, db: Connection, entity: int, until: int, now: int) -> int:
+        """The latest time up to `until` of a row known by `now`, or else the earliest possible."""
+        found = tuples(db, self._newest_sql, entity, until, now)
+        return found[0][0] if found else NO_TIME + 1
 
     def columns(self, db: Connection, entity: int, since: int, until: int) -> list[Any]:
         """Time, available, end, variable, value and text."""
@@ -102,18 +108,10 @@ def latest_readings(db: Connection, entity: int, limit: int = 2000) -> list[Row]
     ).fetchall()
 
 
-def any_known_between(db: Connection, entity: Row, since: int, until: int) -> bool:
-    if entity["last"] is None or entity["last"] <= until:
-        return entity["last"] is not None and entity["last"] >= since
-    query = f"""SELECT 1 FROM events WHERE entity = ?1 AND time > {NO_TIME} AND time <= ?3
-                AND {KNOWN} BETWEEN ?2 AND ?3 ORDER BY time DESC LIMIT 1"""
-    return bool(tuples(db, query, entity["id"], since, until))
-
-
-def local_times(db: Connection, entity: int) -> list[tuple[int, int]]:
-    """Timed rows in order of arrival: when each became known, in local time, and its variable."""
-    query = f"""SELECT {KNOWN} + utc_offset * {TICKS}, variable FROM events
-                WHERE entity = ? AND time > {NO_TIME} ORDER BY seq"""
+def timed_rows(db: Connection, entity: int) -> list[tuple[Any, ...]]:
+    """In order of arrival: `known` and `time` as local times, variable, value, text and end."""
+    query = f"""SELECT {KNOWN} + utc_offset * {TICKS}, time + utc_offset * {TICKS}, variable, value,
+                text, "end" FROM events WHERE entity = ? AND time > {NO_TIME} ORDER BY seq"""
     return tuples(db, query, entity)
 
 

@@ -35,10 +35,9 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> dict[str, Any]
         **dict.fromkeys(["why", "course", "stale", "activity", "transition", "differences"]),
     }
     if deployment and feed.clock and entity["risk"] is not None:
-        moment, now = monitor.now_for(entity), monitor.now() or 0
-        course = deployment.course(db, entity, moment, feed.clock)
-        since = now - deployment.fresh_for
-        stale = not store.events.any_known_between(db, entity, since, max(now, moment))
+        course = deployment.course(db, entity, monitor.now_for(entity), feed.clock)
+        fresh_from = (monitor.now() or 0) - deployment.fresh_for
+        stale = course.why["stale"] or entity["last"] is None or entity["last"] < fresh_from
         shown |= {"why": course.why, "course": drawing_of(course), "stale": stale}
     if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["why"]:
         history = behaviour.history_of(db, entity, monitor.behaviour.days(feed, monitor.now() or 0))
