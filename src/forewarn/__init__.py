@@ -19,6 +19,8 @@ _HOMES = {
     "load_patterns": "api.mining",
     "mine": "api.mining",
     "novelty": "api.novelty",
+    "recalibrate": "api.revising",
+    "revise": "api.revising",
     "survey_changes": "api.changes",
 }
 __all__ = sorted(_HOMES)
@@ -37,6 +39,8 @@ if TYPE_CHECKING:
     from forewarn.api.model import Model as Model
     from forewarn.api.model import load as load
     from forewarn.api.novelty import novelty as novelty
+    from forewarn.api.revising import recalibrate as recalibrate
+    from forewarn.api.revising import revise as revise
     from forewarn.base.errors import ForewarnError as ForewarnError
     from forewarn.patterns.score import bayesian_score as bayesian_score
 else:

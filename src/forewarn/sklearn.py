@@ -20,7 +20,14 @@ class _OnEvents(BaseEstimator):
         events: Source | None = None,
         *,
         preset: str = "default",
+        stays: Source | None = None,
+        max_rows: int | None = None,
         max_patterns: int | None = None,
+        rising: Any = (),
+        falling: Any = (),
+        require: Any = (),
+        include: Any = (),
+        unmeasured_as_normal: bool = False,
         lookback: Any = None,
         ranges: Any = None,
         ignore: Any = (),
@@ -41,7 +48,9 @@ class _OnEvents(BaseEstimator):
         self.lookback, self.ranges, self.max_gap = lookback, ranges, max_gap
         self.min_support, self.max_size, self.delta = min_support, max_size, delta
         self.ignore, self.trust, self.max_events = ignore, trust, max_events
-        self.seed, self.reading = seed, reading
+        self.seed, self.reading, self.stays, self.max_rows = seed, reading, stays, max_rows
+        self.rising, self.falling, self.require, self.include = rising, falling, require, include
+        self.unmeasured_as_normal = unmeasured_as_normal
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the events."""
@@ -86,7 +95,7 @@ class PatternTransformer(TransformerMixin, _OnEvents):
     def transform(self, X: Any) -> np.ndarray:
         """A row for each point, and a column for each pattern."""
         check_is_fitted(self)
-        events, records, _ = self.model_.read(self._events(), None, self.reading or {})  # type: ignore[arg-type]
+        events, records, _ = self.model_.read(self._events(), self.stays, self.reading or {})  # type: ignore[arg-type]
         instances, order = instances_at(events, read_times(_points(X), events, "points"))
         features = np.zeros((len(order), max(len(self.model_.patterns), 1)), np.uint8)
         features[order, : len(self.model_.patterns)] = (
@@ -108,9 +117,9 @@ class PatternClassifier(ClassifierMixin, _OnEvents):
     def predict_proba(self, X: Any) -> np.ndarray:
         """A row for each point, and a column for each of `classes_`."""
         check_is_fitted(self)
-        risks = self.model_.predict(self._events(), _points(X), **(self.reading or {}))[
-            "risk"
-        ].to_numpy()
+        risks = self.model_.predict(
+            self._events(), _points(X), stays=self.stays, **(self.reading or {})
+        )["risk"].to_numpy()
         return np.column_stack([1 - risks, risks])
 
     def predict(self, X: Any) -> np.ndarray:

@@ -37,6 +37,7 @@ class Study(NamedTuple):
     stays: pl.DataFrame | None
     ignore: Collection[str]
     trust: Collection[str]
+    channels: Collection[Channel] | None = None  # to read, if not all
 
     @classmethod
     def read(
@@ -68,7 +69,7 @@ class Study(NamedTuple):
         """With the name of each instance's entity."""
         periods = None if self.stays is None else stays_of(self.stays, events)
         truth = truth_of(self.goal, events, periods)
-        records = with_stays(read_records(events), periods)
+        records = with_stays(read_records(events, self.channels), periods)
         used = {
             key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
         }

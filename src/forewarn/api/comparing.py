@@ -15,7 +15,6 @@ from forewarn.base.progress import quietly
 from forewarn.events import ReadOptions, Source, read_events
 from forewarn.patterns.miner import DELTA, MAX_MEMORY, SIZE, Search
 from forewarn.risk.comparison import cross_validated, methods
-from forewarn.risk.default.learner import MAX_PATTERNS, Settings
 from forewarn.risk.guards import LEAST_ENTITIES
 from forewarn.states.bands import Ranges, check_ranges
 
@@ -52,6 +51,6 @@ def compare(
     check_ranges(cohort.records, ranges or {})
     gap = gap_for(max_gap, table, cohort.records, cohort.instances)
     search = Search(gap, min_support, max_size, delta, max_memory)
-    tried = methods(search, Settings(MAX_PATTERNS, None, ranges or {}, seed))
+    tried = methods(search, ranges or {}, seed)
     with threadpool_limits(1, "blas"), quietly():
         return cross_validated(cohort, tried, folds, seed)

@@ -1,41 +1,30 @@
 """`fit`: from events and what is to be predicted, to a model."""
 
+import os
 from collections.abc import Collection
-from functools import partial
-from numbers import Integral
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, Unpack
-
-from threadpoolctl import threadpool_limits
 
 from forewarn.api.cohorts import Study
 from forewarn.api.inputs import positive_duration
-from forewarn.api.mining import gap_for
 from forewarn.api.model import Model
-from forewarn.api.sampling import MAX_EVENTS, Sample, sample_of
+from forewarn.api.sampling import MAX_EVENTS
 from forewarn.api.targets import Target
-from forewarn.base.clock import Duration, in_ticks
+from forewarn.api.training import Training, budget_of, constraints, train
+from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError
 from forewarn.base.options import given
 from forewarn.base.workers import Scheduler
-from forewarn.events import Events, ReadOptions, Source
+from forewarn.events import ReadOptions, Source
 from forewarn.events.shards import open_events
 from forewarn.patterns.miner import Search
-from forewarn.risk.alarms import Budget, set_alarm
-from forewarn.risk.assembly import model_file
+from forewarn.risk.chart.learner import ChartLearner
+from forewarn.risk.chart.settings import ChartSettings
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.default.learner import MAX_PATTERNS, Settings, fit_default
+from forewarn.risk.learner import Learned, Learner
 from forewarn.risk.paper import Recipe, fit_paper
-from forewarn.risk.scorecard import Learned
-from forewarn.risk.stored import ModelFile
-from forewarn.states.bands import Ranges, check_ranges
-
-
-class _Method(NamedTuple):
-    preset: str
-    settings: Settings
-    max_gap: Duration | None
-    search: dict[str, Any]  # the paper's other options
-    budget: Budget
+from forewarn.states.bands import Ranges
+from forewarn.states.scales import paper_gap
 
 
 def fit(
@@ -47,10 +36,17 @@ def fit(
     every: Duration | None = None,
     stays: Source | None = None,
     positive: str | int | None = None,
+    name: str | None = None,
     ignore: Collection[str] = (),
     trust: Collection[str] = (),
     preset: Literal["default", "paper"] = "default",
+    max_rows: int | None = None,
     max_patterns: int | None = None,
+    rising: Collection[str] = (),
+    falling: Collection[str] = (),
+    require: Collection[str] = (),
+    include: Collection[str] = (),
+    unmeasured_as_normal: bool = False,
     lookback: Duration | None = None,
     ranges: Ranges | None = None,
     alarm_rate: float | None = None,
@@ -66,72 +62,65 @@ def fit(
     scheduler: Scheduler = None,
     **reading: Unpack[ReadOptions],
 ) -> Model:
-    """Learn an early warning from `labels`, or from `outcomes` within a `horizon`.
+    """Learn a points chart from `labels`, or from `outcomes` within a `horizon`.
 
     `outcomes` is a table, or a rule such as "creatinine rises 0.3 within 48h"; instances are then
-    made `every` step of the `stays`. `positive` is the class whose risk to give. Variables in
-    `ignore` are left out, and those in `trust` are kept though they seem to give the label away.
-    `ranges` maps a variable to two or four cuts of its own.
+    made `every` step of the `stays`. `positive` is the class whose risk to give, and `name` says in
+    the chart's title what is predicted. Variables in `ignore` are left out, and those in `trust`
+    are kept though they seem to give the label away. `ranges` maps a variable to its own cuts.
 
-    `max_patterns` (100) and `lookback` shape the default `preset`; `max_gap`, `min_support`,
-    `max_size`, `delta` and `max_memory` shape "paper". The alarm meets `alarm_rate` or
-    `sensitivity`, and is not repeated within `silence`. Past `max_events`, it learns from a seeded
-    sample of entities. See docs/risk.md.
+    The chart has at most `max_rows` (25) rows and `max_patterns` bands that score. Points never
+    fall with a variable in `rising`, or rise with one in `falling`, and each variable in `require`
+    gets a row. `include` may name "clock" and "habits", which are otherwise left out.
+    `unmeasured_as_normal` gives a missing value 0 points, and rows older than `lookback` are not
+    seen. `max_gap`, `min_support`, `max_size`, `delta` and `max_memory` shape the `preset` "paper".
+
+    The alarm meets `alarm_rate` or `sensitivity`, and is not repeated within `silence`. Past
+    `max_events`, it learns from a seeded sample of entities. See docs/risk.md.
     """
-    paper = given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
+    chart = given(max_rows=max_rows, max_patterns=max_patterns)
+    chart |= constraints(rising, falling, require, include, unmeasured_as_normal)
+    search = given(min_support=min_support, max_size=max_size, delta=delta, max_memory=max_memory)
     _check_options(
-        preset,
-        default=given(max_patterns=max_patterns, lookback=lookback),
-        paper=paper | given(max_gap=max_gap),
+        preset, default=chart | given(lookback=lookback), paper=search | given(max_gap=max_gap)
     )
-    for flag, number, least in [("--seed", seed, 0), ("--max-events", max_events, 1)]:
-        if not isinstance(number, Integral) or number < least:
-            raise ForewarnError(f"{flag} must be a whole number from {least}, not {number!r}.")
     target = Target(labels, outcomes, horizon, every, None if positive is None else str(positive))
     with open_events(events, reading, scheduler) as shards:
         outline = shards.outline
         memory = None if lookback is None else positive_duration(lookback, outline, "--lookback")
-        quiet = None if silence is None else outline.clock.duration(silence, "--silence")
-        most = MAX_PATTERNS if max_patterns is None else max_patterns
-        settings = Settings(most, memory, ranges or {}, seed)
-        method = _Method(preset, settings, max_gap, paper, Budget(alarm_rate, sensitivity, quiet))
+        learner: Learner = ChartLearner(
+            ChartSettings(**chart, lookback=memory, ranges=ranges or {}), seed
+        )
+        if preset == "paper":
+            gap = None if max_gap is None else outline.clock.duration(max_gap, "--max-gap")
+            learner = _PaperLearner(gap, search, ranges or {}, seed)
         study = Study.read(outline, target, stays, ignore, trust, reading)
-        if sample := sample_of(shards, study, max_events, seed):
-            shards, study = shards.of(sample.entities), study.of(sample.entities)
-        return Model(shards.fold(partial(_learn, study, method, sample), "Learning"))
+        budget = budget_of(outline, alarm_rate, sensitivity, silence)
+        fields = {"preset": preset, "name": name or _name_of(outcomes, study)}
+        return train(Training(learner, study, budget, fields), shards, max_events, seed)
 
 
-def _learn(study: Study, method: _Method, sample: Sample | None, events: Events) -> ModelFile:
-    (everyone, names), task = study.cohort(events), study.goal.task
-    if sample is None:
-        cohort = study.check(everyone)
-        learned = _patterns(method, cohort, events)
-    else:
-        fair = sample.is_fair(names)
-        cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
-        learned = sample.unboosted(_patterns(method, everyone.take(used), events), fair[used])
-    alarm = None
-    if learned.scorecard.patterns:
-        ahead = in_ticks(task.horizon) if task else None
-        held_out = cohort.take(learned.held_out)
-        risks = learned.scorecard.risks(cohort.records, held_out.instances)
-        alarm = set_alarm(held_out, learned.held_out_risks, risks, method.budget, ahead)
-    return model_file(
-        learned.scorecard, cohort, study.goal.classes, events,
-        preset=method.preset, alarm=alarm, task=task, stays=study.stays is not None,
-    )  # fmt: skip
+class _PaperLearner(NamedTuple):
+    gap: int | None
+    search: dict[str, Any]
+    ranges: Ranges
+    seed: int
+
+    def learn(self, cohort: Cohort) -> Learned:
+        gap = (
+            paper_gap(cohort.records, cohort.instances, cohort.clock)
+            if self.gap is None
+            else self.gap
+        )
+        return fit_paper(cohort, Recipe(Search(gap, **self.search), self.ranges), self.seed)
 
 
-def _patterns(method: _Method, cohort: Cohort, events: Events) -> Learned:
-    settings = method.settings
-    check_ranges(cohort.records, settings.ranges)
-    # Sums depend on how BLAS splits them among threads.
-    with threadpool_limits(1, "blas"):
-        if method.preset == "default":
-            return fit_default(cohort, settings)
-        gap = gap_for(method.max_gap, events, cohort.records, cohort.instances)
-        recipe = Recipe(Search(gap, **method.search), settings.ranges)
-        return fit_paper(cohort, recipe, settings.seed)
+def _name_of(outcomes: Source | None, study: Study) -> str | None:
+    """A table of outcomes is often named for them, as deaths.csv is."""
+    if not isinstance(outcomes, str | os.PathLike) or study.goal.table is None:
+        return None
+    stem = Path(outcomes).name.partition(".")[0].replace("_", " ")
+    return stem if stem.replace(" ", "").isalpha() and "outcome" not in stem.lower() else None
 
 
 def _check_options(preset: str, **by_preset: dict[str, Any]) -> None:

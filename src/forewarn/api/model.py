@@ -79,7 +79,7 @@ class Model:
         scheduler: Scheduler = None,
         **reading: Unpack[ReadOptions],
     ) -> pl.DataFrame:
-        """`entity, time, risk, alarm, stale, doubtful` at the points `at`, in their order.
+        """`entity, time, risk, alarm, stale, points, doubtful` at the points `at`, in their order.
 
         With `every`, at regular steps; with neither, at each entity's last time. `stale` marks a
         risk that rests on no fresh data, and `doubtful` one that rests on an implausible value,

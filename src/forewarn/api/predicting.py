@@ -60,16 +60,21 @@ class Scorer(NamedTuple):
         return raised & (instances.entity < len(events.entities))
 
     def risks(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:
-        """The points, in their order, with `risk`, `alarm`, `stale` and `doubtful`."""
+        """The points, in their order, with `risk`, `alarm`, `stale`, `points` and `doubtful`."""
         events = inputs.events
         instances, order = instances_at(events, points)
-        risks = self.scorecard.risks(inputs.records, instances)
+        totals = self.scorecard.totals(inputs.records, instances)
+        risks = self.scorecard.risks_of(totals)
         stale, doubtful = flags_at(self.file, inputs.records, instances)
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
         alarms = self.alarms(events, instances, risks)
         return points.with_columns(
-            risk=risks[back], alarm=alarms[back], stale=stale[back], doubtful=doubtful[back]
+            risk=risks[back],
+            alarm=alarms[back],
+            stale=stale[back],
+            points=pl.lit(pl.Series(totals[back]) if self.file.point else None).cast(pl.Int32),
+            doubtful=doubtful[back],
         )
 
     def matches(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:

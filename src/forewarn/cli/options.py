@@ -51,7 +51,34 @@ Trust = Annotated[
 ]
 RangeList = Annotated[
     list[str] | None,
-    option("NAME=A,B", "A variable's reference range, as two or four cuts. Repeatable.", "--range"),
+    option("NAME=A,B", "A variable's own cuts, as many as it needs. Repeatable.", "--range"),
+]
+Name = Annotated[
+    str | None, option("TEXT", "What is predicted, for the title: 'sepsis within 6 hours'.")
+]
+Rising = Annotated[
+    list[str] | None, option("VARIABLE", "Its points may only rise with its value. Repeatable.")
+]
+Falling = Annotated[
+    list[str] | None, option("VARIABLE", "Its points may only fall with its value. Repeatable.")
+]
+Require = Annotated[list[str] | None, option("VARIABLE", "It must have a row. Repeatable.")]
+UnmeasuredAsNormal = Annotated[
+    bool | None, typer.Option("--unmeasured-as-normal", help="Give a missing value 0 points.")
+]
+AlarmRate = Annotated[
+    float | None,
+    option(
+        "RATE",
+        "Alarms per entity-day, or per instance where days are unknown. "
+        "[default: at most four for each outcome]",
+    ),
+]
+Sensitivity = Annotated[
+    float | None, option("SHARE", "In place of a rate: the share of outcomes to catch.")
+]
+Silence = Annotated[
+    str | None, option("DURATION", "No repeat alarm for this long. [default: the horizon]")
 ]
 MaxGap = Annotated[
     str | None, option("DURATION", "The longest gap within a pattern. [default: from the data]")

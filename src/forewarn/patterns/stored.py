@@ -14,7 +14,7 @@ from forewarn.base.clock import LARGEST_TIME, SECONDS, Clock, in_ticks, in_units
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import write_text
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
-from forewarn.states.tracks import Channel, Kind, Signal, State, Track, Transform
+from forewarn.states.tracks import NOT_MEASURED, Channel, Kind, Signal, State, Track, Transform
 
 FORMAT = 1
 
@@ -43,6 +43,9 @@ class StoredTrack(Stored):
         if self.cuts != sorted(self.cuts):
             raise ValueError("its cuts do not rise")
         numeric = self.kind == "number" or self.transform != "value"
+        numeric &= not (self.kind == "text" and self.transform == "latest")
+        if self.states == [NOT_MEASURED] and not self.cuts:
+            return self
         if numeric != bool(self.cuts) or (numeric and len(self.states) != len(self.cuts) + 1):
             raise ValueError("its cuts do not fit its states")
         return self
@@ -94,6 +97,7 @@ def tracks_used(patterns: Iterable[Pattern]) -> list[StoredTrack]:
 
 class PatternFile(Stored):
     NOUN: ClassVar[str] = "pattern file"
+    FORMAT: ClassVar[int] = FORMAT
 
     format: Literal[1]
     time: Clock
@@ -150,10 +154,10 @@ class PatternFile(Stored):
         except (ValueError, RecursionError):
             raise ForewarnError(f"{path} is damaged, or is not JSON. {remedy}") from None
         version = content.get("format") if isinstance(content, dict) else None
-        if isinstance(version, int) and version > FORMAT:
+        if isinstance(version, int) and version > cls.FORMAT:
             raise ForewarnError(
                 f"{path} has format {version}, from a newer forewarn; this one reads format "
-                f"{FORMAT}. Upgrade forewarn."
+                f"{cls.FORMAT}. Upgrade forewarn."
             )
         try:
             return cls.model_validate(content)

@@ -8,11 +8,14 @@ import numpy as np
 from forewarn.base.clock import TICKS, Clock, in_units
 from forewarn.base.errors import ForewarnError
 from forewarn.base.kernel import lean_kernel
+from forewarn.base.options import given
 from forewarn.risk.cohort import Cohort
 from forewarn.risk.stored import Alarm
 from forewarn.states.instances import Instances
 
 _THRESHOLDS = 400
+# By default, an alarm needs a risk well above the usual, and alarms may not swamp the outcomes.
+_TIMES_USUAL_ODDS, _ALARMS_AN_OUTCOME = 2.5, 4
 
 
 @dataclass(frozen=True)
@@ -119,6 +122,7 @@ def set_alarm(
             rate=alarms.mean() / (days or 1),
             per="entity-day" if days else "instance",
             sensitivity=(episodes.first_alarms(alarms) >= 0).mean(),
+            budget=given(rate=budget.rate, sensitivity=budget.sensitivity),  # type: ignore[arg-type]
         )
 
     tried = [measured(threshold) for threshold in _thresholds(risks)]
@@ -131,18 +135,25 @@ def set_alarm(
             f"{max(alarm.sensitivity for alarm in tried):.0%}. Lower --sensitivity or --silence."
         )
     if budget.rate is None:
-        # About one alarm for each outcome: the one budget that suits any data and any unit.
-        wanted = len(episodes.first) / len(risks) / (days or 1)
-        # But never for a risk that is hardly above the usual.
-        least = 2 * risks.mean() / (1 + risks.mean())  # twice the odds
-        raised = [own for own in tried if risks[risks >= own.threshold].min() >= least]
-        return min(raised or tried[:1], key=lambda alarm: abs(alarm.rate - wanted))
+        return _default_alarm(tried, risks, len(episodes.first) / len(risks) / (days or 1))
     if tried[0].rate > budget.rate:
         raise ForewarnError(
             f"--alarm-rate {budget.rate:g} would allow no alarm at all: this model's highest risk "
             f"alone raises {tried[0].rate:.2g} per {tried[0].per}. Allow a little more than that."
         )
     return [alarm for alarm in tried if alarm.rate <= budget.rate][-1]
+
+
+def _default_alarm(tried: list[Alarm], risks: np.ndarray, outcome_rate: float) -> Alarm:
+    """The lowest threshold that staff would keep answering, whatever the data and its units."""
+    least_odds = _TIMES_USUAL_ODDS * risks.mean() / (1 - risks.mean())
+    usable = [
+        alarm
+        for alarm in tried
+        if risks[risks >= alarm.threshold].min() >= least_odds / (1 + least_odds)
+        and alarm.rate <= _ALARMS_AN_OUTCOME * outcome_rate
+    ]
+    return usable[-1] if usable else tried[0]
 
 
 def _thresholds(risks: np.ndarray) -> list[float]:

@@ -8,7 +8,7 @@ from forewarn.base.clock import FOREVER, in_units
 from forewarn.base.parallel import parallel_map
 from forewarn.events import Events
 from forewarn.patterns.score import bayesian_score
-from forewarn.patterns.stored import FORMAT, pattern_fields, tracks_used
+from forewarn.patterns.stored import pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.risk.cautions import gaps_before, reading_ages
 from forewarn.risk.cohort import Cohort
@@ -45,7 +45,8 @@ def model_file(
     ]
     return ModelFile.model_validate(
         {
-            "format": FORMAT,
+            "format": ModelFile.FORMAT,
+            "point": scorecard.point,
             "time": cohort.clock,
             "classes": dict(zip(classes, sizes.tolist(), strict=True)),
             "patterns": stored,

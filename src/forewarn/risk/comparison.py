@@ -11,11 +11,15 @@ from threadpoolctl import threadpool_limits
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
 from forewarn.base.progress import advance, log
 from forewarn.patterns.miner import Search
+from forewarn.risk.chart.candidates import MOST_CHANNELS
+from forewarn.risk.chart.learner import MOST_INSTANCES, ChartLearner
+from forewarn.risk.chart.settings import ChartSettings
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.default.learner import MOST_INSTANCES, Settings, fit_default
+from forewarn.risk.learner import Learned
 from forewarn.risk.metrics import risk_measure, with_intervals
 from forewarn.risk.paper import Recipe, fit_paper
-from forewarn.risk.scorecard import Learned, expit
+from forewarn.risk.scorecard import expit
+from forewarn.states.bands import Ranges
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
 from forewarn.states.series import series_of
@@ -29,17 +33,17 @@ MOST_PATTERNS = 10_000  # in a feature set; the commonest are kept
 Method = Callable[[Cohort, Instances], tuple[np.ndarray, int]]
 
 
-def methods(search: Search, settings: Settings) -> dict[str, Method]:
+def methods(search: Search, ranges: Ranges, seed: int) -> dict[str, Method]:
     def paper(**changes: int | None) -> Method:
-        recipe = Recipe(replace(search, **changes), settings.ranges, MOST_PATTERNS)  # type: ignore[arg-type]
-        return partial(_by_patterns, partial(fit_paper, recipe=recipe, seed=settings.seed))
+        recipe = Recipe(replace(search, **changes), ranges, MOST_PATTERNS)  # type: ignore[arg-type]
+        return partial(_by_patterns, partial(fit_paper, recipe=recipe, seed=seed))
 
     return {
-        "last values": partial(last_values, seed=settings.seed),
+        "last values": partial(last_values, seed=seed),
         "temporal patterns, no recency": paper(gap=LARGEST_TIME * TICKS, delta=None),
         "all frequent recent patterns": paper(delta=None),
         "minimal predictive recent patterns": paper(),
-        "default": partial(_by_patterns, partial(fit_default, settings=settings)),
+        "default": partial(_by_patterns, ChartLearner(ChartSettings(ranges=ranges), seed).learn),
     }
 
 
@@ -87,7 +91,7 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
     sample, weights = training.sample(MOST_INSTANCES, np.random.default_rng(seed))
     chosen = [
         own
-        for own in common_channels(sample.records, sample.instances).channels
+        for own, _ in common_channels(sample.records, sample.instances)[:MOST_CHANNELS]
         if own != ENTRY and (own.kind == "number" or own.only)
     ]
     if not chosen:

@@ -13,7 +13,8 @@ from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
 from forewarn.risk.cohort import Cohort
-from forewarn.risk.scorecard import Learned, Scorecard
+from forewarn.risk.learner import Learned
+from forewarn.risk.scorecard import Scorecard
 from forewarn.states.bands import Ranges, paper_tracks, states_of
 
 MOST_INSTANCES = 10_000

@@ -1,8 +1,7 @@
 """A fitted model's arithmetic: the log-odds is the intercept plus the weights that apply."""
 
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
@@ -26,6 +25,7 @@ class Scorecard:
     weights: np.ndarray
     intercept: float
     lookback: int | None = None
+    point: float | None = None  # of which a chart's weights are whole multiples
 
     @cached_property
     def channels(self) -> set[Channel]:
@@ -39,30 +39,35 @@ class Scorecard:
         return Matcher(Records({}, []), self.patterns, self.lookback)
 
     def risks(self, records: Records, instances: Instances) -> np.ndarray:
-        matcher = self.matcher(records)
-        work = partial(self._shard_risks, matcher)
-        return np.concatenate(list(parallel_map(work, matcher.shards(instances), "Predicting")))
+        return self.risks_of(self.totals(records, instances))
 
     def risks_given(self, holds: np.ndarray) -> np.ndarray:
-        log_odds = np.full(holds.shape[1], self.intercept)
-        _add_weights(np.ascontiguousarray(holds), self.weights, log_odds)
-        return expit(log_odds)
+        return self.risks_of(self.totals_given(holds))
 
-    def _shard_risks(self, matcher: Matcher, shard: Instances) -> np.ndarray:
-        return self.risks_given(matcher.holds_in_shard(shard))
+    def risks_of(self, totals: np.ndarray) -> np.ndarray:
+        return expit(self.intercept + (self.point or 1) * totals)
 
+    def totals(self, records: Records, instances: Instances) -> np.ndarray:
+        """Each instance's points or, if the model is no chart, the sum of its weights."""
+        matcher = self.matcher(records)
 
-class Learned(NamedTuple):
-    scorecard: Scorecard
-    # Instances, and their risks by a model like this one that saw none of their entities.
-    held_out: np.ndarray
-    held_out_risks: np.ndarray
+        def work(shard: Instances) -> np.ndarray:
+            return self.totals_given(matcher.holds_in_shard(shard))
+
+        return np.concatenate(list(parallel_map(work, matcher.shards(instances), "Predicting")))
+
+    def totals_given(self, holds: np.ndarray) -> np.ndarray:
+        """From holds[pattern, instance]. Whole points add exactly, so equal totals tie in risk."""
+        totals = np.zeros(holds.shape[1])
+        terms = np.round(self.weights / self.point) if self.point else self.weights
+        _add_weights(np.ascontiguousarray(holds), terms, totals)
+        return totals
 
 
 @lean_kernel
-def _add_weights(holds: np.ndarray, weights: np.ndarray, log_odds: np.ndarray) -> None:
+def _add_weights(holds: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
     """In the order of the patterns, so that a risk is the same to the last bit in any batch."""
     for pattern in range(len(weights)):
-        weight, own = weights[pattern], holds[pattern]
-        for instance in range(len(log_odds)):
-            log_odds[instance] += weight * own[instance]
+        weight, held = weights[pattern], holds[pattern]
+        for instance in range(len(totals)):
+            totals[instance] += weight * held[instance]

@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from forewarn.base.clock import in_ticks
 from forewarn.patterns.stored import PatternFile, Span, Stored, StoredPattern
 from forewarn.risk.scorecard import Scorecard
+from forewarn.risk.stored_chart import Constraints, Revision, Row, Share, Validation
 from forewarn.states.tracks import ENTRY, Channel
 
-Share = Annotated[float, Field(ge=0, le=1)]
 Hashes = Annotated[str, Field(pattern="^([0-9a-f]{10})*$")]
 
 
@@ -22,10 +22,12 @@ class WeightedPattern(StoredPattern):
 class Alarm(Stored):
     threshold: Share
     silence: Span  # after an alarm, for which the entity raises no other
-    # As measured on held-out entities.
     rate: float
     per: Literal["instance", "entity-day"]
     sensitivity: Share
+    # Whether the rate and the sensitivity come from entities that the model did not learn from.
+    held_out: bool = True
+    budget: dict[Literal["rate", "sensitivity"], float] = {}  # as the user gave it, for revisions
 
 
 class OutcomeRule(Stored):
@@ -62,7 +64,12 @@ class UsualRange(Stored):
 
 class ModelFile(PatternFile):
     NOUN: ClassVar[str] = "model"
+    FORMAT: ClassVar[int] = 2
 
+    format: Literal[1, 2]  # type: ignore[assignment]
+    name: str | None = None  # of what it predicts, as in "death in hospital"
+    point: Annotated[float, Field(gt=0)] | None = None  # the log-odds of one; None if no chart
+    rows: list[Row] = []
     patterns: list[WeightedPattern]  # type: ignore[assignment]
     preset: Literal["default", "paper"]
     positive: str  # the class whose risk the model gives
@@ -79,6 +86,9 @@ class ModelFile(PatternFile):
     last_fingerprints: Hashes = ""  # and with their last
     twins: list[str]  # training variables that look like a used one in another unit
     reading: dict[str, Any]
+    constraints: Constraints = Constraints()
+    validation: Validation | None = None
+    revisions: list[Revision] = []
 
     @model_validator(mode="after")
     def _has_two_classes(self) -> Self:
@@ -89,6 +99,35 @@ class ModelFile(PatternFile):
         ):
             raise ValueError("it needs two classes, one of them the positive")
         return self
+
+    @model_validator(mode="after")
+    def _rows_agree_with_patterns(self) -> Self:
+        """The patterns give the risk, so rows that were edited by hand would misstate it."""
+        if self.point is None:
+            return self
+        weights = {pattern.text: pattern.weight / self.point for pattern in self.patterns}
+        tracks = {track.name: track for track in self.tracks}
+        for row in self.rows:
+            cuts = [band.low for band in (row.bands or [])[1:]]
+            same_cuts = row.track is None or (
+                row.track in tracks and tracks[row.track].cuts == cuts
+            )
+            if not same_cuts or any(
+                abs(weights.pop(score.pattern or "", 0) - score.points) > 1e-6
+                for score in row.scores
+            ):
+                raise ValueError(f"the row {row.text!r} was edited; use forewarn revise")
+        if weights:
+            raise ValueError(f"no row has the pattern {min(weights)!r}; use forewarn revise")
+        return self
+
+    @property
+    def alarm_points(self) -> int | None:
+        """The least total that raises the alarm."""
+        if self.alarm is None or self.point is None:
+            return None
+        log_odds = np.log(self.alarm.threshold / (1 - self.alarm.threshold))
+        return int(np.ceil((log_odds - self.intercept) / self.point))
 
     @property
     def prevalence(self) -> float:
@@ -102,4 +141,4 @@ class ModelFile(PatternFile):
     def scorecard(self) -> Scorecard:
         weights = np.array([pattern.weight for pattern in self.patterns], float)
         lookback = None if self.lookback is None else in_ticks(self.lookback)
-        return Scorecard(self.definitions, weights, self.intercept, lookback)
+        return Scorecard(self.definitions, weights, self.intercept, lookback, self.point)

@@ -17,6 +17,7 @@ from forewarn.states.trends import trend_of
 
 Ranges = Mapping[str, Sequence[float]]
 
+MOST_CUTS = 30
 PERCENTILES = (10, 25, 75, 90)
 BANDS = {2: ("low", "normal", "high"), 4: ("very low", "low", "normal", "high", "very high")}
 TRENDS = ("falling", "steady", "rising")
@@ -44,10 +45,11 @@ def check_ranges(records: Records, ranges: Ranges) -> None:
                 f"Those found are: {some_of(numeric, 30)}."
             )
         cuts = np.atleast_1d(np.asarray(given, float))
-        if len(cuts) not in BANDS or not (np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()):
+        rising = np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()
+        if not (rising and 0 < len(cuts) <= MOST_CUTS):
             raise ForewarnError(
-                f"--range for {variable}: give two rising numbers (the normal range) or four "
-                f"(very low, low, high, very high), not {some_of(cuts)}."
+                f"--range for {variable}: give from 1 to {MOST_CUTS} rising numbers, "
+                f"not {some_of(cuts)}."
             )
 
 
@@ -85,7 +87,8 @@ def _tracks(records: Records, last: Instances, ranges: Ranges, channel: Channel)
         return [Track(name, signal, tuple(records.words[int(i)] for i in np.unique(series.value)))]
     percentiles = np.percentile(series.value, PERCENTILES)
     cuts = tuple(float(f"{cut:.12g}") for cut in ranges.get(channel.variable, percentiles))
-    bands = Track(name, signal, BANDS[len(cuts)], cuts)
+    numbered = tuple(f"band {place + 1}" for place in range(len(cuts) + 1))
+    bands = Track(name, signal, BANDS.get(len(cuts), numbered), cuts)
     tolerance = float(percentiles[2] - percentiles[1] or series.value.std()) / 2
     slopes = np.abs(trend_of(series, tolerance).value)
     if not (slopes > 0).any():

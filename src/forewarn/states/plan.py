@@ -55,6 +55,9 @@ class Plan:
             high[numbers] = np.searchsorted(cuts, limits[:, 1], "left")
             signal[numbers], memory[numbers] = place, memory_of(own.channel, lookback)
             joins[numbers], lasts[numbers] = own.joins, own.joins or lookback is None
+        # Level -1 is "no value".
+        low[[s.is_missing or (s.track.signal.counts and s.place == 0) for s in states]] = -1
+        high[[state.is_missing for state in states]] = -1
         names = [state.track.name for state in states]
         ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
         rank = np.array([ranks[name] for name in names], np.int64)
@@ -65,6 +68,8 @@ class Plan:
     def _bounds(self, state: State) -> tuple[float, float]:
         if state.track.cuts:
             return state.bounds
+        if state.is_missing:
+            return -np.inf, np.inf
         words = self.channels[state.track.signal.channel].words
         number = words.setdefault(state.name, len(words))
         return number - 0.5, number + 0.5

@@ -39,12 +39,12 @@ def rounded(ticks: float, clock: Clock, *, upward: bool = False) -> int:
     return int(ladder[np.abs(np.log(ladder / max(ticks, 1))).argmin()])
 
 
-def usual_history(records: Records, instances: Instances) -> float:
-    """The median time from an entity's first event to its last instance."""
+def usual_history(records: Records, instances: Instances, quantile: float = 0.5) -> float:
+    """The median, or another quantile, of the time from first event to last instance."""
     entries, last = records.rows(ENTRY), instances.last_of_each()
     seen = np.isin(last.entity, entries.entity)
     spans = last.now[seen] - entries.time[np.searchsorted(entries.entity, last.entity[seen])]
-    return float(np.median(spans[spans > 0])) if (spans > 0).any() else float(TICKS)
+    return float(np.quantile(spans[spans > 0], quantile) if (spans > 0).any() else TICKS)
 
 
 def paper_gap(records: Records, instances: Instances, clock: Clock) -> int:
@@ -65,6 +65,11 @@ def windows_for(
     count = min(int(np.ceil(np.log(lookback / 2 / short) / np.log(5))), 3) + 1
     windows = {rounded(window, clock) for window in np.geomspace(short, lookback / 2, count)}
     return [*sorted(window for window in windows if window < lookback), lookback]
+
+
+def whole_history(records: Records, instances: Instances, clock: Clock) -> int:
+    """A round duration that covers the history of nine entities in ten."""
+    return rounded(usual_history(records, instances, 0.9), clock, upward=True)
 
 
 def _usual_spacing(records: Records, instances: Instances) -> float:

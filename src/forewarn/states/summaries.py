@@ -13,7 +13,7 @@ from forewarn.states.tracks import Signal, Summary
 
 SUMMARIES = get_args(Summary)
 LATEST, MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RISE, FALL, PERCENT_RISE, PERCENT_FALL = range(10)
-ELAPSED = 10
+ELAPSED, DURATION, EPISODES = range(10, 13)
 
 
 class Sweep(NamedTuple):
@@ -27,6 +27,8 @@ class Sweep(NamedTuple):
         """Write a row for each signal, except where an instance has no value."""
         queues = np.empty((2, len(series.time)), np.int64)
         _sweep(series, self.window, instances.now, self.codes, queues, out)
+        for row in np.flatnonzero(self.codes >= DURATION):
+            _cover(series, self.window, instances.now, self.codes[row] == DURATION, out[row])
 
 
 def sweep_of(signals: Sequence[Signal]) -> Sweep:
@@ -131,3 +133,24 @@ def _sweep(
                     out[k, i] = (moment - series.time[entering - 1]) / TICKS
                 else:
                     out[k, i] = _summary(wanted[k], count, total + lost, latest, low, high)
+
+
+@lean_kernel
+def _cover(series: Series, window: int, now: np.ndarray, duration: bool, out: np.ndarray) -> None:
+    """How much of the window intervals cover, or in how many separate episodes."""
+    for edition in range(len(series.first)):
+        oldest, stop = series.offsets[edition], series.offsets[edition + 1]
+        for i in range(series.first[edition], series.stop[edition]):
+            earliest = horizon(now[i], window)
+            while oldest < stop and series.end[oldest] < earliest:
+                oldest += 1
+            row, until, covered, episodes = oldest, earliest - 1, 0, 0
+            while row < stop and series.known[row] <= now[i]:
+                start, end = max(series.time[row], earliest), min(series.end[row], now[i])
+                if end > until:
+                    episodes += start > until
+                    covered += end - max(start, until)
+                    until = end
+                row += 1
+            if episodes:
+                out[i] = covered / TICKS if duration else episodes

@@ -7,12 +7,13 @@ from typing import Literal, NamedTuple
 Kind = Literal["number", "text", "point", "interval", "entry"]
 Summary = Literal[
     "latest", "mean", "lowest", "highest", "total", "count", "rise", "fall", "percent rise",
-    "percent fall", "elapsed",
+    "percent fall", "elapsed", "duration", "episodes",
 ]  # fmt: skip
 Transform = Literal["value", "trend"] | Summary
 
 PRESENT = "present"  # the state of a row with no value
 ON, OFF = "on", "off"  # the states of a threshold track
+NOT_MEASURED = "not measured"  # the state of a summary that has no value
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,11 @@ class Signal:
         return self.transform not in ("value", "trend")
 
     @property
+    def counts(self) -> bool:
+        """Whether a window with no rows means 0, rather than that the value is unknown."""
+        return self.transform in ("count", "duration", "episodes")
+
+    @property
     def joins(self) -> bool:
         """Whether successive rows of one state are one run, however far apart they are."""
         kind, only = self.channel.kind, self.channel.only
@@ -74,6 +80,13 @@ class State(NamedTuple):
     @property
     def name(self) -> str:
         return self.track.states[self.place]
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether it is the state of a numeric summary that has no value."""
+        signal = self.track.signal
+        numeric = signal.channel.kind == "number" or signal.transform == "elapsed"
+        return numeric and not self.track.cuts
 
     @property
     def bounds(self) -> tuple[float, float]:

@@ -1,4 +1,4 @@
-"""The default model's vocabulary: what can be said of an instance at its own moment.
+"""The summaries that a chart may use, and their values as small whole numbers.
 
 Nothing here reads a label.
 """
@@ -14,8 +14,7 @@ import numpy as np
 from forewarn.base.clock import Clock, in_ticks, in_units
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
-from forewarn.base.progress import log
-from forewarn.states.bands import Ranges
+from forewarn.states.bands import MOST_CUTS, Ranges
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.instances import Instances
 from forewarn.states.levels import edges_of, levels_in
@@ -23,60 +22,63 @@ from forewarn.states.records import Records, Rows, states_apart
 from forewarn.states.scales import sayable
 from forewarn.states.series import Series, series_of
 from forewarn.states.summaries import summaries_now
-from forewarn.states.thresholds import Thresholds
-from forewarn.states.tracks import ENTRY, Channel, Signal, State, Summary
+from forewarn.states.tracks import ENTRY, Channel, Signal, Summary
 
-LEVELS = 32  # level 0 is "no value", and the rest are 1 plus the value's rank among the cuts
+LEVELS = MOST_CUTS + 2  # level 0 is "no value", and the rest are 1 plus the rank among the cuts
 LEAST_ENTITIES = 10
-MOST_CHANNELS = 1_000
+# Summaries that are in the variable's own unit, so that its reference ranges apply to them.
+LEVEL_SUMMARIES: tuple[Summary, ...] = ("latest", "mean", "lowest", "highest")
 _FEW_VALUES = 6
-_MOVES: tuple[Summary, ...] = ("rise", "fall", "percent rise", "percent fall")
 
 
 class Column(NamedTuple):
-    """A signal with its cuts or, given `category`, whether it has that one value."""
+    """A summary with its cuts or, given `category`, whether it has that one value."""
 
     signal: Signal
     cuts: tuple[float, ...] = ()
     category: float | str | None = None
 
     @property
-    def both_sides(self) -> bool:
-        """Few readings, or a small fall, would leave out those with none, against what it says."""
-        return self.category is None and self.signal.transform not in ("count", *_MOVES)
+    def is_habit(self) -> bool:
+        """Whether it tells how often or how lately staff measured something."""
+        signal = self.signal
+        return signal.channel.kind == "number" and signal.transform in ("count", "elapsed")
 
-    def state(self, level: int, above: bool, thresholds: Thresholds) -> State:
-        """The state of having this level or more, or else of having a lower one."""
-        if isinstance(self.category, str):
-            return thresholds.text(self.signal, self.category)
+    def levels(self, values: np.ndarray, records: Records) -> np.ndarray:
+        """The level of each of the summary's values. A category has 2 where it holds, or else 1."""
         if self.category is not None:
-            return thresholds.equal(self.signal, self.category)
-        return thresholds.beyond(self.signal, self.cuts[level - 2], above)
+            text = isinstance(self.category, str)
+            code = records.word_codes.get(str(self.category), -1) if text else self.category
+            return 1 + (values == code).view(np.uint8)
+        levels = np.empty(len(values), np.uint8)
+        _levels(values, edges_of(np.array(self.cuts)), levels)
+        return np.maximum(levels, 1) if self.signal.counts else levels
 
 
 class Scope(NamedTuple):
-    windows: list[int]  # the last is the lookback
+    windows: list[int]  # rising
+    latest: int  # how old a latest value may be
     ranges: Ranges
+    scales: frozenset[str]  # variables that have bands however few their values
     clock: Clock
 
 
-def common_channels(records: Records, instances: Instances) -> Records:
-    """The channels worth summarising, less those that few entities have."""
+def common_channels(records: Records, instances: Instances) -> list[tuple[Channel, Rows]]:
+    """The channels that enough entities have, the commonest first.
+
+    The order depends on the rows that instances can see, and not on the variables' names.
+    """
     last = instances.last_of_each()
     until = np.full(max(last.entity.max(), records.rows(ENTRY).entity.max(initial=0)) + 1, -(2**63))
     until[last.entity] = last.now
-    channels = _channels_to_summarise(records)
-    reach = {}
+    channels, ranks = _channels_to_summarise(records), {}
     for channel, rows in channels.items():
-        seen = rows.entity[rows.known <= until.take(rows.entity, mode="clip")]
-        reach[channel] = np.count_nonzero(np.diff(seen, prepend=-1))
-    common = [channel for channel in channels if reach[channel] >= LEAST_ENTITIES]
-    if len(common) > MOST_CHANNELS:
-        log.warning(
-            f"Using the {MOST_CHANNELS:,} commonest of {len(common):,} variables and states."
-        )
-        common = sorted(common, key=lambda channel: -reach[channel])[:MOST_CHANNELS]
-    return Records({channel: channels[channel] for channel in common}, records.words)
+        seen = rows.known <= until.take(rows.entity, mode="clip")
+        entity = rows.entity[seen]
+        if (reach := np.count_nonzero(np.diff(entity, prepend=-1))) >= LEAST_ENTITIES:
+            total = rows.value.sum(where=seen) if channel.kind == "number" else 0
+            ranks[channel] = -reach, -len(entity), entity.sum(), total
+    return [(channel, channels[channel]) for channel in sorted(ranks, key=ranks.__getitem__)]
 
 
 def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
@@ -92,50 +94,38 @@ def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
             channels |= states_apart(channel, rows, records.words)
         if channel.kind == "text" and not channel.fixed:
             channels[channel] = rows
-    doses = Counter(Channel(own.variable, "interval") for own in channels if own.kind == "interval")
+    doses = Counter(channel.whole for channel in channels if channel.kind == "interval")
     channels |= {whole: records.rows(whole) for whole, states in doses.items() if states > 1}
     return channels
 
 
-def levels_of(
+def summarise(
     records: Records, instances: Instances, scope: Scope
-) -> tuple[list[Column], np.ndarray]:
-    """The columns that vary, and their levels by column and instance."""
-    columns, levels, seen = [], [], set()
-    work = partial(_channel_levels, records, instances, scope)
+) -> list[tuple[Column, np.ndarray]]:
+    """The columns that vary, each with its level at every instance."""
+    distinct: dict[bytes, tuple[Column, np.ndarray]] = {}
+    work = partial(_channel_columns, records, instances, scope)
     for found in parallel_map(work, list(records.channels), "Summarising"):
-        for column, own in found:
+        for column, levels in found:
             # Sparse variables give one column under several names; the first is the plainest.
-            if own.min() < own.max() and (key := own.tobytes()) not in seen:
-                seen.add(key)
-                columns.append(column)
-                levels.append(own)
-    return columns, np.array(levels, np.uint8).reshape(len(columns), len(instances.now))
+            if levels.min() < levels.max():
+                distinct.setdefault(levels.tobytes(), (column, levels))
+    return list(distinct.values())
 
 
-def _channel_levels(
+def _channel_columns(
     records: Records, instances: Instances, scope: Scope, channel: Channel
 ) -> list[tuple[Column, np.ndarray]]:
-    series, found = series_of(records, channel, instances, scope.windows[-1]), []
-    for signals in _signals(channel, series, scope.windows):
-        rows = summaries_now(series, signals, instances)
-        for signal, values in _worth_saying(signals, rows):
-            for column in _columns(signal, values, records, scope):
-                levels = np.empty(len(values), np.uint8)
-                if column.category is None:
-                    _levels(values, edges_of(np.array(column.cuts)), levels)
-                else:
-                    code = (
-                        records.word_codes[column.category]
-                        if isinstance(column.category, str)
-                        else column.category
-                    )
-                    levels[:] = 2 * (values == code)
-                found.append((column, levels))
-    return found
+    series = series_of(records, channel, instances, scope.windows[-1])
+    return [
+        (column, column.levels(values, records))
+        for signals in _signals(channel, series, scope)
+        for signal, values in _worth_saying(signals, summaries_now(series, signals, instances))
+        for column in _columns(signal, values, records, scope)
+    ]
 
 
-def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[list[Signal]]:
+def _signals(channel: Channel, series: Series, scope: Scope) -> Iterator[list[Signal]]:
     """Signals that share a window, list by list."""
 
     def over(window: int, *summaries: Summary) -> list[Signal]:
@@ -146,39 +136,43 @@ def _signals(channel: Channel, series: Series, windows: list[int]) -> Iterator[l
     elif channel.kind == "number" and channel.fixed:
         yield over(0, "latest")
     elif channel.kind == "number":
-        yield over(windows[-1], "latest")
+        yield over(scope.latest, "latest")
         several = _summaries_suiting(series.value)
-        yield from (over(window, "count", *several) for window in windows)
-        yield over(windows[-1], "elapsed")
+        yield from (over(window, "count", *several) for window in scope.windows)
+        yield over(scope.latest, "elapsed")
     elif channel.fixed:
         yield over(0, "count")
     elif channel.kind == "interval":
-        yield from (over(window, "count") for window in [0, *windows])
+        yield from (over(window, "count") for window in [0, *scope.windows])
+        for window in scope.windows:
+            yield from (over(window, "duration"), over(window, "episodes"))
     elif channel.only is None:
-        yield over(windows[-1], "latest")
+        yield over(scope.latest, "latest")
     else:
-        yield from (over(window, "count") for window in windows)
-        yield over(windows[-1], "elapsed")
+        yield from (over(window, "count") for window in scope.windows)
+        yield over(scope.windows[-1], "elapsed")
 
 
 def _summaries_suiting(values: np.ndarray) -> tuple[Summary, ...]:
     ordered = ordered_sample(values)
-    if not len(ordered) or ordered[0] == ordered[-1]:
-        return ()
+    distinct = np.count_nonzero(np.diff(ordered)) + 1
+    if distinct <= 2:
+        return ("highest", "lowest") if distinct == 2 else ()
     least, low, middle, high = np.quantile(ordered, [0.01, 0.1, 0.5, 0.9])
-    if least < 0:
-        return "mean", "lowest", "highest", "rise", "fall"
+    # Where patients differ twofold, as in platelets, a move is read against where it started.
+    relative = least > 0 and high > 2 * low
+    moves: tuple[Summary, ...] = ("percent rise", "percent fall") if relative else ("rise", "fall")
     # Doses and outputs add up: they vary widely, even from one reading to the next. Levels such as
     # a pulse or a platelet count do not, and their totals mean nothing.
-    amounts = high > 5 * low and np.median(np.abs(np.diff(values[:10_000]))) > 0.3 * middle
-    positive: tuple[Summary, ...] = ("mean", "lowest", "highest", *_MOVES)
-    return (*positive, "total") if amounts else positive
+    if least >= 0 and high > 5 * low and np.median(np.abs(np.diff(values[:10_000]))) > 0.3 * middle:
+        return "total", "mean", "lowest", "highest", *moves
+    return "mean", "lowest", "highest", *moves
 
 
 def _worth_saying(
     signals: Sequence[Signal], rows: np.ndarray
 ) -> Iterator[tuple[Signal, np.ndarray]]:
-    """Where a window seldom holds two readings, the latest one says it all."""
+    """Where a window seldom holds two readings, the latest one says it all. `rows[0]` counts."""
     if len(signals) > 1 and (rows[0] > 1).sum() < 0.2 * (rows[0] > 0).sum():
         signals, rows = signals[:1], rows[:1]
     for signal, values in zip(signals, rows, strict=True):
@@ -190,27 +184,31 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
     ordered, channel = ordered_sample(values), signal.channel
     if not len(ordered):
         return []
-    if signal.transform == "count":
-        more = [] if channel.kind == "interval" else np.ceil(cuts_at(ordered)).tolist()
+    if signal.transform in ("count", "episodes"):
+        presence = channel.kind == "interval" and signal.transform == "count"
+        more = [] if presence else np.ceil(cuts_at(ordered)).tolist()
         return [Column(signal, tuple(sorted({1.0, *more})))]
     if channel.kind == "text" and signal.transform == "latest":
-        words = [records.words[int(code)] for code in np.unique(ordered)]
-        common = [
-            word
-            for word in words
-            if Channel(channel.variable, "text", only=word) in records.channels
-        ]
-        return [Column(signal, category=word) for word in common]
+        codes = np.unique(ordered).astype(int)
+        states = (replace(channel, only=records.words[code]) for code in codes)
+        return [Column(signal, category=one.only) for one in states if one in records.channels]
+    if signal.transform in LEVEL_SUMMARIES and channel.variable in scope.ranges:
+        return [Column(signal, tuple(map(float, scope.ranges[channel.variable])))]
     categories = []
-    if signal.transform == "latest" and len(few := np.unique(ordered)) <= _FEW_VALUES:
-        categories = [Column(signal, category=value) for value in few.tolist()]
-        if len(few) <= 2 and channel.variable not in scope.ranges:
-            return categories
+    if signal.transform in LEVEL_SUMMARIES and channel.variable not in scope.scales:
+        few, counts = np.unique(ordered, return_counts=True)
+        if len(few) <= 2 or (len(few) <= _FEW_VALUES and signal.transform == "latest"):
+            # The usual value gets no column, since it is the one that scores 0.
+            usual = counts.argmax() if 2 * counts.max() > len(values) else -1
+            categories = [
+                Column(signal, category=v) for i, v in enumerate(few.tolist()) if i != usual
+            ]
+            # A number that is measured again and again may also be a scale, such as of pain.
+            if channel.fixed or len(few) <= 2:
+                return categories
     cuts = {*cuts_at(ordered).tolist(), *valley_cuts(ordered).tolist()}
-    if signal.transform == "elapsed":
+    if signal.transform in ("elapsed", "duration"):
         cuts = {float(in_units(sayable(in_ticks(cut), scope.clock))) for cut in cuts}
-    elif signal.transform in ("latest", "mean", "lowest", "highest"):
-        cuts = set(map(float, scope.ranges.get(channel.variable, cuts)))
     return categories + [Column(signal, tuple(sorted(cuts)))] * bool(cuts)
 
 

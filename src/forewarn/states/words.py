@@ -18,6 +18,8 @@ _SUBJECTS = {
     "percent rise": "{name} % up from its {window} low",
     "percent fall": "{name} % down from its {window} peak",
     "elapsed": "time since {name}",
+    "duration": "time with {name} in {window}",
+    "episodes": "episodes of {name} in {window}",
 }
 _MOVES = {
     "rise": "{name} up {amount} from its {window} low",
@@ -36,6 +38,8 @@ def number(value: float) -> str:
 
 @lru_cache(4096)  # each explanation asks for the same few
 def signal_words(signal: Signal, clock: Clock) -> str:
+    if signal.transform == "count" and signal.channel.kind == "number":
+        return f"times {signal.channel.variable} was measured in {clock.words(signal.window)}"
     subject = "{name}" if signal.channel.fixed else _SUBJECTS.get(signal.transform, "{name}")
     return subject.format(name=_name(signal), window=clock.words(signal.window))
 
@@ -43,23 +47,43 @@ def signal_words(signal: Signal, clock: Clock) -> str:
 @lru_cache(4096)
 def state_words(state: State, clock: Clock) -> str:
     signal, subject = state.track.signal, signal_words(state.track.signal, clock)
+    if state.is_missing:
+        return f"{subject}: {missing_words(signal, clock)}"
     if signal.transform == "trend" or not state.track.cuts:
         name = signal.channel.variable if signal.channel.only else subject
         return name if state.name == PRESENT else f"{name} {state.name}"
     low, high = state.bounds
     if signal.transform == "count":
-        return _count_words(signal, low, clock)
+        if high == inf:
+            return _count_words(signal, low, clock)
+        if high == 1:
+            return f"no {_count_words(signal, 1, clock)}"
     if low > -inf and high < inf:
         if state.name == ON:
             return f"{subject} = {number(low)}"
-        return f"{number(low)} <= {subject} < {number(high)}"
+        return (
+            f"{value_words(low, signal, clock)} <= {subject} < {value_words(high, signal, clock)}"
+        )
     sign, cut = (">=", low) if high == inf else ("<", high)
-    if signal.transform == "elapsed":
-        return f"{subject} {sign} {clock.words(in_ticks(cut))}"
     if move := _MOVES.get(signal.transform.removeprefix("percent ")):
-        amount = f"{sign} {number(cut)}{'%' * signal.transform.startswith('percent')}"
+        amount = f"{sign} {value_words(cut, signal, clock)}"
         return move.format(name=_name(signal), amount=amount, window=clock.words(signal.window))
-    return f"{subject} {sign} {number(cut)}"
+    return f"{subject} {sign} {value_words(cut, signal, clock)}"
+
+
+def value_words(value: float, signal: Signal, clock: Clock) -> str:
+    """A value of a signal, with its unit where that is a time or a percentage."""
+    if signal.transform in ("elapsed", "duration"):
+        return clock.words(in_ticks(value))
+    return number(value) + "%" * signal.transform.startswith("percent")
+
+
+def missing_words(signal: Signal, clock: Clock) -> str:
+    """What it means for this summary to have no value."""
+    if signal.transform == "elapsed":
+        return f"none in {clock.words(signal.window)}"
+    moves = signal.transform.removeprefix("percent ") in _MOVES
+    return "not measured twice" if moves else "not measured"
 
 
 def _name(signal: Signal) -> str:

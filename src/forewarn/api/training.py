@@ -1,0 +1,92 @@
+"""What `fit`, `revise` and `recalibrate` share: run a learner, set the alarm, make the file."""
+
+from collections.abc import Collection
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from forewarn.api.cohorts import Study
+from forewarn.api.model import Model
+from forewarn.api.sampling import Sample, sample_of
+from forewarn.base.clock import Duration, in_ticks
+from forewarn.base.errors import ForewarnError
+from forewarn.events import Events
+from forewarn.events.shards import Sharded
+from forewarn.risk.alarms import Budget, set_alarm
+from forewarn.risk.assembly import model_file
+from forewarn.risk.learner import Learner
+from forewarn.risk.stored import ModelFile
+
+
+class Training(NamedTuple):
+    learner: Learner
+    study: Study
+    budget: Budget
+    fields: dict[str, Any]  # of the model's file
+
+
+def constraints(
+    rising: Collection[str],
+    falling: Collection[str],
+    require: Collection[str],
+    include: Collection[str] = (),
+    unmeasured_as_normal: bool = False,
+) -> dict[str, Any]:
+    """Those that are given, as `ChartSettings` takes them. A lone name may stand for a list."""
+    named = {"rising": rising, "falling": falling, "require": require}
+    options: dict[str, Any] = {key: listed(names) for key, names in named.items()}
+    options["include"] = [word.strip() for text in listed(include) for word in text.split(",")]
+    options["unmeasured_as_normal"] = unmeasured_as_normal
+    return {key: value for key, value in options.items() if value}
+
+
+def listed(names: Collection[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
+
+
+def budget_of(
+    events: Events, rate: float | None, sensitivity: float | None, silence: Duration | None
+) -> Budget:
+    quiet = None if silence is None else events.clock.duration(silence, "--silence")
+    return Budget(rate, sensitivity, quiet)
+
+
+def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Model:
+    for flag, number, least in [("--seed", seed, 0), ("--max-events", max_events, 1)]:
+        if not isinstance(number, Integral) or number < least:
+            raise ForewarnError(f"{flag} must be a whole number from {least}, not {number!r}.")
+    if sample := sample_of(shards, training.study, max_events, seed):
+        shards = shards.of(sample.entities)
+        training = training._replace(study=training.study.of(sample.entities))
+    return Model(shards.fold(partial(_learn, training, sample), "Learning"))
+
+
+def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFile:
+    learner, study, budget, fields = training
+    (everyone, names), task = study.cohort(events), study.goal.task
+    # Sums depend on how BLAS splits them among threads.
+    with threadpool_limits(1, "blas"):
+        if sample is None:
+            cohort = study.check(everyone)
+            learned = learner.learn(cohort)
+        else:
+            fair = sample.is_fair(names)
+            cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
+            learned = sample.unboosted(learner.learn(everyone.take(used)), fair[used])
+    alarm = None
+    if learned.scorecard.weights.any():
+        ahead = in_ticks(task.horizon) if task else None
+        held_out = cohort.take(learned.held_out)
+        risks = learned.scorecard.risks(cohort.records, held_out.instances)
+        alarm = set_alarm(held_out, learned.held_out_risks, risks, budget, ahead)
+        # A revision's rows may have been chosen on these very entities.
+        alarm = alarm.model_copy(update={"held_out": "revisions" not in fields})
+    if revisions := fields.get("revisions"):
+        latest = revisions[-1].model_copy(update={"entities": len(cohort.firsts)})
+        fields = fields | {"revisions": [*revisions[:-1], latest]}
+    return model_file(
+        learned.scorecard, cohort, study.goal.classes, events,
+        alarm=alarm, task=task, stays=study.stays is not None, **fields, **learned.fields,
+    )  # fmt: skip

@@ -1,0 +1,52 @@
+"""What a user may ask of a chart."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from forewarn.base.errors import ForewarnError
+from forewarn.states.bands import Ranges
+
+MAX_ROWS, MOST_ROWS, MOST_PATTERNS = 25, 100, 500
+ROWS_A_VARIABLE, BANDS_A_ROW = 3, 7
+EXTRAS = ("clock", "habits")
+
+
+@dataclass(frozen=True)
+class ChartSettings:
+    max_rows: int = MAX_ROWS
+    max_patterns: int | None = None
+    lookback: int | None = None  # ticks
+    ranges: Ranges = field(default_factory=dict)
+    rising: Collection[str] = ()
+    falling: Collection[str] = ()
+    require: Collection[str] = ()
+    include: Collection[str] = ()
+    unmeasured_as_normal: bool = False
+
+    def __post_init__(self) -> None:
+        for flag, number, most in [
+            ("--max-rows", self.max_rows, MOST_ROWS),
+            ("--max-patterns", self.max_patterns, MOST_PATTERNS),
+        ]:
+            if number is not None and number not in range(1, most + 1):
+                raise ForewarnError(f"{flag} must be from 1 to {most}, not {number}.")
+        if unknown := set(self.include) - set(EXTRAS):
+            raise ForewarnError(f"--include takes clock, habits or both, not {min(unknown)!r}.")
+        if both := set(self.rising) & set(self.falling):
+            raise ForewarnError(f"{min(both)!r} cannot be both --rising and --falling.")
+        if len(set(self.require)) > self.room:
+            raise ForewarnError(
+                f"--require names {len(set(self.require))} variables, and the chart has room for "
+                f"{self.room}. Raise --max-rows."
+            )
+
+    @property
+    def room(self) -> int:
+        """The most rows. Each needs a pattern, and most are worth little without two."""
+        if self.max_patterns is None:
+            return self.max_rows
+        return min(self.max_rows, max(self.max_patterns // 2, min(self.max_patterns, 3)))
+
+    def direction(self, variable: str) -> int:
+        """1 if its points must rise with its value, -1 if they must fall, or else 0."""
+        return (variable in self.rising) - (variable in self.falling)

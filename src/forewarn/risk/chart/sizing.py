@@ -1,0 +1,61 @@
+"""How many rows to keep, and how far to trust their points, by held-out entities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.risk.cohort import Cohort
+from forewarn.risk.logistic import adjust, log_losses
+
+_SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)
+SHOWN_SIZES = (10, 25)  # in the price of readability
+_NEARLY = 0.995  # of the best held-out gain, which fewer rows may settle for
+_SHORT, _SHORT_Z = 4, 1.5
+
+
+class HeldOut(NamedTuple):
+    """A sample on which to judge scores that were fitted without each instance's entity."""
+
+    sample: Cohort
+    stands_for: np.ndarray  # [instance]: how many instances of the whole cohort
+
+    def intercept(self, log_odds: np.ndarray) -> float:
+        """What, added to these, makes the mean risk the prevalence."""
+        labels = self.sample.labels
+        no, yes = np.bincount(labels, self.stands_for)
+        start = np.log(yes / no) - np.average(log_odds, weights=self.stands_for)
+        none = np.empty((0, len(labels)))
+        return float(start + adjust(none, labels, start + log_odds, 0, self.stands_for)[1])
+
+    def slope(self, scores: np.ndarray, offset: np.ndarray | float = 0) -> float:
+        """What calibrates these log-odds, beside an offset."""
+        start = offset + scores + self.intercept(offset + scores)
+        (change,), _ = adjust(scores[None], self.sample.labels, start, 1.0, self.stands_for)
+        return max(1 + float(change), 0.1)
+
+    def losses(self, log_odds: np.ndarray) -> np.ndarray:
+        """By entity."""
+        each = log_losses(log_odds + self.intercept(log_odds), self.sample.labels)
+        return np.add.reduceat(self.stands_for * each, self.sample.firsts)
+
+
+def sizes_between(least: int, most: int) -> list[int]:
+    return sorted({least, most, *(size for size in _SIZES if least < size < most)} - {0})
+
+
+def fewest_rows(scores: dict[int, np.ndarray], held_out: HeldOut, offset: np.ndarray) -> int:
+    """The smallest size whose held-out log-odds do as well as any."""
+    base = held_out.losses(offset)
+    gains = {
+        size: base - held_out.losses(offset + held_out.slope(each, offset) * each)
+        for size, each in scores.items()
+    }
+    best = max(gains.values(), key=np.sum)
+
+    def will_do(size: int) -> bool:
+        shortfall = best - gains[size]
+        # Each row of a short chart is read as a finding, so more must be better beyond doubt.
+        doubt = _SHORT_Z * shortfall.std() * np.sqrt(len(shortfall)) if size <= _SHORT else 0
+        return bool(shortfall.sum() <= max((1 - _NEARLY) * best.sum(), doubt))
+
+    return min(filter(will_do, gains))
