@@ -15,7 +15,7 @@ def days(written: str) -> tuple[str, str]:
     >>> days("2020-02")
     ('2020-02-01', '2020-02-29')
     """
-    if not (partial := _PARTIAL.fullmatch(written)):
+    if len(written) > 7 or not (partial := _PARTIAL.fullmatch(written)):
         return written, written
     year, month = partial.groups()
     last = calendar.monthrange(int(year) or 1, int(month or 12))[1]

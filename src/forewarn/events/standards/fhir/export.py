@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import polars as pl
@@ -25,10 +24,12 @@ from forewarn.events.standards.fhir.references import (
     target_of,
 )
 from forewarn.events.standards.fhir.rows import Row, concept_of, rows_of
-from forewarn.events.standards.fhir.versions import Version, newest, version_of
+from forewarn.events.standards.fhir.versions import Version, newest, statuses, version_of
 
 Patient = Address | Identifier
 
+FAULTS = Unclear, AttributeError, TypeError, KeyError, IndexError  # what a bad resource raises
+_UNBUNDLED: dict[str | Address, list[Entry]] = {}
 _DEEPEST_MIXTURE = 8  # a Medication may be an ingredient of another
 
 
@@ -63,9 +64,11 @@ class Export:
             self.origins.append(Origin(source, self._places, noun="record"))
         place = self.origins[-1].start + number - 1
         self._places = place + 1
-        with self.reading(place):
-            for entry in _entries(entry_of(record, "", place, {})):
+        try:
+            for entry in _entries(entry_of(record, "", place, _UNBUNDLED)):
                 self._take(entry)
+        except FAULTS as fault:
+            raise self.refusal(fault, place) from None
 
     def where(self, place: int) -> str:
         return RawTable(pl.DataFrame(), self.name, self.origins).where(place)
@@ -95,31 +98,30 @@ class Export:
     def drugs(self, placed: Placed) -> list[Concept]:
         """What a row's Medication is: its code, or else its active ingredients."""
         row = placed.row
-        with self.reading(placed.place):
-            return self._drugs(row.drug, row.concept.text if row.concept else "", 0)
-
-    @contextmanager
-    def reading(self, place: int | None = None) -> Iterator[None]:
-        """Blames any fault on the record at `place`, or on the last one added."""
-        place = self._places - 1 if place is None else place
         try:
-            yield
-        except Unclear as problem:
-            raise ForewarnError(f"{self.where(place)} {problem}") from None
-        except (AttributeError, TypeError, KeyError, IndexError):
-            raise ForewarnError(
-                f"{self.where(place)} has an element of a type that FHIR R4 does not allow there. "
-                "Check it with a FHIR validator."
-            ) from None
+            return self._drugs(row.drug, row.concept.text if row.concept else "", 0)
+        except FAULTS as fault:
+            raise self.refusal(fault, placed.place) from None
+
+    def refusal(self, fault: Exception, place: int | None = None) -> ForewarnError:
+        """Blames one of `FAULTS` on the record at `place`, or on the last one added."""
+        where = self.where(self._places - 1 if place is None else place)
+        if isinstance(fault, Unclear):
+            return ForewarnError(f"{where} {fault}")
+        return ForewarnError(
+            f"{where} has an element of a type that FHIR R4 does not allow there. "
+            "Check it with a FHIR validator."
+        )
 
     def _take(self, entry: Entry) -> None:
         resource, address = entry.resource, entry.address
-        self._directory.note(entry)
+        self._directory.note(address)
         if address.kind in LINKED:
             self._directory.add(entry)
             if address.kind != "Patient":
                 return
-        rows = rows_of(entry)
+        status = statuses(resource)
+        rows = rows_of(entry, status)
         subject: Target | None = None
         if address.kind == "Patient":
             subject = entry if address.id or resource.get("identifier") else None
@@ -127,9 +129,10 @@ class Export:
             subject = target_of(resource.get("subject", {}), "Patient", entry)
             if isinstance(subject, Entry) and "#" in subject.address.id:  # a contained resource
                 self._take(subject)
-        for target in (subject, *(row.drug for row in rows)):
-            self._directory.note(target)
-        version = version_of(resource)
+        self._directory.note(subject)
+        if rows and rows[0].drug:
+            self._directory.note(rows[0].drug)
+        version = version_of(resource, status)
         if entry.url.startswith("urn:") and not (version.id or version.updated):
             address = address_of(entry.url, address.kind)  # its id is only a proposal
         shared = address if address.id or address.kind == "Patient" else None
@@ -141,8 +144,10 @@ class Export:
             return None
         if not isinstance(subject, Entry) and subject in self._patients:
             return self._patients[subject]
-        with self.reading(copy.place):
+        try:
             patient = self._directory.identity(subject)
+        except FAULTS as fault:
+            raise self.refusal(fault, copy.place) from None
         if not isinstance(subject, Entry):
             self._patients[subject] = patient
         return patient if patient.kind == "Patient" else None
@@ -150,7 +155,7 @@ class Export:
     def _present(self, group: list[int], patients: list[Patient | None]) -> Iterator[int]:
         """One copy of each resource among those that have one address."""
         # A later version may correct the patient. One version for two patients is two resources.
-        about: dict[str | None, set[Patient | None]] = defaultdict(set)
+        about: dict[str, set[Patient | None]] = defaultdict(set)
         for at in group:
             version = self._copies[at].version
             about[version.id or version.updated] |= {patients[at]} - {None}
@@ -172,7 +177,9 @@ class Export:
 
     def _drugs(self, target: Target | None, display: str, depth: int) -> list[Concept]:
         entries = self._directory.entries(target) if target and depth < _DEEPEST_MIXTURE else []
-        versions = newest(entries, lambda entry: version_of(entry.resource)) if entries else []
+        versions = (
+            newest(entries, lambda entry: version_of(entry.resource, set())) if entries else []
+        )
         found = [self._contents(entry, depth) for entry in versions]
         if len({tuple(map(_codes, each)) for each in found}) > 1:
             raise Unclear(

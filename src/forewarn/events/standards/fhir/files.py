@@ -10,7 +10,7 @@ from forewarn.base.progress import advance, log
 from forewarn.events.formats.files import JSON, stem_and_suffix
 from forewarn.events.formats.records import read_records
 from forewarn.events.options import ReadOptions
-from forewarn.events.standards.fhir.export import Export
+from forewarn.events.standards.fhir.export import FAULTS, Export
 from forewarn.events.standards.fhir.references import Resource
 
 
@@ -38,8 +38,10 @@ def read_export(paths: Sequence[Path], name: str, options: ReadOptions) -> Expor
         for number, record in read_records(path, options):
             export.add(record, str(path), number)
             if record.get("resourceType") == "Bundle":
-                with export.reading():
+                try:
                     pages += _pages(record, path)
+                except FAULTS as fault:
+                    raise export.refusal(fault) from None
     advance("Reading FHIR", len(paths), len(paths))
     _refuse_missing_pages(pages)
     log.info(f"{name} is read as FHIR R4.")

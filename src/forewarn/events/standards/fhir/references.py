@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -52,6 +53,7 @@ class Entry(NamedTuple):
 Target = Entry | Address | Identifier
 
 
+@lru_cache(4096)
 def address_of(url: str, kind: str, server: str = "") -> Address:
     """A relative URL is on the `server` of the resource that holds it.
 
@@ -68,8 +70,8 @@ def entry_of(
     resource: Resource, url: str, place: int, bundled: Mapping[str | Address, list[Entry]]
 ) -> Entry:
     kind = resource.get("resourceType", "")
-    located = address_of(url, kind) if url else Address(kind, "")
-    address = Address(kind.strip(), resource.get("id", located.id).strip(), located.server)
+    _, name, server = address_of(url, kind)
+    address = Address(kind.strip(), resource.get("id", name).strip(), server)
     return Entry(resource, address, url, place, bundled)
 
 
@@ -80,7 +82,7 @@ def target_of(link: Resource, kind: str, holder: Entry) -> Target | None:
         return next(iter(_identifiers(kind, [link.get("identifier", {})])), None)
     if reference.startswith("#"):
         return _contained(reference, holder)
-    if search := _CONDITIONAL.fullmatch(reference):
+    if "?" in reference and (search := _CONDITIONAL.fullmatch(reference)):
         return _searched(search, holder)
     address = address_of(reference, kind, holder.address.server)
     near = holder.bundled.get(reference) or holder.bundled.get(address, [])

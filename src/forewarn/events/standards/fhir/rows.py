@@ -1,12 +1,12 @@
 """What one resource says, as rows."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from forewarn.events.standards.codes import Coding, Concept
 from forewarn.events.standards.fhir.dates import days, instant
 from forewarn.events.standards.fhir.references import Entry, Resource, Target, target_of
-from forewarn.events.standards.fhir.versions import statuses
 
 # What follows a name, since an order is not a dose, and taking a test is not its result.
 ENDINGS = {
@@ -22,6 +22,7 @@ _VOID = {
 }  # fmt: skip
 _OVER = {"completed", "stopped", "finished", "resolved", "inactive", "remission"}
 _NOT_ORDERS = {"proposal", "plan", "option"}
+_SIDES = ("numerator", "denominator")
 _ABATED = {"abatementAge", "abatementRange", "abatementString"}
 # Their codes, such as OTH and unknown, say only that the proper code is lacking.
 _NO_CODE = ("/v3-NullFlavor", "/data-absent-reason")
@@ -46,9 +47,8 @@ class Row(NamedTuple):
     answer: Concept | None = None  # likewise
 
 
-def rows_of(entry: Entry) -> list[Row]:
+def rows_of(entry: Entry, status: set[str]) -> list[Row]:
     resource, kind = entry.resource, entry.address.kind
-    status = statuses(resource)
     if void := _VOID & status:
         return [_skipped(f"status {min(void)}")]
     if kind == "Observation":
@@ -67,10 +67,18 @@ def rows_of(entry: Entry) -> list[Row]:
 
 
 def concept_of(written: Resource) -> Concept:
-    text, codings = written.get("text", "").strip(), []
-    for coding in written.get("coding", []):
-        system, code = (coding.get("system") or "").strip(), (coding.get("code") or "").strip()
-        display = (coding.get("display") or "").strip()
+    codings = [
+        (coding.get("system") or "", coding.get("code") or "", coding.get("display") or "")
+        for coding in written.get("coding", ())
+    ]
+    return _concept(written.get("text") or "", *codings)
+
+
+@lru_cache(2**14)  # most resources repeat a few codes, and then share one object
+def _concept(text: str, *written: tuple[str, str, str]) -> Concept:
+    text, codings = text.strip(), []
+    for coding in written:
+        system, code, display = map(str.strip, coding)
         if code and not (text and system.endswith(_NO_CODE)):
             codings.append(Coding(_SYSTEMS.get(system, system), code, display))
         elif not code:
@@ -163,15 +171,14 @@ def _results(entry: Entry) -> Iterator[Row]:
     components = entry.resource.get("component", [])
     for part in (entry.resource, *components):
         concept = concept_of(part.get("code", {}))
-        quantity, ratio = part.get("valueQuantity", {}), part.get("valueRatio", {})
-        sides = [ratio.get("numerator", {}), ratio.get("denominator", {})]
-        if "value" in quantity:
+        if "value" in (quantity := part.get("valueQuantity", {})):
             unit = quantity.get("code") or quantity.get("unit")
             yield Row(concept=concept, value=_amount(quantity), unit=unit)
         elif "valueCodeableConcept" in part:
             yield Row(concept=concept, answer=concept_of(part["valueCodeableConcept"]))
-        elif all("value" in side for side in sides):
-            yield Row(concept=concept, text=":".join(map(_amount, sides)))
+        elif all("value" in part.get("valueRatio", {}).get(side, {}) for side in _SIDES):
+            amounts = (_amount(part["valueRatio"][side]) for side in _SIDES)
+            yield Row(concept=concept, text=":".join(amounts))
         elif plain := part.keys() & {"valueInteger", "valueString", "valueBoolean"}:
             yield Row(concept=concept, value=part[min(plain)])
         elif part is not entry.resource or not components:

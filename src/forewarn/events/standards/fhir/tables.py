@@ -96,12 +96,14 @@ def _offsets(
     usual = westernmost(set().union(*local.values())) or setting(options, "date_offset")
     if usual:
         learned["date_offset"] = usual
-    return {entity: westernmost(local[entity]) or usual for entity, _, _ in everything}
+    entities = {each.entity for each in everything}
+    return {entity: westernmost(local[entity]) or usual for entity in entities}
 
 
 def _times(rows: list[Placed], offsets: dict[str | None, str | None]) -> list[list[str | None]]:
     """Each row's time, end and when it became known. A date is known once its day has ended."""
-    times, ends, knowns = columns = [[], [], []]  # type: ignore[var-annotated]
+    columns: list[list[str | None]] = [[], [], []]
+    times, ends, knowns = columns
     for entity, row, _ in rows:
         time, end, known = row.time, row.end, row.available
         if offset := offsets.get(entity):

@@ -19,10 +19,10 @@ _STAGES = {
 
 
 class Version(NamedTuple):
-    id: str | None
-    updated: str | None
+    id: str
+    updated: str
     stage: int
-    issued: str | None
+    issued: str
 
 
 def statuses(resource: Resource) -> set[str]:
@@ -34,20 +34,20 @@ def statuses(resource: Resource) -> set[str]:
     return found
 
 
-def version_of(resource: Resource) -> Version:
+def version_of(resource: Resource, status: set[str]) -> Version:
     meta = resource.get("meta", {})
-    stage = sum(_STAGES.get(status, 0) for status in statuses(resource))
-    stage += "deceasedDateTime" in resource or resource.get("deceasedBoolean") is True
-    written = meta.get("versionId"), meta.get("lastUpdated"), resource.get("issued")
-    number, updated, issued = (text and text.strip() for text in written)
-    return Version(number, updated, stage, issued)
+    stage = int("deceasedDateTime" in resource or resource.get("deceasedBoolean") is True)
+    for each in status:
+        stage += _STAGES.get(each, 0)
+    number, updated = meta.get("versionId") or "", meta.get("lastUpdated") or ""
+    return Version(number.strip(), updated.strip(), stage, (resource.get("issued") or "").strip())
 
 
 def newest(copies: Sequence[Copy], version: Callable[[Copy], Version]) -> list[Copy]:
     """The copies that no other is known to follow. FHIR does not promise that ids count up."""
     orders: list[Callable[[Version], object]] = [
         lambda each: instant(each.updated),
-        lambda each: int(each.id) if each.id and each.id.isdecimal() else None,
+        lambda each: int(each.id) if each.id.isdecimal() else None,
         lambda each: each.stage,
         lambda each: instant(each.issued),
     ]
