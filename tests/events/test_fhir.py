@@ -314,6 +314,17 @@ def test_a_name_is_not_given_to_another_code():
     assert cased["variable"].n_unique() == 2
 
 
+def test_a_code_for_a_whole_group_joins_no_variables():
+    def both(*codes):
+        return potassium(code={"coding": [coded(code)["coding"][0] for code in codes]})
+
+    pain, coma = both("1", "2"), both("1", "3")
+    assert read(pain, coma)["variable"].to_list() == ["2", "3"]
+    assert read(coma, pain, **read_events([pain]).reading)["variable"].to_list() == ["3", "1"]
+    temperatures = read(both("8310-5", "76011-6"), both("8331-1", "8310-5"), both("8310-5"))
+    assert set(temperatures["variable"]) == {"8310-5"}
+
+
 def test_a_model_that_has_only_names_finds_its_variables():
     known = {"variables": ["Kalium (K) [mmol/L]", "Heparin (5224) given"]}
     got = read(

@@ -7,6 +7,7 @@ is stored with the model, and goes to whatever later bears its code.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from itertools import combinations
 from typing import Any, NamedTuple
 
 from forewarn.events.options import ReadOptions, setting
@@ -18,6 +19,22 @@ _PREFERRED = (
     "http://www.nlm.nih.gov/research/umls/rxnorm",
     "http://snomed.info/sct",
 )
+# FHIR's vital signs profile requires these beside any more exact code, such as oral temperature.
+_VITAL_SIGNS = {
+    f"http://loinc.org|{code}"
+    for code in [
+        "9279-1",
+        "8867-4",
+        "2708-6",
+        "8310-5",
+        "8302-2",
+        "9843-4",
+        "29463-7",
+        "39156-5",
+        "8480-6",
+        "8462-4",
+    ]
+}
 _CODE_IN_NAME = re.compile(r".+ \((.+)\)|(?:concept )?(\S+)")
 
 
@@ -47,8 +64,9 @@ class Codebook:
         stored = learned.get(heading) or setting(options, heading, {})
         self.names: dict[str, str] = dict(stored.get("names", {}))  # by leading code
         self.synonyms: dict[str, str] = dict(stored.get("synonyms", {}))  # to the leading code
+        self.broad: list[str] = list(stored.get("broad", []))  # codes of a group of variables
         self._options = options
-        learned[heading] = {"names": self.names, "synonyms": self.synonyms}
+        learned[heading] = {"names": self.names, "synonyms": self.synonyms, "broad": self.broad}
 
     def variables(
         self, concepts: Collection[Concept], endings: Iterable[str] = (), unnamed: str = ""
@@ -57,7 +75,8 @@ class Codebook:
 
         `endings` may follow a name, and `unnamed` goes before a code that has no display.
         """
-        new = self._unnamed(concepts)
+        narrowed = self._narrowed(concepts)
+        new = self._unnamed(narrowed.values())
         self._adopt(new, endings)
         short = {
             key: _name(group, key.partition("|")[2], unnamed)
@@ -67,13 +86,36 @@ class Codebook:
         uses = Counter([*self.names.values(), *short.values()])
         for key, name in short.items():
             self.names[key] = name if uses[name] == 1 else _name(new[key], key)
-        return self._named(concepts)
+        named = self._named(narrowed.values())
+        return {each: named[narrow] for each, narrow in narrowed.items()}
 
     def answers(self, concepts: Collection[Concept]) -> dict[Concept, str]:
         """`Never smoker`, or the code if nothing displays it."""
         for key, group in self._unnamed(concepts).items():
             self.names[key] = _display(group, key) or key.partition("|")[2]
         return self._named(concepts)
+
+    def _narrowed(self, concepts: Collection[Concept]) -> dict[Concept, Concept]:
+        """Without codes such as "vital signs", which go with unlike codes of their vocabulary."""
+        company: dict[str, set[frozenset[str]]] = defaultdict(set)
+        for each in concepts:
+            for coding in each.codings:
+                if others := _beside(coding, each):
+                    company[coding.key].add(others)
+        for key, sets in sorted(company.items()):
+            system = key.partition("|")[0] + "|"
+            known = [one for one, leading in self.synonyms.items() if leading == key]
+            sets |= {frozenset(one for one in known if one.startswith(system))} - {frozenset()}
+            is_broad = any(one.isdisjoint(other) for one, other in combinations(sets, 2))
+            if is_broad and key not in _VITAL_SIGNS and key not in self.broad:
+                self.broad.append(key)
+        return {
+            each: each._replace(
+                codings=tuple(one for one in each.codings if one.key not in self.broad)
+                or each.codings
+            )
+            for each in concepts
+        }
 
     def _named(self, concepts: Collection[Concept]) -> dict[Concept, str]:
         return {each: self.names.get(self._known_as(each), each.text) for each in concepts}
@@ -83,10 +125,10 @@ class Codebook:
             if coding.key in self.names:
                 return coding.key
         # A broad code, such as a site's "other test", must not join two codes of one vocabulary.
-        systems = {coding.system for coding in concept.codings}
         for coding in concept.codings:
             leading = self.synonyms.get(coding.key)
-            if leading and (len(concept.codings) == 1 or leading.split("|")[0] not in systems):
+            systems = {other.system for other in concept.codings if other != coding}
+            if leading and leading.partition("|")[0] not in systems:
                 return leading
         return ""
 
@@ -132,8 +174,16 @@ class Codebook:
 
 
 def _rank(coding: Coding) -> tuple[int, Coding]:
+    if coding.key in _VITAL_SIGNS:
+        return -1, coding
     known = coding.system in _PREFERRED
     return _PREFERRED.index(coding.system) if known else len(_PREFERRED), coding
+
+
+def _beside(coding: Coding, concept: Concept) -> frozenset[str]:
+    """The concept's other codes in the same vocabulary."""
+    alike = (other.key for other in concept.codings if other.system == coding.system)
+    return frozenset(alike) - {coding.key}
 
 
 def _leader(key: str, synonyms: dict[str, str]) -> str:
