@@ -22,19 +22,11 @@ _PREFERRED = (
 # FHIR's vital signs profile requires these beside any more exact code, such as oral temperature.
 _VITAL_SIGNS = {
     f"http://loinc.org|{code}"
-    for code in [
-        "9279-1",
-        "8867-4",
-        "2708-6",
-        "8310-5",
-        "8302-2",
-        "9843-4",
-        "29463-7",
-        "39156-5",
-        "8480-6",
+    for code in (
+        "9279-1", "8867-4", "2708-6", "8310-5", "8302-2", "9843-4", "29463-7", "39156-5", "8480-6",
         "8462-4",
-    ]
-}
+    )
+}  # fmt: skip
 _CODE_IN_NAME = re.compile(r".+ \((.+)\)|(?:concept )?(\S+)")
 
 
@@ -51,6 +43,10 @@ class Coding(NamedTuple):
 class Concept(NamedTuple):
     codings: tuple[Coding, ...]  # the same thing in several vocabularies, best first
     text: str = ""
+
+    @property
+    def key(self) -> str:
+        return self.codings[0].key if self.codings else self.text
 
     @classmethod
     def of(cls, codings: Iterable[Coding], text: str = "") -> "Concept":

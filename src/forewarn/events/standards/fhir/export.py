@@ -9,6 +9,8 @@ import polars as pl
 from forewarn.base.errors import ForewarnError
 from forewarn.events.raw import Origin, RawTable
 from forewarn.events.standards.codes import Concept
+from forewarn.events.standards.fhir.bundles import entries_of
+from forewarn.events.standards.fhir.drugs import drugs_of
 from forewarn.events.standards.fhir.references import (
     LINKED,
     Address,
@@ -23,14 +25,13 @@ from forewarn.events.standards.fhir.references import (
     kind_of,
     target_of,
 )
-from forewarn.events.standards.fhir.rows import Row, concept_of, rows_of
+from forewarn.events.standards.fhir.rows import Row, rows_of
 from forewarn.events.standards.fhir.versions import Version, newest, statuses, version_of
 
 Patient = Address | Identifier
 
 FAULTS = Unclear, AttributeError, TypeError, KeyError, IndexError  # what a bad resource raises
 _UNBUNDLED: dict[str | Address, list[Entry]] = {}
-_DEEPEST_MIXTURE = 8  # a Medication may be an ingredient of another
 
 
 class Placed(NamedTuple):
@@ -65,7 +66,7 @@ class Export:
         place = self.origins[-1].start + number - 1
         self._places = place + 1
         try:
-            for entry in _entries(entry_of(record, "", place, _UNBUNDLED)):
+            for entry in entries_of(entry_of(record, "", place, _UNBUNDLED)):
                 self._take(entry)
         except FAULTS as fault:
             raise self.refusal(fault, place) from None
@@ -96,10 +97,9 @@ class Export:
         ]
 
     def drugs(self, placed: Placed) -> list[Concept]:
-        """What a row's Medication is: its code, or else its active ingredients."""
         row = placed.row
         try:
-            return self._drugs(row.drug, row.concept.text if row.concept else "", 0)
+            return drugs_of(row.drug, row.concept.text if row.concept else "", self._directory)
         except FAULTS as fault:
             raise self.refusal(fault, placed.place) from None
 
@@ -175,42 +175,6 @@ class Export:
                     )
             yield first
 
-    def _drugs(self, target: Target | None, display: str, depth: int) -> list[Concept]:
-        entries = self._directory.entries(target) if target and depth < _DEEPEST_MIXTURE else []
-        versions = (
-            newest(entries, lambda entry: version_of(entry.resource, set())) if entries else []
-        )
-        found = [self._contents(entry, depth) for entry in versions]
-        if len({tuple(map(_codes, each)) for each in found}) > 1:
-            raise Unclear(
-                f"refers to {target}, and {self.where(versions[0].place)} and "
-                f"{self.where(versions[-1].place)} give different drugs that name. "
-                "Read each server's files by themselves."
-            )
-        if found and found[0]:
-            return found[0]
-        if display:
-            return [Concept((), display)]
-        named = target.address if isinstance(target, Entry) else target
-        raise Unclear(
-            f"refers to {named or 'a drug'}, and nothing in {self.name} says which drug that is. "
-            "Export the Medication resources too."
-        )
-
-    def _contents(self, drug: Entry, depth: int) -> list[Concept]:
-        if any(concept := concept_of(drug.resource.get("code", {}))):
-            return [concept]
-        parts: list[Concept] = []
-        for ingredient in drug.resource.get("ingredient", []):
-            if ingredient.get("isActive") is False:
-                continue
-            if link := ingredient.get("itemReference"):
-                target = target_of(link, "Substance", drug)
-                parts += self._drugs(target, link.get("display", "").strip(), depth + 1)
-            else:
-                parts.append(concept_of(ingredient.get("itemCodeableConcept", {})))
-        return sorted(set(filter(any, parts)))
-
 
 def are_resources(records: Sequence[object]) -> bool:
     return bool(records) and all(isinstance(one, dict) and "resourceType" in one for one in records)
@@ -224,46 +188,11 @@ def export_of(records: Iterable[Resource], name: str) -> Export:
     return export
 
 
-def _entries(entry: Entry) -> Iterator[Entry]:
-    """The entry itself, or those of a Bundle."""
-    if entry.address.kind != "Bundle":
-        yield entry
-        return
-    bundled: dict[str | Address, list[Entry]] = {}
-    members = [
-        entry_of(*_member(written), entry.place, bundled)
-        for written in entry.resource.get("entry", [])
-    ]
-    for member in members:
-        if member.address.kind in LINKED:
-            bundled.setdefault(member.url, []).append(member)
-            bundled.setdefault(member.address, []).append(member)
-    for member in members:
-        yield from _entries(member)
-
-
-def _member(written: Resource) -> tuple[Resource, str]:
-    """A Bundle's entry as a resource and its URL. A deletion is one more version."""
-    request, url = written.get("request", {}), written.get("fullUrl", "")
-    if request.get("method") != "DELETE":
-        return written.get("resource", {}), url
-    url, response = url or request["url"], written.get("response", {})
-    meta = {
-        "versionId": response.get("etag", "").removeprefix("W/").strip('"'),
-        "lastUpdated": response.get("lastModified"),
-    }
-    return {"resourceType": address_of(url, "").kind, "status": "deleted", "meta": meta}, url
-
-
-def _codes(concept: Concept | None) -> object:
-    return concept and ([coding.key for coding in concept.codings[:1]] or [concept.text])[0]
-
-
 def _content(copy: _Copy) -> list[tuple[object, ...]]:
     """What a copy says, whatever its displays and whichever Bundle it came in."""
     return [
         (
-            _codes(row.concept), _codes(row.answer),
+            row.concept and row.concept.key, row.answer and row.answer.key,
             row.drug.address.id if isinstance(row.drug, Entry) else row.drug and row.drug[1],
             row._replace(concept=None, answer=None, drug=None),
         )
