@@ -106,7 +106,9 @@ def test_only_a_fresh_reading_of_the_models_variables_clears_stale(model):
         ([0.2] * 6 + [200] * 4, True),
         ([600] * 40 + [1000] * 10, True),
         ([200_000] * 4, False),  # a few very sick patients
-        ([15] * 96 + [5] * 4, False),  # a sicker ward
+        ([30] * 10, True),
+        ([15] * 70 + [5] * 6 + [90] * 24, False),  # a sicker ward
+        ([800] * 96 + [1000] * 4, False),
         ([200] * 40 + [0] * 10, False),  # some broken probes
     ],
 )
@@ -123,9 +125,9 @@ def test_only_a_variable_that_has_moved_as_a_whole_is_refused(model, values, mov
 
 
 def test_an_entity_counts_where_most_of_its_readings_are(model):
-    values = np.random.default_rng(0).choice([1, 100, 200, 300, 999], (200, 3))
+    values = np.random.default_rng(0).choice([1, 30, 100, 200, 300, 999], (200, 3))
     events = platelets(*((f"p{i}", t, v) for (i, t), v in np.ndenumerate(values)))
-    places = (values > 0, values < 10, values < 200, values > 200, values > 900)
+    places = (values > 0, values < 10, values < 45, values > 200, values > 900)
     counts = entity_counts(model.file, read_records(read_events(events)))
     assert counts.tolist() == [[(place.sum(axis=1) >= 2).sum() for place in places]]
 
@@ -172,3 +174,13 @@ def test_a_reading_that_is_skipped_for_its_unit_is_a_doubt(model):
     events = table(("a", 0, "platelets", 200), ("a", 10, "platelets [/uL]", 20_000))
     assert model.predict(events, at(9, 10, 251))["doubtful"].to_list() == [False, True, False]
     assert "skips platelets [/uL]" in model.explain(events, "a")["warnings"][0]
+
+
+@pytest.mark.parametrize("codes", [[1, 5, 5], [1, 2, 3, 3, 4], [2, 3, 3], [3, 14, 14, 15]])
+def test_a_ward_that_all_has_the_lowest_usual_value_has_not_moved(model, codes):
+    training = read_events(platelets(*(("a", t, code) for t, code in enumerate(codes * 9))))
+    last = Instances(np.zeros(1, np.int32), np.array([99 * TICKS]))
+    ranges = usual_ranges(read_records(training), [Channel("platelets", "number")], last)
+    fitted = Model(model.file.model_copy(update={"usual_ranges": ranges}))
+    ward = platelets(*((f"p{i}", 0, codes[0]) for i in range(20)))
+    assert not fitted.predict(ward)["doubtful"].any()

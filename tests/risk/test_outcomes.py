@@ -133,8 +133,18 @@ def test_a_reading_that_reports_late_is_still_the_first():
 
 
 def test_a_first_reading_long_after_entry_is_a_new_case():
-    events = table(("a", 0, "y", 1), ("a", 4, "x", 9))
-    assert instances(events, "x >= 5") == {"a": {0: 0, 1: 0, 2: 1, 3: 1}}
+    events = table(("a", 0, "y", 1), ("a", 5, "x", 9))
+    assert instances(events, "x >= 5") == {"a": {2: 0, 3: 1}}
+
+
+def test_before_a_first_reading_nobody_counts_whatever_it_shows():
+    events = table(
+        *((entity, 0, "y", 1) for entity in "ab"),
+        ("a", 1, "x", 9),
+        ("b", 1, "x", 1),
+        ("b", 4, "x", 9),
+    )
+    assert instances(events, "x >= 5") == {"b": {1: 0, 2: 1}}
 
 
 def test_outcomes_that_give_no_instance_are_counted(caplog):

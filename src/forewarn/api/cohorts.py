@@ -103,7 +103,9 @@ def _from_outcomes(
         channel = Channel(task.rule.variable, "number")
         records = read_records(events, [channel])
         entity, time, *_ = records.rows(channel).final()
-        outcomes, first_look = outcomes_by(task.rule, records), Outcomes(entity, time, time)
+        outcomes = outcomes_by(task.rule, records)
+        if not task.rule.within:  # a first reading is never a rise or a fall
+            first_look = Outcomes(entity, time, time)
     horizon, every = in_ticks(task.horizon), in_ticks(task.every)
     whole, silence = periods, longest_silence(events, horizon, every)
     periods = observed(whole, events, silence, lone_rows=False)

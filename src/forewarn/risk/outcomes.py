@@ -111,18 +111,16 @@ def schedule(
 ) -> Scheduled:
     """An instance at each step before a period's first outcome: positive within the horizon.
 
-    `first_look` is when the outcome's variable was read. An entity that meets a rule at its first
-    reading, within a horizon of the start, came in with it. So did one whose outcome is no later
-    than the start.
+    `first_look` is when the variable of a rule on its level was read. An entity that meets the rule
+    at its first reading, within a horizon of the start, came in with it. Until then that cannot be
+    told, so nobody has instances in that time, whatever the reading turns out to be.
     """
-    onset = _first_within(periods, outcomes)
-    at_entry = onset <= periods.start
+    onset, since = _first_within(periods, outcomes), periods.start
     if first_look is not None:
-        at_entry |= (onset <= _first_within(periods, first_look)) & (
-            onset <= periods.start + horizon
-        )
+        since = np.clip(_first_within(periods, first_look), since, since + horizon)
+    at_entry = onset <= since
     period, now = grid(periods, every)
-    at_risk = ~at_entry[period] & (now < onset[period])
+    at_risk = (since[period] <= now) & (now < onset[period])
     labels = onset[period] <= now + horizon
     kept = _followed(periods, period, now, horizon, at_risk, labels)
     # Pieces of one period share its outcome, so each is counted by its entity and time.

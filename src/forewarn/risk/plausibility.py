@@ -1,7 +1,7 @@
 """The range of each variable in training, and variables that have left theirs as a whole."""
 
 from collections.abc import Iterable
-from math import floor, inf, log10
+from math import floor, inf, log10, sqrt
 
 import numpy as np
 
@@ -27,7 +27,7 @@ def usual_ranges(
         if channel.kind == "number" and len(seen := series_of(records, channel, last, None).value):
             median = float(np.quantile(seen, 0.5, method="lower"))
             low, high = float(seen.min()), float(seen.max())
-            if ((low < seen) & (seen < high)).any():  # a flag has its two values and no others
+            if not np.isin(seen, (0, 1)).all():  # a flag has its two values and no others
                 low, high = (
                     _limit(side, median) for side in (seen[seen < median], seen[seen > median])
                 )
@@ -67,45 +67,59 @@ def entity_counts(file: ModelFile, records: Records) -> np.ndarray:
     """How many entities have most of their readings where. Those of several shards add up.
 
     The shape is (ranges, 5). The columns count entities with any reading, and those mostly below
-    the range, below the median, above the median and above the range.
+    the range, below `_rarely_under`, above the median and above the range.
     """
     counts = np.zeros((len(file.usual_ranges), 5), np.int64)
     for usual, line in zip(file.usual_ranges, counts, strict=True):
-        _count_entities(records.rows(usual.channel), usual.low, usual.median, usual.high, line)
+        levels = usual.low, _rarely_under(usual), usual.median, usual.high
+        _count_entities(records.rows(usual.channel), *levels, line)
     return counts
 
 
+def _rarely_under(usual: UsualRange) -> float:
+    """Just under the least of a positive variable's usual readings, and half its median."""
+    if usual.low <= 0:
+        return usual.low
+    return min(0.99 * sqrt(usual.low * usual.median), usual.median / 2)
+
+
 @lean_kernel
-def _count_entities(rows: Rows, low: float, median: float, high: float, out: np.ndarray) -> None:
-    readings = far_below = below = above = far_above = 0
+def _count_entities(
+    rows: Rows, low: float, rare: float, median: float, high: float, out: np.ndarray
+) -> None:
+    readings = too_low = small = above = too_high = 0
     for row in range(len(rows.value)):
         value = rows.value[row]
-        readings += 1
-        far_below, below = far_below + (value < low), below + (value < median)
-        above, far_above = above + (value > median), far_above + (value > high)
+        readings, too_low, small = readings + 1, too_low + (value < low), small + (value < rare)
+        above, too_high = above + (value > median), too_high + (value > high)
         if row + 1 == len(rows.value) or rows.entity[row + 1] != rows.entity[row]:
-            for place, count in enumerate((readings, far_below, below, above, far_above)):
+            for place, count in enumerate((readings, too_low, small, above, too_high)):
                 out[place] += 2 * count > readings
-            readings = far_below = below = above = far_above = 0
+            readings = too_low = small = above = too_high = 0
 
 
 def check_not_moved(file: ModelFile, source: str, counts: np.ndarray) -> None:
     """Refuse a variable that is in another unit or coding, by its `entity_counts`.
 
     Sicker entities crowd one end of the range, and stay within it. Another unit takes most of them
-    out of it or, where the range is wide, takes many out and nearly all across the median.
+    out of it or, where the range is wide, takes nearly all above the median and some out. A range
+    that reaches almost to zero cannot be left downward: there nearly all become very small.
     """
     for usual, line in zip(file.usual_ranges, counts.tolist(), strict=True):
-        entities, far_below, below, above, far_above = line
-        for side, outside, across in [("below", far_below, below), ("above", far_above, above)]:
-            most = 0.1 if across >= 0.9 * entities else 0.5
-            if outside >= _LEAST_MOVED and outside > most * entities:
+        entities, too_low, small, above, too_high = line
+        for count, share, where in [
+            (too_low, 0.5, f"below {number(usual.low)}"),
+            (too_high, 0.5, f"above {number(usual.high)}"),
+            (too_high * (above >= 0.98 * entities), 0.02, f"above {number(usual.high)}"),
+            (small, 0.9, f"below {_rarely_under(usual):.3g}"),
+        ]:
+            if count >= _LEAST_MOVED and count > share * entities:
                 raise ForewarnError(
                     f"{usual.variable!r} in {source} is unlike the model's training data, where it "
                     f"was about {number(usual.median)} and lay between {range_words(usual)}: "
-                    f"{outside:,} of {entities:,} entities are {side} that range. If its unit or "
-                    "coding differs, convert it. If not, fit a model on data like this, or remove "
-                    "its rows to predict without it."
+                    f"{count:,} of {entities:,} entities are {where}. If its unit or coding "
+                    "differs, convert it. If not, fit a model on data like this, or remove its "
+                    "rows to predict without it."
                 )
 
 
