@@ -234,3 +234,37 @@ def test_partitioned_parquet(tmp_path):
     frame = pl.DataFrame({"entity": ["a", "b c"], "time": 1, "variable": "x"})
     frame.to_pandas().to_parquet(tmp_path / "set", partition_cols=["entity"])
     assert read_events(tmp_path / "set").entities.to_list() == ["a", "b c"]
+
+
+@pytest.mark.parametrize("between", ["", "a,2,temp,39\n", "a,2,fall,\n" * 3])
+@pytest.mark.parametrize("last", ['cut 2"', 'cut 2" deep', '"well"'])
+def test_a_stray_quote_swallows_no_rows(tidy, between, last):
+    with pytest.raises(ForewarnError, match="line 3 .*quote"):
+        tidy(f'{HEADER}a,0,x,1\na,1,note,"tired\n{between}b,1,note,{last}\nb,2,temp,38\n')
+
+
+def test_a_note_may_have_several_lines(tidy):
+    note = "tired, weak,\npale, cold, and sleepy"
+    assert tidy(f'{HEADER}a,1,note,"{note}"\n')["text"].to_list() == [note]
+
+
+def test_excel_cells_are_read_as_they_are_shown(tmp_path):
+    rows = [
+        [None, "entity", "time", "variable", "value"],
+        [None, 7, datetime(2024, 3, 1, 8), "SpO2", 0.57],
+        [None, None, None, "pulse", 0.5],
+        [None, 7, date(2024, 3, 2), "pulse", 90],
+    ]
+    path = workbook(tmp_path / "a.xlsx", other=[], s=rows)
+    book = openpyxl.load_workbook(path)
+    sheet = book["s"]
+    sheet["B2"].number_format, sheet["E2"].number_format = "000", "0%"
+    sheet["E3"].number_format = '0.0"%"'
+    sheet.merge_cells("B2:B3")
+    sheet.merge_cells("C2:C3")
+    book.save(path)
+    assert read_events(path).to_frame().select("entity", "time", "value", "available").rows() == [
+        ("007", datetime(2024, 3, 1, 8), 57, None),
+        ("007", datetime(2024, 3, 1, 8), 0.5, None),
+        ("7", datetime(2024, 3, 2), 90, datetime(2024, 3, 2, 23, 59, 59, 999999)),
+    ]

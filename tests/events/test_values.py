@@ -19,10 +19,9 @@ def table(*values):
         (["4,5", "-3,25", "7"], [4.5, -3.25, 7]),
         (["1.234,5", "2.000"], [1234.5, 2000]),
         (["1,234.5", "2,000"], [1234.5, 2000]),
-        (["1,234", "0.5"], [1234, 0.5]),
         (["1,234", "0,5"], [1.234, 0.5]),
         (["(3.25)", "1,200.50-"], [-3.25, -1200.5]),
-        (["1.234", "5"], [1.234, 5]),
+        (["1.234", "0.5"], [1.234, 0.5]),
         (["1.250.000", "125.000"], [1250000, 125000]),
         (["1 234,5", "1'234.5", "1,23,456"], [1234.5, 1234.5, 123456]),
         (["−3", " 4 ", "+5", "1e3", ".5", "３７．５"], [-3, 4, 5, 1000, 0.5, 37.5]),
@@ -39,19 +38,23 @@ def test_a_mark_that_could_be_either_is_asked_for(tidy):
     assert tidy(table("1.234"), decimal=",")["value"][0] == 1234
 
 
-def test_a_point_that_may_group_thousands_is_pointed_out_among_semicolons(tidy, saved, caplog):
-    assert tidy(table("5", "250.000"))["value"].to_list() == [5, 250]
-    assert "line 3: '250.000' in column 'value' is read with decimals" in caplog.text
-    caplog.clear()
-    folder = [saved(f"entity;time;x;y\n{who};1;1.234;2.345\n", f"all/{who}.csv") for who in "ab"]
-    read_events(folder[0].parent)
-    assert caplog.text.count("--decimal ','") == 1
-    caplog.clear()
-    tidy(table("250.000"), decimal=".")
-    tidy(table("250.000", "0.5"))
-    tidy("entity;time;x;y\na;1;1.234;2.5\n")
-    tidy(table("250.000").replace(";", ","))
-    assert not caplog.text
+@pytest.mark.parametrize(
+    "content",
+    [
+        table("250.000", "5"),
+        table("1.020", "37,5"),
+        table("1,020", "37.5"),
+        table("1.020", "36.8", "37,5"),
+        "entity;time;gravity;temp\na;1;1.020;37,5\n",
+        'entity,time,count,temp\na,1,"250,000","37,5"\n',
+        table("1.020", *(f'"37_{tenth}"' for tenth in range(9)))
+        .replace(";", ",")
+        .replace("_", ","),
+    ],
+)
+def test_a_stray_mark_or_none_never_decides_about_thousands(tidy, content):
+    with pytest.raises(ForewarnError, match="line 2.*--decimal"):
+        tidy(content)
 
 
 def test_a_model_remembers_the_decimal_mark_for_semicolons_alone(tidy, saved):
@@ -61,15 +64,16 @@ def test_a_model_remembers_the_decimal_mark_for_semicolons_alone(tidy, saved):
 
 
 def test_other_columns_show_the_decimal_mark(tidy):
-    read = tidy("entity;time;count;temp\na;1;125.000;37,5\n")
-    assert read["value"].to_list() == [125000, 37.5]
+    rows = "".join(f"a;{tenth};125.000;37,{tenth}\n" for tenth in range(9))
+    assert tidy("entity;time;count;temp\n" + rows)["value"][0] == 125000
+    assert tidy('entity,time,count,temp\na,1,"125,000",37.5\n')["value"][0] == 125000
 
 
 def test_bounds_keep_their_text_and_words_stay_words(tidy, caplog):
     read = tidy(table("5", "<0.01", "≥ 300", "haemolysed", "about 7", "TRUE"))
     assert read.select("value", "text").rows() == [
         (5, None), (0.01, "<0.01"), (300, "≥ 300"), (None, "haemolysed"), (None, "about 7"),
-        (None, "true"),
+        (1, None),
     ]  # fmt: skip
     assert "'about 7'" in caplog.text
 
@@ -121,3 +125,76 @@ def test_codes_that_look_like_numbers(tidy, caplog):
     assert tidy("entity,time,y,x\na,1,2,4\n", text_variables=["x"])["text"].to_list() == [None, "4"]
     with pytest.raises(ForewarnError, match="no variable 'z'"):
         tidy(table(*codes), text_variables=["z"])
+
+
+@pytest.mark.parametrize(
+    "cell", ["7.2 H", "7.2H", "7,2 L", "7.2 (H)", "7.2*", "7.2 HH!", "7.2 ↑", "H 7.2", ">7.2 High"]
+)
+def test_a_flag_keeps_its_number(tidy, cell):
+    assert tidy(table("4", cell)).select("variable", "value", "text").row(1) == ("x", 7.2, cell)
+
+
+@pytest.mark.parametrize(
+    ("cell", "unit", "number"),
+    [
+        ("5 mg", "mg", 5), ("5g", "g", 5), ("38.5°C", "°C", 38.5), ("7,5 mmol/L", "mmol/L", 7.5),
+        ("7 mmol/L H", "mmol/L", 7), ("<5 mL", "mL", 5), ("4 x10^9/L", "x10^9/L", 4),
+        ("0.1 mcg/kg/min", "mcg/kg/min", 0.1), ("18 /min", "/min", 18), ("6 h", "h", 6),
+    ],
+)  # fmt: skip
+def test_a_unit_in_the_cell_goes_into_the_name(tidy, cell, unit, number):
+    assert tidy(table(cell)).select("variable", "value").row(0) == (f"x [{unit}]", number)
+
+
+def test_what_only_starts_with_a_number_stays_text(tidy):
+    cells = [
+        "4 Spontaneously",
+        "3C",
+        "4b",
+        "2+",
+        "1-2",
+        "8140/3",
+        "03/24",
+        "1/2/24",
+        "H1",
+        "1.2.3 mg",
+    ]
+    assert tidy(table(*cells)).select("variable", "value", "text").rows() == [
+        ("x", None, cell) for cell in cells
+    ]
+
+
+def test_a_pair_is_two_variables(tidy):
+    read = tidy("entity,time,BP,HR\na,1,120/80,60\na,2,90 / 60 mmHg,61\n")
+    assert sorted(read.select("time", "variable", "value").rows()) == [
+        (1, "BP (first)", 120), (1, "BP (second)", 80), (1, "HR", 60),
+        (2, "BP (first) [mmHg]", 90), (2, "BP (second) [mmHg]", 60), (2, "HR", 61),
+    ]  # fmt: skip
+    assert tidy(table("120/80", ""))["variable"].to_list() == ["x (first)", "x (second)"]
+
+
+def test_truths_are_ones_and_zeros(tidy, saved):
+    assert tidy(table("True", "FALSE"))["value"].to_list() == [1, 0]
+    typed = pl.DataFrame({"entity": 1, "time": 1, "variable": "x", "value": [True, False]})
+    assert read_events(typed).rows["value"].to_list() == [1, 0]
+    stored = read_events(saved(table("0", "1"))).reading
+    assert tidy(table("Yes", "n"), **stored)["value"].to_list() == [1, 0]
+    assert tidy(table("4.1", "no"))["text"].to_list() == [None, "no"]
+
+
+@pytest.mark.parametrize(
+    ("usual", "other"), [("mmHg", "mm Hg"), ("mm[Hg]", "MMHG"), ("µg/hr", "mcg/h"), ("°C", "Cel")]
+)
+def test_a_unit_has_one_spelling(tidy, saved, usual, other):
+    head, name = "entity,time,variable,value,unit\n", f"x [{usual}]"
+    events = read_events(saved(f"{head}a,1,x,1,{other}\na,2,x,1,{usual}\na,3,x,1,{usual}\n"))
+    assert events.variables.to_list() == [name]
+    assert tidy(f"{head}a,1,x,1,{other}\n", **events.reading)["variable"][0] == name
+
+
+def test_a_model_of_the_first_release_reads_values_as_it_did(tidy):
+    stored = {"variables": ["x"], "timed": ["x"], "measured": []}
+    read = tidy(table("True", "5 mg", "120/80", "1.020"), remembered=stored)
+    assert read.select("value", "text").rows() == [
+        (None, "true"), (None, "5 mg"), (None, "120/80"), (1.02, None),
+    ]  # fmt: skip

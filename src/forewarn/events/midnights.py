@@ -82,12 +82,16 @@ def as_dates(ticks: pl.Series, day_ends: pl.Series) -> pl.Series:
 
 
 def _hours(rows: pl.DataFrame, role: str) -> pl.DataFrame:
-    time = pl.col(role)
-    hour = pl.when(time % _STEP == 0).then(time // _STEP % 48).otherwise(_OFF_THE_HOUR)
+    time, is_round = pl.col(role), rows[role] % _STEP == 0
+    hour = time // _STEP % 48
     if DAY_ENDS[role] in rows:
+        is_round |= rows[DAY_ENDS[role]].is_not_null()
         hour = pl.when(pl.col(DAY_ENDS[role]).is_null()).then(hour).otherwise(_MIDNIGHT)
-    by_hour = rows.lazy().drop_nulls(role).group_by("variable", hour=hour.cast(pl.Int8))
-    return by_hour.agg(rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()).collect()
+    by_hour = rows.lazy().filter(is_round).group_by("variable", hour=hour.cast(pl.Int8))
+    counts = by_hour.agg(rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()).collect()
+    others = rows["variable"].filter(~is_round).value_counts(name="rows").cast({"rows": pl.Int64})
+    others = others.with_columns(hour=pl.lit(_OFF_THE_HOUR, pl.Int8))
+    return pl.concat([counts, others], how="diagonal")
 
 
 def _keys(rows: pl.DataFrame) -> pl.Series:

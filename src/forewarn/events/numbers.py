@@ -2,10 +2,12 @@
 
 import polars as pl
 
-from forewarn.base.progress import log
-from forewarn.events.options import ReadOptions
+from forewarn.events.options import ReadOptions, by_first_rules
 from forewarn.events.raw import RawTable, Undecided
 
+Examples = set[tuple[str, str]]  # a decimal mark, and a cell that can only be read with it
+
+_USUAL = 5  # different numbers that make a mark the table's habit
 _SAMPLE = 2_000  # rows
 _TYPESET = dict(zip("−–－＋．０１２３４５６７８９", "---+.0123456789", strict=True))
 # Negatives as ledgers write them. Only with decimals, since 3- and (3) are also grades and notes.
@@ -44,8 +46,11 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
     by_point = _read(text, _POINT, f",|{_GROUP}")
     by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
     either = text.str.contains(_EITHER)
+    if either.any() or text.str.contains(",", literal=True).any():
+        shown = _examples_in(text)
+        table.notes.setdefault("shown", set()).update(shown)  # for the other parts of a large table
     if either.any():
-        mark = options.get("decimal") or _decimal_mark(text, table, options)
+        mark = options.get("decimal") or _decimal_mark(text.filter(either), shown, table, options)
         if mark is None:
             table.refuse(
                 text, either, "could have decimals or thousands. "
@@ -61,37 +66,47 @@ def _read(text: pl.Series, form: str, grouping: str) -> pl.Series:
     return digits.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
 
 
-def _decimal_mark(text: pl.Series, table: RawTable, options: ReadOptions) -> str | None:
-    shown = _marks_in(text) or _table_marks(table)
-    if len(shown) == 1:
-        table.notes["mark"] = min(shown)
-        return min(shown)
-    remembered = options.get("remembered", {}).get("decimal")
-    either = text.str.contains(_EITHER)
-    if shown or (either & text.str.contains(",")).any():
-        return remembered
-    if not table.points_may_group:
+def _decimal_mark(
+    either: pl.Series, shown: Examples, table: RawTable, options: ReadOptions
+) -> str | None:
+    """The mark by which to read these cells, if the file's habit or its other numbers show it."""
+    marks = {mark for mark, _ in shown or _table_examples(table)}
+    shown = {example for example in shown | _table_examples(table) if example[0] in marks}
+    commas, points = (either.str.contains(mark, literal=True).any() for mark in ",.")
+    if len(marks) == 1 and (by_first_rules(options) or _settles(shown, commas, points, table)):
+        return min(marks)
+    if not (marks or commas or table.points_may_group):
         return "."
-    if not (remembered or table.notes.get("doubt told")):
-        row = either.arg_true()[0]
-        table.notes["doubt told"] = True
-        log.warning(
-            f"{table.cell(row, text.name, text[row])} is read with decimals, but files with "
-            "semicolons often write thousands so. Name the decimal mark with --decimal ',' or "
-            "--decimal '.'."
-        )
-    return remembered or "."
+    guess = "." if by_first_rules(options) and not (marks or commas) else None
+    return options.get("remembered", {}).get("decimal", guess)
 
 
-def _marks_in(text: pl.Series) -> set[str]:
-    """The decimal marks that some cell can only be read with."""
-    text = text.filter(text.str.contains("[0-9]"))
+def _settles(shown: Examples, commas: bool, points: bool, table: RawTable) -> bool:
+    """One cell that was typed against the file's habit must not multiply others by a thousand."""
+    if any(sum(map(cell.count, ".,")) > 1 for _, cell in shown):  # thousands are seen grouped
+        return True
+    habit = "," if table.points_may_group else "."
+    mark, is_usual = min(shown)[0], len(shown) >= _USUAL
+    if mark == ".":
+        return mark == habit or is_usual or not commas
+    return mark == habit and is_usual if points else mark == habit or is_usual
+
+
+def _examples_in(text: pl.Series) -> Examples:
+    text = text.filter(text.str.contains("[0-9][.,]|[.,][0-9]"))
     point, comma = text.str.contains(_POINT), text.str.contains(_COMMA)
-    return {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
+    examples: Examples = set()
+    for mark, only in [(".", point & ~comma), (",", comma & ~point)]:
+        cells = text.filter(only)
+        grouped = cells.filter(cells.str.contains("[.,].*[.,]")).head(1)
+        examples |= {
+            (mark, cell) for cell in (*grouped, *cells.unique(maintain_order=True)[:_USUAL])
+        }
+    return examples
 
 
-def _table_marks(table: RawTable) -> set[str]:
-    """The decimal marks in the first rows of a table's columns of numbers, where in doubt."""
+def _table_examples(table: RawTable) -> Examples:
+    """From the first rows of a table's columns of numbers, where the mark is in doubt."""
     if "marks" not in table.notes:
         table.notes["marks"] = set()
         columns = [column for column in table.frame.head(_SAMPLE) if column.dtype == pl.String]
@@ -99,13 +114,18 @@ def _table_marks(table: RawTable) -> set[str]:
             for cells in (column.str.strip_chars() for column in columns):
                 numbers = cells.str.contains(_POINT) | cells.str.contains(_COMMA)
                 if numbers.sum() > 0.5 * cells.count():
-                    table.notes["marks"] |= _marks_in(cells)
+                    table.notes["marks"] |= _examples_in(cells)
     return table.notes["marks"]
+
+
+def examples_seen(table: RawTable) -> Examples:
+    """What reading a table has shown of its decimal mark."""
+    return {*table.notes.get("marks", ()), *table.notes.get("shown", ())}
 
 
 def may_have_commas(table: RawTable, options: ReadOptions) -> bool:
     """Whether `1.234` might be a thousand and more, so that `plain_numbers` will not do."""
     if "decimal" in options:
         return options["decimal"] == ","
-    marks = _table_marks(table)
+    marks = {mark for mark, _ in _table_examples(table)}
     return "," in marks or (table.points_may_group and not marks)

@@ -10,16 +10,20 @@ from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events.midnights import DAY_ENDS, with_dates
 from forewarn.events.names import as_names, names_of, renamed
-from forewarn.events.options import ReadOptions, setting
-from forewarn.events.values import PADDED, PLACEHOLDERS
+from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.values import PADDED, PLACEHOLDERS, SECOND, TRUTHS
 from forewarn.events.variables import (
     UNIT,
     are_codes,
+    pairs_apart,
     respelled,
     row_count,
     rows_by_code,
     with_units,
+    with_usual_units,
 )
+
+_IS_BIT = (pl.col("value") == 0) | (pl.col("value") == 1)
 
 
 def screened(
@@ -30,6 +34,7 @@ def screened(
     rows = rows.with_columns(respelled(rows, options, learned))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)
+    rows = _with_truths(rows, options, learned)
     faults = faults_of(rows, total, options, learned)
     dropped = None
     for reason, bad in faults.items():
@@ -45,10 +50,37 @@ def screened(
     elif not total.all():
         used = names_of(rows["variable"]).set(pl.Series(total == 0), None)
         rows = rows.with_columns(renamed(rows["variable"], used))
+    if SECOND in rows:
+        rows = pairs_apart(rows)
+    if not by_first_rules(options):
+        known = setting(options, "units", [])
+        rows = rows.with_columns(with_usual_units(rows, known))
+        names = names_of(rows["variable"])
+        learned["units"] = sorted({*known, *names.filter(names.str.contains(UNIT))})
     empty = [
         name for name in ("text", "end", "available") if name in rows and not rows[name].count()
     ]
     return rows.drop("unit", "void", *empty, strict=False)
+
+
+def _with_truths(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.DataFrame:
+    """Yes and no are 1 and 0 for a variable that has those numbers and no others."""
+    if by_first_rules(options):
+        return rows
+    names = names_of(rows["variable"])
+    if (binary := setting(options, "binary")) is None:
+        counts = rows_by_code(rows, rows.select(_IS_BIT).to_series())
+        others = rows_by_code(rows, ~rows.select(_IS_BIT).to_series()) if counts.any() else 0
+        binary = names.filter(pl.Series((counts > 0) & (others == 0))).to_list()
+    learned["binary"] = binary
+    if not binary or "text" not in rows:
+        return rows
+    is_binary = names.is_in(binary).gather(rows["variable"].to_physical())
+    words = pl.when(is_binary).then("text").str.to_lowercase()
+    truth = words.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+    return rows.with_columns(
+        pl.col("value").fill_null(truth), text=pl.when(truth.is_null()).then("text")
+    )
 
 
 def by_reason(skipped: Counter[str]) -> str:
@@ -64,16 +96,26 @@ def screening_keys(rows: pl.DataFrame) -> list[pl.Expr]:
     """Whatever about a row, beside its variable and unit, can decide its fate or raise a doubt."""
     keys = [
         pl.col(name).is_null()
-        for name in ("entity", "time", "value", "text", "end", "available", *DAY_ENDS.values())
+        for name in (
+            "entity",
+            "time",
+            "value",
+            "text",
+            "end",
+            "available",
+            SECOND,
+            *DAY_ENDS.values(),
+        )
         if name in rows and rows[name].has_nulls()
     ]
     keys += [pl.col(end) < pl.col("time") for end in ("end", DAY_ENDS["end"]) if end in rows]
+    keys.append(_IS_BIT)
     if "void" in rows:
         keys.append(pl.col("void"))
     if "text" in rows:
         text = pl.col("text")
         keys += [text.str.to_lowercase().is_in(PLACEHOLDERS), text.str.contains("[0-9]")]
-        keys.append(text.str.contains(PADDED))
+        keys += [text.str.contains(PADDED), text.str.to_lowercase().is_in(list(TRUTHS))]
     return keys
 
 

@@ -22,7 +22,7 @@ from forewarn.events.sources import Source
 from forewarn.events.table import Events
 from forewarn.events.times import read_time_column, read_time_columns
 from forewarn.events.timing import day_ends, ticks_on
-from forewarn.events.values import EMPTY
+from forewarn.events.values import EMPTY, TRUTHS
 
 Kind = Literal["labels", "points", "outcomes", "stays"]
 
@@ -34,7 +34,7 @@ _ROLES = {
 }
 _WHOLE = re.compile(r"-?[0-9]{1,12}")
 _WHOLE_CLASS = r"^(-?[0-9]+)[.,]0+(?:[eE][+-]00)?$"  # 1.0, or 1.00e+00 as NumPy writes it
-_TRUTHS = {"true": "1", "yes": "1", "y": "1", "t": "1", "false": "0", "no": "0", "n": "0", "f": "0"}
+_TRUTHS = {word: str(truth) for word, truth in TRUTHS.items()}
 
 
 def read_times(

@@ -23,13 +23,13 @@ from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.times import Times, read_time_columns
 from forewarn.events.timing import day_ends, ticks_on
-from forewarn.events.values import read_values
+from forewarn.events.values import SECOND, read_values
 from forewarn.events.variables import is_verbatim
 from forewarn.events.wide import unpivoted
 
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)
-RESERVED = {*_ROLES, "text", "offset", "void", *DAY_ENDS.values()}
+RESERVED = {*_ROLES, "text", "offset", "void", SECOND, *DAY_ENDS.values()}
 _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?$"
 
 
@@ -55,7 +55,7 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
 
 
 def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.DataFrame:
-    """Rows in the event columns, with `unit` and `void` still beside them."""
+    """Rows in the event columns, with those that `screened` settles still beside them."""
     table, options, roles = layout.table, layout.options, layout.roles
     entity = entities_of(table, roles, options)
     if "entity" not in roles:
@@ -75,20 +75,17 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
     keys["variable"] = as_names(table.frame[roles["variable"]])
     if "value" in roles:
         verbatim = is_verbatim(keys["variable"], options)
-        keys["value"], text, void = read_values(
-            table.frame[roles["value"]], table, options, verbatim
-        )
+        values = read_values(table.frame[roles["value"]], table, options, verbatim, readings=True)
+        keys |= values.columns()
         if beside := find(table, "text") if "text" not in map(folded, roles.values()) else None:
             others.remove(beside)
             given = as_text(table.frame[beside])
-            text = given if text is None else given.fill_null(text)
-        keys |= {
-            name: cells for name, cells in [("text", text), ("void", void)] if cells is not None
-        }
+            keys["text"] = given if values.text is None else given.fill_null(values.text)
     else:
         keys["value"] = pl.Series(dtype=pl.Float64).clear(len(entity))
     if "unit" in roles:
-        keys["unit"] = table.frame[roles["unit"]].cast(pl.String)
+        stated = table.frame[roles["unit"]].cast(pl.String)
+        keys["unit"] = keys["unit"].fill_null(stated) if "unit" in keys else stated
     for name in others:
         if is_flat(table.frame[name]):
             own, cells = f"{name}_" if name in RESERVED else name, table.frame[name]

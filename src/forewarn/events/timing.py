@@ -1,7 +1,7 @@
 """One clock for all the time columns of a run, and each column's ticks on it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import polars as pl
@@ -59,11 +59,20 @@ def day_ends(clock: Clock, times: Times, options: ReadOptions) -> pl.Series | No
     """Where a time is midnight, as written or in the zone that was named: its day's last tick."""
     if times.kind != "timestamp":
         return None
-    named = setting(options, "timezone")
+    # Zones are slow to apply, and every one is a whole number of quarter hours from UTC.
+    step = DAY if times.zone is None and times.offset is None else DAY // 96
+    places = (times.ticks % step == 0).arg_true()
+    offset = None if times.offset is None else times.offset.gather(places)
+    few = replace(times, ticks=times.ticks.gather(places), offset=offset, bare=None)
+    ends = _day_ends(clock, few, setting(options, "timezone")) if len(places) else None
+    return None if ends is None else ends.clear(len(times.ticks)).scatter(places, ends)
+
+
+def _day_ends(clock: Clock, times: Times, named: str | None) -> pl.Series | None:
     wall = _wall(times.ticks, times.zone) if times.zone else times.ticks
     is_midnight = wall % DAY == 0
     if named and named != times.zone and (times.zone or times.offset is not None):
-        local = _wall(ticks_on(clock, times, options, end_of_day=False), named)
+        local = _wall(times.ticks if times.zone else _from_wall(wall, times, named, True), named)
         wall = wall.zip_with(is_midnight.fill_null(False), local)
         is_midnight = wall % DAY == 0
     if not is_midnight.any():

@@ -1,13 +1,16 @@
 """Cells of a value column, as a number, a text, both (`<0.01`) or neither."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
+from forewarn.events.annotations import taken_apart
 from forewarn.events.names import as_text, categorised
 from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
-from forewarn.events.options import ReadOptions, setting
+from forewarn.events.options import ReadOptions, by_first_rules, setting
 from forewarn.events.raw import RawTable
 
 # In lower case. These mean "no value" wherever a value or a time belongs.
@@ -17,8 +20,10 @@ EMPTY = [
 ]  # fmt: skip
 # These mean it only among numbers or times: "-" and "none" are results of other tests.
 PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
+TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
 BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
 PADDED = r"^0[0-9]+$"  # a number, but perhaps a code, so its text is kept too
+SECOND = "\0second"  # a column of second numbers, until they get rows
 _FEW = 50  # spellings in a sample, which mark a column of states
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
@@ -27,32 +32,49 @@ class Values(NamedTuple):
     number: pl.Series
     text: pl.Series | None = None
     void: pl.Series | None = None  # where the cell was infinite, or one of --missing
+    unit: pl.Series | None = None  # written after the number
+    second: pl.Series | None = None  # the 80 of 120/80
+
+    def columns(self) -> dict[str, pl.Series]:
+        """The parts that some cell has, named as in the event rows."""
+        named = zip(("value", "text", "void", "unit", SECOND), self, strict=True)
+        return {name: part for name, part in named if part is not None}
 
 
 def read_values(
-    column: pl.Series, table: RawTable, options: ReadOptions, verbatim: pl.Series | None = None
+    column: pl.Series,
+    table: RawTable,
+    options: ReadOptions,
+    verbatim: pl.Series | None = None,
+    *,
+    readings: bool = False,
 ) -> Values:
-    """Where `verbatim` is true, a cell is text even if it looks like a number."""
+    """Where `verbatim` is true, a cell is text even if it looks like a number.
+
+    Only `readings` may have a flag, a unit or a second number, or be true or false.
+    """
     missing = pl.Series(setting(options, "missing", []), dtype=pl.String).str.strip_chars()
     words = None
     if verbatim is not None and verbatim.any():
         words = without_blanks(as_text(column)).set(~verbatim, None)
         column = column.clear(len(column)).zip_with(verbatim, column)
     if column.dtype.is_numeric() or column.dtype == pl.Null:
-        number, text = as_float(column), None
+        read = Values(as_float(column))
     else:
-        number, text = _from_text(column.cast(pl.String), table, options)
+        spelled = partial(_spelled, options, readings and not by_first_rules(options))
+        read = _from_text(column.cast(pl.String), table, options, spelled)
+    number, text = read.number, read.text
     if words is not None:
         text = words if text is None else words.fill_null(text)
     if number.is_finite().all() and missing.is_empty():
-        return Values(number, text)
+        return read._replace(text=text)
     number = number.fill_nan(None)
     codes = missing.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     void = (number.is_infinite() | number.is_in(codes.implode())).fill_null(False)
     if text is not None:
         void = text.is_in(missing.implode()).fill_null(False) | (void & text.is_null())
         text = text.set(void, None)
-    return Values(number.set(void, None), text, void)
+    return read._replace(number=number.set(void, None), text=text, void=void)
 
 
 def without_blanks(text: pl.Series) -> pl.Series:
@@ -65,47 +87,62 @@ def is_blank(text: pl.Series) -> pl.Series:
     return text.str.to_lowercase().is_in(EMPTY + PLACEHOLDERS).fill_null(True)
 
 
+_Spelled = Callable[[pl.Series, RawTable], Values]
+
+
 def _from_text(
-    cells: pl.Series, table: RawTable, options: ReadOptions
-) -> tuple[pl.Series, pl.Series | None]:
+    cells: pl.Series, table: RawTable, options: ReadOptions, spelled: _Spelled
+) -> Values:
     if cells.gather_every(1 + len(cells) // 1000).n_unique() < min(_FEW, len(cells) // 1000):
-        return _by_spelling(cells, table, options)
+        return _by_spelling(cells, table, spelled)
     number = plain_numbers(cells)
     decimal_comma = may_have_commas(table, options)
     padded = cells.filter(cells.str.starts_with("0")).str.contains(PADDED).any()
     if number.null_count() == cells.null_count() and not (decimal_comma or padded):
-        return number, None
+        return Values(number)
     # Only the odd cells take the slow road.
     odd = number.is_null() & cells.is_not_null()
     if decimal_comma or padded or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
-        return _by_spelling(cells, table, options)
-    numbers, texts = _by_spelling(cells.filter(odd), table.sampled(odd), options)
+        return _by_spelling(cells, table, spelled)
+    numbers, *others = _by_spelling(cells.filter(odd), table.sampled(odd), spelled)
+    assert numbers is not None
     places = odd.arg_true()
-    return number.scatter(places, numbers), None if texts is None else cells.clear(
-        len(cells)
-    ).scatter(places, texts)
+    spread = (
+        None if part is None else part.clear(len(odd)).scatter(places, part) for part in others
+    )
+    return Values(number.scatter(places, numbers), *spread)
 
 
-def _by_spelling(
-    cells: pl.Series, table: RawTable, options: ReadOptions
-) -> tuple[pl.Series, pl.Series | None]:
+def _by_spelling(cells: pl.Series, table: RawTable, spelled: _Spelled) -> Values:
     """Each distinct spelling is read once."""
     codes = categorised(cells).to_physical().rechunk()  # gathering by pieces is slower
     first = codes.is_first_distinct() & codes.is_not_null()
-    numbers, texts = _spelled(as_text(cells.filter(first)), table.sampled(first), options)
+    read = spelled(as_text(cells.filter(first)), table.sampled(first))
     used = codes.filter(first).to_numpy()
     places = np.zeros(used.max(initial=0) + 1, np.uint32)
     places[used] = np.arange(len(used))
     which = pl.Series(places).gather(codes)
-    number = numbers.gather(which) if numbers.count() else numbers.clear(len(cells))
-    return number, texts.gather(which) if texts.count() else None
+    number, *others = (
+        part.gather(which) if part is not None and part.count() else None for part in read
+    )
+    return Values(read.number.clear(len(cells)) if number is None else number, *others)
 
 
-def _spelled(text: pl.Series, table: RawTable, options: ReadOptions) -> tuple[pl.Series, pl.Series]:
+def _spelled(options: ReadOptions, readings: bool, text: pl.Series, table: RawTable) -> Values:
     lower = text.str.to_lowercase()
-    number = written_numbers(text.str.replace(BOUND, "").str.replace(r"\s*%$", ""), table, options)
+    digits = text.str.replace(BOUND, "").str.replace(r"\s*%$", "")
+    says_more = text.str.contains(f"{BOUND}|{PADDED}")
+    is_truth = lower.is_in(["true", "false"]).fill_null(False)
+    unit = second = None
+    if readings:
+        parts = taken_apart(digits)
+        digits = parts["number"].fill_null(digits).alias(text.name)
+        second, says_more = parts["second"], says_more | parts["flagged"]
+    number = written_numbers(digits, table, options)
     number = number.set(lower.str.contains(_ENDLESS).fill_null(False), float("inf"))
-    is_text = (number.is_null() | text.str.contains(f"{BOUND}|{PADDED}")) & ~lower.is_in(EMPTY)
-    # Excel writes TRUE, pandas True and Polars true.
-    text = lower.zip_with(lower.is_in(["true", "false"]).fill_null(False), text)
-    return number, text.set(~is_text.fill_null(False), None)
+    if readings:
+        number = (lower == "true").cast(pl.Float64).zip_with(is_truth, number)
+        unit = parts["unit"].set(number.is_null(), None)
+    is_text = (number.is_null() | says_more) & ~lower.is_in(EMPTY)
+    text = lower.zip_with(is_truth, text)  # Excel writes TRUE, pandas True and Polars true
+    return Values(number, text.set(~is_text.fill_null(False), None), None, unit, second)

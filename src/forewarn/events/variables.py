@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,15 +11,17 @@ import polars as pl
 
 from forewarn.base.errors import some_of
 from forewarn.base.progress import log
+from forewarn.events.annotations import plain_unit
 from forewarn.events.columns import folded
 from forewarn.events.names import names_of, renamed
 from forewarn.events.options import ReadOptions, by_first_rules, setting
-from forewarn.events.values import EMPTY
+from forewarn.events.values import EMPTY, SECOND
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
 UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
 # In a digest of a large table, how many rows each one stands for. No table can have this header.
 WEIGHT = "\0rows"
+PAIR = (" (first)", " (second)")
 _WORD = re.compile(r"[^\W\d_]{4}")
 
 
@@ -33,30 +36,58 @@ def are_codes(names: pl.Series, options: ReadOptions, learned: dict[str, Any]) -
 
 def respelled(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
     """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
-    variable = rows["variable"]
-    names = names_of(variable)
+    names = names_of(rows["variable"])
     codes = set(names.filter(are_codes(names, options, learned)))
-    changes = _respellings(rows, setting(options, "variables", []))
-    if not (changes := {old: new for old, new in changes.items() if old not in codes}):
+
+    def plain(name: str) -> tuple[str, str] | None:
+        words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
+        if name in codes or not _WORD.search(words):
+            return None
+        return " ".join(words.casefold().split()).removesuffix("."), unit
+
+    return _one_spelling(rows, setting(options, "variables", []), plain)
+
+
+def with_usual_units(rows: pl.DataFrame, known: list[str]) -> pl.Series:
+    """`pO2 [mm Hg]` is `pO2 [mmHg]`, if that is known or commoner."""
+
+    def plain(name: str) -> tuple[str, str] | None:
+        unit = re.search(UNIT, name)
+        return (name[: unit.start()], plain_unit(unit[1])) if unit else None
+
+    return _one_spelling(rows, known, plain)
+
+
+def _one_spelling(
+    rows: pl.DataFrame, known: list[str], plain: Callable[[str], tuple[str, str] | None]
+) -> pl.Series:
+    variable, alike = rows["variable"], defaultdict(list)
+    names = names_of(variable).to_list()
+    for name in dict.fromkeys([*known, *names]):
+        if key := plain(name):
+            alike[key].append(name)
+    if not (groups := [group for group in alike.values() if len(group) > 1]):
+        return variable
+    uses = dict(zip(names, rows_by_code(rows), strict=True)) | dict.fromkeys(known, np.inf)
+    usual = {name: max(group, key=uses.__getitem__) for group in groups for name in group}
+    if not (changes := {name: usual[name] for name in names if usual.get(name, name) != name}):
         return variable
     pairs = some_of((f"{old!r} as {new!r}" for old, new in changes.items()), 3)
     log.warning(f"Variables that differ only in how they are typed are one: read {pairs}.")
-    return renamed(variable, names.replace(changes))
+    return renamed(variable, names_of(variable).replace(changes))
 
 
-def _respellings(rows: pl.DataFrame, known: list[str]) -> dict[str, str]:
-    names = names_of(rows["variable"]).to_list()
-    alike = defaultdict(list)
-    for name in dict.fromkeys([*known, *names]):
-        words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
-        if _WORD.search(words):
-            alike[" ".join(words.casefold().split()).removesuffix("."), unit].append(name)
-    groups = [group for group in alike.values() if len(group) > 1]
-    if not groups:
-        return {}
-    uses = dict(zip(names, rows_by_code(rows), strict=True)) | dict.fromkeys(known, np.inf)
-    usual = {name: max(group, key=uses.__getitem__) for group in groups for name in group}
-    return {name: usual[name] for name in names if usual.get(name, name) != name}
+def pairs_apart(rows: pl.DataFrame) -> pl.DataFrame:
+    """A reading such as 120/80 becomes two rows: of `BP (first)` and of `BP (second)`."""
+    is_pair, names = rows[SECOND].is_not_null(), names_of(rows["variable"])
+    code = pl.col("variable").to_physical().cast(pl.UInt32)
+    seconds = rows.filter(is_pair).with_columns(code + 2 * len(names), value=SECOND)
+    rows = pl.concat([rows.with_columns(code + is_pair.cast(pl.UInt32) * len(names)), seconds])
+    stems, units = names.str.replace(UNIT, ""), names.str.extract(UNIT, 0).fill_null("")
+    names = pl.concat([names, *(stems + part + units for part in PAIR)])
+    unused = np.bincount(rows["variable"].to_numpy(), minlength=len(names)) == 0
+    names = names.set(pl.Series(unused), None)
+    return rows.with_columns(renamed(rows["variable"], names)).drop(SECOND)
 
 
 def is_verbatim(variable: pl.Series, options: ReadOptions) -> pl.Series | None:

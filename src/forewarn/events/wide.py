@@ -35,7 +35,11 @@ def unpivoted(
     every = pl.repeat(True, keys.height, eager=True)
     cells = {
         name: read_values(
-            table.frame[name], table, options, every if folded(name) in verbatim else None
+            table.frame[name],
+            table,
+            options,
+            every if folded(name) in verbatim else None,
+            readings=True,
         )
         for name in columns
     }
@@ -45,8 +49,7 @@ def unpivoted(
     variables = pl.Enum(sorted({name.strip() for name in cells}))
     parts = []
     for name, values in cells.items():
-        held = {"value": values.number, "text": values.text, "void": values.void}
-        held = {part: column for part, column in held.items() if column is not None}
+        held = values.columns()
         filled = [pl.col(part) if part == "void" else pl.col(part).is_not_null() for part in held]
         rows = keys.with_columns(**held).filter(pl.any_horizontal(filled))
         if name in fixed:

@@ -66,12 +66,34 @@ def delimited_table(
             writes_empty = (last.filter(lengths >= named).fill_null("") == "").any()
             writes_empty |= content.endswith(separator.encode())
             _check_short_rows(lengths, named, content.endswith(b"\n"), writes_empty, origin)
+    if quote and content.count(b"\n") > top + body.height - (not content.endswith(b"\n")):
+        _refuse_swallowed_rows(body, separator, f"{separator} " in lines[top - 1], named, origin)
     if b"'" in content or b"=" in content:
         body = pl.DataFrame([unguarded(column) for column in body])
         header = unguarded(pl.Series(header, dtype=pl.String)).to_list()
     # Semicolons part cells where the decimal mark is a comma, and a point groups thousands.
-    may_group = separator == ";" and bool(re.search(rb"\.[0-9]{3}\b", content))
+    may_group = separator == ";" and bool(re.search(rb"[.,][0-9]{3}\b", content))
     return replace(under_header(body, header, origin), points_may_group=may_group)
+
+
+def _refuse_swallowed_rows(
+    body: pl.DataFrame, separator: str, spaced: bool, width: int, origin: Origin
+) -> None:
+    """Two stray quotes make one cell of the rows between them. A real note has fewer separators."""
+    # In prose, a space follows.
+    prose = "\0" if spaced else f"{separator} "
+    breaks = body.select(pl.all().str.count_matches("\n", literal=True).fill_null(0))
+    for cells, lines in zip(body, breaks, strict=True):
+        marks = cells.str.replace_all(prose, "", literal=True).str.count_matches(
+            separator, literal=True
+        )
+        if (swallows := (lines > 0) & (marks > lines) & (marks >= width - 1)).any():
+            row = swallows.arg_true()[0]
+            line = origin.first + row + sum(breaks.head(row).sum().row(0))
+            raise ForewarnError(
+                f"{origin.name}, line {line} has a quote that is closed only rows later. "
+                "Remove it. If those lines are really one cell, save the table as .xlsx or Parquet."
+            )
 
 
 def _row_lengths(

@@ -3,19 +3,19 @@
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Collection
-from contextlib import closing
+from collections.abc import Collection
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 import fastexcel
+import numpy as np
 import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.events.columns import folded
 from forewarn.events.formats.header import header_row, under_header
 from forewarn.events.formats.limits import HEADER_WITHIN, LARGEST_WORKBOOK, MOST_CELLS
+from forewarn.events.formats.looks import DATE, PERCENT, column_number, sheet_looks
 from forewarn.events.formats.text import refuse_expansion
 from forewarn.events.raw import Origin, RawTable
 
@@ -26,11 +26,14 @@ _DAMAGE = (
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 
 
-def read_workbook(path: Path, wanted: Collection[str], kind: str, sheet: str | None) -> RawTable:
+def read_workbook(
+    path: Path, wanted: Collection[str], kind: str, sheet: str | None, as_stored: bool = False
+) -> RawTable:
+    """`as_stored` passes over percentages, padding and merging, as the first rules did."""
     try:
         if zipfile.is_zipfile(path):
             _inspect(path)
-        return _read_sheet(path, wanted, kind, sheet)
+        return _read_sheet(path, wanted, kind, sheet, as_stored)
     except _DAMAGE as error:
         raise ForewarnError(
             f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
@@ -38,7 +41,9 @@ def read_workbook(path: Path, wanted: Collection[str], kind: str, sheet: str | N
         ) from None
 
 
-def _read_sheet(path: Path, wanted: Collection[str], kind: str, sheet: str | None) -> RawTable:
+def _read_sheet(
+    path: Path, wanted: Collection[str], kind: str, sheet: str | None, as_stored: bool
+) -> RawTable:
     book = fastexcel.read_excel(path)
     if sheet is not None and sheet not in book.sheet_names:
         raise ForewarnError(
@@ -68,13 +73,14 @@ def _read_sheet(path: Path, wanted: Collection[str], kind: str, sheet: str | Non
     )
     top = headers[sheet][0] + 1
 
-    def shows_hours(row: int, column: int) -> bool:
-        return zipfile.is_zipfile(path) and _shows_hours(path, sheet, top + row, margin + column)
-
-    body = [
-        _as_typed(text, numbers[top:, place], partial(shows_hours, column=place))
-        for place, text in enumerate(cells[sheet][top:])
-    ]
+    looks = sheet_looks(path, sheet) if zipfile.is_zipfile(path) else None
+    body = []
+    for place, text in enumerate(cells[sheet]):
+        formats = looks.formats(margin + place, len(text))[top:] if looks else None
+        typed = _as_typed(text[top:], numbers[top:, place], formats, as_stored)
+        if looks and not as_stored:
+            typed = _unmerged(typed, looks.merged.get(margin + place, []), top)
+        body.append(typed)
     return under_header(
         pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
     )
@@ -84,32 +90,48 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: "fastexcel.DType") -> 
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _as_typed(text: pl.Series, number: pl.Series, shows_hours: Callable[[int], bool]) -> pl.Series:
+def _as_typed(
+    text: pl.Series, number: pl.Series, formats: pl.Series | None, as_stored: bool
+) -> pl.Series:
     """Undo what the reader's text does to numbers, dates and durations."""
-    rounded = (text.cast(pl.Float64, strict=False) != number).fill_null(False)
-    text = number.cast(pl.String).zip_with(rounded, text)
+    read = text.cast(pl.Float64, strict=False)
+    text = number.cast(pl.String).zip_with((read != number).fill_null(False), text)
+    if formats is not None and formats.count() and not as_stored:
+        text = _as_shown(text, number.set(read.is_null(), None), formats)
     stamps = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
     if not stamps.count():
         return text
     if (stamps < datetime(1900, 2, 28)).all():
         hours = (stamps - _DAY_ZERO).dt.total_hours().cast(pl.String)
         return (hours + stamps.dt.to_string(":%M:%S%.f")).fill_null(text).alias(text.name)
-    if (stamps == stamps.dt.truncate("1d")).all() and not shows_hours(
-        stamps.is_not_null().arg_true()[0]
-    ):
-        return stamps.dt.to_string("%Y-%m-%d").fill_null(text)
-    return text
+    # Excel stores a date as its midnight, so only a cell's format tells the two apart.
+    is_date = stamps == stamps.dt.truncate("1d")
+    if (formats is None or as_stored) and not is_date.all():
+        return text
+    if formats is not None:
+        is_date &= formats.eq_missing(DATE)
+    dates = stamps.dt.to_string("%Y-%m-%d").alias(text.name)
+    return dates.zip_with(is_date.fill_null(False), text)
 
 
-def _shows_hours(path: Path, sheet: str, row: int, column: int) -> bool:
-    """Excel stores a date as its midnight, so only a cell's format tells the two apart."""
-    import openpyxl
+def _as_shown(text: pl.Series, number: pl.Series, formats: pl.Series) -> pl.Series:
+    """A percentage is stored as a share, and 007 as 7."""
+    percent = (number * 100).round(10).cast(pl.String).str.strip_suffix(".0") + "%"
+    text = percent.zip_with(formats.eq_missing(PERCENT) & number.is_not_null(), text)
+    is_padded = (formats.str.starts_with("0") & text.str.contains("^[0-9]+$")).fill_null(False)
+    padded = pl.select(pl.lit(text).str.zfill(formats.str.len_bytes())).to_series()
+    return padded.zip_with(is_padded, text)
 
-    with closing(openpyxl.load_workbook(path, read_only=True, keep_links=False)) as book:
-        cell = book[sheet].cell(row + 1, column + 1)
-        return (
-            not cell.is_date or "h" in re.sub(r'"[^"]*"|\[[^]]*\]', "", cell.number_format).lower()
-        )
+
+def _unmerged(cells: pl.Series, spans: list[range], top: int) -> pl.Series:
+    """Merged cells show one value beside every row, and store it only in the first."""
+    if not spans:
+        return cells
+    source = np.arange(len(cells))
+    for rows in spans:
+        if top <= rows.start < top + len(cells):
+            source[rows.start - top : rows.stop - top] = rows.start - top
+    return cells.gather(source)
 
 
 def _inspect(path: Path) -> None:
@@ -142,4 +164,4 @@ def _span(sheet: bytes) -> int:
         columns.add(cell[1])
         rows = max(rows, int(cell[2][:12]))
     letters = max(columns, key=lambda name: (len(name), name), default=b"").upper()[:7]
-    return rows * sum((letter - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+    return rows * column_number(letters.decode())

@@ -15,6 +15,7 @@ from forewarn.events.columns import with_roles
 from forewarn.events.entities import Habits, Signs, entities_of, file_entities, habits_of, signs_in
 from forewarn.events.midnights import dated_variables, hour_counts, summed
 from forewarn.events.names import names_of
+from forewarn.events.numbers import Examples, examples_seen
 from forewarn.events.options import ReadOptions, setting, to_remember
 from forewarn.events.raw import Undecided
 from forewarn.events.read import Tidy, stacked, tidied, validated
@@ -34,7 +35,7 @@ class Rules:
     options: ReadOptions
     clock: Clock | None = None
     habits: dict[int, Habits] = field(default_factory=dict)  # by kind of file
-    marks: dict[int, set[str]] = field(default_factory=dict)  # likewise, where there is just one
+    marks: dict[int, Examples] = field(default_factory=dict)  # likewise, where there is just one
     texts: Sequence[str] = ()  # attributes that are not all numbers
 
     def notes(self, kind: int) -> dict[str, Any]:
@@ -57,10 +58,18 @@ class _Seen(NamedTuple):
     places: pl.DataFrame
     learned: dict[str, Any]
     kind: int
-    marks: set[str]  # decimal marks
+    marks: Examples
     signs: list[Signs]  # of the names, if they are text
     notes: list[Note]
     hours: list[pl.DataFrame]  # `hour_counts`, where times are timestamps
+
+
+class _Doubt(NamedTuple):
+    """A piece that cannot be read alone, though its numbers may help to settle the others."""
+
+    error: Undecided
+    kind: int
+    marks: Examples
 
 
 @dataclass
@@ -72,7 +81,7 @@ class _Totals:
     learned: dict[str, Any] = field(default_factory=dict)
     clocks: dict[Clock, None] = field(default_factory=dict)
     orders: set[str] = field(default_factory=set)  # of day and month
-    marks: dict[int, set[str]] = field(default_factory=dict)
+    marks: dict[int, Examples] = field(default_factory=dict)
     signs: dict[int, list[Signs]] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
     hours: list[pl.DataFrame] = field(default_factory=list)
@@ -80,9 +89,10 @@ class _Totals:
     wide: int = 0  # pieces that are plainly so
     _waiting: int = 0
 
-    def add(self, seen: _Seen | Undecided) -> None:
-        if isinstance(seen, Undecided):
-            self.doubts.append(seen)
+    def add(self, seen: _Seen | _Doubt) -> None:
+        self.marks.setdefault(seen.kind, set()).update(seen.marks)
+        if isinstance(seen, _Doubt):
+            self.doubts.append(seen.error)
             return
         self.digests.append(seen.digest)
         self.places.append(seen.places)
@@ -90,7 +100,6 @@ class _Totals:
         if seen.digest.rows["time"].count():
             self.clocks[seen.digest.clock] = None
         self.orders |= {seen.learned.get("time_format", "")} - {""}
-        self.marks.setdefault(seen.kind, set()).update(seen.marks)
         self.signs.setdefault(seen.kind, []).extend(seen.signs)
         self.notes |= dict.fromkeys(seen.notes)
         self.hours += seen.hours
@@ -150,26 +159,26 @@ def _totals(pieces: list[Piece], rules: Rules, on: Workers) -> _Totals:
 
 def _settled(rules: Rules, totals: _Totals) -> Rules:
     habits = {kind: habits_of(signs) for kind, signs in totals.signs.items() if signs}
-    marks = {kind: own for kind, own in totals.marks.items() if len(own) == 1}
+    marks = {kind: shown for kind, shown in totals.marks.items() if len(dict(shown)) == 1}
     learned = totals.learned | clock_facts(totals.clock)
     if totals.wide <= len(totals.doubts):  # a few pieces of a long table may look wide by chance
         learned.pop("wide", None)
     return Rules(rules.options, totals.clock, habits, marks).remembering(learned)
 
 
-def _look(rules: Rules, piece: Piece) -> _Seen | Undecided:
+def _look(rules: Rules, piece: Piece) -> _Seen | _Doubt:
     with holding_notes() as notes:
         opened = piece.open(rules.options, rules.notes)
         [(table, options)] = opened.tables
         try:
             tidy = tidied(opened, rules.clock)
         except Undecided as doubt:
-            return doubt
+            return _Doubt(doubt, piece.spans[0].kind, examples_seen(table))
         roles = with_roles(table, ["entity"], options)
         # A wide table's rows are no longer as they lie in the file.
         wide = opened.learned.get("wide")
         entity = entities_of(table, roles, options) if wide else tidy.rows["entity"]
-    marks = {*table.notes.get("marks", ()), *table.notes.get("mark", "")}
+    marks = examples_seen(table)
     by_text = bool(roles) and not table.frame[roles["entity"]].dtype.is_numeric()
     few = tidy._replace(rows=digest(tidy.rows, tidy.clock))
     places = _places(entity, piece.start)

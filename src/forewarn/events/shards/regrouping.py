@@ -16,6 +16,7 @@ from forewarn.events.shards.census import Rules
 from forewarn.events.shards.pieces import Piece
 from forewarn.events.shards.shard import rows_of
 from forewarn.events.table import Events
+from forewarn.events.variables import PAIR, UNIT
 from forewarn.events.wide import once
 
 MOST_PIECES = 2_000  # each shard takes a block from each, so the work grows as their square
@@ -46,7 +47,13 @@ class Regrouped:
     def _without_repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each piece of a wide table gave its entities' fixed facts."""
         fixed = set(map(folded, self.blank.reading["remembered"].get("fixed_columns", ())))
-        for name in (own for own in self.blank.variables if folded(own) in fixed):
+        if not fixed:
+            return rows
+        names = self.blank.variables
+        columns = names.str.replace(UNIT, "").str.strip_suffix(PAIR[0]).str.strip_suffix(PAIR[1])
+        for name, column in zip(names, columns, strict=True):
+            if fixed.isdisjoint((folded(name), folded(column))):
+                continue
             fact = (pl.col("variable") == name) & pl.col("time").is_null()
             rows = pl.concat([rows.filter(~fact), once(rows.filter(fact), name, self.blank.source)])
         return rows

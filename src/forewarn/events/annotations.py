@@ -1,0 +1,69 @@
+"""What people write around a number: a flag, a unit, or a second number."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+# A lone h or l is hours or litres, and a lone H or L is a laboratory's flag.
+_FLAG = r"(?:HH?|LL?|[*!↑↓]+|(?i:hi|lo|high|low|crit(?:ical)?|abn(?:ormal)?|normal))"
+_FLAGS = rf"(?:\s*(?:{_FLAG}|[(\[](?:{_FLAG}|[hlANC])[)\]])|\s+[AN])"
+_TIME = r"ms|s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|wks?|weeks?|months?|yrs?|years?"
+_MEASURE = (
+    r"(?:mc|[kdcmuµμnpf])?(?:g|l|m[23²³]?|mol|eq|osm|iu|u|pa|cal|kat)|[mc]m ?(?:hg|h2o)|torr|"
+    rf"(?:°|º|deg) ?[cf]|[cf]|bpm|ppm|lpm|lbs?|oz|in|cc|units?|tabs?|tablets?|puffs?|{_TIME}"
+)
+# Only known units count, since the 4 of "4 Spontaneously" or of stage 4b is no amount.
+_UNIT = (
+    rf"(?i:(?:{_MEASURE}|(?:[a-z]+|[x×*]? ?10[\^*e]?[0-9³⁶⁹]+)?(?: ?/ ?(?:{_MEASURE}|hpf))+)"
+    r"(?:/1[.,]73 ?m[2²])?)"
+)
+_NUMBER = r"[-+−]?[0-9.,](?:[0-9.,'’ ]*[0-9])?(?:[eE][+-]?[0-9]+)?"
+_WHOLE = r"(?:0|[1-9][0-9]{0,2})"
+_ANNOTATED = (
+    rf"^(?:(?<lead>{_FLAG})\s+)?"
+    rf"(?:(?<first>{_WHOLE}) ?/ ?(?<second>{_WHOLE})|(?<number>{_NUMBER})(?: ?%)?)"
+    rf"(?:(?<gap> ?)(?<unit>{_UNIT}))??(?<flag>{_FLAGS}{{1,2}})?$"
+)
+
+
+def taken_apart(text: pl.Series) -> pl.DataFrame:
+    """Each cell's `number` as text, its `second` number and `unit`, and whether it is `flagged`.
+
+    >>> taken_apart(pl.Series(["7.2 H", "120/80 mmHg", "3C"])).rows()
+    [('7.2', None, None, True), ('120', 80.0, 'mmHg', False), (None, None, None, False)]
+    """
+    parts = text.str.extract_groups(_ANNOTATED).struct.unnest()
+    number, unit = pl.coalesce("number", "first"), pl.col("unit")
+    # 3C and 4d are wards and stages, but 38.5C and 5g are readings.
+    is_code = (pl.col("gap") == "") & unit.str.contains("^[^gl]$") & ~number.str.contains("[.,]")
+    read = parts.select(
+        number=number,
+        second=pl.col("second").cast(pl.Float64),
+        unit=unit,
+        flagged=pl.coalesce("lead", "flag").is_not_null(),
+        is_code=is_code.fill_null(False),
+    )
+    return read.select(
+        pl.when(~pl.col("is_code")).then(pl.exclude("is_code", "flagged")), "flagged"
+    )
+
+
+def plain_unit(unit: str) -> str:
+    """What the spellings of one unit have in common.
+
+    >>> {plain_unit(unit) for unit in ("mm Hg", "MMHG", "mm[Hg]")}, plain_unit("µg/hr")
+    ({'mmhg'}, 'ug/h')
+    """
+    unit = unicodedata.normalize("NFKC", unit.replace("º", "°")).casefold()
+    unit = re.sub(r"[\s\[\]_^*]|\.$", "", unit)
+    for spelling, plain in _SYNONYMS.items():
+        unit = re.sub(spelling, plain, unit)
+    return unit
+
+
+_SYNONYMS = {
+    "μ|mc(?=g|l|mol)": "u", r"^(?:°|deg(?:rees?)?\.?)(?=[cf]$)": "", "^cel$": "c",
+    r"\b(?:hours?|hrs?)\b": "h", r"\b(?:minutes?|mins)\b": "min", r"\b(?:seconds?|secs?)\b": "s",
+    r"\bunits?\b": "u", "^[x×](?=10)": "", "^percent$": "%",
+}  # fmt: skip

@@ -1,0 +1,85 @@
+"""How a sheet shows its cells, which the fast reader of their values leaves out."""
+
+import re
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+from xml.etree.ElementTree import fromstring
+
+import polars as pl
+
+DATE, PERCENT = "date", "%"  # any other format of note is a run of zeros, which pads with them
+
+# The formats that ECMA-376 numbers instead of spelling out.
+_BUILT_IN = {
+    "9": "0%", "10": "0.00%", "14": "mm-dd-yy", "15": "d-mmm-yy", "16": "d-mmm", "17": "mmm-yy",
+}  # fmt: skip
+_LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*\]')
+_MERGED = re.compile(r"""mergeCell\s+ref=["']([A-Z]{1,3})([0-9]{1,7}):[A-Z]+([0-9]{1,7})""")
+
+
+class Looks(NamedTuple):
+    cells: pl.DataFrame  # `column`, `row` and `format` of those whose format changes their meaning
+    merged: dict[int, list[range]]  # by column, the rows of each merged cell
+
+    def formats(self, column: int, height: int) -> pl.Series:
+        cells = self.cells.filter(pl.col("column") == column, pl.col("row") < height)
+        return cells["format"].clear(height).scatter(cells["row"], cells["format"])
+
+
+def column_number(letters: str) -> int:
+    """
+    >>> column_number("A"), column_number("AB")
+    (1, 28)
+    """
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1]))
+
+
+def sheet_looks(path: Path, sheet: str) -> Looks:
+    """Rows and columns count from 0."""
+    with zipfile.ZipFile(path) as archive:
+        formats = _formats(archive)
+        content = archive.read(_part(archive, sheet)).decode(errors="replace")
+    merged: dict[int, list[range]] = {}
+    for letters, first, last in _MERGED.findall(content):
+        merged.setdefault(column_number(letters) - 1, []).append(range(int(first) - 1, int(last)))
+    styled = rf"""<(?:\w+:)?c\s(?:[^>]*\s)?s=["'](?:{"|".join(formats)})["'][^>]*"""
+    tags = pl.Series([content if formats else ""]).str.extract_all(styled)[0]
+    place = tags.str.extract_groups(r"""\sr=["'](?<column>[A-Z]{1,3})(?<row>[1-9][0-9]{0,6})""")
+    cells = place.struct.unnest().with_columns(style=tags.str.extract(r"""\ss=["']([0-9]+)"""))
+    cells = cells.drop_nulls()
+    columns = {letters: column_number(letters) - 1 for letters in cells["column"].unique()}
+    cells = cells.select(
+        pl.col("column").replace_strict(columns, default=None, return_dtype=pl.Int64),
+        pl.col("row").cast(pl.Int64) - 1,
+        format=pl.col("style").replace_strict(formats, default=None, return_dtype=pl.String),
+    )
+    return Looks(cells, merged)
+
+
+def _part(archive: zipfile.ZipFile, sheet: str) -> str:
+    sheets = fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
+    facts = {each.get("name"): each.attrib for each in sheets}[sheet]
+    link = {name.rpartition("}")[2]: value for name, value in facts.items()}["id"]
+    links = fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+    target = {each.get("Id"): each.attrib["Target"] for each in links}[link]
+    return target[1:] if target.startswith("/") else f"xl/{target}"
+
+
+def _formats(archive: zipfile.ZipFile) -> dict[str, str]:
+    """By the number of a style, its format if that is of note."""
+    if "xl/styles.xml" not in archive.namelist():
+        return {}
+    styles = fromstring(archive.read("xl/styles.xml"))
+    spelled = styles.iterfind("{*}numFmts/{*}numFmt")
+    codes = _BUILT_IN | {each.attrib["numFmtId"]: each.attrib["formatCode"] for each in spelled}
+    formats = {}
+    for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+        code = _LITERAL.sub("", codes.get(style.get("numFmtId", ""), "")).split(";")[0].lower()
+        if "%" in code:
+            formats[str(number)] = PERCENT
+        elif re.fullmatch("00+", code):
+            formats[str(number)] = code
+        elif re.search("[dy]", code) and "h" not in code:
+            formats[str(number)] = DATE
+    return formats
