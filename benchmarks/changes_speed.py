@@ -14,26 +14,26 @@ from multiprocessing import get_context
 from pathlib import Path
 
 import forewarn
-from forewarn.changes.cohort import gather
-from forewarn.changes.history import History
+from forewarn.changes.log.event_log import read_log
+from forewarn.changes.log.history import History
 from forewarn.events import read_events
 from forewarn.events.shards import Sharded
 from forewarn.simulate.people import CHANGES, simulate_people
 
 
 def for_everyone(log: Path, work: Callable[[History], object]) -> None:
-    for history in gather(Sharded.whole(read_events(log))).histories():
+    for history in read_log(Sharded.whole(read_events(log))).histories():
         work(history)
 
 
 def motifs(log: Path) -> None:
-    from forewarn.changes.motifs import motif_changes
+    from forewarn.changes.explain.motifs import motif_changes
 
     for_everyone(log, lambda history: motif_changes(history, range(364), range(364, 728)))
 
 
 def markov(log: Path) -> None:
-    from forewarn.changes.markov import divergence_over_time
+    from forewarn.changes.explain.markov import divergence_over_time
 
     for_everyone(log, divergence_over_time)
 

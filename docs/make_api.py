@@ -37,7 +37,7 @@ RESULTS = (Converted, Demo, Evaluation, Patterns, StoredPattern, Survey, Ward, P
 INTERNAL = {
     forewarn.Model: {"course", "opened", "read", "scorecard", "scorer"},
     Converted: {"events"},
-    Survey: {"by_day", "cohort", "findings", "passers", "settings", "with_passers"},
+    Survey: {"by_day", "event_log", "findings", "options", "unexamined", "with_unexamined"},
 }
 OPERATORS = {"__len__": "len(...)", "__iter__": "iter(...)", "__getitem__": "[{}]"}
 

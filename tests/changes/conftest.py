@@ -3,8 +3,8 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
+from forewarn.changes.log.history import DAY, History
 
-from forewarn.changes.history import DAY, History
 from forewarn.simulate.people import START, STORIES, simulate_people
 
 
@@ -42,3 +42,13 @@ def history():
     wall = np.sort(np.repeat(starts, 3) + rng.integers(0, DAY // 40, 1500))
     wall = wall[observed[wall // DAY]]
     return History("p", wall, rng.integers(3, size=len(wall)), list("abc"), 0, observed)
+
+
+@pytest.fixture(scope="session")
+def steady():
+    return simulate_people(["steady"] * 5, seed=5).events.unique(maintain_order=True)
+
+
+@pytest.fixture
+def doses(routine):
+    return routine(lambda day, hour: hour == 8 and ["dose"], 250)

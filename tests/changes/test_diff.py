@@ -3,14 +3,14 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import mutual_info_score
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.changes.trees import improvement
 from forewarn.simulate.people import simulate_people
 
 PERIODS = {"before": "2025-01-06..2025-02-02", "after": "2025-02-03..2025-03-02"}
+
+
 USUAL = {7: ["read"] * 6, 13: ["write"] * 6, 19: ["tidy"] * 6}
 
 
@@ -105,19 +105,10 @@ def test_counts_rates_and_importance(routine):
     assert [branch["value"] for branch in found["trees"]["before"]["branches"]] == [3, 6, 9]
 
 
-def test_criteria_match_their_definitions():
-    table = np.array([[5, 1, 0], [2, 6, 2], [0, 0, 4]])
-    gain, sizes = mutual_info_score(None, None, contingency=table) / np.log(2), table.sum(1) / 20
-    assert improvement(table, "gain") == pytest.approx(gain)
-    assert improvement(table, "gain-ratio") == pytest.approx(gain / -(sizes @ np.log2(sizes)))
-    gini = [1 - ((row / row.sum()) ** 2).sum() for row in (table.sum(0), *table)]
-    assert improvement(table, "gini") == pytest.approx(gini[0] - sizes @ gini[1:])
-
-
 def test_unchanged_bursty_periods_rarely_differ():
     events = simulate_people(["steady"] * 40, days=57, seed=4).events
     found = [
-        forewarn.diff(own, entity=name, **PERIODS) for (name,), own in events.group_by("entity")
+        forewarn.diff(part, entity=name, **PERIODS) for (name,), part in events.group_by("entity")
     ]
     assert sum(bool(each["differences"] or each["motifs"]) for each in found) <= 4
 

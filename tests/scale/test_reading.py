@@ -214,7 +214,7 @@ from forewarn.cli import main
 from forewarn.api import changes
 from forewarn.events.shards import opening
 opening.SHARD_CELLS, opening._HELD_SHARDS = 8000, 0
-changes.gather = lambda *_, **__: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(30))
+changes.read_log = lambda *_, **__: (os.kill(os.getpid(), signal.SIGTERM), time.sleep(30))
 main()
 """
     (scratch := tmp_path / "scratch").mkdir()

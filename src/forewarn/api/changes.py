@@ -11,19 +11,18 @@ from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
-from forewarn.changes.cohort import (
-    Cohort,
+from forewarn.changes.explain.trees import Criterion
+from forewarn.changes.log.event_log import (
+    EventLog,
     When,
-    gather,
     kind_codes,
-    point_out_copies,
+    read_log,
     refuse_strangers,
 )
-from forewarn.changes.history import DAY
+from forewarn.changes.log.history import DAY
+from forewarn.changes.options import ChangeOptions, Method
 from forewarn.changes.quality import Measure
-from forewarn.changes.settings import Method, Settings
 from forewarn.changes.survey import Survey, survey
-from forewarn.changes.trees import Criterion
 from forewarn.events import ReadOptions, Source, read_times
 from forewarn.events.options import flag
 from forewarn.events.shards import open_events
@@ -61,11 +60,11 @@ def find_changes(
 
 def _for(call: Callable[..., object], options: dict[str, Any], when: str) -> dict[str, Any]:
     """The options that `call` takes. The other call's must have been left at their defaults."""
-    own = signature(call).parameters
+    accepted = signature(call).parameters
     defaults = {"stays": None} | {
         name: each.default for name, each in signature(survey_changes).parameters.items()
     }
-    foreign = [name for name in options if name in defaults and name not in own]
+    foreign = [name for name in options if name in defaults and name not in accepted]
     for name in foreign:
         if not isinstance(options[name], type(defaults[name])) or options[name] != defaults[name]:
             raise ForewarnError(f"{flag(name)} has no meaning {when}. Leave it out.")
@@ -76,7 +75,7 @@ def survey_changes(
     events: Source,
     *,
     live: bool = False,
-    false_alarms: float = Settings.false_alarms,
+    false_alarms: float = ChangeOptions.false_alarms,
     include_transient: bool = False,
     attribute: Names = (),
     ignore: Names = (),
@@ -87,7 +86,7 @@ def survey_changes(
     until: When | None = None,
     method: Method = "default",
     windows: str | Sequence[Duration] = "2w,4w,8w",
-    epsilon: float = Settings.epsilon,
+    epsilon: float = ChangeOptions.epsilon,
     quality: Measure = "accuracy",
     criterion: Criterion = "gain",
     report: str | os.PathLike[str] | None = None,
@@ -105,23 +104,23 @@ def survey_changes(
     docs/changes.md.
     """
     lengths = [Clock("timestamp").duration(each, "--windows") // DAY for each in listed(windows)]
-    settings = Settings(
+    options = ChangeOptions(
         live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
         tuple(lengths), epsilon, quality,
     )  # fmt: skip
     if notes is not None and report is None:
         log.warning("--notes shows only in a report. Add --report FILE.html.")
-    if both := set(settings.goal) & set(listed(ignore)):
+    if both := set(options.goal) & set(listed(ignore)):
         raise ForewarnError(f"{min(both)!r} is in --goal and in --ignore. Take it out of one.")
     with open_events(events, reading, scheduler) as shards:
-        kind_codes(shards.outline, settings.goal, "--goal")
-        cohort = gather(
+        kind_codes(shards.outline, options.goal, "--goal")
+        event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
-            live=live, as_known=live,
+            live=live, when_available=live,
         )  # fmt: skip
-        dated_notes = _notes(notes, cohort)
+        dated_notes = _notes(notes, event_log)
         chosen = [entity] if isinstance(entity, str | int) else list(entity)
-        found = survey(cohort.of(chosen) if chosen else cohort, settings)
+        found = survey(event_log.of(chosen) if chosen else event_log, options)
         _tell(found)
         if report is not None:
             from forewarn.report.changes import write_changes_report
@@ -135,13 +134,13 @@ def listed(given: Any) -> list[Any]:
     return [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
 
 
-def _notes(source: Source | None, cohort: Cohort) -> dict[str, list[tuple[int, str]]]:
+def _notes(source: Source | None, event_log: EventLog) -> dict[str, list[tuple[int, str]]]:
     if source is None:
         return {}
-    events = cohort.events
+    events = event_log.events
     rows = read_times(source, events, "points", ["note"])
     notes: dict[str, list[tuple[int, str]]] = {}
-    days = cohort.calendar.days(rows["time"], events)
+    days = event_log.calendar.days(rows["time"], events)
     for entity, day, note in sorted(
         zip(rows["entity"], days, rows["note"].fill_null(""), strict=True)
     ):
@@ -150,17 +149,8 @@ def _notes(source: Source | None, cohort: Cohort) -> dict[str, list[tuple[int, s
     return notes
 
 
-def tell_outages(cohort: Cohort) -> None:
-    if outages := cohort.outages:
-        log.warning(
-            f"Left out {counted(sum(map(len, outages)), 'day')} on which the feed seems to have "
-            f"been down: {some_of(map(cohort.calendar.span, outages), 4)}."
-        )
-
-
 def _tell(found: Survey) -> None:
-    tell_outages(found.cohort)
-    point_out_copies(sum(each.copies for each in found.findings), found.cohort.events.source)
+    found.event_log.warn_of_copies(sum(each.copies for each in found.findings))
     entities = found.entities
     statuses = entities["status"].value_counts().sort("count", "status", descending=[True, False])
     told = ", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows())

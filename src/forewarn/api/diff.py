@@ -6,12 +6,12 @@ from typing import Any, Unpack
 from forewarn.api.changes import Names, listed
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import log
-from forewarn.changes.cohort import Cohort, When, gather, point_out_copies
 from forewarn.changes.diff import Diff
-from forewarn.changes.history import History
-from forewarn.changes.motifs import QUORUM
-from forewarn.changes.settings import check_choice
-from forewarn.changes.trees import Criterion
+from forewarn.changes.explain.motifs import QUORUM
+from forewarn.changes.explain.trees import Criterion
+from forewarn.changes.log.event_log import EventLog, When, read_log
+from forewarn.changes.log.history import History
+from forewarn.changes.options import check_choice
 from forewarn.events import ReadOptions, Source
 from forewarn.events.shards import open_events
 
@@ -44,18 +44,16 @@ def diff(
     if not 0 < quorum <= 1:
         raise ForewarnError(f"--quorum is {quorum}. Give a share of sittings, above 0 and up to 1.")
     with open_events(events, reading) as shards:
-        cohort = gather(
+        event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, whole_days=False
         )
-        [history] = cohort.of([entity]).histories()
-    point_out_copies(history.copies, cohort.events.source)
-    first, second = (
-        _days(before, "--before", cohort, history),
-        _days(after, "--after", cohort, history),
-    )
+        [history] = event_log.of([entity]).histories()
+    event_log.warn_of_copies(history.copies)
+    first = _days(before, "--before", event_log, history)
+    second = _days(after, "--after", event_log, history)
     if first.start < second.stop and second.start < first.stop:
         raise ForewarnError("--before and --after overlap. Give periods that share no day.")
-    found = Diff.of(history, cohort.calendar, first, second, criterion, quorum)
+    found = Diff.of(history, event_log.calendar, first, second, criterion, quorum)
     if found.remark:
         log.warning(found.remark)
     if report is not None:
@@ -65,19 +63,19 @@ def diff(
     return found.to_dict()
 
 
-def _days(period: Period, option: str, cohort: Cohort, history: History) -> range:
+def _days(period: Period, option: str, event_log: EventLog, history: History) -> range:
     ends = period.split("..") if isinstance(period, str) else period
     if len(ends) != 2:
         raise ForewarnError(
             f"{option}: {period!r} is not a period. Write its first and last days, "
             "such as 2024-01-01..2024-01-28."
         )
-    first, last = (cohort.day(end, option) for end in ends)
+    first, last = (event_log.day(end, option) for end in ends)
     if last < first:
         raise ForewarnError(f"{option}: {period!r} ends before it starts. Swap its two days.")
     if not len(history.day):
         raise ForewarnError(f"--entity: {history.entity!r} has no event left to compare.")
-    span, origin = cohort.calendar.span, history.first_day
+    span, origin = event_log.calendar.span, history.first_day
     days = range(max(first - origin, 0), min(last + 1 - origin, len(history.observed)))
     rows = history.rows(days)
     if rows.start >= rows.stop:

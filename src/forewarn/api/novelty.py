@@ -6,7 +6,7 @@ import polars as pl
 
 from forewarn.api.changes import Names, listed
 from forewarn.changes import novelty as scoring
-from forewarn.changes.cohort import gather
+from forewarn.changes.log.event_log import read_log
 from forewarn.events import ReadOptions, Source
 from forewarn.events.shards import open_events
 
@@ -25,8 +25,8 @@ def novelty(
     and `away` are as for `survey_changes`.
     """
     with open_events(events, reading) as shards:
-        cohort = gather(
+        event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away,
             live=True, whole_days=False, outages=False,
         )  # fmt: skip
-        return scoring.novelty(cohort)
+        return scoring.novelty(event_log)

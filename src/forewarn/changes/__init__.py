@@ -1,1 +1,8 @@
-"""Lasting changes of behaviour, found and explained."""
+"""Lasting changes of behaviour, found and explained.
+
+In: events. Out: each entity's changes in words, the differences between two periods, or a novelty
+score for each day. `survey`, `diff`, `novelty` and `watch` each serve one command.
+
+Start at `findings.examine`. It takes one entity's history (`log/`), finds its steps (`detect/`,
+with the tests in `stats/`) and words them (`explain/`). The thresholds are in `tuning`.
+"""

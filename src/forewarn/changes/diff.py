@@ -1,23 +1,39 @@
-"""Two chosen periods of one entity, compared by every instrument."""
+"""Two chosen periods of one entity, compared by trees, motifs and hidden Markov models."""
 
 from dataclasses import asdict, dataclass
+from html import escape
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from forewarn.changes import sentences
-from forewarn.changes.bare_dates import hours_comparable
-from forewarn.changes.calendar import Calendar
-from forewarn.changes.differences import Comparison
-from forewarn.changes.history import History
-from forewarn.changes.motifs import QUORUM, MotifChange, TooManyMotifs, motif_changes
-from forewarn.changes.periods import Periods
-from forewarn.changes.trees import Criterion
+from forewarn.changes.detect.bare_dates import hours_comparable
+from forewarn.changes.display import UncutFrame
+from forewarn.changes.explain import sentences
+from forewarn.changes.explain.differences import TreeComparison
+from forewarn.changes.explain.motifs import QUORUM, MotifChange, TooManyMotifs, motif_changes
+from forewarn.changes.explain.periods import PeriodPair
+from forewarn.changes.explain.trees import Criterion
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.history import History
 
 _NO_HOURS = (
     "Times of day and the order of events were not compared, as one period has many more events "
     "with a date but no hour."
 )
+
+
+def differences_table(result: dict[str, Any]) -> pl.DataFrame:
+    rows = [(each["kind"], each["text"]) for each in result["differences"] + result["motifs"]]
+    return UncutFrame(rows, {"kind": pl.String, "difference": pl.String}, orient="row")
+
+
+class DiffResult(dict[str, Any]):
+    """A plain dict, which a notebook shows as sentences."""
+
+    def _repr_html_(self) -> str:
+        with pl.Config(tbl_rows=-1):
+            return f"<p>{escape(self['overall'])}.</p>{differences_table(self)._repr_html_()}"
 
 
 @dataclass(frozen=True)
@@ -26,7 +42,7 @@ class Diff:
     calendar: Calendar
     before: range
     after: range
-    comparison: Comparison
+    comparison: TreeComparison
     motifs: list[MotifChange]
     remark: str  # why motifs are missing
 
@@ -35,7 +51,7 @@ class Diff:
         cls, history: History, calendar: Calendar, before: range, after: range,
         criterion: Criterion, quorum: float = QUORUM,
     ) -> "Diff":  # fmt: skip
-        comparison = Comparison(Periods.of(history, before, after, calendar), criterion)
+        comparison = TreeComparison(PeriodPair.of(history, before, after, calendar), criterion)
         if not hours_comparable(history, before, after):
             return cls(history, calendar, before, after, comparison, [], _NO_HOURS)
         try:
@@ -53,14 +69,14 @@ class Diff:
         return self.calendar.span(range(first + days.start, first + days.stop))
 
     def to_dict(self) -> dict[str, Any]:
-        from forewarn.changes.markov import divergence  # slow to import
+        from forewarn.changes.explain.markov import divergence  # slow to import
 
         bits = (
             np.nan
             if self.remark == _NO_HOURS
             else divergence(self.history, self.before, self.after)
         )
-        return {
+        return DiffResult({
             "entity": self.history.entity,
             "before": self.words(self.before),
             "after": self.words(self.after),
@@ -68,4 +84,4 @@ class Diff:
             **self.comparison.to_dict(),
             "motifs": [asdict(each) for each in self.motifs],
             "divergence": None if np.isnan(bits) else bits,
-        }
+        })  # fmt: skip

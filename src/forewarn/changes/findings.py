@@ -1,29 +1,29 @@
 """What one entity's history shows: its changes, explained, and how it stands now."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
 
-from forewarn.changes.bare_dates import corrected, hours_comparable
-from forewarn.changes.blips import blips
-from forewarn.changes.calendar import Calendar
-from forewarn.changes.differences import Comparison
-from forewarn.changes.facets import Daily, daily_facets
-from forewarn.changes.goals import GOAL, Practice, Verdict
-from forewarn.changes.hindsight import in_hindsight
-from forewarn.changes.history import History
-from forewarn.changes.live import as_it_happens
-from forewarn.changes.periods import Periods
+from forewarn.changes.detect.bare_dates import corrected, hours_comparable
+from forewarn.changes.detect.blips import blips
+from forewarn.changes.detect.offline import offline_steps
+from forewarn.changes.detect.online import online_steps
+from forewarn.changes.detect.steps import Step
+from forewarn.changes.explain.differences import TreeComparison
+from forewarn.changes.explain.goals import GOAL, GoalAttempts, Verdict
+from forewarn.changes.explain.periods import PeriodPair
+from forewarn.changes.explain.summary import opening, what_changed
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.facets import DailyFacets, daily_facets
+from forewarn.changes.log.history import History
+from forewarn.changes.options import ChangeOptions
 from forewarn.changes.quality import LEAST_WINDOWS, by_quality
-from forewarn.changes.settings import Settings
-from forewarn.changes.shard import Shard
-from forewarn.changes.steps import BASELINE, LASTING, LEAST_ACTIVE_DAYS, Step
-from forewarn.changes.summary import opening, what_changed
-from forewarn.changes.weeks import week_starts
+from forewarn.changes.stats.weeks import week_starts
+from forewarn.changes.tuning import BASELINE, LASTING, LEAST_ACTIVE_DAYS, LEAST_SILENCE
 
 Status = Literal["silent", "changed", "unchanged", "not enough data"]
-_LEAST_SILENCE = 14  # observed days
 
 
 @dataclass(frozen=True)
@@ -45,46 +45,40 @@ class Finding:
     copies: int = 0  # rows left out because exports overlap
 
 
-def examine_shard(shard: Shard, settings: Settings) -> list[Finding]:
-    return [
-        replace(examine(history, settings, shard.calendar), copies=history.copies)
-        for history in shard
-    ]
+def examine(history: History, options: ChangeOptions, calendar: Calendar) -> Finding:
+    """Find the history's steps, and put each into words."""
+    finding = partial(
+        Finding, history.entity, events=len(history.wall), first_day=history.first_day,
+        copies=history.copies,
+    )  # fmt: skip
+    if lack := lack_of_data(history, options):
+        return finding("not enough data", remark=lack)
 
-
-def examine(history: History, settings: Settings, calendar: Calendar) -> Finding:
-    entity, events = history.entity, len(history.wall)
-    active = history.active_days
-    if lack := lack_of_data(history, settings):
-        return Finding(entity, "not enough data", events, history.first_day, remark=lack)
-
-    practice = Practice.of(history, settings.goal) if settings.goal else None
-    steps = _steps(history, settings, calendar, practice)
-    verdicts = practice.verdicts(steps, settings.live) if practice else [None] * len(steps)
+    attempts = GoalAttempts.of(history, options.goal) if options.goal else None
+    steps = _steps(history, options, calendar, attempts)
+    verdicts = attempts.verdicts(steps, options.live) if attempts else [None] * len(steps)
     verdicts = [
         verdict if verdict and hours_comparable(history, step.before, step.after) else None
         for step, verdict in zip(steps, verdicts, strict=True)
     ]
     changes = tuple(
-        _explained(history, step, verdict, settings, calendar)
+        _explained(history, step, verdict, options, calendar)
         for step, verdict in zip(steps, verdicts, strict=True)
-        if step.lasting or settings.include_transient or (verdict and verdict.word == "tried")
+        if step.lasting or options.include_transient or (verdict and verdict.word == "tried")
     )
-    if _is_silent(history, active):
+    if _is_silent(history, active := history.active_days):
         remark = f"No event since {calendar.words(history.first_day + active[-1])}."
         days = len(history.observed) - int(active[-1]) - 1
-        return Finding(entity, "silent", events, history.first_day, changes, remark, days)
-    changed = any(step.lasting for step in steps)
-    return Finding(
-        entity, "changed" if changed else "unchanged", events, history.first_day, changes
-    )
+        return finding("silent", changes=changes, remark=remark, silent_for=days)
+    status: Status = "changed" if any(step.lasting for step in steps) else "unchanged"
+    return finding(status, changes=changes)
 
 
-def lack_of_data(history: History, settings: Settings) -> str:
+def lack_of_data(history: History, options: ChangeOptions) -> str:
     """What is missing before anything can be said, if anything is."""
     needed = BASELINE + LASTING
-    if settings.method == "quality":
-        needed = LEAST_WINDOWS * min(settings.windows) // 7
+    if options.method == "quality":
+        needed = LEAST_WINDOWS * min(options.windows) // 7
     weeks = len(week_starts(history.observed, 0, len(history.observed), needed)) - 1
     if weeks < needed:
         return f"Weeks of history: {weeks} of the {needed} needed."
@@ -94,42 +88,43 @@ def lack_of_data(history: History, settings: Settings) -> str:
 
 
 def _steps(
-    history: History, settings: Settings, calendar: Calendar, practice: Practice | None
+    history: History, options: ChangeOptions, calendar: Calendar, attempts: GoalAttempts | None
 ) -> list[Step]:
-    if settings.method == "quality":
+    if options.method == "quality":
         return by_quality(
-            history, calendar, settings.windows, settings.epsilon, settings.quality,
-            settings.criterion,
+            history, calendar, options.windows, options.epsilon, options.quality,
+            options.criterion,
         )  # fmt: skip
 
     def search(by_day: bool = True) -> list[Step]:
-        extra = [practice.facet(len(history.observed), by_day)] if practice else []
-        return detect(daily_facets(history, extra, by_day), settings)
+        extra = [attempts.facet(len(history.observed), by_day)] if attempts else []
+        return detect(daily_facets(history, extra, by_day), options)
 
-    return corrected(history, search(by_day=False), search, settings.live)
+    return corrected(history, search(by_day=False), search, options.live)
 
 
-def detect(daily: Daily, settings: Settings) -> list[Step]:
+def detect(daily: DailyFacets, options: ChangeOptions) -> list[Step]:
     """The default detector."""
-    steps = (as_it_happens if settings.live else in_hindsight)(daily, settings.false_alarms)
-    if settings.include_transient or settings.goal:
-        steps += blips(daily, steps, settings.false_alarms, settings.live)
+    steps = (online_steps if options.live else offline_steps)(daily, options.false_alarms)
+    if options.include_transient or options.goal:
+        steps += blips(daily, steps, options.false_alarms, options.live)
     return sorted(steps, key=lambda step: step.start)
 
 
-def compare(history: History, step: Step, settings: Settings, calendar: Calendar) -> Comparison:
-    return Comparison(Periods.of(history, step.before, step.after, calendar), settings.criterion)
-
-
 def _explained(
-    history: History, step: Step, verdict: Verdict | None, settings: Settings, calendar: Calendar
+    history: History,
+    step: Step,
+    verdict: Verdict | None,
+    options: ChangeOptions,
+    calendar: Calendar,
 ) -> Change:
     said = []
     if verdict:
-        said.append(f"the goal {', '.join(settings.goal)} was {verdict.word}: {verdict.evidence}")
-    # A task's own steps move the mix and the order, so those would only say the same again.
+        said.append(f"the goal {', '.join(options.goal)} was {verdict.word}: {verdict.evidence}")
+    # Doing the goal moves the mix and the order too, so those would only repeat the verdict.
     if not verdict or step.facet not in (GOAL, "mix", "order"):
-        said.append(what_changed(history, step, compare(history, step, settings, calendar)))
+        periods = PeriodPair.of(history, step.before, step.after, calendar)
+        said.append(what_changed(history, step, TreeComparison(periods, options.criterion)))
     summary = f"{opening(step, history.first_day, calendar)}, {'; '.join(said)}."
     return Change(step, summary, verdict)
 
@@ -137,6 +132,6 @@ def _explained(
 def _is_silent(history: History, active: np.ndarray) -> bool:
     """Whether the latest gap is long, and twice as long as nearly all that came before."""
     latest = np.count_nonzero(history.observed[active[-1] + 1 :])
-    if latest < _LEAST_SILENCE:
+    if latest < LEAST_SILENCE:
         return False
     return bool(latest > 2 * np.quantile(np.diff(np.cumsum(history.observed)[active]), 0.98))

@@ -5,25 +5,25 @@ from typing import Literal
 
 import numpy as np
 
-from forewarn.changes.calendar import Calendar
-from forewarn.changes.differences import Comparison
-from forewarn.changes.history import History
-from forewarn.changes.periods import Periods
-from forewarn.changes.steps import Step
-from forewarn.changes.trees import BEFORE, Criterion, Node, Place
+from forewarn.changes.detect.steps import Step
+from forewarn.changes.explain.differences import TreeComparison
+from forewarn.changes.explain.periods import PeriodPair
+from forewarn.changes.explain.trees import BEFORE, Criterion, Node, Subset
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.history import History
 
 Measure = Literal["accuracy", "precision"]
 LEAST_WINDOWS = 4  # two to score, one to grow the first tree on, and one to see what lasted
 
 
-def quality(periods: Periods, measure: Measure, criterion: Criterion) -> float:
+def quality(periods: PeriodPair, measure: Measure, criterion: Criterion) -> float:
     """How well the first period's tree names the kinds of the second's events."""
     coded = periods.coded
     later = np.flatnonzero(coded.day >= coded.split)
     if len(later) in (0, len(coded.day)):
         return np.nan
     guess = np.zeros(len(coded.day), np.int64)
-    _predict(Place.root(periods, criterion).grow(BEFORE, {}), later, guess)
+    _predict(Subset.root(periods, criterion).grow(BEFORE, {}), later, guess)
     guess, right = guess[later], guess[later] == coded.kind[later]
     if measure == "accuracy":
         return float(right.mean())
@@ -61,25 +61,20 @@ def _candidates(
     history: History, calendar: Calendar, length: int, epsilon: float, measure: Measure,
     criterion: Criterion,
 ) -> Iterator[Step]:  # fmt: skip
-    spans = [
-        range(start, start + length)
-        for start in range(0, len(history.observed) - length + 1, length)
-    ]
+    starts = range(0, len(history.observed) - length + 1, length)
+    spans = [range(start, start + length) for start in starts]
 
-    def periods(first: int, second: int) -> Periods:
-        return Periods.of(history, spans[first], spans[second], calendar)
+    def periods(first: int, second: int) -> PeriodPair:
+        return PeriodPair.of(history, spans[first], spans[second], calendar)
 
-    scores = [
-        np.nan,
-        *(quality(periods(k - 1, k), measure, criterion) for k in range(1, len(spans))),
-    ]
+    scores = {k: quality(periods(k - 1, k), measure, criterion) for k in range(1, len(spans))}
     for k in range(2, len(spans) - 1):
         if abs(scores[k] - scores[k - 1]) > epsilon:
             # Window k is the transition itself, so its neighbours say what lasted.
-            comparison = Comparison(periods(k - 1, k + 1), criterion)
+            comparison = TreeComparison(periods(k - 1, k + 1), criterion)
             lasting = bool(comparison.differences)
             if not lasting:
-                comparison = Comparison(periods(k - 1, k), criterion)
+                comparison = TreeComparison(periods(k - 1, k), criterion)
             leading = comparison.differences[0] if comparison.differences else None
             yield Step(
                 spans[k].start, spans[k - 1], spans[k + lasting], spans[k + 1].stop,

@@ -2,64 +2,62 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from operator import attrgetter
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from forewarn.base.parallel import parallel_map
-from forewarn.changes.cohort import Cohort
-from forewarn.changes.findings import Finding, examine_shard
-from forewarn.changes.lens import leads
-from forewarn.changes.outages import SEVERAL
-from forewarn.changes.settings import Settings
-from forewarn.changes.shard import Shard
-from forewarn.changes.steps import LEAST_ACTIVE_DAYS
+from forewarn.changes.display import UncutFrame
+from forewarn.changes.findings import Finding, examine
+from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.calendar import utc_offsets
+from forewarn.changes.log.event_log import EventLog
+from forewarn.changes.options import ChangeOptions
+from forewarn.changes.tuning import LEAST_ACTIVE_DAYS, SEVERAL, SHARED_DAYS, SHARED_PART
 from forewarn.events import Events
-
-_TOGETHER = 14  # days between the starts of changes that count as one occasion
-_MANY = 0.2  # of the entities that were active, and more of a small crowd, where chance is larger
 
 COLUMNS = {
     "entity": pl.String, "time": pl.Int64, "detected": pl.Int64, "facet": pl.String,
     "lasting": pl.Boolean, "p_value": pl.Float64, "summary": pl.String,
 }  # fmt: skip
 _TOO_FEW = f"Fewer than the {LEAST_ACTIVE_DAYS} events needed."
-_LEADS = {"time": "lead at time", "detected": "lead when detected"}
+_OFFSETS = {"time": "offset at time", "detected": "offset when detected"}  # from UTC
 
 
-class _Examined(NamedTuple):
-    findings: list[Finding]
-    changes: pl.DataFrame
-    passers: pl.DataFrame
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Survey:
     """The result of looking at every entity. Each part is in the order of their names."""
 
-    cohort: Cohort
-    settings: Settings
+    event_log: EventLog
+    options: ChangeOptions
     findings: list[Finding]
-    passers: pl.DataFrame  # `entity` and `events` of those with too few for a finding
+    unexamined: pl.DataFrame  # `entity` and `events` of those with too few events
     _changes: pl.DataFrame
+
+    def __repr__(self) -> str:
+        return f"{self.changes}\n{self.entities}"
+
+    def _repr_html_(self) -> str:
+        return self.changes._repr_html_() + self.entities._repr_html_()
 
     @cached_property
     def by_day(self) -> pl.DataFrame:
         """The changes, with times as days of the calendar."""
-        frame = self._changes.drop(*_LEADS.values())
+        frame = self._changes.drop(*_OFFSETS.values())
         frame = frame.insert_column(7, pl.Series("shared", self._shared(frame), pl.Boolean))
-        return frame if self.settings.goal else frame.drop("goal")
+        return frame if self.options.goal else frame.drop("goal")
 
     @cached_property
     def changes(self) -> pl.DataFrame:
         """One row a change: entity, time, detected, facet, lasting, p_value, summary, shared."""
-        frame, cohort = self.by_day, self.cohort
-        return frame.with_columns(
-            cohort.calendar.midnights(frame[name], cohort.events, self._changes[lead])
-            for name, lead in _LEADS.items()
+        frame, calendar = self.by_day, self.event_log.calendar
+        times = (
+            calendar.midnights(frame[name], self.event_log.events, self._changes[offset])
+            for name, offset in _OFFSETS.items()
         )
+        return UncutFrame(frame.with_columns(times))
 
     @cached_property
     def entities(self) -> pl.DataFrame:
@@ -68,64 +66,73 @@ class Survey:
             (each.entity, each.status, each.events, len(each.changes), each.remark)
             for each in self.findings
         ]
-        passers = self.passers.select(
+        unexamined = self.unexamined.select(
             "entity", status=pl.lit("not enough data"), events="events",
             changes=pl.lit(0, pl.Int64), remark=pl.lit(_TOO_FEW),
         )  # fmt: skip
-        return pl.DataFrame(rows, passers.schema, orient="row").merge_sorted(passers, "entity")
+        examined = pl.DataFrame(rows, unexamined.schema, orient="row")
+        return UncutFrame(examined.merge_sorted(unexamined, "entity"))
 
-    def with_passers(self, most: int) -> list[Finding]:
-        """The findings, and some for the first of the passers-by."""
-        passers = [
-            Finding(name, "not enough data", events, self.cohort.days.start, remark=_TOO_FEW)
-            for name, events in self.passers.head(most).iter_rows()
+    def with_unexamined(self, most: int) -> list[Finding]:
+        """The findings, and one for each of the first `most` entities with too few events."""
+        unexamined = [
+            Finding(name, "not enough data", events, self.event_log.days.start, remark=_TOO_FEW)
+            for name, events in self.unexamined.head(most).iter_rows()
         ]
-        return sorted([*self.findings, *passers], key=attrgetter("entity"))
+        return sorted([*self.findings, *unexamined], key=attrgetter("entity"))
 
     @cached_property
     def outages(self) -> pl.DataFrame:
         """The feed's outages: the first and last day of each, and its length."""
-        outages = self.cohort.outages
+        outages = self.event_log.outages
         days = {"first": [each.start for each in outages], "last": [each[-1] for each in outages]}
         return pl.DataFrame(
-            self.cohort.calendar.midnights(pl.Series(name, values, pl.Int64), self.cohort.events)
+            self.event_log.calendar.midnights(
+                pl.Series(name, values, pl.Int64), self.event_log.events
+            )
             for name, values in days.items()
         ).with_columns(days=pl.Series([len(each) for each in outages], dtype=pl.Int64))
 
     def _shared(self, changes: pl.DataFrame) -> np.ndarray:
         """Live, a change is shared only with those that were detected by then."""
         start, detected = (
-            changes[name].to_numpy() - self.cohort.days.start for name in ("time", "detected")
+            changes[name].to_numpy() - self.event_log.days.start for name in ("time", "detected")
         )
-        shared = np.zeros(len(start), bool)
+        shared, live = np.zeros(len(start), bool), self.options.live
         for day in np.unique(start):
-            known = np.sort(detected[np.abs(start - day) <= _TOGETHER])
-            own = start == day
-            company = (
-                known.searchsorted(detected[own], "right") if self.settings.live else len(known)
-            )
-            crowd = self.cohort.tally.active[max(day - 28, 0) : day + 1].max()
-            shared[own] = company >= max(SEVERAL, _MANY * crowd + crowd**0.5)
+            known = np.sort(detected[np.abs(start - day) <= SHARED_DAYS])
+            rows = start == day
+            others = known.searchsorted(detected[rows], "right") if live else len(known)
+            crowd = self.event_log.counts.active[max(day - 28, 0) : day + 1].max()
+            # The root allows for chance, which matters most among few entities.
+            shared[rows] = others >= max(SEVERAL, SHARED_PART * crowd + crowd**0.5)
         return shared
 
 
-def survey(cohort: Cohort, settings: Settings) -> Survey:
-    parts = list(cohort.map(partial(_examine, settings), "Looking for changes"))
+def survey(event_log: EventLog, options: ChangeOptions) -> Survey:
+    parts = event_log.map(partial(_examine, options), "Looking for changes")
+    findings, changes, unexamined = zip(*parts, strict=True)
     return Survey(
-        cohort, settings,
-        sorted((each for part in parts for each in part.findings), key=attrgetter("entity")),
-        pl.concat(part.passers for part in parts).sort("entity"),
-        pl.concat(part.changes for part in parts).sort("entity", maintain_order=True),
+        event_log, options, sorted(chain(*findings), key=attrgetter("entity")),
+        pl.concat(unexamined).sort("entity"),
+        pl.concat(changes).sort("entity", maintain_order=True),
     )  # fmt: skip
 
 
-def _examine(settings: Settings, events: Events, shard: Shard) -> _Examined:
-    sizes = np.diff(shard.offsets)
-    # A log may hold a million passers-by, so they are turned away without a look.
+def _examine(
+    options: ChangeOptions, events: Events, batch: HistoryBatch
+) -> tuple[list[Finding], pl.DataFrame, pl.DataFrame]:
+    """One shard's findings, their changes, and its entities with too few events."""
+
+    def work(part: HistoryBatch) -> list[Finding]:
+        return [examine(history, options, part.calendar) for history in part]
+
+    sizes = np.diff(batch.offsets)
+    # A log may hold a million entities with an event or two, so those get no history.
     few = sizes < LEAST_ACTIVE_DAYS
-    passers = pl.DataFrame({"entity": events.entities, "events": sizes}).filter(few)
-    work, parts = partial(examine_shard, settings=settings), shard.parts(np.flatnonzero(~few))
-    findings = [each for part in parallel_map(work, parts, "Looking for changes") for each in part]
+    unexamined = pl.DataFrame({"entity": events.entities, "events": sizes}).filter(few)
+    parts = batch.parts(np.flatnonzero(~few))
+    findings = list(chain(*parallel_map(work, parts, "Looking for changes")))
     rows = [
         (
             finding.entity, finding.first_day + step.start, finding.first_day + step.detected,
@@ -137,7 +144,7 @@ def _examine(settings: Settings, events: Events, shard: Shard) -> _Examined:
         for step in [change.step]
     ]  # fmt: skip
     changes = pl.DataFrame(rows, COLUMNS | {"goal": pl.String}, orient="row")
-    changes = changes.with_columns(
-        leads(events, changes["entity"], changes[name]).alias(lead) for name, lead in _LEADS.items()
-    )
-    return _Examined(findings, changes, passers)
+    for name, offset in _OFFSETS.items():
+        offsets = utc_offsets(events, changes["entity"], changes[name])
+        changes = changes.with_columns(offsets.alias(offset))
+    return findings, changes, unexamined

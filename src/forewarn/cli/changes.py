@@ -116,6 +116,8 @@ def diff(
     """Say what differs between two periods of one entity."""
     import polars as pl
 
+    from forewarn.changes.diff import differences_table
+
     found = forewarn.diff(
         events, entity=entity, before=before, after=after, attribute=_names(attribute),
         ignore=_names(ignore), away=away, criterion=criterion, report=report,
@@ -125,9 +127,8 @@ def diff(
         write_json(found, output)
         return
     print(f"{found['overall']}.\n")
-    rows = [(each["kind"], each["text"]) for each in found["differences"] + found["motifs"]]
-    if rows:
-        show(pl.DataFrame(rows, ["kind", "difference"], orient="row"))
+    if len(table := differences_table(found)):
+        show(table)
     else:
         print("No difference beyond day-to-day noise.")
     before_, after_ = found["importance"].values()

@@ -13,14 +13,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from forewarn.base.progress import advance
-from forewarn.changes import markov
 from forewarn.changes.diff import Diff
+from forewarn.changes.explain import markov
+from forewarn.changes.explain.goals import GoalAttempts
 from forewarn.changes.findings import Finding
-from forewarn.changes.goals import Practice
-from forewarn.changes.history import History
+from forewarn.changes.log.history import History
 from forewarn.changes.survey import Survey
 from forewarn.report.diff import WORDS, DiffView, timeline_legend
-from forewarn.report.drawings import Colours, Timeline, colours_for, note_letter, sparkline
+from forewarn.report.drawings import Colours, TimelinePlot, colours_for, note_letter, sparkline
 from forewarn.report.figure import COLOURS, RULE, chart
 from forewarn.report.page import write_page
 
@@ -48,20 +48,17 @@ class _Entity:
 
     @property
     def urgency(self) -> tuple[int, bool, int]:
-        """The newest silence, then an entity's own changes before shared ones, then the latest."""
+        """The newest silence, then unshared changes before shared ones, then the latest."""
         finding = self.finding
-        own = [
-            change
-            for change, shared in zip(finding.changes, self.shared, strict=True)
-            if not shared
-        ]
-        starts = [finding.first_day + change.step.start for change in own or finding.changes]
-        return finding.silent_for, not own, -max(starts, default=0)
+        marked = zip(finding.changes, self.shared, strict=True)
+        unshared = [change for change, shared in marked if not shared]
+        starts = [finding.first_day + change.step.start for change in unshared or finding.changes]
+        return finding.silent_for, not unshared, -max(starts, default=0)
 
 
 def write_changes_report(survey: Survey, notes: Notes, path: str | os.PathLike[str]) -> None:
-    cohort, marks = survey.cohort, iter(survey.by_day["shared"])
-    findings = survey.with_passers(MOST_LISTED)
+    event_log, marks = survey.event_log, iter(survey.by_day["shared"])
+    findings = survey.with_unexamined(MOST_LISTED)
     entities = [_Entity(each, [next(marks) for _ in each.changes]) for each in findings]
     entities.sort(key=lambda entity: entity.urgency)
     totals = Counter(entity.group for entity in entities)
@@ -69,22 +66,22 @@ def write_changes_report(survey: Survey, notes: Notes, path: str | os.PathLike[s
     groups = {
         group: [each for each in entities if each.group == group][:MOST_LISTED] for group in _GROUPS
     }
-    colours = colours_for(cohort.events.variables.to_list(), cohort.tally.kinds)
+    colours = colours_for(event_log.events.variables.to_list(), event_log.counts.kinds)
     known = [entity for group in _GROUPS[:-1] for entity in groups[group]]
     by_name = {entity.finding.entity: entity for entity in known}
     ahead = accumulate((max(len(entity.finding.changes), 1) for entity in known), initial=0)
     drawn = {name for name, taken in zip(by_name, ahead, strict=False) if taken < MOST_DRAWN}
-    for done, history in enumerate(cohort.of(list(by_name)).histories(), 1):
+    for done, history in enumerate(event_log.of(list(by_name)).histories(), 1):
         entity = by_name[history.entity]
         starts = [change.step.start for change in entity.finding.changes]
-        entity.spark = sparkline(history, cohort.days, starts)
+        entity.spark = sparkline(history, event_log.days, starts)
         if history.entity in drawn:
             _draw(entity, history, survey, colours, notes.get(history.entity, ()))
         advance("Drawing the report", done, len(known))
     write_page(
-        "changes.html", path, survey=survey, calendar=cohort.calendar, groups=groups, totals=totals,
-        known=known,
-        source=PurePath(cohort.events.source).name, overview=_overview(survey), **WORDS,
+        "changes.html", path, survey=survey, calendar=event_log.calendar, groups=groups,
+        totals=totals, known=known, source=PurePath(event_log.events.source).name,
+        overview=_overview(survey), **WORDS,
     )  # fmt: skip
 
 
@@ -92,31 +89,24 @@ def _draw(
     entity: _Entity, history: History, survey: Survey, colours: Colours,
     notes: Sequence[tuple[int, str]],
 ) -> None:  # fmt: skip
-    calendar, settings = survey.cohort.calendar, survey.settings
+    calendar, options = survey.event_log.calendar, survey.options
     steps = [change.step for change in entity.finding.changes]
-    timeline = Timeline.of(history, calendar, steps, notes)
+    timeline = TimelinePlot.of(history, calendar, steps, notes)
     entity.pictures["events"] = timeline.events(colours)
     entity.legend = timeline_legend(history, colours)
     entity.notes = [
         (note_letter(index), calendar.words(day), note) for index, (day, note) in enumerate(notes)
     ]
-    entity.views = [
-        DiffView.of(
-            Diff.of(history, calendar, step.before, step.after, settings.criterion), colours
-        )
-        for step in steps
-    ]
-    distances = markov.divergence_over_time(history)
+    for step in steps:
+        diff = Diff.of(history, calendar, step.before, step.after, options.criterion)
+        entity.views.append(DiffView.of(diff, colours))
+    distances, window = markov.divergence_over_time(history), markov.window_days(history)
     if not np.isnan(list(distances.values())).all():
-        entity.pictures["divergence"] = timeline.line(
-            distances, markov.window_days(history), "Divergence"
-        )
-    if settings.goal:
-        practice, days = Practice.of(history, settings.goal), len(history.observed)
-        windows = {
-            start: practice.during(range(start, start + _GOAL_WINDOW))
-            for start in range(0, days, _GOAL_WINDOW)
-        }
+        entity.pictures["divergence"] = timeline.line(distances, window, "Divergence")
+    if options.goal:
+        attempts, days = GoalAttempts.of(history, options.goal), len(history.observed)
+        starts = range(0, days, _GOAL_WINDOW)
+        windows = {start: attempts.during(range(start, start + _GOAL_WINDOW)) for start in starts}
         rates = {start: each.rate if each.sittings else np.nan for start, each in windows.items()}
         lengths = {start: each.steps for start, each in windows.items()}
         entity.pictures["goal"] = timeline.line(rates, _GOAL_WINDOW, "Completion rate", share=True)
@@ -125,13 +115,13 @@ def _draw(
 
 def _overview(survey: Survey) -> Markup | None:
     """When changes began, across the cohort."""
-    changes, cohort = survey.by_day, survey.cohort
+    changes, event_log = survey.by_day, survey.event_log
     if changes["entity"].n_unique() < 5:
         return None
     start, shared = changes["time"].to_numpy(), changes["shared"].to_numpy()
 
     def draw(axes: Axes) -> None:
-        calendar, days = cohort.calendar, cohort.days
+        calendar, days = event_log.calendar, event_log.days
         # Matplotlib also counts its dates in days since 1970.
         origin = calendar.origin
         bins = np.arange(days.start, days.stop + 7, max(7, len(days) // 150)) - origin
@@ -139,16 +129,14 @@ def _overview(survey: Survey) -> Markup | None:
             [start[~shared] - origin, start[shared] - origin], bins.tolist(), stacked=True,
             histtype="stepfilled", color=COLOURS[:2], label=["an entity's own", "shared by many"],
         )  # fmt: skip
-        for index, gap in enumerate(cohort.outages):
+        for index, gap in enumerate(event_log.outages):
             label = None if index else "outage"
-            axes.axvspan(
-                gap.start - origin, gap.stop - origin, color=RULE, lw=0, label=label, zorder=0
-            )
+            ends = gap.start - origin, gap.stop - origin
+            axes.axvspan(*ends, color=RULE, lw=0, label=label, zorder=0)
         if calendar.dated:
             axes.xaxis_date()
-        axes.set(
-            xlim=(bins[0], bins[-1]), ylabel="changes", xlabel=None if calendar.dated else "day"
-        )
+        unit = None if calendar.dated else "day"
+        axes.set(xlim=(bins[0], bins[-1]), ylabel="changes", xlabel=unit)
         axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         axes.legend(ncols=3, loc="lower right", bbox_to_anchor=(1, 0.95))
 

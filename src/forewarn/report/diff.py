@@ -7,9 +7,9 @@ import numpy as np
 from markupsafe import Markup
 
 from forewarn.changes.diff import Diff
-from forewarn.changes.history import History
-from forewarn.changes.sentences import amount, noun
-from forewarn.report.drawings import OTHER, Colours, Timeline, colours_for, heat_maps
+from forewarn.changes.explain.sentences import amount, noun
+from forewarn.changes.log.history import History
+from forewarn.report.drawings import OTHER, Colours, TimelinePlot, colours_for, heat_maps
 from forewarn.report.figure import RULE
 from forewarn.report.page import write_page
 from forewarn.report.tree_rows import TreeRows
@@ -53,7 +53,7 @@ def timeline_legend(history: History, colours: Colours) -> dict[str, str]:
 def write_diff_report(diff: Diff, path: str | os.PathLike[str]) -> None:
     history = diff.history
     colours = colours_for(history.kinds, np.bincount(history.kind))
-    timeline = Timeline(history, diff.calendar, [(diff.before, False), (diff.after, False)])
+    timeline = TimelinePlot(history, diff.calendar, [(diff.before, False), (diff.after, False)])
     write_page(
         "diff.html", path, view=DiffView.of(diff, colours), timeline=timeline.events(colours),
         legend=timeline_legend(history, colours), **WORDS,

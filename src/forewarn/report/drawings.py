@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from markupsafe import Markup
 
-from forewarn.changes.calendar import Calendar
-from forewarn.changes.history import History
-from forewarn.changes.outages import runs
-from forewarn.changes.sentences import amount
-from forewarn.changes.steps import Step
+from forewarn.changes.detect.steps import Step
+from forewarn.changes.explain.sentences import amount
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.history import History
+from forewarn.changes.log.outages import runs
 from forewarn.report.figure import COLOURS
 
 PALETTE, OTHER = [*COLOURS, "#7a5fb5", "#8c6d31"], "#a7b0bc"
@@ -37,9 +37,8 @@ def _svg(
 
 
 def _text(x: float, y: float, words: object, anchor: str = "start") -> Markup:
-    return Markup('<text x="{:.0f}" y="{:.0f}" text-anchor="{}">{}</text>').format(
-        x, y, anchor, words
-    )
+    text = Markup('<text x="{:.0f}" y="{:.0f}" text-anchor="{}">{}</text>')
+    return text.format(x, y, anchor, words)
 
 
 def _rates_by_week(history: History, layer: np.ndarray, layers: int) -> np.ndarray:
@@ -63,7 +62,7 @@ def _band(left: np.ndarray, right: np.ndarray, top: int, base: int, style: str) 
 
 
 def sparkline(history: History, days: range, starts: Iterable[int]) -> Markup:
-    """Weekly activity across the cohort's `days`, with a line at each of these days of its own."""
+    """Weekly activity across the log's `days`, with a line at each of the history's `starts`."""
     rates = _rates_by_week(history, np.zeros(len(history.day), np.int64), 1)[0]
 
     def x(day: np.ndarray | int) -> np.ndarray:
@@ -77,7 +76,7 @@ def sparkline(history: History, days: range, starts: Iterable[int]) -> Markup:
 
 
 @dataclass(frozen=True)
-class Timeline:
+class TimelinePlot:
     """Pictures that share one entity's axis of time, and its numbered transitions."""
 
     history: History
@@ -87,12 +86,9 @@ class Timeline:
 
     @classmethod
     def of(
-        cls,
-        history: History,
-        calendar: Calendar,
-        steps: Sequence[Step],
+        cls, history: History, calendar: Calendar, steps: Sequence[Step],
         notes: Sequence[tuple[int, str]] = (),
-    ) -> "Timeline":
+    ) -> "TimelinePlot":  # fmt: skip
         transitions = [(range(step.start, step.after.stop), step.lasting) for step in steps]
         return cls(history, calendar, transitions, notes)
 
@@ -108,17 +104,16 @@ class Timeline:
         edges, most = self._x(7 * np.arange(tops.shape[1] + 1)), tops.max()
         parts = [
             _area(edges, base - (base - _TOP) * top / most, base, colour)
-            for top, own, colour in zip(tops, rates, [*colours.values(), OTHER], strict=True)
-            if own.any()
+            for top, rate, colour in zip(tops, rates, [*colours.values(), OTHER], strict=True)
+            if rate.any()
         ][::-1]
         for gap in runs(~self.history.observed):
             parts.append(self._band(gap, base, "gap"))
         for index, (day, note) in enumerate(self.notes):
             x = self._x(day - self.history.first_day)
             line = Markup('<g><title>{}</title><path class="note" d="M{:.0f} {}V{}"/>{}</g>')
-            parts.append(
-                line.format(note, x, _TOP, base, _text(x + 4, _TOP + 10, note_letter(index)))
-            )
+            letter = _text(x + 4, _TOP + 10, note_letter(index))
+            parts.append(line.format(note, x, _TOP, base, letter))
         return self._framed(parts, base, amount(most), "Events a day, by week and kind")
 
     def line(
@@ -134,9 +129,8 @@ class Timeline:
                 left, right = self._x(start), self._x(start + length)
                 path += f"{'L' if joined else 'M'}{left:.0f} {y:.0f}H{right:.0f}"
             joined = not np.isnan(value)
-        return self._framed(
-            [f'<path class="trace" d="{path}"/>'], base, "100%" if share else amount(most), label
-        )
+        top = "100%" if share else amount(most)
+        return self._framed([f'<path class="trace" d="{path}"/>'], base, top, label)
 
     def _band(self, days: range, base: int, style: str) -> str:
         return _band(self._x(days.start), self._x(days.stop), _TOP, base, style)
@@ -146,17 +140,12 @@ class Timeline:
         parts += [_text(_LEFT - 5, _TOP + 8, most, "end"), _text(_LEFT - 5, base, 0, "end")]
         for day, words in self._ticks():
             x = float(self._x(day))
-            parts += [
-                f'<path class="axis" d="M{x:.0f} {base}v4"/>',
-                _text(x, base + 17, words, "middle"),
-            ]
+            parts.append(f'<path class="axis" d="M{x:.0f} {base}v4"/>')
+            parts.append(_text(x, base + 17, words, "middle"))
         for number, (days, lasting) in enumerate(self.transitions, 1):
             x = float(self._x(days.start))
-            parts.append(
-                f'<path class="turn" d="M{x:.0f} 18V{base}"/>'
-                if lasting
-                else self._band(days, base, "blip")
-            )
+            turn = f'<path class="turn" d="M{x:.0f} 18V{base}"/>'
+            parts.append(turn if lasting else self._band(days, base, "blip"))
             digit = _text(x, 14, number, "middle")
             parts.append(f'<g class="pin"><circle cx="{x:.0f}" cy="10" r="9"/>{digit}</g>')
         return _svg(_WIDTH, base + 22, label, parts)
@@ -165,10 +154,8 @@ class Timeline:
         first, count = self.history.first_day, len(self.history.observed)
         if not self.calendar.dated or count < 100:
             step = 7 * -(-count // 56)
-            return [
-                (day, self.calendar.words(first + day))
-                for day in range(step // 2, count - step // 3, step)
-            ]
+            days = range(step // 2, count - step // 3, step)
+            return [(day, self.calendar.words(first + day)) for day in days]
         months = next((each for each in (1, 2, 3, 6, 12, 24, 60) if count / 30 / each <= 13), 120)
         dates = ((day, self.calendar.date(first + day)) for day in range(int(count * 0.98)))
         return [

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 
-from forewarn.changes.differences import Comparison
-from forewarn.changes.sentences import noun
-from forewarn.changes.trees import Node, Path
+from forewarn.changes.explain.differences import TreeComparison
+from forewarn.changes.explain.sentences import noun
+from forewarn.changes.explain.trees import Node, TreePath
 from forewarn.report.drawings import OTHER, Colours
 
 _MOST_ROWS = 36  # beyond this, branches without a difference are folded
 
 
 @dataclass(frozen=True)
-class Cell:
+class TreeCell:
     label: str
     depth: int
     node: Node | None  # None where the period has no such branch
@@ -25,13 +25,13 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
-    cells: tuple[Cell | None, Cell | None]
+class TreeRow:
+    cells: tuple[TreeCell | None, TreeCell | None]
     marks: list[int]  # the numbers of the differences that end here
 
 
 class TreeRows:
-    def __init__(self, comparison: Comparison, colours: Colours) -> None:
+    def __init__(self, comparison: TreeComparison, colours: Colours) -> None:
         self._comparison = comparison
         kinds = comparison.periods.kinds
         self._colours = [(kinds.index(kind), colours[kind]) for kind in colours if kind in kinds]
@@ -43,7 +43,7 @@ class TreeRows:
             assert cell.node
             self._busiest[cell.depth] = max(self._busiest.get(cell.depth, 1e-9), cell.node.rate)
 
-    def bar(self, cell: Cell) -> str:
+    def bar(self, cell: TreeCell) -> str:
         """CSS for a bar of the kinds' shares. Each depth's busiest node has the full length."""
         assert cell.node
         stops, reached = [], 0.0
@@ -52,36 +52,35 @@ class TreeRows:
                 reached += 100 * count / cell.node.events
                 stops.append(f"{colour} 0 {reached:.0f}%")
         length = 100 * cell.node.rate / self._busiest[cell.depth]
-        return (
-            f"width:{length:.0f}%;background:linear-gradient(90deg,{','.join(stops)})"
-            if stops
-            else ""
-        )
+        gradient = f"linear-gradient(90deg,{','.join(stops)})"
+        return f"width:{length:.0f}%;background:{gradient}" if stops else ""
 
-    def _aligned(self, label: str, path: Path, old: Node | None, new: Node | None) -> Iterator[Row]:
+    def _aligned(
+        self, label: str, path: TreePath, old: Node | None, new: Node | None
+    ) -> Iterator[TreeRow]:
         differences, depth = self._comparison.differences, len(path)
         marks = [number for number, each in enumerate(differences, 1) if each.path == path]
         alike = bool(old and new and old.attribute is new.attribute)
         below = any(each.path[:depth] == path and len(each.path) > depth for each in differences)
         folded = self._folding and (alike or not (old and new)) and depth > 0 and not below
-        yield Row((Cell(label, depth, old, folded), Cell(label, depth, new, folded)), marks)
+        yield TreeRow(
+            (TreeCell(label, depth, old, folded), TreeCell(label, depth, new, folded)), marks
+        )
         if folded:
             return
         if not alike:
-            yield from (
-                Row(cells, []) for cells in zip_longest(_below(old, depth), _below(new, depth))
-            )
+            for cells in zip_longest(_below(old, depth), _below(new, depth)):
+                yield TreeRow(cells, [])
         elif old and new and (attribute := old.attribute):
-            index = [each.name for each in self._comparison.periods.attributes].index(
-                attribute.name
-            )
+            names = [each.name for each in self._comparison.periods.attributes]
+            index = names.index(attribute.name)
             for code in sorted({*old.branches, *new.branches}):
                 branches = old.branches.get(code), new.branches.get(code)
                 yield from self._aligned(attribute.labels[code], (*path, (index, code)), *branches)
 
 
-def _below(node: Node | None, depth: int) -> Iterator[Cell]:
+def _below(node: Node | None, depth: int) -> Iterator[TreeCell]:
     if node and node.attribute:
         for code, branch in node.branches.items():
-            yield Cell(node.attribute.labels[code], depth + 1, branch)
+            yield TreeCell(node.attribute.labels[code], depth + 1, branch)
             yield from _below(branch, depth + 1)

@@ -5,7 +5,7 @@ import os
 from markupsafe import Markup
 
 from forewarn.changes.watch import Watch
-from forewarn.report.drawings import Timeline
+from forewarn.report.drawings import TimelinePlot
 from forewarn.report.figure import COLOURS
 from forewarn.report.page import write_page
 
@@ -14,7 +14,7 @@ _MOST_DRAWN = 4  # patterns of a shift
 
 def write_watch_report(watch: Watch, path: str | os.PathLike[str]) -> None:
     steps = [shift.step for shift in watch.shifts]
-    timeline = Timeline.of(watch.stream, watch.cohort.calendar, steps)
+    timeline = TimelinePlot.of(watch.stream, watch.event_log.calendar, steps)
     weeks = {start: watch.share(range(start, start + 7)) for start in range(0, len(watch.held), 7)}
 
     def weekly(pattern: int) -> Markup:
@@ -26,7 +26,7 @@ def write_watch_report(watch: Watch, path: str | os.PathLike[str]) -> None:
         for shift in watch.shifts
     ]
     write_page(
-        "watch.html", path, watch=watch, calendar=watch.cohort.calendar,
+        "watch.html", path, watch=watch, calendar=watch.event_log.calendar,
         scored=timeline.events({"entities": COLOURS[0]}),
         pictures=pictures,
     )  # fmt: skip

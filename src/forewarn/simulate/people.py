@@ -28,14 +28,14 @@ class People(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Habits:
+class _Routine:
     sittings: np.ndarray  # a day, by weekday
     hours: np.ndarray  # the two around which sittings gather
     liking: np.ndarray  # for each everyday kind
     routine: float = 0.15  # the chance that a kind is followed by the next one in KINDS
     skill: float = 0.02  # the chance that a sitting ends with the goal
 
-    def changed(self, story: str, rng: np.random.Generator) -> "_Habits":
+    def changed(self, story: str, rng: np.random.Generator) -> "_Routine":
         up = rng.random() < 0.5
         match story:
             case "volume" | "blip":
@@ -74,7 +74,7 @@ def simulate_people(
         entity = f"user{index + 1:0{len(str(len(stories)))}}"
         start = int(rng.uniform(0.4, 0.7) * days)
         stop = {"steady": start, "blip": start + 10, "trier": start + 14}.get(story, days)
-        usual = _Habits(
+        usual = _Routine(
             pace * rng.uniform(3, 9) * np.repeat([1.0, rng.uniform(0.3, 0.9)], [5, 2]),
             np.array([rng.uniform(8, 11), rng.uniform(14, 19)]),
             rng.dirichlet([16, 8, 7, 7]),
@@ -83,19 +83,13 @@ def simulate_people(
         spells = (usual, 0, start), (usual.changed(story, rng), start, stop), (usual, stop, days)
         for habits, first, last in spells:
             seconds, kinds = _spell(rng, habits, np.arange(first, min(last, days)), wander)
-            events.append(
-                pl.DataFrame({"time": seconds, "variable": kinds}).select(
-                    pl.lit(entity).alias("entity"), pl.all()
-                )
-            )
+            spell = pl.DataFrame({"time": seconds, "variable": kinds})
+            events.append(spell.select(pl.lit(entity).alias("entity"), pl.all()))
         truth.append((entity, story, None if story == "steady" else start * 86400, stop == days))
 
     time = pl.lit(START) + pl.duration(seconds="time")
-    table = (
-        pl.concat(events)
-        .filter(pl.col("time") < days * 86400)
-        .sort("entity", "time", maintain_order=True)
-    )
+    table = pl.concat(events).filter(pl.col("time") < days * 86400)
+    table = table.sort("entity", "time", maintain_order=True)
     schema = {"entity": pl.String, "story": pl.String, "time": pl.Int64, "lasting": pl.Boolean}
     return People(
         table.with_columns(time=time, variable=pl.Series(KINDS).gather(table["variable"])),
@@ -104,13 +98,13 @@ def simulate_people(
 
 
 def _wander(rng: np.random.Generator, days: int, drift: float) -> np.ndarray:
-    """By day: factors for the pace, and then for each kind, that forget within two weeks."""
+    """(days, 1 + kinds) factors for the pace and each kind: a moving average over two weeks."""
     noise = rng.normal(size=(days + 13, 1 + _EVERYDAY))
     return np.exp(drift * np.lib.stride_tricks.sliding_window_view(noise, 14, 0).sum(2) / 14**0.5)
 
 
 def _spell(
-    rng: np.random.Generator, habits: _Habits, days: np.ndarray, wander: np.ndarray
+    rng: np.random.Generator, habits: _Routine, days: np.ndarray, wander: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The seconds and kinds of the events of some days."""
     moods = rng.lognormal(0, 0.3, wander.shape) * wander
@@ -132,7 +126,6 @@ def _spell(
     done = np.repeat(rng.random((count, 1)) < habits.skill, 4, 1)
     done[:, 1] &= rng.random(count) > 1.8 * habits.skill
     kinds, present = np.hstack([kinds, task]), np.hstack([present, done])
-    seconds = (day * 24 + hour)[:, None] * 3600 + (
-        present * rng.integers(5, 90, present.shape)
-    ).cumsum(1)
+    gaps = present * rng.integers(5, 90, present.shape)
+    seconds = (day * 24 + hour)[:, None] * 3600 + gaps.cumsum(1)
     return seconds[present].astype(np.int64), kinds[present]

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, in_ticks
-from forewarn.changes.calendar import MOST_YEARS, Calendar
 from forewarn.changes.diff import Diff
 from forewarn.changes.findings import Change, examine
-from forewarn.changes.history import DAY, History
-from forewarn.changes.outages import outage_days
-from forewarn.changes.settings import Settings
-from forewarn.changes.shard import Shard
-from forewarn.changes.steps import BASELINE, LASTING, LEAST_ACTIVE_DAYS
+from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.calendar import MOST_YEARS, Calendar
+from forewarn.changes.log.history import DAY, History
+from forewarn.changes.log.outages import outage_days
+from forewarn.changes.options import ChangeOptions
+from forewarn.changes.tuning import BASELINE, LASTING, LEAST_ACTIVE_DAYS
 from forewarn.report.diff import WORDS, DiffView, legend
-from forewarn.report.drawings import Timeline, colours_for
+from forewarn.report.drawings import TimelinePlot, colours_for
 from forewarn.service import store
 from forewarn.service.engine import silence
 from forewarn.service.engine.clock import Feed
@@ -51,7 +51,7 @@ class FeedDays:
 
 
 class BehaviourWatcher:
-    def __init__(self, database: store.Database, settings: Settings) -> None:
+    def __init__(self, database: store.Database, settings: ChangeOptions) -> None:
         self.database, self.settings = database, settings
         self.past_edits = 0  # writes that touched past days, each of which outdates `_days`
         self._days: FeedDays | None = None
@@ -146,7 +146,7 @@ def history_of(
     kept = (wall // DAY >= first) & (wall // DAY < days.today)
     ids, kind = np.unique(variable[kept], return_inverse=True)
     names = store.events.variable_names(db, ids.tolist())
-    shard = Shard(
+    shard = HistoryBatch(
         [entity["name"]], np.array([0, len(kind)]), wall[kept], kind.astype(np.int32), {},
         names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
         happened=happened[kept], content=content[kept],
@@ -163,7 +163,7 @@ def _midnight(db: store.Connection, feed: Feed, entity: store.Row, day: int) -> 
 
 
 def _evidence(
-    history: History, calendar: Calendar, change: Change, settings: Settings
+    history: History, calendar: Calendar, change: Change, settings: ChangeOptions
 ) -> tuple[dict[str, object], str]:
     step = change.step
     diff = Diff.of(history, calendar, step.before, step.after, settings.criterion)
@@ -183,7 +183,9 @@ def activity_drawing(
     colours = colours_for(history.kinds, np.bincount(history.kind))
     return render(
         "behaviour.html",
-        timeline=Timeline.of(history, calendar, [change.step] if change else []).events(colours),
+        timeline=TimelinePlot.of(history, calendar, [change.step] if change else []).events(
+            colours
+        ),
         legend=legend(history.kinds, colours),
         view=diff and DiffView.of(diff, colours),
         **WORDS,

@@ -10,8 +10,8 @@ from typing import Any, cast
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_units
-from forewarn.changes.calendar import Calendar
-from forewarn.changes.history import DAY
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions
 
 _CLOCK_SKEW = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's

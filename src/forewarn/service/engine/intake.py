@@ -8,7 +8,7 @@ import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import ForewarnError
-from forewarn.changes.history import DAY
+from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions
 from forewarn.events.batch import read_batch
 from forewarn.events.raw import RawTable

@@ -12,7 +12,7 @@ from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, Clock, Duration
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import holding_notes
-from forewarn.changes.settings import Settings
+from forewarn.changes.options import ChangeOptions
 from forewarn.events import Events, ReadOptions, parse_time, read_times
 from forewarn.events.options import checked
 from forewarn.risk.compatibility import check_clock
@@ -32,14 +32,14 @@ class MonitorOptions:
     replayed: bool = False
     silent_after: Duration | None = None
     changes: bool = True
-    false_alarms: float = Settings.false_alarms
+    false_alarms: float = ChangeOptions.false_alarms
     reading: ReadOptions = field(default_factory=lambda: ReadOptions())
 
 
 class Monitor:
     def __init__(self, path: Path, model: Model | None, options: MonitorOptions) -> None:
         self.options = options
-        settings = Settings(live=True, false_alarms=options.false_alarms)
+        settings = ChangeOptions(live=True, false_alarms=options.false_alarms)
         reading = checked({**(model.file.reading if model else {}), **options.reading})
         self.database = store.Database(path)
         self.behaviour = BehaviourWatcher(self.database, settings)

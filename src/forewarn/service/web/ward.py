@@ -3,7 +3,7 @@
 from typing import Any
 
 from forewarn.base.clock import FOREVER
-from forewarn.changes.steps import LEAST_ACTIVE_DAYS
+from forewarn.changes.tuning import LEAST_ACTIVE_DAYS
 from forewarn.service import store
 from forewarn.service.engine import behaviour
 from forewarn.service.engine.monitor import Monitor

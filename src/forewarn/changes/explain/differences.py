@@ -1,0 +1,178 @@
+"""Tree differencing: walk both periods' trees from the root, and stop at each first difference.
+
+The trees are grown during the walk, and part only where the periods themselves differ. Grown
+apart, a split that just misses its test on one period would pass for a change.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from forewarn.changes.explain import sentences
+from forewarn.changes.explain.branches import SPREAD
+from forewarn.changes.explain.periods import DAY_SEGMENT, PeriodPair
+from forewarn.changes.explain.trees import AFTER, BEFORE, Criterion, Node, Subset, TreePath
+from forewarn.changes.stats.anova import INTERACTION
+from forewarn.changes.tuning import DIFFERENCE_LEVEL, INTERACTION_LEVEL
+
+
+@dataclass(frozen=True)
+class Difference:
+    kind: str
+    path: TreePath
+    before: Node
+    after: Node
+    events: float  # how many of the second period's events it accounts for
+    p_value: float
+    text: str
+
+
+class TreeComparison:
+    """It walks the trees when first asked for their differences."""
+
+    def __init__(self, periods: PeriodPair, criterion: Criterion = "gain") -> None:
+        self.periods, self.root = periods, Subset.root(periods, criterion)
+        self._differences: list[Difference] = []
+        self._shared: dict[TreePath, int | None] = {}  # the attribute on which both trees split
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        self._walk(self.root, DIFFERENCE_LEVEL, DIFFERENCE_LEVEL, mix_reported=False)
+        return sorted(self._differences, key=lambda difference: -difference.events)
+
+    @cached_property
+    def trees(self) -> tuple[Node, Node]:
+        self.differences  # noqa: B018 - the walk settles the shared splits
+        return self.root.grow(BEFORE, self._shared), self.root.grow(AFTER, self._shared)
+
+    def _walk(self, subset: Subset, level: float, volume_level: float, mix_reported: bool) -> None:
+        """The levels are p-values to reach. `volume_level` is 0 once an ancestor reported it."""
+        old, new = subset.events
+        if not (old and new):
+            if subset.p_volume < max(level, volume_level):
+                kind = "branch_added" if new else "branch_dropped"
+                self._add(kind if subset.path else "volume", subset, subset.p_volume)
+            return
+
+        splits = subset.best_split(BEFORE), subset.best_split(AFTER)
+        if splits[0] != splits[1] and self._splits_differ(subset, splits, level):
+            return
+
+        attribute, moved = _shared_split(subset, splits, level)
+        if not moved:
+            alike = attribute is None or subset.tests[attribute][INTERACTION] > INTERACTION_LEVEL
+            if alike and not mix_reported and subset.p_mix < level:
+                self._add("mix", subset, subset.p_mix)
+                mix_reported, volume_level = True, 0
+            elif subset.p_volume < volume_level:
+                self._add("volume", subset, subset.p_volume)
+                volume_level = 0
+        self._shared[subset.path] = attribute
+        if attribute is not None:
+            codes = subset.by(attribute).sum((0, 2)).nonzero()[0].tolist()
+            # Once events are known to have moved, the only question left is where to.
+            below = DIFFERENCE_LEVEL if moved else volume_level / len(codes)
+            for branch in subset.branches(attribute, codes):
+                self._walk(branch, level / len(codes), below, mix_reported)
+
+    def _splits_differ(
+        self, subset: Subset, splits: tuple[int | None, int | None], level: float
+    ) -> bool:
+        """Record a difference of structure, if one period's split is absent from the other."""
+        for period in (AFTER, BEFORE):
+            if (attribute := splits[period]) is None:
+                continue
+            p_value = subset.tests[attribute][INTERACTION]
+            gain, other_gain = subset.gain(attribute, period), subset.gain(attribute, 1 - period)
+            if p_value < level and gain > 2 * other_gain:
+                old, new = splits
+                kind = "added" if old is None else "dropped" if new is None else "replaced"
+                remixed = _remixed(subset.by(attribute))
+                (example,) = subset.branches(attribute, [int(remixed.argmax())])
+                text = sentences.structure(subset, splits, example)
+                self._add(f"attribute_{kind}", subset, p_value, remixed.sum(), text)
+                return True
+        return False
+
+    def _add(
+        self, kind: str, subset: Subset, p_value: float, events: float | None = None, text: str = ""
+    ) -> None:
+        before, after = subset.node(BEFORE), subset.node(AFTER)
+        if events is None:
+            moved = np.abs(after.counts - before.counts * after.days / max(before.days, 1)).sum()
+            # An event that turns into another kind is one event, not two.
+            events = (moved + abs(after.rate - before.rate) * after.days) / 2
+        text = text or (sentences.mix(subset) if kind == "mix" else sentences.volume(subset))
+        self._differences.append(
+            Difference(kind, subset.path, before, after, float(events), p_value, text)
+        )
+
+    def facet(self, difference: Difference) -> str:
+        """The detector's name for what a difference is about."""
+        if difference.kind == "mix" or difference.kind.startswith("attribute"):
+            return "mix"
+        if not difference.path:
+            return "volume"
+        name = self.periods.attributes[difference.path[-1][0]].name
+        return "time_of_day" if name == DAY_SEGMENT else name
+
+    def to_dict(self) -> dict[str, Any]:
+        before, after = self.trees
+        attributes = self.periods.attributes
+        differences = [
+            {
+                "kind": each.kind,
+                "path": [[attributes[at].name, attributes[at].values[to]] for at, to in each.path],
+                "text": each.text,
+                "before": self._counts(each.before), "after": self._counts(each.after),
+                "events": round(each.events, 1), "p_value": each.p_value,
+            }
+            for each in self.differences
+        ]  # fmt: skip
+        return {
+            "differences": differences,
+            "importance": {
+                "before": before.importance(attributes),
+                "after": after.importance(attributes),
+            },
+            "trees": {"before": self._tree(before), "after": self._tree(after)},
+        }
+
+    def _counts(self, node: Node) -> dict[str, Any]:
+        counts = dict(zip(self.periods.kinds, node.counts.astype(int).tolist(), strict=True))
+        return {"events": node.events, "days": node.days, "per_day": node.rate, "counts": counts}
+
+    def _tree(self, node: Node) -> dict[str, Any]:
+        if not node.attribute:
+            return self._counts(node)
+        values = node.attribute.values
+        branches = [{"value": values[to], **self._tree(each)} for to, each in node.branches.items()]
+        return {**self._counts(node), "attribute": node.attribute.name, "branches": branches}
+
+
+def _shared_split(
+    subset: Subset, splits: tuple[int | None, int | None], level: float
+) -> tuple[int | None, bool]:
+    """The attribute on which both trees split, and whether events moved between its values.
+
+    A tree of kinds has no reason to ask for the weekday when only the number of events on
+    Wednesdays has changed. So such a move earns a split too.
+    """
+    if not subset.candidates:
+        return None, False
+    best = sorted({each for each in splits if each is not None})
+    if len(best) > 1:
+        best.sort(key=lambda each: -subset.gain(each, BEFORE) - subset.gain(each, AFTER))
+    moves = {each: p for each in subset.candidates if (p := subset.tests[each][SPREAD]) < level}
+    if moves:
+        return best[0] if best and best[0] in moves else min(moves, key=moves.__getitem__), True
+    return best[0] if best else None, False
+
+
+def _remixed(table: np.ndarray) -> np.ndarray:
+    """From (2 periods, values, kinds) counts, the (values,) later events that changed kind."""
+    sizes = table.sum(2, keepdims=True)
+    before, after = table / np.maximum(sizes, 1)
+    return (np.abs(after - before) * sizes[AFTER] * (sizes[BEFORE] > 0)).sum(1) / 2

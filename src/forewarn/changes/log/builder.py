@@ -1,0 +1,112 @@
+"""Reading one shard of a log on the calendar of the whole log: its counts, and its histories."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.kernel import kernel
+from forewarn.base.sorting import bucket
+from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, sample_column
+from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.calendar import Calendar
+from forewarn.changes.log.history import DAY, HOUR
+from forewarn.events import Events
+
+_NOT_CONTENT = ("entity", "time", "variable", "available", "offset")
+
+
+class LogCounts(NamedTuple):
+    """Counts that add up over shards."""
+
+    active: np.ndarray  # (days,) entities with any event
+    events: np.ndarray  # (days,)
+    hours: np.ndarray  # (days, 24) events that have a time of day
+    kinds: np.ndarray  # (kinds,) events; 0 for an ignored kind
+    date_only_rows: int
+
+
+@dataclass(frozen=True)
+class HistoryBuilder:
+    """What a worker must know of the whole log, and of the user's choices, to read any shard."""
+
+    calendar: Calendar
+    first_day: int
+    running: np.ndarray  # (days,) False in an outage
+    live: bool  # no day is judged by later ones
+    when_available: bool  # a row counts at its `available` time
+    ignored: list[int]  # kinds
+    attributes: dict[str, AttributeColumn]
+
+    def count(self, events: Events) -> tuple[LogCounts, dict[str, ColumnSample]]:
+        rows, _, offsets, wall = self._by_entity(events)
+        written, date_only = self.calendar.wall(events), 0
+        if "available" in rows.columns:  # a bare date becomes available when its day ends
+            date_only = rows.filter(written % DAY == 0)["available"].count()
+        # Ignored events count by day, since they still show that the feed was running.
+        by_day = _day_counts(wall, offsets, self.first_day, len(self.running))
+        kinds = np.bincount(rows["variable"].to_physical(), minlength=len(events.variables))
+        kinds[self.ignored] = 0
+        samples = {
+            name: sample_column(rows, written, attribute.column, events)
+            for name, attribute in self.attributes.items()
+        }
+        return LogCounts(*by_day, kinds, date_only), samples
+
+    def batch(self, events: Events, away: pl.DataFrame | None) -> HistoryBatch:
+        """`away` has an `entity`, and the days `start` and `stop`."""
+        rows, order, offsets, wall = self._by_entity(events)
+        kind = rows["variable"].to_physical().to_numpy()[order].astype(np.int32)
+        if self.ignored:
+            kept = np.flatnonzero(~np.isin(kind, self.ignored))
+            order, wall, kind = order[kept], wall[kept], kind[kept]
+            offsets = kept.searchsorted(offsets)
+        happened = content = None
+        if self.when_available and "available" in rows.columns:
+            happened = rows.select(self.calendar.wall(events)).to_series().to_numpy()[order]
+        if cells := [each.name for each in rows.drop(_NOT_CONTENT, strict=False) if each.count()]:
+            content = rows.select("variable", *cells).hash_rows().to_numpy().view(np.int64)[order]
+        periods = defaultdict(list)
+        for entity, start, stop in () if away is None else away.iter_rows():
+            periods[entity].append(range(start, stop))
+        columns = {name: each.cells(rows, events)[order] for name, each in self.attributes.items()}
+        return HistoryBatch(
+            events.entities.to_list(), offsets, wall, kind, columns, events.variables.to_list(),
+            dict(periods), self.first_day, self.running, self.calendar, self.live, happened,
+            content,
+        )  # fmt: skip
+
+    def _by_entity(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
+        """The rows that count, and their order by entity with its offsets and wall-clock ticks."""
+        rows = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
+        calendar, times = self.calendar, rows
+        if self.when_available and "available" in rows.columns:
+            # A row that arrives after the log's end must not extend it, or all would seem silent.
+            end = (self.first_day + len(self.running) - calendar.origin) * DAY / calendar.seconds
+            known = pl.max_horizontal("time", "available")
+            rows = rows.filter(known < int(end))
+            times = rows.with_columns(time=known)
+        wall = times.select(calendar.wall(events)).to_series().to_numpy()
+        entity = rows["entity"].to_physical().to_numpy().astype(np.int32)
+        order, offsets = bucket(entity, len(events.entities), np.arange(len(rows), dtype=np.uint32))
+        return rows, order, offsets, wall[order]
+
+
+@kernel
+def _day_counts(
+    wall: np.ndarray, offsets: np.ndarray, first_day: int, days: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first three of `LogCounts`, from (rows,) ticks that `offsets` groups by entity."""
+    active, events = np.zeros(days, np.int64), np.zeros(days, np.int64)
+    hours, last_entity = np.zeros((days, 24), np.int32), np.zeros(days, np.int64)
+    for entity in range(1, len(offsets)):
+        for row in range(offsets[entity - 1], offsets[entity]):
+            day, time_of_day = wall[row] // DAY - first_day, wall[row] % DAY
+            if 0 <= day < days:
+                events[day] += 1
+                active[day] += last_entity[day] != entity
+                last_entity[day] = entity
+                hours[day, time_of_day // HOUR] += 0 < time_of_day < DAY - 1
+    return active, events, hours

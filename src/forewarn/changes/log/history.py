@@ -1,0 +1,120 @@
+"""One entity's events, as arrays in the order of its wall clock."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from forewarn.base.clock import TICKS
+
+HOUR = 3600 * TICKS
+DAY = 24 * HOUR
+PAUSE = 2 * HOUR  # a longer one ends a sitting
+SEGMENTS = 12  # of two hours in a day. A date-only event has this number for its segment
+_CUT_FROM = 30  # the first values of a numeric attribute, which only set its bins
+
+
+def weekday_of(day: np.ndarray) -> np.ndarray:
+    """0 for Monday, from days since 1 January 1970, which was a Thursday."""
+    return (day + 3) % 7
+
+
+def _follows_gap(times: np.ndarray, gap: int) -> np.ndarray:
+    """Whether each is the first, or comes more than `gap` after the one before."""
+    follows = np.empty(len(times), bool)
+    follows[:1] = True
+    np.greater(times[1:] - times[:-1], gap, out=follows[1:])
+    return follows
+
+
+@dataclass(frozen=True)
+class AttributeValues:
+    """One of the user's attribute columns."""
+
+    values: np.ndarray  # (events,) numbers, or codes into `labels`; NaN if empty
+    labels: list[str] | None = None
+
+    def categories(self) -> np.ndarray:
+        """(events,) a label's code, a number's bin, or -1. None depends on a later value."""
+        codes, given = np.full(len(self.values), -1), np.flatnonzero(~np.isnan(self.values))
+        if self.labels is not None:
+            codes[given] = self.values[given]
+        elif len(given) > _CUT_FROM:
+            early, later = np.split(self.values[given], [_CUT_FROM])
+            cuts = np.quantile(early, [0.2, 0.5, 0.8], method="nearest")
+            # A value on a cut gets a bin to itself: it may be nearly all that there is.
+            codes[given[_CUT_FROM:]] = cuts.searchsorted(later) + cuts.searchsorted(later, "right")
+        return codes
+
+
+@dataclass(frozen=True)
+class History:
+    """Days count from `first_day`. An array is (events,) unless it says otherwise."""
+
+    entity: str
+    wall: np.ndarray  # ticks by the wall clock, ascending
+    kind: np.ndarray  # codes into `kinds`
+    kinds: list[str]  # in order of first appearance, so that later events never renumber them
+    first_day: int  # since 1970
+    observed: np.ndarray  # (days,) False in an outage, or while away
+    columns: dict[str, AttributeValues] = field(default_factory=dict)
+    copies: int = 0  # rows left out because exports overlap
+
+    @cached_property
+    def hours(self) -> np.ndarray:
+        """Since the start of the first day."""
+        return self.wall // HOUR - 24 * self.first_day
+
+    @cached_property
+    def day(self) -> np.ndarray:
+        return self.hours // 24
+
+    @cached_property
+    def opens_day(self) -> np.ndarray:
+        return _follows_gap(self.day, 0)
+
+    @cached_property
+    def active_days(self) -> np.ndarray:
+        return self.day[self.opens_day]
+
+    @cached_property
+    def date_only(self) -> np.ndarray:
+        """Whether each event has no time of day: it lies on its day's first or last tick.
+
+        Midnight is a true time if the same kind has another whole hour that day, as rounds do.
+        """
+        on_edge = (self.wall + 1) % DAY <= 1
+        if on_edge.any():
+            day_and_kind = self.day * len(self.kinds) + self.kind
+            on_the_hour = day_and_kind[~on_edge & (self.wall % HOUR == 0)]
+            on_edge[on_edge] = ~np.isin(day_and_kind[on_edge], on_the_hour)
+        return on_edge
+
+    @cached_property
+    def segment(self) -> np.ndarray:
+        return np.where(self.date_only, SEGMENTS, (self.hours - 24 * self.day) >> 1)
+
+    @cached_property
+    def weekdays(self) -> np.ndarray:
+        """(days,) 0 for Monday."""
+        return weekday_of(self.first_day + np.arange(len(self.observed)))
+
+    @cached_property
+    def opens_sitting(self) -> np.ndarray:
+        return _follows_gap(self.wall, PAUSE)
+
+    def rows(self, days: range) -> slice:
+        """The events of a span of days."""
+        return slice(*self.day.searchsorted([days.start, days.stop]))
+
+    def commonest(self, *periods: range, most: int) -> tuple[np.ndarray, np.ndarray]:
+        """The `most` commonest kinds of these periods, and (kinds,) ranks: -1 for all others."""
+        kind = np.concatenate([self.kind[self.rows(days)] for days in periods])
+        common = np.argsort(-np.bincount(kind, minlength=len(self.kinds)), kind="stable")[:most]
+        ranks = np.full(len(self.kinds), -1)
+        ranks[common] = np.arange(len(common))
+        return common, ranks
+
+    def seen(self, days: range) -> np.ndarray:
+        """The observed days of a span."""
+        return days.start + np.flatnonzero(self.observed[days.start : days.stop])

@@ -1,0 +1,178 @@
+"""DailyFacets facets as weeks, the detector's unit: a week holds every weekday and whole bursts."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.base.kernel import inner, kernel, lean
+from forewarn.changes.log.facets import FIRST_SHARE, VOLUME, WEEKDAY, DailySums
+from forewarn.changes.tuning import SHARE_FLOOR, VOLUME_FLOOR
+
+_LEAST_DAYS = 4  # a week counts if most of its days were observed
+_FIRST_SHARE_COLUMN = 1 + 7  # after those of volume and of the weekdays
+
+
+class Weeks(NamedTuple):
+    values: np.ndarray  # (weeks, columns) in units of each column's week-to-week noise
+    weights: np.ndarray  # (weeks, facets) less for weeks with few events, 0 for no information
+    value_sums: np.ndarray  # (weeks + 1, columns) running sums of the weighted values
+    weight_sums: np.ndarray  # (weeks + 1, facets) so that any mean takes two subtractions
+    edges: np.ndarray  # (facets + 1,) offsets of each facet's columns
+    signed: np.ndarray  # (facets,) as in `DailySums`
+
+
+@kernel
+def week_starts(observed: np.ndarray, since: int, stop: int, most: int) -> np.ndarray:
+    """(weeks + 1,) the first days of the last `most` usable weeks in `since:stop`, then `stop`."""
+    first = min(most, stop // 7)
+    starts = np.zeros(first + 1, np.int64)
+    starts[first] = stop
+    for start in range(stop - 7, since - 1, -7):
+        if not first:
+            break
+        seen = 0
+        for day in range(start, start + 7):
+            seen += observed[day]
+        if seen >= _LEAST_DAYS:
+            first -= 1
+            starts[first] = start
+    return starts[first:]
+
+
+@inner
+def weekly(days: DailySums, starts: np.ndarray) -> Weeks:
+    """For `starts` as `week_starts` gives them."""
+    weeks, facets = len(starts) - 1, len(days.signed)
+    edges = np.zeros(facets + 1, np.int64)
+    edges[WEEKDAY] = 1
+    for share in range(len(days.edges)):
+        edges[FIRST_SHARE + share] = _FIRST_SHARE_COLUMN + days.edges[share] - share
+    values, weights = np.zeros((weeks, edges[-1])), np.zeros((weeks, facets))
+    _add_activity(days, starts[:-1], values, weights)
+    _add_shares(days, starts[:-1], edges, values, weights)
+    scales = np.zeros(edges[-1])
+    value_sums, weight_sums = np.zeros((weeks + 1, edges[-1])), np.zeros((weeks + 1, facets))
+    result = Weeks(values, weights, value_sums, weight_sums, edges, days.signed)
+    for facet in range(facets):
+        _take_roots(result, facet)
+        _standardise(result, facet, scales[edges[facet] : edges[facet + 1]])
+    return result
+
+
+@lean
+def _add_shares(
+    days: DailySums, starts: np.ndarray, edges: np.ndarray, values: np.ndarray, sizes: np.ndarray
+) -> None:
+    """Fill (weeks, columns) `values` with counts, and (weeks, facets) `sizes` with totals."""
+    for week in range(len(starts)):
+        for share in range(len(days.edges) - 1):
+            part, facet = slice(days.edges[share], days.edges[share + 1]), FIRST_SHARE + share
+            first, stop = days.running[starts[week], part], days.running[starts[week] + 7, part]
+            row = values[week, edges[facet] : edges[facet + 1]]
+            for column in range(len(row)):
+                row[column] = stop[column] - first[column]
+            sizes[week, facet] = stop[-1] - first[-1]
+
+
+@inner
+def _add_activity(
+    days: DailySums, starts: np.ndarray, values: np.ndarray, sizes: np.ndarray
+) -> None:
+    """As `_add_shares`, for volume and weekday. An unobserved day gets its usual share."""
+    activity, observed = days.activity, days.observed
+    usual, seen = np.zeros(7), np.zeros(7)
+    for start in starts:
+        for offset in range(7):
+            if observed[start + offset]:
+                usual[offset] += activity[start + offset]
+                seen[offset] += 1
+    usual_week = 1e-9
+    for offset in range(7):
+        usual[offset] /= max(seen[offset], 1.0)
+        usual_week += usual[offset]
+    for week in range(len(starts)):
+        total = covered = 0.0
+        for offset in range(7):
+            if observed[starts[week] + offset]:
+                total += activity[starts[week] + offset]
+                covered += usual[offset] / usual_week
+        if covered > 0.25:
+            whole = total / covered
+            for offset in range(7):
+                day = starts[week] + offset
+                guess = whole * usual[offset] / usual_week
+                values[week, 1 + day % 7] = activity[day] if observed[day] else guess
+            values[week, 0] = whole / usual_week
+            sizes[week, VOLUME], sizes[week, WEEKDAY] = covered, whole
+
+
+@lean
+def _take_roots(weeks: Weeks, facet: int) -> None:
+    """Turn a facet's counts into roots of shares, and its weeks' sizes into weights.
+
+    The square root stabilises the variance of counts, and the logarithm that of noise that
+    multiplies. Logs have both, so the fourth root is used. An offset tames its slope at 0.
+    """
+    values, weights = weeks.values, weeks.weights
+    if facet == VOLUME:
+        for week in range(len(values)):
+            values[week, 0] = 4 * np.sqrt(np.sqrt(values[week, 0] + 0.05))
+        return
+    usual = 0.0
+    for week in range(len(values)):
+        usual += weights[week, facet]
+    usual = usual / len(values) + 1e-9
+    for week in range(len(values)):
+        size = weights[week, facet]
+        if size > 0:
+            # The weight levels off, since variation between weeks does not shrink with counts.
+            weights[week, facet] = 2 * size / (size + usual)
+            row, part = values[week, weeks.edges[facet] : weeks.edges[facet + 1]], 1 / size
+            if weeks.signed[facet]:
+                for column in range(len(row)):
+                    row[column] *= part
+            elif len(row) == 1:  # a single share is often near 0, where the noise is Poisson
+                row[0] = np.sqrt(row[0] * part + 0.4 / usual)
+            else:
+                for column in range(len(row)):
+                    row[column] = np.sqrt(2 * np.sqrt(row[column] * part + 1.5 / usual))
+
+
+@lean
+def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> None:
+    """Scale a facet's columns by their successive differences, which a step hardly inflates.
+
+    It also fills the running sums. `scales` is (the facet's columns,) zeros to work in.
+    """
+    values, weights = weeks.values, weeks.weights
+    part, width = slice(weeks.edges[facet], weeks.edges[facet + 1]), len(scales)
+    moves, previous = 0, -1
+    for week in range(len(values)):
+        weight = weights[week, facet]
+        if weight > 0:
+            if previous >= 0:
+                moves += 1
+                weight *= weights[previous, facet] / (weight + weights[previous, facet])
+                now, last = values[week, part], values[previous, part]
+                for column in range(width):
+                    move = now[column] - last[column]
+                    scales[column] += weight * move * move
+            previous = week
+    total = squares = 1e-300
+    for column in range(width):
+        scales[column] /= max(moves, 1)
+        total += scales[column]
+        squares += scales[column] * scales[column]
+    # Rare columns borrow noise from the common ones, or one odd event would look huge.
+    least = VOLUME_FLOOR if facet == VOLUME else SHARE_FLOOR
+    floor = 2 * squares / total + least * least
+    for column in range(width):
+        scales[column] = 1 / np.sqrt(scales[column] + floor)
+    for week in range(len(values)):
+        weight, row = weights[week, facet], values[week, part]
+        last, now = weeks.value_sums[week, part], weeks.value_sums[week + 1, part]
+        weeks.weight_sums[week + 1, facet] = weeks.weight_sums[week, facet] + weight
+        for column in range(width):
+            row[column] *= scales[column]
+        for column in range(width):
+            now[column] = last[column] + weight * row[column]
