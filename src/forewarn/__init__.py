@@ -5,8 +5,12 @@ from typing import TYPE_CHECKING
 
 # Imported on first use, so that the command line starts without Polars or Numba.
 _HOMES = {
+    "DataError": "base.errors",
     "ForewarnError": "base.errors",
+    "LimitError": "base.errors",
     "Model": "api.model",
+    "ModelError": "base.errors",
+    "OptionError": "base.errors",
     "bayesian_score": "patterns.score",
     "compare": "api.comparing",
     "convert": "api.convert",
@@ -41,7 +45,11 @@ if TYPE_CHECKING:
     from forewarn.api.novelty import novelty as novelty
     from forewarn.api.revising import recalibrate as recalibrate
     from forewarn.api.revising import revise as revise
+    from forewarn.base.errors import DataError as DataError
     from forewarn.base.errors import ForewarnError as ForewarnError
+    from forewarn.base.errors import LimitError as LimitError
+    from forewarn.base.errors import ModelError as ModelError
+    from forewarn.base.errors import OptionError as OptionError
     from forewarn.patterns.score import bayesian_score as bayesian_score
 else:
 

@@ -3,8 +3,8 @@ from datetime import timedelta
 import numpy as np
 import polars as pl
 import pytest
-from forewarn.changes.log.history import DAY, History
 
+from forewarn.changes.log.history import DAY, History
 from forewarn.simulate.people import START, STORIES, simulate_people
 
 

@@ -9,7 +9,7 @@ from histories import table
 import forewarn
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events
-from forewarn.risk.outcomes import outcomes_by
+from forewarn.risk.labels.outcomes import outcomes_by
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.instances import Instances
 from forewarn.states.records import read_records

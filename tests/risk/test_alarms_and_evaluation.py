@@ -12,8 +12,8 @@ import forewarn
 from forewarn import ForewarnError
 from forewarn.base.clock import TICKS, Clock
 from forewarn.risk.alarms import Budget, episodes_of, raise_alarms, set_alarm
-from forewarn.risk.cohort import Cohort
-from forewarn.risk.metrics import Scored, alarm_measure, risk_measure, with_intervals
+from forewarn.risk.evaluation.metrics import Scored, alarm_measure, risk_measure, with_intervals
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.instances import Instances
 
 

@@ -3,12 +3,12 @@ import json
 import numpy as np
 import polars as pl
 import pytest
+from forewarn.risk.default import learner
 from histories import frame_of, random_rows
 from sklearn.metrics import roc_auc_score
 
 import forewarn
 from forewarn import ForewarnError
-from forewarn.risk.default import learner
 
 
 def readings(values, names="abcdef"):

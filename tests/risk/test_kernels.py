@@ -4,20 +4,20 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numba import njit
-from sklearn.linear_model import LogisticRegression
-
-from forewarn.base.bits import packed
 from forewarn.risk.default.blends import Stock, blend
 from forewarn.risk.default.selection import pool_of, select
 from forewarn.risk.default.student import Student
 from forewarn.risk.default.table import Condition, Table
 from forewarn.risk.default.tally import Amounts, sparse_of, spreads_of, tally
 from forewarn.risk.default.teacher import DEPTH, Schooling, teach
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numba import njit
+from sklearn.linear_model import LogisticRegression
+
+from forewarn.base.bits import packed
 from forewarn.risk.logistic import adjust
-from forewarn.risk.ridge import ridge_path
+from forewarn.risk.paper.ridge import ridge_path
 from forewarn.states.cuts import cuts_at, valley_cuts
 from forewarn.states.vocabulary import LEVELS
 

@@ -11,7 +11,7 @@ from forewarn.api.inputs import read_stays
 from forewarn.api.targets import Target, read_goal
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events
-from forewarn.risk.schedule import stays_of
+from forewarn.risk.labels.schedule import stays_of
 
 
 def frame(columns, *rows):

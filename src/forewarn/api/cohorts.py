@@ -13,10 +13,10 @@ from forewarn.base.clock import in_ticks
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.cohort import Cohort
-from forewarn.risk.guards import check_enough, check_not_given_away
-from forewarn.risk.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
-from forewarn.risk.schedule import Periods, longest_silence, observed, periods_of, stays_of
+from forewarn.risk.labels.cohort import Cohort
+from forewarn.risk.labels.guards import check_enough, check_not_given_away
+from forewarn.risk.labels.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
+from forewarn.risk.labels.schedule import Periods, longest_silence, observed, periods_of, stays_of
 from forewarn.risk.stored import Task
 from forewarn.states.instances import Instances, entity_codes, instances_at
 from forewarn.states.records import read_records

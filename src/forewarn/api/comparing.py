@@ -14,8 +14,8 @@ from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import quietly
 from forewarn.events import ReadOptions, Source, read_events
 from forewarn.patterns.miner import DELTA, MAX_MEMORY, SIZE, Search
-from forewarn.risk.comparison import cross_validated, methods
-from forewarn.risk.guards import LEAST_ENTITIES
+from forewarn.risk.labels.guards import LEAST_ENTITIES
+from forewarn.risk.paper.comparison import cross_validated, methods
 from forewarn.states.bands import Ranges, check_ranges
 
 

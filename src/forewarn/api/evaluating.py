@@ -13,10 +13,10 @@ from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.cohort import Cohort
-from forewarn.risk.evaluation import Evaluation, evaluation_of
-from forewarn.risk.metrics import Scored
-from forewarn.risk.overlap import share_trained_on
+from forewarn.risk.evaluation.metrics import Scored
+from forewarn.risk.evaluation.overlap import share_trained_on
+from forewarn.risk.evaluation.results import Evaluation, evaluation_of
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.words import number
 
 _MOST_GROUPS = 20

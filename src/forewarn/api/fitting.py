@@ -20,9 +20,9 @@ from forewarn.events.shards import open_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.chart.learner import ChartLearner
 from forewarn.risk.chart.settings import ChartSettings
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned, Learner
-from forewarn.risk.paper import Recipe, fit_paper
+from forewarn.risk.paper.learner import Recipe, fit_paper
 from forewarn.states.bands import Ranges
 from forewarn.states.scales import paper_gap
 

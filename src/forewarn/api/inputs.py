@@ -10,7 +10,7 @@ from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.side import Kind
-from forewarn.risk.schedule import Periods
+from forewarn.risk.labels.schedule import Periods
 from forewarn.states.instances import Instances, instances_at
 from forewarn.states.records import Records
 

@@ -26,8 +26,8 @@ from forewarn.risk.compatibility import (
     check_variables,
     forms_in,
 )
+from forewarn.risk.labels.schedule import stays_of
 from forewarn.risk.plausibility import check_not_moved, entity_counts
-from forewarn.risk.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.summary import model_words
@@ -35,7 +35,7 @@ from forewarn.states.instances import Instances, last_times
 from forewarn.states.records import read_records
 
 if TYPE_CHECKING:
-    from forewarn.risk.evaluation import Evaluation
+    from forewarn.risk.evaluation.results import Evaluation
 
 
 class Model:

@@ -17,8 +17,15 @@ from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.cautions import flags_at, longest_gap
 from forewarn.risk.compatibility import Forms, channels_to_read, check_forms, forms_in
+from forewarn.risk.labels.schedule import (
+    Periods,
+    check_not_too_many,
+    grid,
+    observed,
+    periods_of,
+    stays_of,
+)
 from forewarn.risk.plausibility import check_not_moved, entity_counts
-from forewarn.risk.schedule import Periods, check_not_too_many, grid, observed, periods_of, stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances, instances_at, last_times

@@ -17,8 +17,8 @@ from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
+from forewarn.risk.labels.outcomes import outcomes_by
 from forewarn.risk.learner import Learned
-from forewarn.risk.outcomes import outcomes_by
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel

@@ -11,7 +11,7 @@ from forewarn.base.clock import Duration, in_ticks, in_units
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.outcomes import RULE_EXAMPLES, parse_rule, with_full_name
+from forewarn.risk.labels.outcomes import RULE_EXAMPLES, parse_rule, with_full_name
 from forewarn.risk.stored import OutcomeRule, Task
 from forewarn.states.scales import rounded
 

@@ -12,9 +12,10 @@ from typing import Any, TypeVar
 import typer
 from typer.core import TyperCommand
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ForewarnError, reworded
 from forewarn.base.files import sparing
 from forewarn.base.progress import log, progress_to
+from forewarn.cli.flags import as_flag
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _OUTPUTS = ("output", "report")
@@ -66,7 +67,7 @@ def forewarn(
 class _Notes(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         # Looked up late: a progress bar swaps sys.stderr to keep notes above itself.
-        print(record.getMessage(), file=sys.stderr)
+        print(reworded(record.getMessage(), as_flag), file=sys.stderr)
 
 
 @contextmanager
@@ -112,5 +113,5 @@ def run(commands: typer.Typer) -> None:
             # On Windows, Click would turn one quoted glob into many arguments.
             commands(prog_name="forewarn", windows_expand_args=False)
     except ForewarnError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {reworded(str(error), as_flag)}", file=sys.stderr)
         sys.exit(2)

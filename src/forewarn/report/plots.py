@@ -8,7 +8,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from forewarn.report.figure import COLOURS, MUTED, chart
-from forewarn.risk.evaluation import Evaluation
+from forewarn.risk.evaluation.results import Evaluation
 
 _CHANCE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
 

@@ -6,7 +6,7 @@ from typing import Any
 from forewarn.report.course import Course
 from forewarn.report.page import render, write_page
 from forewarn.report.scorecard import rows_of
-from forewarn.risk.evaluation import Evaluation
+from forewarn.risk.evaluation.results import Evaluation
 from forewarn.risk.stored import ModelFile
 from forewarn.risk.summary import facts, headline, metric_words, share
 

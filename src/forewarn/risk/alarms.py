@@ -9,7 +9,7 @@ from forewarn.base.clock import TICKS, Clock, in_units
 from forewarn.base.errors import ForewarnError
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.options import given
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.stored import Alarm
 from forewarn.states.instances import Instances
 

@@ -11,9 +11,9 @@ from forewarn.patterns.score import bayesian_score
 from forewarn.patterns.stored import pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.risk.cautions import gaps_before, reading_ages
-from forewarn.risk.cohort import Cohort
 from forewarn.risk.compatibility import twins_of
-from forewarn.risk.overlap import stored_fingerprints
+from forewarn.risk.evaluation.overlap import stored_fingerprints
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.plausibility import usual_ranges
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile

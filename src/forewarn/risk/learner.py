@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.scorecard import Scorecard
 
 

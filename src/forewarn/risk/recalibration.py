@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.errors import ForewarnError
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
 from forewarn.risk.logistic import adjust
 from forewarn.risk.stored import ModelFile

@@ -4,7 +4,7 @@ import polars as pl
 
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import counted
-from forewarn.risk.outcomes import rule_words
+from forewarn.risk.labels.outcomes import rule_words
 from forewarn.risk.stored import ModelFile, WeightedPattern
 
 MOST_SHOWN = 100

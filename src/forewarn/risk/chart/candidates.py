@@ -12,7 +12,7 @@ from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.pattern import Pattern
 from forewarn.risk.chart.evidence import association
 from forewarn.risk.chart.settings import ChartSettings
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.bands import check_ranges
 from forewarn.states.cuts import cuts_at, ordered_sample
 from forewarn.states.records import Records

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.scorecard import expit
 from forewarn.states.vocabulary import LEVELS
 

@@ -16,7 +16,7 @@ from forewarn.risk.chart.candidates import Table, extra_of, variables_of
 from forewarn.risk.chart.curves import terms_of
 from forewarn.risk.chart.evidence import added_value, design_effect
 from forewarn.risk.chart.orders import mined_families, states_to_mine
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust
 from forewarn.risk.scorecard import expit
 from forewarn.states.thresholds import Thresholds

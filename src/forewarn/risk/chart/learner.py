@@ -28,7 +28,7 @@ from forewarn.risk.chart.rows import cases_of, scorecard_of, stored_rows
 from forewarn.risk.chart.settings import EXTRAS, ChartSettings
 from forewarn.risk.chart.sizing import SHOWN_SIZES, HeldOut, fewest_rows, sizes_between
 from forewarn.risk.chart.teaching import FOLDS, HALVES, Teaching
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
 from forewarn.risk.scorecard import Scorecard, expit
 from forewarn.risk.stored_chart import Constraints, SizeTried, Validation

@@ -8,7 +8,7 @@ from forewarn.patterns.layout import blocks_for
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
 from forewarn.patterns.sets import BLOCK
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.series import series_of
 from forewarn.states.thresholds import Thresholds

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
 
 _SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)

@@ -8,7 +8,7 @@ import numpy as np
 from forewarn.risk.chart.boosting import Boosted, Boosting, boost
 from forewarn.risk.chart.candidates import Table, variables_of
 from forewarn.risk.chart.evidence import association, auroc, design_effect
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.vocabulary import LEVELS, Column
 
 FOLDS = 6

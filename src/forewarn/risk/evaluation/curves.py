@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from forewarn.risk.cohort import Cohort
-from forewarn.risk.metrics import net_benefits
+from forewarn.risk.evaluation.metrics import net_benefits
+from forewarn.risk.labels.cohort import Cohort
 
 _POINTS = 300
 _GROUPS = 10

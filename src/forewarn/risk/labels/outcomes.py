@@ -11,7 +11,7 @@ from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.risk.compatibility import stem
-from forewarn.risk.schedule import Periods, grid
+from forewarn.risk.labels.schedule import Periods, grid
 from forewarn.risk.stored import OutcomeRule
 from forewarn.states.instances import Instances
 from forewarn.states.levels import edges_of

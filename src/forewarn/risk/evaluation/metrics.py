@@ -10,7 +10,7 @@ from forewarn.base.clock import TICKS, Clock
 from forewarn.base.kernel import lean_kernel, wide
 from forewarn.base.parallel import parallel_map
 from forewarn.risk.alarms import days_an_instance, episodes_of, usual_step
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust
 
 RESAMPLES = 200

@@ -14,10 +14,10 @@ from forewarn.patterns.miner import Search
 from forewarn.risk.chart.candidates import MOST_CHANNELS
 from forewarn.risk.chart.learner import MOST_INSTANCES, ChartLearner
 from forewarn.risk.chart.settings import ChartSettings
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.evaluation.metrics import risk_measure, with_intervals
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
-from forewarn.risk.metrics import risk_measure, with_intervals
-from forewarn.risk.paper import Recipe, fit_paper
+from forewarn.risk.paper.learner import Recipe, fit_paper
 from forewarn.risk.scorecard import expit
 from forewarn.states.bands import Ranges
 from forewarn.states.instances import Instances

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from forewarn.risk.curves import calibration_curve, decision_curve, ranking_curve
-from forewarn.risk.metrics import Scored, alarm_measure, risk_measure, with_intervals
+from forewarn.risk.evaluation.curves import calibration_curve, decision_curve, ranking_curve
+from forewarn.risk.evaluation.metrics import Scored, alarm_measure, risk_measure, with_intervals
 
 EVERYONE = "all"
 

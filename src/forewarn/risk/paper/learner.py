@@ -12,7 +12,7 @@ from forewarn.base.progress import log
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
 from forewarn.risk.scorecard import Scorecard
 from forewarn.states.bands import Ranges, paper_tracks, states_of
@@ -72,7 +72,7 @@ def _ridge_path(
     penalties: np.ndarray,
     rng: np.random.Generator,
 ) -> Generator[Scorecard, None, None]:
-    from forewarn.risk.ridge import ridge_path  # SciPy is slow to import
+    from forewarn.risk.paper.ridge import ridge_path  # SciPy is slow to import
 
     sample, weights = cohort.sample(MOST_INSTANCES, rng)
     patterns, search = recipe.patterns(sample), recipe.search

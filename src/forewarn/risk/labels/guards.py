@@ -6,7 +6,7 @@ import numpy as np
 
 from forewarn.base.clock import FOREVER
 from forewarn.base.errors import ForewarnError, counted
-from forewarn.risk.cohort import Cohort
+from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.series import series_of
 from forewarn.states.summaries import summaries_now
 from forewarn.states.tracks import ENTRY, Channel, Signal

@@ -1,0 +1,1 @@
+"""From outcomes and stays to a `Cohort` of labelled instances. Start at `cohort.py`."""

@@ -1,0 +1,1 @@
+"""The published method: from a cohort to a linear model on patterns. Start at `learner.py`."""
