@@ -28,7 +28,7 @@ import forewarn
 from forewarn.base.clock import TICKS
 from forewarn.cli import commands
 from forewarn.events import ReadOptions, read_times
-from forewarn.events.recipe import Recipe
+from forewarn.events.recipes.schema import Recipe
 from forewarn.simulate import simulate_people
 
 ROOT = Path(__file__).parents[1]

@@ -9,7 +9,7 @@ from forewarn.base.clock import Duration
 from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
-from forewarn.events.side import Kind
+from forewarn.events.auxiliary import Kind
 from forewarn.risk.labels.schedule import Periods
 from forewarn.states.instances import Instances, instances_at
 from forewarn.states.records import Records

@@ -5,20 +5,20 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import header_names
 from forewarn.events.formats.delimited import delimited_table
 from forewarn.events.formats.records import numbered_records, records_table
 from forewarn.events.formats.text import plain_text
-from forewarn.events.midnights import with_dates
 from forewarn.events.options import ReadOptions, checked, setting
+from forewarn.events.parsing.clocks import shared_clock
+from forewarn.events.parsing.columns import header_names
 from forewarn.events.raw import Origin, RawTable
 from forewarn.events.read import read_events
-from forewarn.events.screen import faults_of
 from forewarn.events.sources import open_source
 from forewarn.events.table import Events
-from forewarn.events.tidy import event_rows, lay_out
-from forewarn.events.timing import shared_clock
-from forewarn.events.variables import respelled, rows_by_code
+from forewarn.events.tidying.midnights import with_dates
+from forewarn.events.tidying.rows import event_rows, lay_out
+from forewarn.events.tidying.screening import faults_of
+from forewarn.events.tidying.variables import respelled, rows_by_code
 
 Format = Literal["json", "csv"]
 

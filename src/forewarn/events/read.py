@@ -9,16 +9,21 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.files import note_input
-from forewarn.events.columns import folded
-from forewarn.events.midnights import DAY_ENDS, dated_variables, hour_counts
-from forewarn.events.names import names_of, on_shared_names
 from forewarn.events.options import ReadOptions, checked, to_remember
-from forewarn.events.screen import by_reason, point_out_near_numbers, report_skipped, screened
+from forewarn.events.parsing.clocks import clock_facts, shared_clock
+from forewarn.events.parsing.columns import folded
+from forewarn.events.parsing.names import names_of, on_shared_names
+from forewarn.events.parsing.units import UNIT
 from forewarn.events.sources import Opened, Source, open_source
 from forewarn.events.table import Events
-from forewarn.events.tidy import event_rows, lay_out
-from forewarn.events.timing import clock_facts, shared_clock
-from forewarn.events.variables import UNIT
+from forewarn.events.tidying.midnights import DAY_ENDS, dated_variables, hour_counts
+from forewarn.events.tidying.rows import event_rows, lay_out
+from forewarn.events.tidying.screening import (
+    by_reason,
+    point_out_near_numbers,
+    report_skipped,
+    screened,
+)
 
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
 
@@ -53,7 +58,7 @@ def note_source(place: Path, recipe: dict[str, Any] | None) -> None:
     """Of a recipe's folder, only the files that it names are inputs."""
     if recipe is None:
         return note_input(place)
-    from forewarn.events.recipe import load_recipe
+    from forewarn.events.recipes.schema import load_recipe
 
     for name in load_recipe(recipe).files():
         note_input((place if place.is_dir() else place.parent) / name)

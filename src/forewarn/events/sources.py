@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import ROLES, folded, header_names
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
 from forewarn.events.options import ReadOptions, checked, setting, without_mapping
+from forewarn.events.parsing.columns import ROLES, folded, header_names
 from forewarn.events.raw import RawTable
 from forewarn.events.standards import fhir, meds, omop
 from forewarn.events.table import Events
@@ -22,7 +22,7 @@ from forewarn.events.table import Events
 if TYPE_CHECKING:
     import pandas
 
-    from forewarn.events.recipe import Recipe
+    from forewarn.events.recipes.schema import Recipe
 
 Source: TypeAlias = Union[
     str,
@@ -141,7 +141,7 @@ def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, 
     must = is_recipe or "recipe" in options
     if given is None or not (must or place.is_dir()):
         return None
-    from forewarn.events.recipe import load_recipe
+    from forewarn.events.recipes.schema import load_recipe
 
     recipe = load_recipe(given)
     folder, sections = place.parent if is_recipe else place, recipe.sections(kind)
@@ -155,7 +155,7 @@ def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, 
 
 
 def _follow_recipe(recipe: "Recipe", folder: Path, kind: str, opened: Opened) -> None:
-    from forewarn.events.mapping import mapped_tables
+    from forewarn.events.recipes.mapping import mapped_tables
 
     general = recipe.model_dump(exclude={"events", "labels", "points", "outcomes", "stays"})
     opened.options = cast(ReadOptions, {**checked(general), **opened.options})

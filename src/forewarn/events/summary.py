@@ -2,8 +2,8 @@
 
 import polars as pl
 
+from forewarn.events.parsing.units import UNIT
 from forewarn.events.table import Events
-from forewarn.events.variables import UNIT
 
 
 def summarize(events: Events) -> pl.DataFrame:

@@ -9,7 +9,15 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.events.names import names_of, renamed
+from forewarn.events.parsing.names import names_of, renamed
+
+
+def known_at(rows: pl.DataFrame) -> pl.Expr:
+    """When each row became known: the later of `time` and `available`.
+
+    It is null for a fixed fact with no `available`, which has always been known.
+    """
+    return pl.max_horizontal("time", "available") if "available" in rows else pl.col("time")
 
 
 @dataclass(frozen=True)
@@ -48,8 +56,7 @@ class Events:
         """The last moment at which anything happened or became known."""
         if self.whole_until is not None:
             return self.whole_until
-        known = [name for name in ("time", "available") if name in self.rows.columns]
-        return self.rows.select(pl.max_horizontal(pl.col(known).max())).item()
+        return self.rows.select(known_at(self.rows).max()).item()
 
     def sizes(self) -> pl.DataFrame:
         """Each `entity` in order, and how many `rows` it has."""

@@ -9,7 +9,7 @@ import polars as pl
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
-from forewarn.events.variables import UNIT
+from forewarn.events.parsing.units import UNIT
 from forewarn.risk.stored import ModelFile
 from forewarn.states.records import Records
 from forewarn.states.tracks import ENTRY, Channel, Track

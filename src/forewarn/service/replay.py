@@ -15,7 +15,7 @@ import polars as pl
 from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import advance, log
-from forewarn.events import Events
+from forewarn.events import Events, known_at
 from forewarn.service.engine.rendering import as_json
 
 _MAX_ROWS = 2000  # rows at most
@@ -118,7 +118,7 @@ def replay(
 
 def _in_order(events: Events) -> tuple[pl.DataFrame, np.ndarray]:
     """The rows to send, and when each became known. A fixed fact goes with its entity's first."""
-    known = pl.max_horizontal(pl.selectors.by_name("time", "available", require_all=False))
+    known = known_at(events.rows)
     known = known.fill_null(known.min().over("entity")).fill_null(known.min()).fill_null(0)
     rows = events.rows.with_columns(_known=known).sort("_known", maintain_order=True)
     frame = replace(events, rows=rows).to_frame()

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.events import Events
+from forewarn.events import Events, known_at
 
 _MOST_CELLS = 1_000_000  # instances times columns in one shard
 _LEAST, _SHARDS = 500, 8  # a small job is cut finer, so that every core has work
@@ -49,7 +49,7 @@ def last_times(events: Events, *, planned_ends: bool = False) -> pl.DataFrame:
 
     An end past everything else in the table is a plan or a placeholder, and counts only that far.
     """
-    moments = [pl.col(name) for name in ("time", "available") if name in events.rows.columns]
+    moments = [known_at(events.rows)]
     if "end" in events.rows.columns:
         latest = None if planned_ends else events.known_until
         moments.append(

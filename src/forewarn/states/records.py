@@ -11,8 +11,8 @@ import polars as pl
 from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
-from forewarn.events import Events
-from forewarn.events.names import as_names, names_of
+from forewarn.events import Events, known_at
+from forewarn.events.parsing.names import as_names, names_of
 from forewarn.states.sorting import bucket, deal, sort_by
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
 
@@ -163,7 +163,7 @@ def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[
     forms, timeless = variable.astype(np.int32) * _FORMS, start == -FOREVER
     forms += timeless
     if "available" in frame.columns:
-        known = np.maximum(start, frame["available"].fill_null(-FOREVER).to_numpy())
+        known = frame.select(known_at(frame).fill_null(-FOREVER)).to_series().to_numpy()
     words: list[str] = []
     if ended.any() or frame["value"].has_nulls():
         kind, value, words = _states(frame, ended.take(variable) & ~timeless)

@@ -8,10 +8,10 @@ from forewarn.base.errors import ForewarnError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.changes.log.history import DAY, AttributeValues
 from forewarn.events import Events
-from forewarn.events.columns import find
-from forewarn.events.names import as_text
+from forewarn.events.parsing.columns import find
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.values import Values, is_blank, read_values
 from forewarn.events.raw import RawTable
-from forewarn.events.values import Values, is_blank, read_values
 
 _RESERVED = {"weekday", "day_segment", "volume", "mix", "order", "time_of_day", "goal"}
 _NOT_ATTRIBUTES = {"entity", "time", "variable", "end", "available", "offset"}

@@ -13,7 +13,7 @@ from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, sampl
 from forewarn.changes.log.batch import HistoryBatch
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import DAY, HOUR
-from forewarn.events import Events
+from forewarn.events import Events, known_at
 
 _NOT_CONTENT = ("entity", "time", "variable", "available", "offset")
 
@@ -85,7 +85,7 @@ class HistoryBuilder:
         if self.when_available and "available" in rows.columns:
             # A row that arrives after the log's end must not extend it, or all would seem silent.
             end = (self.first_day + len(self.running) - calendar.origin) * DAY / calendar.seconds
-            known = pl.max_horizontal("time", "available")
+            known = known_at(rows)
             rows = rows.filter(known < int(end))
             times = rows.with_columns(time=known)
         wall = times.select(calendar.wall(events)).to_series().to_numpy()

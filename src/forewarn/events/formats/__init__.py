@@ -1,1 +1,5 @@
-"""Files and frames as raw tables. Nothing here knows what a column means."""
+"""Files and frames as tables of cells. Nothing here knows what a column means.
+
+In: a path, or a frame. Out: a `RawTable`, whose cells are text unless the format has types.
+Start at `files.read_files`, which picks the reader for each file.
+"""

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Sequence
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import folded
 from forewarn.events.formats.limits import MOST_COLUMNS
+from forewarn.events.parsing.columns import folded
 from forewarn.events.raw import Origin, RawTable
 
 

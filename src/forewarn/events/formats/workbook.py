@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
-from forewarn.events.columns import folded
+from forewarn.events.formats.cell_formats import DATE, PERCENT, column_number, sheet_looks
 from forewarn.events.formats.header import header_row, under_header
 from forewarn.events.formats.limits import HEADER_WITHIN, LARGEST_WORKBOOK, MOST_CELLS
-from forewarn.events.formats.looks import DATE, PERCENT, column_number, sheet_looks
 from forewarn.events.formats.text import refuse_expansion
+from forewarn.events.parsing.columns import folded
 from forewarn.events.raw import Origin, RawTable
 
 _DAY_ZERO = datetime(1899, 12, 31)  # to which the reader adds a time of day or a duration

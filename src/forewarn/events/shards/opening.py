@@ -14,13 +14,13 @@ from forewarn.base.cluster import workers_at
 from forewarn.base.files import note_input
 from forewarn.base.progress import holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers
-from forewarn.events.names import renamed
 from forewarn.events.options import ReadOptions, checked
+from forewarn.events.parsing.names import renamed
 from forewarn.events.read import note_source, read_events
-from forewarn.events.shards.census import take_census
-from forewarn.events.shards.digest import Outline, digest
+from forewarn.events.shards.first_pass import take_census
 from forewarn.events.shards.pieces import LongTable, long_table
 from forewarn.events.shards.regrouping import regroup
+from forewarn.events.shards.representatives import Outline, digest
 from forewarn.events.shards.shard import Held, InPlace, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
 from forewarn.events.sources import Source, readable

@@ -10,14 +10,15 @@ import polars as pl
 from forewarn.base.errors import ForewarnError
 from forewarn.base.files import replacing
 from forewarn.base.workers import Workers
-from forewarn.events.columns import folded
-from forewarn.events.names import names_of
-from forewarn.events.shards.census import Rules
+from forewarn.events.parsing.columns import folded
+from forewarn.events.parsing.names import names_of
+from forewarn.events.parsing.units import UNIT
+from forewarn.events.shards.first_pass import Rules
 from forewarn.events.shards.pieces import Piece
 from forewarn.events.shards.shard import rows_of
 from forewarn.events.table import Events
-from forewarn.events.variables import PAIR, UNIT
-from forewarn.events.wide import once
+from forewarn.events.tidying.variables import PAIR
+from forewarn.events.tidying.wide import once
 
 MOST_PIECES = 2_000  # each shard takes a block from each, so the work grows as their square
 

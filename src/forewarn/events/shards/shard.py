@@ -7,13 +7,13 @@ from typing import Protocol
 import polars as pl
 
 from forewarn.base.progress import holding_notes
-from forewarn.events.names import names_of
 from forewarn.events.options import ReadOptions
+from forewarn.events.parsing.names import names_of
 from forewarn.events.read import read_events, tidied
-from forewarn.events.screen import screened
-from forewarn.events.shards.census import Rules
+from forewarn.events.shards.first_pass import Rules
 from forewarn.events.shards.pieces import Piece
 from forewarn.events.table import Events
+from forewarn.events.tidying.screening import screened
 
 
 class Shard(Protocol):

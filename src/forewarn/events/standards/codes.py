@@ -11,7 +11,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 from forewarn.events.options import ReadOptions, setting
-from forewarn.events.variables import UNIT
+from forewarn.events.parsing.units import UNIT
 
 # Where a concept has several codes, these vocabularies lead, since sites share them.
 _PREFERRED = (

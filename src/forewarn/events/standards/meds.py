@@ -6,12 +6,12 @@ from pathlib import Path
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import folded
-from forewarn.events.names import as_text
-from forewarn.events.numbers import as_float
 from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.parsing.columns import folded
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.numbers import as_float
+from forewarn.events.parsing.values import BOUND, without_blanks
 from forewarn.events.raw import RawTable
-from forewarn.events.values import BOUND, without_blanks
 
 COLUMNS = ("subject_id", "prediction_time", "code", "numeric_value", "text_value")
 _LABELS = ("boolean_value", "integer_value", "categorical_value")

@@ -11,13 +11,13 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError, some_of
 from forewarn.base.progress import log
-from forewarn.events.columns import find, folded, require
 from forewarn.events.formats.files import joined, read_files
-from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions
+from forewarn.events.parsing.columns import find, folded, require
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.values import without_blanks
 from forewarn.events.raw import RawTable
 from forewarn.events.standards.codes import Codebook, Coding, Concept
-from forewarn.events.values import without_blanks
 
 
 class _Domain(NamedTuple):

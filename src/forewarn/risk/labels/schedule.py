@@ -7,7 +7,7 @@ import polars as pl
 
 from forewarn.base.clock import FOREVER
 from forewarn.base.errors import ForewarnError
-from forewarn.events import Events
+from forewarn.events import Events, known_at
 from forewarn.states.instances import entity_codes, last_times
 
 MOST_POINTS = 200_000_000
@@ -66,9 +66,8 @@ def _sorted(table: pl.DataFrame, events: Events) -> Periods:
 
 def _moments(events: Events) -> pl.LazyFrame:
     """The `entity` of each timed row, and the `time` at which it became known."""
-    known = [name for name in ("time", "available") if name in events.rows.columns]
     timed = events.rows.lazy().filter(pl.col("time").is_not_null())
-    return timed.select("entity", time=pl.max_horizontal(known))
+    return timed.select("entity", time=known_at(events.rows))
 
 
 def longest_silence(events: Events, horizon: int, every: int) -> int:

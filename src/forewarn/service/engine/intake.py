@@ -9,7 +9,7 @@ import polars as pl
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import ForewarnError
 from forewarn.changes.log.history import DAY
-from forewarn.events import Events, ReadOptions
+from forewarn.events import Events, ReadOptions, known_at
 from forewarn.events.batch import read_batch
 from forewarn.events.raw import RawTable
 from forewarn.risk.compatibility import check_clock
@@ -60,7 +60,7 @@ def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
         seq=np.arange(rows.height),
     )
     timed = pl.col("time").is_not_null()
-    rows = rows.with_columns(known=pl.when(timed).then(pl.max_horizontal("time", "available")))
+    rows = rows.with_columns(known=pl.when(timed).then(known_at(rows)))
     # An event counts toward the day on which it became known, as in `changes --live`.
     as_known = replace(events, rows=rows.with_columns(time="known"))
     offset = (as_known.wall_time() - pl.col("time")).fill_null(0) // TICKS

@@ -13,7 +13,7 @@ from forewarn.base.clock import FOREVER, TICKS
 from forewarn.service.store.database import Conflict, tuples
 
 NO_TIME = -FOREVER  # stands for null in the primary key and in integer arrays
-# When a timed row became known: the rule of `forewarn.events` in SQL, held equal to it by a test.
+# When a timed row became known: `forewarn.events.known_at` in SQL, held equal to it by a test.
 KNOWN = "max(time, ifnull(available, time))"
 
 

@@ -11,19 +11,26 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.progress import Note, holding_notes, tell
 from forewarn.base.workers import Workers
-from forewarn.events.columns import with_roles
-from forewarn.events.entities import Habits, Signs, entities_of, file_entities, habits_of, signs_in
-from forewarn.events.midnights import dated_variables, hour_counts, summed
-from forewarn.events.names import names_of
-from forewarn.events.numbers import Examples, examples_seen
 from forewarn.events.options import ReadOptions, setting, to_remember
+from forewarn.events.parsing.clocks import clock_facts
+from forewarn.events.parsing.columns import with_roles
+from forewarn.events.parsing.names import names_of
+from forewarn.events.parsing.numbers import Examples, examples_seen
 from forewarn.events.raw import Undecided
 from forewarn.events.read import Tidy, stacked, tidied, validated
-from forewarn.events.shards.digest import Outline, digest
 from forewarn.events.shards.pieces import Piece
+from forewarn.events.shards.representatives import Outline, digest
 from forewarn.events.sources import Opened
-from forewarn.events.timing import clock_facts
-from forewarn.events.variables import respelled
+from forewarn.events.tidying.entities import (
+    Habits,
+    Signs,
+    entities_of,
+    file_entities,
+    habits_of,
+    signs_in,
+)
+from forewarn.events.tidying.midnights import dated_variables, hour_counts, summed
+from forewarn.events.tidying.variables import respelled
 
 _SLACK = 200_000  # rows of tallies that may wait before they are merged
 

@@ -10,12 +10,12 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import folded, need, no_column
 from forewarn.events.formats.files import stem_and_suffix
-from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, setting
+from forewarn.events.parsing.columns import folded, need, no_column
+from forewarn.events.parsing.names import as_names, names_of, renamed
+from forewarn.events.parsing.values import is_blank
 from forewarn.events.raw import RawTable
-from forewarn.events.values import is_blank
 
 _ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
 _FLOAT = r"^(?:0|[1-9][0-9]*)\.0$"

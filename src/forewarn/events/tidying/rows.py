@@ -6,7 +6,9 @@ from typing import Any
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.events.columns import (
+from forewarn.events.options import ReadOptions, setting
+from forewarn.events.parsing.clocks import day_ends, ticks_on
+from forewarn.events.parsing.columns import (
     find,
     folded,
     is_flat,
@@ -16,16 +18,14 @@ from forewarn.events.columns import (
     with_dates_joined,
     with_roles,
 )
-from forewarn.events.entities import entities_of, need_entity
-from forewarn.events.midnights import DAY_ENDS
-from forewarn.events.names import as_names, as_text
-from forewarn.events.options import ReadOptions, setting
+from forewarn.events.parsing.names import as_names, as_text
+from forewarn.events.parsing.times import Times, read_time_columns
+from forewarn.events.parsing.values import SECOND, read_values
 from forewarn.events.raw import RawTable
-from forewarn.events.times import Times, read_time_columns
-from forewarn.events.timing import day_ends, ticks_on
-from forewarn.events.values import SECOND, read_values
-from forewarn.events.variables import is_verbatim
-from forewarn.events.wide import unpivoted
+from forewarn.events.tidying.entities import entities_of, need_entity
+from forewarn.events.tidying.midnights import DAY_ENDS
+from forewarn.events.tidying.variables import is_verbatim
+from forewarn.events.tidying.wide import unpivoted
 
 _TIMES = ("time", "end", "available")
 _ROLES = ("entity", "variable", "value", "unit", *_TIMES)

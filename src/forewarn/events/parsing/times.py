@@ -8,7 +8,8 @@ import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
 from forewarn.base.errors import ForewarnError
-from forewarn.events.dates import (
+from forewarn.events.options import ReadOptions, by_first_rules, expects_numbers, setting
+from forewarn.events.parsing.dates import (
     DAY_FIRST,
     EXCEL,
     MONTH_FIRST,
@@ -18,11 +19,15 @@ from forewarn.events.dates import (
     by_spelling,
     offsets,
 )
-from forewarn.events.names import as_text
-from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
-from forewarn.events.options import ReadOptions, by_first_rules, expects_numbers, setting
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.numbers import (
+    as_float,
+    may_have_commas,
+    plain_numbers,
+    written_numbers,
+)
+from forewarn.events.parsing.values import is_blank
 from forewarn.events.raw import RawTable, Undecided
-from forewarn.events.values import is_blank
 
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z|[+-]\d\d:\d\d)?")

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.events.screen import screening_keys
 from forewarn.events.table import Events
-from forewarn.events.tidy import RESERVED
-from forewarn.events.variables import WEIGHT
+from forewarn.events.tidying.rows import RESERVED
+from forewarn.events.tidying.screening import screening_keys
+from forewarn.events.tidying.variables import WEIGHT
 
 _ANYONE = pl.Enum(["anyone"])
 

@@ -9,20 +9,27 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import find, is_flat, need, require, with_dates_joined, with_roles
-from forewarn.events.entities import entities_of, need_entity
 from forewarn.events.formats.files import joined
-from forewarn.events.midnights import as_dates
-from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions, by_first_rules, checked, setting, to_remember
+from forewarn.events.parsing.clocks import day_ends, ticks_on
+from forewarn.events.parsing.columns import (
+    find,
+    is_flat,
+    need,
+    require,
+    with_dates_joined,
+    with_roles,
+)
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.times import read_time_column, read_time_columns
+from forewarn.events.parsing.values import EMPTY, TRUTHS
 from forewarn.events.raw import RawTable
 from forewarn.events.read import open_input
-from forewarn.events.screen import report_skipped
 from forewarn.events.sources import Source
 from forewarn.events.table import Events
-from forewarn.events.times import read_time_column, read_time_columns
-from forewarn.events.timing import day_ends, ticks_on
-from forewarn.events.values import EMPTY, TRUTHS
+from forewarn.events.tidying.entities import entities_of, need_entity
+from forewarn.events.tidying.midnights import as_dates
+from forewarn.events.tidying.screening import report_skipped
 
 Kind = Literal["labels", "points", "outcomes", "stays"]
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import ForewarnError
-from forewarn.events.names import as_names, names_of
+from forewarn.events.parsing.names import as_names, names_of
 from forewarn.events.raw import RawTable, Undecided
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"

@@ -5,6 +5,8 @@ import unicodedata
 
 import polars as pl
 
+# The last brackets of a name. Units such as mm[Hg] have brackets of their own.
+UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
 # A lone h or l is hours or litres, and a lone H or L is a laboratory's flag.
 _FLAG = r"(?:HH?|LL?|[*!↑↓]+|(?i:hi|lo|high|low|crit(?:ical)?|abn(?:ormal)?|normal))"
 _FLAGS = rf"(?:\s*(?:{_FLAG}|[(\[](?:{_FLAG}|[hlANC])[)\]])|\s+[AN])"
@@ -14,7 +16,7 @@ _MEASURE = (
     rf"(?:°|º|deg) ?[cf]|[cf]|bpm|ppm|lpm|lbs?|oz|in|cc|units?|tabs?|tablets?|puffs?|{_TIME}"
 )
 # Only known units count, since the 4 of "4 Spontaneously" or of stage 4b is no amount.
-_UNIT = (
+_KNOWN_UNIT = (
     rf"(?i:(?:{_MEASURE}|(?:[a-z]+|[x×*]? ?10[\^*e]?[0-9³⁶⁹]+)?(?: ?/ ?(?:{_MEASURE}|hpf))+)"
     r"(?:/1[.,]73 ?m[2²])?)"
 )
@@ -23,7 +25,7 @@ _WHOLE = r"(?:0|[1-9][0-9]{0,2})"
 _ANNOTATED = (
     rf"^(?:(?<lead>{_FLAG})\s+)?"
     rf"(?:(?<first>{_WHOLE}) ?/ ?(?<second>{_WHOLE})|(?<number>{_NUMBER})(?: ?%)?)"
-    rf"(?:(?<gap> ?)(?<unit>{_UNIT}))??(?<flag>{_FLAGS}{{1,2}})?$"
+    rf"(?:(?<gap> ?)(?<unit>{_KNOWN_UNIT}))??(?<flag>{_FLAGS}{{1,2}})?$"
 )
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from forewarn.events.names import as_names, names_of, on_shared_names
+from forewarn.events.parsing.names import as_names, names_of, on_shared_names
 
 NUMBERS = np.arange(9000)
 ASCENDING = [f"p{number:05}" for number in NUMBERS]

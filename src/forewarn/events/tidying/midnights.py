@@ -7,9 +7,9 @@ midnight no more often than its other hours, whereas padding piles rows up there
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.events.names import names_of
 from forewarn.events.options import ReadOptions, by_first_rules, setting
-from forewarn.events.variables import UNIT
+from forewarn.events.parsing.names import names_of
+from forewarn.events.parsing.units import UNIT
 
 # Beside each column of times, until this is settled: where a midnight's day ends.
 DAY_ENDS = {role: f"\0day of {role}" for role in ("time", "end", "available")}

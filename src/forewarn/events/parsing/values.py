@@ -7,10 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.events.annotations import taken_apart
-from forewarn.events.names import as_text, categorised
-from forewarn.events.numbers import as_float, may_have_commas, plain_numbers, written_numbers
 from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.parsing.names import as_text, categorised
+from forewarn.events.parsing.numbers import (
+    as_float,
+    may_have_commas,
+    plain_numbers,
+    written_numbers,
+)
+from forewarn.events.parsing.units import taken_apart
 from forewarn.events.raw import RawTable
 
 # In lower case. These mean "no value" wherever a value or a time belongs.

@@ -6,10 +6,10 @@ import polars as pl
 
 from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import log
-from forewarn.events.columns import folded, is_flat, listed, no_column
 from forewarn.events.options import ReadOptions, setting
+from forewarn.events.parsing.columns import folded, is_flat, listed, no_column
+from forewarn.events.parsing.values import Values, read_values
 from forewarn.events.raw import RawTable, Undecided
-from forewarn.events.values import Values, read_values
 
 _OF_LONG_TABLES = re.compile(
     r"^(?:(?:lab|test|event) ?)?"

@@ -8,7 +8,7 @@ import polars as pl
 
 from forewarn.base.clock import SECONDS, TICKS, Clock
 from forewarn.events.options import ReadOptions, setting
-from forewarn.events.times import Times
+from forewarn.events.parsing.times import Times
 
 DAY = 86_400 * TICKS
 

@@ -8,12 +8,12 @@ import polars as pl
 
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
-from forewarn.events.midnights import DAY_ENDS, with_dates
-from forewarn.events.names import as_names, names_of, renamed
 from forewarn.events.options import ReadOptions, by_first_rules, setting
-from forewarn.events.values import PADDED, PLACEHOLDERS, SECOND, TRUTHS
-from forewarn.events.variables import (
-    UNIT,
+from forewarn.events.parsing.names import as_names, names_of, renamed
+from forewarn.events.parsing.units import UNIT
+from forewarn.events.parsing.values import PADDED, PLACEHOLDERS, SECOND, TRUTHS
+from forewarn.events.tidying.midnights import DAY_ENDS, with_dates
+from forewarn.events.tidying.variables import (
     are_codes,
     pairs_apart,
     respelled,

@@ -11,14 +11,12 @@ import polars as pl
 
 from forewarn.base.errors import some_of
 from forewarn.base.progress import log
-from forewarn.events.annotations import plain_unit
-from forewarn.events.columns import folded
-from forewarn.events.names import names_of, renamed
 from forewarn.events.options import ReadOptions, by_first_rules, setting
-from forewarn.events.values import EMPTY, SECOND
+from forewarn.events.parsing.columns import folded
+from forewarn.events.parsing.names import names_of, renamed
+from forewarn.events.parsing.units import UNIT, plain_unit
+from forewarn.events.parsing.values import EMPTY, SECOND
 
-# The last brackets of a name. Units such as mm[Hg] have brackets of their own.
-UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
 # In a digest of a large table, how many rows each one stands for. No table can have this header.
 WEIGHT = "\0rows"
 PAIR = (" (first)", " (second)")

@@ -10,13 +10,13 @@ from typing import cast
 import polars as pl
 
 from forewarn.base.errors import ForewarnError
-from forewarn.events.columns import ROLES, find, folded, is_flat, no_column, require
 from forewarn.events.formats.files import files_at, joined, read_files
-from forewarn.events.names import as_text
 from forewarn.events.options import ReadOptions, checked, setting
+from forewarn.events.parsing.columns import ROLES, find, folded, is_flat, no_column, require
+from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.values import without_blanks
 from forewarn.events.raw import RawTable
-from forewarn.events.recipe import Constant, Lookup, Section, Spelling
-from forewarn.events.values import without_blanks
+from forewarn.events.recipes.schema import Constant, Lookup, Section, Spelling
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
 _REMEDY = "Check the recipe."
