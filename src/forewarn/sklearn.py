@@ -1,6 +1,7 @@
 """scikit-learn estimators whose X is the prediction points: an entity and a time in each row."""
 
-from typing import Any, Self
+import os
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
@@ -8,63 +9,44 @@ from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from forewarn.api.fitting import fit
-from forewarn.api.sampling import MAX_EVENTS
-from forewarn.base.errors import ForewarnError
-from forewarn.events import Events, Source, read_times
+from forewarn.api.options import LearnerOptions, with_options
+from forewarn.base.errors import DataError, OptionError
+from forewarn.events import ReadOptions, Source, read_times
 from forewarn.states.instances import instances_at
 
 
+class _LeftOut:
+    """Stands in a pickle for a table of patients' data."""
+
+
 class _OnEvents(BaseEstimator):
+    stays: Source | None
+
+    @with_options()
     def __init__(
         self,
         events: Source | None = None,
         *,
-        preset: str = "default",
-        stays: Source | None = None,
-        max_rows: int | None = None,
-        max_patterns: int | None = None,
-        rising: Any = (),
-        falling: Any = (),
-        require: Any = (),
-        include: Any = (),
-        unmeasured_as_normal: bool = False,
-        lookback: Any = None,
-        ranges: Any = None,
-        ignore: Any = (),
-        trust: Any = (),
-        max_gap: Any = None,
-        min_support: float | None = None,
-        max_size: int | None = None,
-        delta: float | None = None,
-        max_events: int = MAX_EVENTS,
-        seed: int = 0,
-        reading: dict[str, Any] | None = None,
+        reading: ReadOptions | None = None,
+        **options: Unpack[LearnerOptions],
     ) -> None:
-        """Both estimators take the options of `forewarn.fit`, with those for reading in a dict.
+        """Both estimators take these options of `forewarn.fit`, with those for reading in a dict.
 
         `fit(X, y)` learns from the `events`, at the points X. The fitted model is `model_`.
         """
-        self.events, self.preset, self.max_patterns = events, preset, max_patterns
-        self.lookback, self.ranges, self.max_gap = lookback, ranges, max_gap
-        self.min_support, self.max_size, self.delta = min_support, max_size, delta
-        self.ignore, self.trust, self.max_events = ignore, trust, max_events
-        self.seed, self.reading, self.stays, self.max_rows = seed, reading, stays, max_rows
-        self.rising, self.falling, self.require, self.include = rising, falling, require, include
-        self.unmeasured_as_normal = unmeasured_as_normal
+        self.events, self.reading = events, reading
+        self.__dict__.update(options)
 
     def __sklearn_clone__(self) -> Self:
         """Clones share the events."""
         return type(self)(**self.get_params(deep=False))
 
     def __getstate__(self) -> dict[str, Any]:
-        """A pickle keeps the events' path, but never their rows."""
+        """A pickle keeps the paths of the events and the stays, but never their rows."""
         state = dict(super().__getstate__())
-        if (
-            isinstance(self.events, Events)
-            or hasattr(self.events, "columns")
-            or isinstance(self.events, pl.LazyFrame)
-        ):
-            state["events"] = None
+        for name in ("events", "stays"):
+            if not isinstance(state[name], str | os.PathLike | None):
+                state[name] = _LeftOut()
         return state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -73,7 +55,7 @@ class _OnEvents(BaseEstimator):
         del options["events"], options["reading"]
         points = _points(X)
         if len(points) != len(codes):
-            raise ForewarnError(
+            raise DataError(
                 f"X has {len(points):,} rows and y has {len(codes):,}. Give a label for each."
             )
         labels = points.with_columns(label=codes)
@@ -82,10 +64,13 @@ class _OnEvents(BaseEstimator):
 
     def _events(self) -> Source:
         if self.events is None:
-            raise ForewarnError(
-                "This estimator has no events: pickling leaves a frame out. Call "
-                "set_params(events=...), and give a path if n_jobs starts other processes."
-            )
+            raise OptionError("This estimator has no events. Call set_params(events=...).")
+        for name in ("events", "stays"):
+            if isinstance(getattr(self, name), _LeftOut):
+                raise OptionError(
+                    f"This estimator has no {name}: pickling leaves a table out. Call "
+                    f"set_params({name}=...), and give a path if n_jobs starts other processes."
+                )
         return self.events
 
 
@@ -95,7 +80,7 @@ class PatternTransformer(TransformerMixin, _OnEvents):
     def transform(self, X: Any) -> np.ndarray:
         """A row for each point, and a column for each pattern."""
         check_is_fitted(self)
-        events, records, _ = self.model_.read(self._events(), self.stays, self.reading or {})  # type: ignore[arg-type]
+        events, records, _ = self.model_.read(self._events(), self.stays, self.reading or {})
         instances, order = instances_at(events, read_times(_points(X), events, "points"))
         features = np.zeros((len(order), max(len(self.model_.patterns), 1)), np.uint8)
         features[order, : len(self.model_.patterns)] = (
@@ -139,7 +124,5 @@ def _points(X: Any) -> pl.DataFrame:
     if {"entity", "time"} <= set(table.columns):
         return table.select("entity", "time")
     if table.width != 2:
-        raise ForewarnError(
-            f"X needs the columns entity and time. It has: {', '.join(table.columns)}."
-        )
+        raise DataError(f"X needs the columns entity and time. It has: {', '.join(table.columns)}.")
     return table.select(entity=pl.nth(0), time=pl.nth(1))

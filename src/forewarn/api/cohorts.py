@@ -1,23 +1,30 @@
 """The labelled instances of `fit`, `evaluate` and `compare`, from labels or from outcomes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from forewarn.api.inputs import read_stays, with_stays
+from forewarn.api.options import for_reading
 from forewarn.api.targets import Goal, Target, read_goal
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import (
+    DataError,
+    OptionError,
+    counted,
+    some_of,
+)
+from forewarn.base.options import listed
 from forewarn.base.progress import log
-from forewarn.events import Events, ReadOptions, Source
+from forewarn.events import Events, Source
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.labels.guards import check_enough, check_not_given_away
 from forewarn.risk.labels.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
 from forewarn.risk.labels.schedule import Periods, longest_silence, observed, periods_of, stays_of
-from forewarn.risk.stored import Task
+from forewarn.risk.stored import ModelFile, Task
 from forewarn.states.instances import Instances, entity_codes, instances_at
 from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel
@@ -41,17 +48,24 @@ class Study(NamedTuple):
 
     @classmethod
     def read(
-        cls, events: Events, target: Target, stays: Source | None, ignore: Collection[str],
-        trust: Collection[str], reading: ReadOptions,
+        cls, events: Events, labels: Source | None, options: Mapping[str, Any],
+        like: ModelFile | None = None,
     ) -> "Study":  # fmt: skip
-        ignore, trust = ([names] if isinstance(names, str) else names for names in (ignore, trust))
+        """From a call's options. A model to be `like` supplies its task and positive class."""
+        ignore, trust = listed(options.get("ignore", ())), listed(options["trust"])
         if unknown := {*ignore, *trust} - set(events.variables):
-            raise ForewarnError(
+            raise OptionError(
                 f"{events.source} has no variable {min(unknown)!r}. "
                 f"It has {some_of(events.variables, 30)}."
             )
-        periods = read_stays(stays, events, reading)
-        return cls(read_goal(target, events, reading), periods, ignore, trust)
+        positive, reading = like.positive if like else options.get("positive"), for_reading(options)
+        target = Target(
+            labels, options["outcomes"], options["horizon"], options["every"],
+            None if positive is None else str(positive),
+        )  # fmt: skip
+        stays = read_stays(options["stays"], events, reading)
+        goal = read_goal(target, events, reading, like=like.task if like else None)
+        return cls(goal, stays, ignore, trust)
 
     def of(self, names: pl.Series) -> "Study":
         kept = pl.col("entity").is_in(names.implode())
@@ -113,9 +127,9 @@ def _from_outcomes(
     made = schedule(periods, outcomes, horizon, every, first_look)
     if made.labels.all() or not made.labels.any():
         lacking = "negative" if made.labels.any() else "positive"
-        raise ForewarnError(
+        raise DataError(
             f"No instance is {lacking}. Check the outcomes and their times against the events, "
-            "--horizon and --stays."
+            "`horizon=` and `stays=`."
         )
     table = pl.DataFrame({"entity": periods.names.gather(made.period), "time": made.instances.now})
     return Truth(made.instances, made.labels, table, made.onset)

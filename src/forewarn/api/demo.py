@@ -10,7 +10,7 @@ from forewarn.api.demo_changes import demo_changes
 from forewarn.api.evaluating import evaluate
 from forewarn.api.fitting import fit
 from forewarn.api.model import Model
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.events import write_table
 from forewarn.risk.evaluation.results import Evaluation
 from forewarn.simulate import simulate_ward
@@ -51,12 +51,10 @@ def _own_folder(place: Path) -> Path:
             any(own.suffix in (".csv", ".json", ".html") for own in place.iterdir())
             and not (place / _MARK).exists()
         ):
-            raise ForewarnError(
-                f"{place} has files that the demo might replace. Name a new folder."
-            )
+            raise OptionError(f"{place} has files that the demo might replace. Name a new folder.")
         (place / _MARK).touch()
     except OSError as error:
-        raise ForewarnError(
+        raise OptionError(
             f"Cannot write to {place}: {error.strerror}. Name another folder."
         ) from None
     return place

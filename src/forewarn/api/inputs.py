@@ -6,7 +6,12 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import Duration
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import (
+    DataError,
+    OptionError,
+    counted,
+    some_of,
+)
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.auxiliary import Kind
@@ -50,9 +55,11 @@ def _check_entities(table: pl.DataFrame, events: Events, kind: str) -> None:
     names = table["entity"].unique(maintain_order=True)
     absent = names.filter(~names.is_in(events.entities.implode()))
     if len(absent) == len(names) > 0 and kind != "points":
-        raise ForewarnError(
+        raise DataError(
             f"The {kind} match no entity in {events.source}. They name {some_of(names, 3)}, and "
-            f"the events name {some_of(events.entities, 3)}. Check that both use the same ids."
+            f"the events name {some_of(events.entities, 3)}. Check that both use the same ids.",
+            source=kind,
+            column="entity",
         )
     if len(absent):
         who = counted(len(absent), "entity", "entities")
@@ -68,4 +75,4 @@ def with_stays(records: Records, stays: Periods | None) -> Records:
 def positive_duration(written: Duration, events: Events, option: str) -> int:
     if ticks := events.clock.duration(written, option):
         return ticks
-    raise ForewarnError(f"{option} is zero. Give a duration above zero, such as 6h.")
+    raise OptionError(f"{option} is zero. Give a duration above zero, such as 6h.")

@@ -2,29 +2,27 @@
 
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
-from typing import Literal, Unpack
+from typing import Unpack
 
 import numpy as np
 import polars as pl
 
 from forewarn.api.inputs import Labelled, read_labelled
-from forewarn.base.clock import Clock, Duration
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.api.options import MineOptions, SearchOptions, for_reading, with_options
+from forewarn.base.clock import Clock
+from forewarn.base.errors import (
+    DataError,
+    OptionError,
+    counted,
+)
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_events
-from forewarn.patterns.miner import (
-    DELTA,
-    MAX_MEMORY,
-    MIN_SUPPORT,
-    SIZE,
-    Mined,
-    Search,
-    mine_patterns,
-)
+from forewarn.patterns.miner import Mined, Search, mine_patterns
 from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
-from forewarn.states.bands import Ranges, paper_tracks, states_of
+from forewarn.states.bands import paper_tracks, states_of
 from forewarn.states.instances import Instances, instances_at, last_times
 from forewarn.states.records import Records, read_records
 from forewarn.states.scales import paper_gap
@@ -111,50 +109,48 @@ def load_patterns(path: str | os.PathLike[str]) -> list[StoredPattern]:
     return PatternFile.load(path).patterns
 
 
-def mine(
-    events: Source,
-    labels: Source | None = None,
-    *,
-    keep: Literal["frequent", "predictive"] | None = None,
-    max_gap: Duration | None = None,
-    min_support: float = MIN_SUPPORT,
-    max_size: int = SIZE,
-    delta: float = DELTA,
-    ranges: Ranges | None = None,
-    max_memory: float = MAX_MEMORY,
-    **reading: Unpack[ReadOptions],
-) -> Patterns:
+class _Options(MineOptions, ReadOptions):
+    pass
+
+
+@with_options()
+def mine(events: Source, labels: Source | None = None, **options: Unpack[_Options]) -> Patterns:
     """Every frequent recent temporal pattern, or every minimal predictive one.
 
-    `keep` is "predictive" with labels and "frequent" without. `ranges` gives a variable two or
-    four cuts in place of its percentiles. `max_memory` is in GB.
+    `keep` is "predictive" with labels and "frequent" without. `ranges` gives a variable its
+    cuts in place of its percentiles. `max_memory` is in GB.
     """
-    keep = keep or ("frequent" if labels is None else "predictive")
+    reading = for_reading(options)
+    keep = options["keep"] or ("frequent" if labels is None else "predictive")
     if keep not in ("frequent", "predictive"):
-        raise ForewarnError(f"--keep is frequent or predictive, not {keep!r}.")
+        raise OptionError(f"`keep=` is frequent or predictive, not {keep!r}.")
     table = read_events(events, **reading)
     labelled = _unlabelled(table) if labels is None else read_labelled(labels, table, reading)
     if keep == "predictive" and len(labelled.classes) < 2:
-        raise ForewarnError(
-            "Predictive patterns need --labels with two or more classes, and there is only one. "
-            "Add the others, or use --keep frequent."
+        raise DataError(
+            "Predictive patterns need `labels=` with two or more classes, and there is only one. "
+            'Add the others, or use `keep="frequent"`.'
         )
     records, instances = read_records(table), labelled.instances
-    gap = gap_for(max_gap, table, records, instances)
-    search = Search(gap, min_support, max_size, delta if keep == "predictive" else None, max_memory)
-    states = states_of(paper_tracks(records, instances, ranges or {}))
+    search = search_for(options, table.clock, records, instances)
+    if keep == "frequent":
+        search = replace(search, delta=None)
+    states = states_of(paper_tracks(records, instances, options["ranges"] or {}))
     mined = mine_patterns(records, states, instances, labelled.labels, search)
     return Patterns(mined, labelled.sizes(), table.clock)
 
 
-def gap_for(
-    max_gap: Duration | None, events: Events, records: Records, instances: Instances
-) -> int:
-    if max_gap is not None:
-        return events.clock.duration(max_gap, "--max-gap")
-    gap = paper_gap(records, instances, events.clock)
-    log.info(f"Gap: {events.clock.words(gap)}, about a quarter of the usual history (--max-gap).")
-    return gap
+def search_for(
+    options: SearchOptions, clock: Clock, records: Records, instances: Instances
+) -> Search:
+    if options["max_gap"] is None:
+        gap = paper_gap(records, instances, clock)
+        log.info(f"Gap: {clock.words(gap)}, about a quarter of the usual history (`max_gap=`).")
+    else:
+        gap = clock.duration(options["max_gap"], "`max_gap=`")
+    return Search(
+        gap, options["min_support"], options["max_size"], options["delta"], options["max_memory"]
+    )
 
 
 def _unlabelled(events: Events) -> Labelled:

@@ -13,7 +13,10 @@ from forewarn.api.explanation import Subject, course_of, explanation
 from forewarn.api.inputs import read_beside
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
 from forewarn.base.clock import Duration
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import (
+    OptionError,
+    some_of,
+)
 from forewarn.base.workers import Scheduler
 from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
 from forewarn.events.shards import Sharded, open_events
@@ -22,12 +25,10 @@ from forewarn.report.course import Course
 from forewarn.risk.compatibility import (
     channels_to_read,
     check_clock,
-    check_forms,
+    check_readings,
     check_variables,
-    forms_in,
 )
 from forewarn.risk.labels.schedule import stays_of
-from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.summary import model_words
@@ -173,7 +174,7 @@ class Model:
         from forewarn.report.risk import write_risk_report
 
         if (events is None) != (entity is None):
-            raise ForewarnError("To show an entity in a report, give both the events and its name.")
+            raise OptionError("To show an entity in a report, give both the events and its name.")
         course = None
         if events is not None and entity is not None:
             course = self.course(events, entity, at, stays=stays, **reading)
@@ -207,7 +208,7 @@ class Model:
         with self.opened(events, reading) as shards:
             outline = shards.outline
             if name not in outline.entities:
-                raise ForewarnError(
+                raise OptionError(
                     f"{outline.source} has no entity {name!r}. "
                     f"It has {some_of(outline.entities, 5)}."
                 )
@@ -217,7 +218,7 @@ class Model:
         if periods is not None and self.file.stays:
             starts = stays_of(periods.filter(entity=name), own).start
             records = records.entered_at(np.zeros(len(starts)), starts)
-        now = last_times(own)["time"].sum() if at is None else parse_time(at, outline, "--at")
+        now = last_times(own)["time"].sum() if at is None else parse_time(at, outline, "`at=`")
         return Subject(
             name, own, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
         )
@@ -236,8 +237,7 @@ class Model:
         table = read_events(events, **self._as_in_training(reading))
         self._check(table)
         inputs = self.scorer.inputs(table, self.scorer.read_stays(stays, table, reading))
-        check_forms(self.file, table, forms_in(self.file, inputs.records))
-        check_not_moved(self.file, table.source, entity_counts(self.file, inputs.records))
+        check_readings(self.file, table, inputs.records)
         return inputs
 
     def _as_in_training(self, reading: ReadOptions) -> ReadOptions:

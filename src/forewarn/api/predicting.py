@@ -9,7 +9,10 @@ import polars as pl
 
 from forewarn.api.inputs import positive_duration, read_stays, with_stays
 from forewarn.base.clock import Duration, in_ticks
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.errors import (
+    OptionError,
+    counted,
+)
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
@@ -51,7 +54,7 @@ class Scorer(NamedTuple):
         self, stays: Source | None, events: Events, reading: ReadOptions
     ) -> pl.DataFrame | None:
         if stays is None and self.file.stays and ENTRY in self.scorecard.channels:
-            raise ForewarnError("This model uses the time since a stay began. Give --stays.")
+            raise OptionError("This model uses the time since a stay began. Give `stays=`.")
         return read_stays(stays, events, reading)
 
     def inputs(self, events: Events, stays: pl.DataFrame | None) -> Inputs:
@@ -125,9 +128,9 @@ def at_points(
 ) -> pl.DataFrame:
     """`job` at the points given, or on a grid, or at each entity's last time, shard after shard."""
     if points is not None and every is not None:
-        raise ForewarnError("Give --at or --every, not both.")
+        raise OptionError("Give `at=` or `every=`, not both.")
     outline = events.outline
-    step = None if every is None else positive_duration(every, outline, "--every")
+    step = None if every is None else positive_duration(every, outline, "`every=`")
     tables, counts, forms, unwatched, made = [], [], set(), 0, 0
     for answer in events.map(partial(_answer, job, scorer, step), "Predicting", points, stays):
         tables.append(answer.table)

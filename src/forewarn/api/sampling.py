@@ -23,7 +23,6 @@ from forewarn.risk.stored import OutcomeRule
 from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel
 
-MAX_EVENTS = 10_000_000
 _ENOUGH_CASES, _CASES_SHARE = 3000, 1 / 3  # and the most of the events that they may take
 
 
@@ -72,7 +71,7 @@ def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | N
         cases = f", and {counted(further.height, 'more case')}" * bool(further.height)
         log.warning(
             f"Learning from a seeded sample of {fair:,} of the {pool.height:,} entities{cases}: "
-            f"{taken[fair]:,} of {ahead[-1]:,} events. --max-events sets its size."
+            f"{taken[fair]:,} of {ahead[-1]:,} events. `max_events=` sets its size."
         )
     return Sample(pool["entity"][:fair], further["entity"], max(reach / fair, 1))
 

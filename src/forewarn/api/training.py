@@ -1,6 +1,5 @@
 """What `fit`, `revise` and `recalibrate` share: run a learner, set the alarm, make the file."""
 
-from collections.abc import Collection
 from functools import partial
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -9,13 +8,15 @@ from threadpoolctl import threadpool_limits
 
 from forewarn.api.cohorts import Study
 from forewarn.api.model import Model
+from forewarn.api.options import AlarmOptions
 from forewarn.api.sampling import Sample, sample_of
-from forewarn.base.clock import Duration, in_ticks
-from forewarn.base.errors import ForewarnError
+from forewarn.base.clock import in_ticks
+from forewarn.base.errors import OptionError
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import Budget, set_alarm
 from forewarn.risk.assembly import model_file
+from forewarn.risk.compatibility import check_readings
 from forewarn.risk.learner import Learner
 from forewarn.risk.stored import ModelFile
 
@@ -25,38 +26,19 @@ class Training(NamedTuple):
     study: Study
     budget: Budget
     fields: dict[str, Any]  # of the model's file
+    original: ModelFile | None = None  # that is being revised or recalibrated
 
 
-def constraints(
-    rising: Collection[str],
-    falling: Collection[str],
-    require: Collection[str],
-    include: Collection[str] = (),
-    unmeasured_as_normal: bool = False,
-) -> dict[str, Any]:
-    """Those that are given, as `ChartSettings` takes them. A lone name may stand for a list."""
-    named = {"rising": rising, "falling": falling, "require": require}
-    options: dict[str, Any] = {key: listed(names) for key, names in named.items()}
-    options["include"] = [word.strip() for text in listed(include) for word in text.split(",")]
-    options["unmeasured_as_normal"] = unmeasured_as_normal
-    return {key: value for key, value in options.items() if value}
-
-
-def listed(names: Collection[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
-
-
-def budget_of(
-    events: Events, rate: float | None, sensitivity: float | None, silence: Duration | None
-) -> Budget:
-    quiet = None if silence is None else events.clock.duration(silence, "--silence")
-    return Budget(rate, sensitivity, quiet)
+def budget_of(options: AlarmOptions, events: Events) -> Budget:
+    silence = options["silence"]
+    ticks = None if silence is None else events.clock.duration(silence, "`silence=`")
+    return Budget(options["alarm_rate"], options["sensitivity"], ticks)
 
 
 def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Model:
-    for flag, number, least in [("--seed", seed, 0), ("--max-events", max_events, 1)]:
+    for keyword, number, least in [("`seed=`", seed, 0), ("`max_events=`", max_events, 1)]:
         if not isinstance(number, Integral) or number < least:
-            raise ForewarnError(f"{flag} must be a whole number from {least}, not {number!r}.")
+            raise OptionError(f"{keyword} must be a whole number from {least}, not {number!r}.")
     if sample := sample_of(shards, training.study, max_events, seed):
         shards = shards.of(sample.entities)
         training = training._replace(study=training.study.of(sample.entities))
@@ -64,8 +46,10 @@ def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Mo
 
 
 def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFile:
-    learner, study, budget, fields = training
+    learner, study, budget, fields, original = training
     (everyone, names), task = study.cohort(events), study.goal.task
+    if original:  # its cuts mean nothing in another unit
+        check_readings(original, events, everyone.records)
     # Sums depend on how BLAS splits them among threads.
     with threadpool_limits(1, "blas"):
         if sample is None:
@@ -82,7 +66,7 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
         risks = learned.scorecard.risks(cohort.records, held_out.instances)
         alarm = set_alarm(held_out, learned.held_out_risks, risks, budget, ahead)
         # A revision's rows may have been chosen on these very entities.
-        alarm = alarm.model_copy(update={"held_out": "revisions" not in fields})
+        alarm = alarm.model_copy(update={"held_out": original is None})
     if revisions := fields.get("revisions"):
         latest = revisions[-1].model_copy(update={"entities": len(cohort.firsts)})
         fields = fields | {"revisions": [*revisions[:-1], latest]}

@@ -10,7 +10,7 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Literal
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 
 TICKS = 1_000_000
 FOREVER = 2**62  # beyond every time, and any time may lose a duration without overflow
@@ -45,7 +45,7 @@ def unit_named(written: str) -> str:
         names = [name for name in SECONDS if stem and name.startswith(stem)]
         if len(names) == 1:
             return names[0]
-    raise ForewarnError(f"{written!r} is not a unit of time. Use one of: {', '.join(SECONDS)}.")
+    raise OptionError(f"{written!r} is not a unit of time. Use one of: {', '.join(SECONDS)}.")
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,20 @@ class Clock:
         text = f"{written.total_seconds()}s" if isinstance(written, timedelta) else str(written)
         parts = _DURATION.fullmatch(text.strip().lower())
         if not parts:
-            raise ForewarnError(
+            raise OptionError(
                 f"{option}: {text!r} is not a duration. Write one such as 90min, 6h or 2w, "
                 "or a number that is not negative where time is a plain number."
             )
         amount, unit = Decimal(parts[1]), parts[2]
         if unit and self.seconds is None:
-            raise ForewarnError(
+            raise OptionError(
                 f"{option}: time is a plain number here, so {text!r} has no meaning yet. "
-                "Name the unit with --time-unit, or give a plain number."
+                "Name the unit with `time_unit=`, or give a plain number."
             )
         if unit and self.seconds:
             amount = amount * SECONDS[unit_named(unit)] / self.seconds
         elif self.kind == "timestamp" and amount:
-            raise ForewarnError(f"{option}: times are timestamps, so {text} needs a unit: {text}h?")
+            raise OptionError(f"{option}: times are timestamps, so {text} needs a unit: {text}h?")
         return round(min(amount, Decimal(LARGEST_TIME)) * TICKS)
 
     def words(self, ticks: int) -> str:

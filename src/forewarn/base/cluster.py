@@ -12,7 +12,12 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from uuid import uuid4
 
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import (
+    ForewarnError,
+    LimitError,
+    OptionError,
+    some_of,
+)
 from forewarn.base.parallel import Result, Task, in_order
 from forewarn.base.progress import Note, holding_notes, log, tell
 from forewarn.base.workers import Combined, Scheduler, Workers, limit_threads
@@ -101,47 +106,47 @@ def workers_at(scheduler: Scheduler) -> Iterator[Workers]:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
     except ImportError:
-        raise ForewarnError(
-            '--scheduler needs Dask. In a clone of forewarn, run: pip install ".[cluster]"'
+        raise OptionError(
+            '`scheduler=` needs Dask. In a clone of forewarn, run: pip install ".[cluster]"'
         ) from None
     with nullcontext(scheduler) if isinstance(scheduler, Client) else _connect(scheduler) as client:
         _check_workers(client)
         try:
             yield Cluster(client)
         except KilledWorker:
-            raise ForewarnError(
+            raise LimitError(
                 "Several workers died in turn on the same task, most likely for want of memory. "
-                "Raise their --memory-limit, or give each fewer threads."
+                "Raise their memory limit, or give each fewer threads."
             ) from None
         except (CancelledError, CommClosedError) as error:
-            raise ForewarnError(f"The cluster stopped before the work was done: {error}") from None
+            raise OptionError(f"The cluster stopped before the work was done: {error}") from None
 
 
 def _connect(address: str) -> "Client":
     from distributed import Client
 
     if not isinstance(address, str) or not address.strip():
-        raise ForewarnError(
-            f"--scheduler is {address!r}. Give an address such as tcp://host:8786, "
+        raise OptionError(
+            f"`scheduler=` is {address!r}. Give an address such as tcp://host:8786, "
             "or in Python a distributed.Client."
         )
     try:
         return Client(address, timeout=_CONNECT_TIMEOUT, set_as_default=False, name="forewarn")
     except (OSError, ValueError) as error:
-        raise ForewarnError(
-            f"--scheduler: no Dask scheduler answers at {address} ({error}). "
+        raise OptionError(
+            f"`scheduler=`: no Dask scheduler answers at {address} ({error}). "
             "Give the address that `dask scheduler` prints, such as tcp://host:8786."
         ) from None
 
 
 def _check_workers(client: "Client") -> None:
     if client.status != "running":
-        raise ForewarnError(f"The Dask client is {client.status}. Give one that is connected.")
+        raise OptionError(f"The Dask client is {client.status}. Give one that is connected.")
     ours, theirs = version("forewarn"), client.run(version, "forewarn", on_error="return")
     # Any other error comes from a worker that is shutting down, and does not matter.
     answers = {at: found for at, found in theirs.items() if isinstance(found, str | ImportError)}
     if mismatched := [at for at, found in answers.items() if found != ours]:
-        raise ForewarnError(
+        raise OptionError(
             f"These workers do not have forewarn {ours}: {some_of(mismatched, 3)}. "
             "Install the same version on every machine of the cluster."
         )

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import NamedTuple
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 
 _STORED = re.compile(rb'\{\s*"format":')  # how a model or a pattern file begins
 _PAGE = re.compile(rb"\s*<")
@@ -37,7 +37,7 @@ def sparing(inputs: Sequence[Path] = (), outputs: Sequence[Path] = ()) -> Iterat
     for number, output in enumerate(outputs):
         _refuse_among(output, inputs)
         if any(_is_same(output, other) for other in outputs[:number]):
-            raise ForewarnError(f"Cannot write two results to {output}. Give each a file.")
+            raise OptionError(f"Cannot write two results to {output}. Give each a file.")
     job = _Job(list(inputs), outputs)
     token = _jobs.set((*_jobs.get(), job))
     try:
@@ -71,7 +71,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
         yield draft
         draft.replace(target)
     except OSError as error:
-        raise ForewarnError(f"Cannot write {target}: {error.strerror or error}.") from error
+        raise OptionError(f"Cannot write {target}: {error.strerror or error}.") from error
     finally:
         if draft.exists():
             draft.unlink()
@@ -82,7 +82,7 @@ def write_text(text: str, path: str | os.PathLike[str]) -> None:
     target = Path(path)
     _refuse_among(target, list(_tables_read))
     if text.startswith("<") and not _is_page(target) and _beginning(target):
-        raise ForewarnError(f"Cannot write a report over {target}. End its name in .html.")
+        raise OptionError(f"Cannot write a report over {target}. End its name in .html.")
     with replacing(target) as draft:
         draft.write_text(text, encoding="utf-8")
 
@@ -98,9 +98,9 @@ def _refuse_among(output: Path, places: Iterable[Path]) -> None:
     may_be_table = not _is_page(output) and not _STORED.match(_beginning(output))
     for place in places:
         if _is_same(output, place):
-            raise ForewarnError(f"Cannot write {output}: it is an input. Name another file.")
+            raise OptionError(f"Cannot write {output}: it is an input. Name another file.")
         if may_be_table and any(_is_same(output, path) for path in _within(place)):
-            raise ForewarnError(
+            raise OptionError(
                 f"Cannot write {output}: it is part of the input {place}. Name a file outside it."
             )
 

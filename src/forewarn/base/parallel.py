@@ -9,7 +9,7 @@ from contextlib import suppress
 from contextvars import ContextVar
 from typing import TypeVar
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.base.progress import advance
 
 Task = TypeVar("Task")
@@ -33,7 +33,7 @@ def thread_count() -> int:
     """FOREWARN_THREADS, or else every core that this process may use."""
     if wanted := os.environ.get("FOREWARN_THREADS"):
         if not wanted.isdecimal() or int(wanted) < 1:
-            raise ForewarnError(f"FOREWARN_THREADS is {wanted!r}. Set it to a whole number from 1.")
+            raise OptionError(f"FOREWARN_THREADS is {wanted!r}. Set it to a whole number from 1.")
         return int(wanted)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 

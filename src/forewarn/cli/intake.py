@@ -1,4 +1,4 @@
-"""The options that every command which reads tables shares."""
+"""Decorators that give a command many flags at once: those for reading, or those of its call."""
 
 import inspect
 from collections.abc import Callable
@@ -6,6 +6,10 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
+
+from forewarn.api.options import Names, declared
+from forewarn.cli.flags import as_flag
+from forewarn.cli.options import flag_for, parsed_ranges
 
 # Option: its type, the name of its value, and its help.
 _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
@@ -35,29 +39,58 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
 }
 
 
-def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the intake options. Those that are used reach it as `reading`."""
+# By an option's type in Python, the type that is typed. All others are text.
+_TYPED = {
+    int: int,
+    int | None: int,
+    float: float,
+    float | None: float,
+    bool: bool,
+    Names: list[str],
+}
+
+Command = Callable[..., None]
+
+
+def reads_tables(command: Command) -> Command:
+    """Give a command the options for reading. Those that are used reach it as `reading`."""
+    flags = {
+        name: Annotated[kind | None, typer.Option(as_flag(name, ""), metavar=metavar, help=text)]
+        for name, (kind, metavar, text) in _OPTIONS.items()
+    }
+    return _gathering(command, "reading", flags)
+
+
+def takes(group: Any, **defaults: Any) -> Callable[[Command], Command]:
+    """Give a command a group of api/options.py. Those that are used reach it as `options`."""
+    flags = {}
+    for name, (kind, option) in declared(group, **defaults).items():
+        typed: Any = list[str] if name == "ranges" else _TYPED.get(kind, str)
+        flags[name] = Annotated[typed | None, flag_for(name, option)]
+    return lambda command: _gathering(command, "options", flags)
+
+
+def _gathering(command: Command, into: str, flags: dict[str, Any]) -> Command:
+    """The command with further `flags`, whose values it gets as one dict named `into`."""
 
     @wraps(command)
-    def with_reading(**arguments: Any) -> None:
-        reading = {name: value for name in _OPTIONS if (value := arguments.pop(name))}
-        for name in reading.keys() & {"skip_columns", "fixed_columns", "text_variables"}:
-            reading[name] = ",".join(reading[name]).split(",")
-        command(**arguments, reading=reading)
+    def gathered(**arguments: Any) -> None:
+        values = {name: arguments.pop(name) for name in flags}
+        used: dict[str, Any] = {
+            name: value for name, value in values.items() if value not in (None, [])
+        }
+        for name in used.keys() & {"skip_columns", "fixed_columns", "text_variables"}:
+            used[name] = ",".join(used[name]).split(",")
+        if "ranges" in used:
+            used["ranges"] = parsed_ranges(used["ranges"])
+        command(**arguments, **{into: used})
 
-    signature = inspect.signature(command, eval_str=False)
-    own = [parameter for name, parameter in signature.parameters.items() if name != "reading"]
-    parameters = own + [_parameter(name, *option) for name, option in _OPTIONS.items()]
-    with_reading.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_reading.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_reading
-
-
-def _parameter(name: str, kind: Any, metavar: str | None, text: str) -> inspect.Parameter:
-    option = typer.Option("--" + name.replace("_", "-"), metavar=metavar, help=text)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default=None,
-        annotation=Annotated[kind | None, option],
-    )
+    signature = inspect.signature(command)
+    parameters = [parameter for name, parameter in signature.parameters.items() if name != into]
+    parameters += [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in flags.items()
+    ]
+    gathered.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+    gathered.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gathered

@@ -3,9 +3,10 @@
 from typing import Annotated, Any
 
 import forewarn
+from forewarn.api.options import COMPARE_DEFAULTS, CompareOptions
 from forewarn.base.options import given
 from forewarn.cli import options as o
-from forewarn.cli.intake import reads_tables
+from forewarn.cli.intake import reads_tables, takes
 from forewarn.cli.output import Output, emit, show
 from forewarn.cli.shell import app
 
@@ -53,31 +54,14 @@ def evaluate(
 
 @app.command()
 @reads_tables
+@takes(CompareOptions, **COMPARE_DEFAULTS)
 def compare(
     events: o.EventsFile,
     labels: o.Labels = None,
-    outcomes: o.OutcomesOption = None,
-    horizon: o.Horizon = None,
-    every: o.Every = None,
-    stays: o.Stays = None,
     output: Output = None,
-    ignore: o.Ignore = None,
-    trust: o.Trust = None,
-    folds: Annotated[int | None, o.option("N", "Folds of whole entities. [default: 5]")] = None,
-    ranges: o.RangeList = None,
-    max_gap: o.MaxGap = None,
-    min_support: Annotated[float | None, o.option("SHARE", "As for mine. [default: 0.1]")] = None,
-    max_size: o.MaxSize = None,
-    delta: o.Delta = None,
-    max_memory: o.MaxMemory = None,
-    seed: o.Seed = None,
     *,
+    options: Any,
     reading: Any,
 ) -> None:
     """Cross-validate the default model beside simpler feature sets."""
-    options = given(
-        outcomes=outcomes, horizon=horizon, every=every, stays=stays, ignore=ignore, trust=trust,
-        folds=folds, ranges=o.parsed_ranges(ranges), max_gap=max_gap, min_support=min_support,
-        max_size=max_size, delta=delta, max_memory=max_memory, seed=seed,
-    )  # fmt: skip
     emit(forewarn.compare(events, labels, **options, **reading), output)

@@ -5,11 +5,24 @@ from typing import Annotated, Any
 
 import typer
 
-from forewarn.base.errors import ForewarnError
+from forewarn.api.options import FitOptions, Option, declared
+from forewarn.base.errors import OptionError
+from forewarn.cli.flags import as_flag
 
 
 def option(metavar: str, text: str, *names: str, **further: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False, **further)
+
+
+def flag_for(keyword: str, declaration: Option | None = None) -> Any:
+    """The flag of an option that api/options.py declares, by default as `fit` has it."""
+    placeholder, text, default, unset = declaration or declared(FitOptions)[keyword][1]
+    if default == () or keyword == "ranges":
+        text += " Repeatable."
+    elif unset or (default is not None and default is not False):
+        text += f" [default: {unset or default}]"
+    limits = {"min": 0} if keyword == "seed" else {}
+    return option(placeholder, text, as_flag(keyword, ""), **limits)
 
 
 def file_named(*suffixes: str) -> Any:
@@ -17,11 +30,9 @@ def file_named(*suffixes: str) -> Any:
 
     def check(path: Path | None) -> Path | None:
         if path is not None and path.suffix.lower() not in suffixes:
-            raise ForewarnError(
-                f"Cannot write {path}: its name must end in {' or '.join(suffixes)}."
-            )
+            raise OptionError(f"Cannot write {path}: its name must end in {' or '.join(suffixes)}.")
         if path is not None and not path.parent.is_dir():
-            raise ForewarnError(f"Cannot write {path}: there is no folder {path.parent}.")
+            raise OptionError(f"Cannot write {path}: there is no folder {path.parent}.")
         return path
 
     return check
@@ -32,73 +43,12 @@ EventsFile = Annotated[
 ]
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that fit wrote.")]
 Labels = Annotated[str | None, option("FILE", "A table of entity, time and label.")]
-OutcomesOption = Annotated[
-    str | None,
-    option(
-        "FILE|RULE",
-        "In place of labels: a table of entity and time, or a rule such as 'lactate >= 4' or "
-        "'creatinine rises 0.3 within 48h'.",
-    ),
-]
-Horizon = Annotated[str | None, option("DURATION", "How far ahead to warn of an outcome.")]
-Every = Annotated[str | None, option("DURATION", "The step between an entity's instances.")]
-Stays = Annotated[str | None, option("FILE", "A table of entity, start and end: the time at risk.")]
-Ignore = Annotated[
-    list[str] | None, option("VARIABLE", "A variable not to learn from. Repeatable.")
-]
-Trust = Annotated[
-    list[str] | None, option("VARIABLE", "A variable that only seems to give the label away.")
-]
-RangeList = Annotated[
-    list[str] | None,
-    option("NAME=A,B", "A variable's own cuts, as many as it needs. Repeatable.", "--range"),
-]
-Name = Annotated[
-    str | None, option("TEXT", "What is predicted, for the title: 'sepsis within 6 hours'.")
-]
-Rising = Annotated[
-    list[str] | None, option("VARIABLE", "Its points may only rise with its value. Repeatable.")
-]
-Falling = Annotated[
-    list[str] | None, option("VARIABLE", "Its points may only fall with its value. Repeatable.")
-]
-Require = Annotated[list[str] | None, option("VARIABLE", "It must have a row. Repeatable.")]
-UnmeasuredAsNormal = Annotated[
-    bool | None, typer.Option("--unmeasured-as-normal", help="Give a missing value 0 points.")
-]
-AlarmRate = Annotated[
-    float | None,
-    option(
-        "RATE",
-        "Alarms per entity-day, or per instance where days are unknown. "
-        "[default: at most four for each outcome]",
-    ),
-]
-Sensitivity = Annotated[
-    float | None, option("SHARE", "In place of a rate: the share of outcomes to catch.")
-]
-Silence = Annotated[
-    str | None, option("DURATION", "No repeat alarm for this long. [default: the horizon]")
-]
-MaxGap = Annotated[
-    str | None, option("DURATION", "The longest gap within a pattern. [default: from the data]")
-]
-MinSupport = Annotated[
-    float | None,
-    option("SHARE", "The least share of a class that a pattern holds in. [default: 0.05]"),
-]
-MaxSize = Annotated[int | None, option("N", "The most states in a pattern. [default: 2]")]
-Delta = Annotated[
-    float | None,
-    option("SCORE", "The least Bayesian score of a predictive pattern. [default: 0.95]"),
-]
-MaxMemory = Annotated[
-    float | None, option("GB", "Stop a search that would need more. [default: 4]")
-]
-Seed = Annotated[int | None, option("N", "The seed of every random choice. [default: 0]", min=0)]
-Scheduler = Annotated[
-    str | None, option("ADDRESS", "Run on the Dask cluster with this scheduler: tcp://host:8786.")
-]
+OutcomesOption = Annotated[str | None, flag_for("outcomes")]
+Horizon = Annotated[str | None, flag_for("horizon")]
+Every = Annotated[str | None, flag_for("every")]
+Stays = Annotated[str | None, flag_for("stays")]
+Seed = Annotated[int | None, flag_for("seed")]
+Scheduler = Annotated[str | None, flag_for("scheduler")]
 JsonOutput = Annotated[
     Path | None,
     option("FILE", "Write a .json file.", "--output", "-o", callback=file_named(".json")),
@@ -108,12 +58,12 @@ Report = Annotated[
 ]
 
 
-def parsed_ranges(written: list[str] | None) -> dict[str, list[float]] | None:
+def parsed_ranges(written: list[str]) -> dict[str, list[float]]:
     ranges = {}
-    for text in written or []:
+    for text in written:
         name, _, cuts = text.rpartition("=")
         try:
             ranges[name.strip()] = [float(cut) for cut in cuts.split(",")]
         except ValueError:
-            raise ForewarnError(f"--range: write {text!r} as NAME=LOW,HIGH.") from None
-    return ranges or None
+            raise OptionError(f"--range: write {text!r} as NAME=LOW,HIGH.") from None
+    return ranges

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import forewarn
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.errors import OptionError, counted
 from forewarn.base.options import given
 from forewarn.cli.intake import reads_tables
 from forewarn.cli.options import EventsFile, Stays, option
@@ -24,7 +24,7 @@ def server_extra() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ForewarnError(
+        raise OptionError(
             f"The monitor needs the server extra, and {error.name} is missing. "
             "In forewarn's folder, run: pip install '.[server]'"
         ) from None
@@ -110,9 +110,9 @@ def replay(
         from forewarn.service import replay
 
     if speed is not None and not 0 < speed < 1e12:
-        raise ForewarnError(f"--speed is {speed:g}. Give a number above 0, such as 3600.")
+        raise OptionError(f"--speed is {speed:g}. Give a number above 0, such as 3600.")
     if not (token := os.environ.get("FOREWARN_TOKEN", "").strip()):
-        raise ForewarnError("Set FOREWARN_TOKEN to the monitor's token.")
+        raise OptionError("Set FOREWARN_TOKEN to the monitor's token.")
     client, table = replay.MonitorClient(to, token), read_events(events, **reading)
     periods = read_times(stays, table, "stays", **reading) if stays else None
     sent = replay.replay(table, client, speed, periods)

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.bits import aligned
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError, OptionError
+from forewarn.base.options import DELTA, MAX_MEMORY, MIN_SUPPORT, SIZE
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
 from forewarn.patterns.layout import Layout, blocks_for, layout_of, pair_count, states_in_play
@@ -26,8 +27,6 @@ from forewarn.states.plan import Plan
 from forewarn.states.records import Records
 from forewarn.states.tracks import State
 
-MIN_SUPPORT, SIZE, DELTA = 0.05, 2, 0.95
-MAX_MEMORY = 4.0  # GB
 _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
 
 
@@ -42,24 +41,25 @@ class Search:
 
     def __post_init__(self) -> None:
         if not 0 < self.min_support <= 1:
-            raise ForewarnError(
-                f"--min-support is a share, above 0 and at most 1, not {self.min_support}."
+            raise OptionError(
+                f"`min_support=` is a share, above 0 and at most 1, not {self.min_support}."
             )
         if self.max_size not in range(1, MAX_SIZE + 1):
-            raise ForewarnError(f"--max-size must be from 1 to {MAX_SIZE}, not {self.max_size}.")
+            raise OptionError(f"`max_size=` must be from 1 to {MAX_SIZE}, not {self.max_size}.")
         if self.delta is not None and not 0 < self.delta < 1:
-            raise ForewarnError(f"--delta is a probability between 0 and 1, not {self.delta}.")
+            raise OptionError(f"`delta=` is a probability between 0 and 1, not {self.delta}.")
         if not 0 < self.max_memory < inf:
-            raise ForewarnError(f"--max-memory is a number of GB above 0, not {self.max_memory}.")
+            raise OptionError(f"`max_memory=` is a number of GB above 0, not {self.max_memory}.")
 
     @property
     def room(self) -> int:
         return int(self.max_memory * 2**30)
 
-    def too_large(self, what: str, remedy: str) -> ForewarnError:
-        return ForewarnError(
+    def too_large(self, what: str, remedy: str) -> LimitError:
+        return LimitError(
             f"The search stopped: {what} would not fit in {self.max_memory:g} GB. "
-            f"{remedy}, or raise --max-memory."
+            f"{remedy}, or raise `max_memory=`.",
+            limit=self.max_memory,
         )
 
 
@@ -118,7 +118,7 @@ def mine_patterns(
         layout = layout_of(sequences, bits, search.room // 2)
     except MemoryError:
         what = f"the histories of {len(labels):,} instances"
-        raise search.too_large(what, "Give fewer instances, raise --min-support") from None
+        raise search.too_large(what, "Give fewer instances, raise `min_support=`") from None
 
     if search.most_pairs < inf and pair_count(layout, sequences) > search.most_pairs:
         rules = rules._replace(max_size=min(rules.max_size, 2))
@@ -213,7 +213,7 @@ def _search_below(
             found = Found(*(_grown(column, 2 * len(column)) for column in found))
         elif status == dfs.NEEDS_ROWS:
             if 2 * sum(column.nbytes for column in matches) > search.room // 4:
-                raise search.too_large("one pattern's matches", "Lower --max-gap or --max-size")
+                raise search.too_large("one pattern's matches", "Lower `max_gap=` or `max_size=`")
             matches = with_more_rows(matches, layout)
     return Found(*(column[: work.progress[dfs.FOUND]] for column in found))
 
@@ -222,7 +222,7 @@ def _check_count(patterns: int, search: Search) -> None:
     if patterns * _BYTES_A_PATTERN > search.room:
         raise search.too_large(
             f"over {search.room // _BYTES_A_PATTERN:,} patterns",
-            "Raise --min-support, lower --max-size or --max-gap",
+            "Raise `min_support=`, lower `max_size=` or `max_gap=`",
         )
 
 

@@ -3,7 +3,7 @@
 import math
 from numbers import Real
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.base.kernel import inner, kernel
 
 Prior = tuple[int, int]
@@ -36,7 +36,7 @@ def bayesian_score(
         ("Beta parameters", 1, (*equal, *inside, *outside)),
     ]:
         if not all(isinstance(n, Real) and least <= n <= _LARGEST and n % 1 == 0 for n in numbers):
-            raise ForewarnError(f"{name} must be whole numbers from {least} to 10^12: {numbers}.")
+            raise OptionError(f"{name} must be whole numbers from {least} to 10^12: {numbers}.")
     counts = float(n11), float(n12), float(n21), float(n22)
     return _score_with_priors(counts, tuple(map(float, (*equal, *inside, *outside))))
 

@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from forewarn.base.clock import LARGEST_TIME, SECONDS, Clock, in_ticks, in_units
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ModelError
 from forewarn.base.files import write_text
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
 from forewarn.states.tracks import NOT_MEASURED, Channel, Kind, Signal, State, Track, Transform
@@ -150,12 +150,12 @@ class PatternFile(Stored):
         try:
             content = json.loads(Path(path).read_bytes())
         except OSError as error:
-            raise ForewarnError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
+            raise ModelError(f"Cannot read {path}: {error.strerror}. {remedy}") from None
         except (ValueError, RecursionError):
-            raise ForewarnError(f"{path} is damaged, or is not JSON. {remedy}") from None
+            raise ModelError(f"{path} is damaged, or is not JSON. {remedy}") from None
         version = content.get("format") if isinstance(content, dict) else None
         if isinstance(version, int) and version > cls.FORMAT:
-            raise ForewarnError(
+            raise ModelError(
                 f"{path} has format {version}, from a newer forewarn; this one reads format "
                 f"{cls.FORMAT}. Upgrade forewarn."
             )
@@ -165,6 +165,6 @@ class PatternFile(Stored):
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"])) or "content"
             why = fault["msg"].removeprefix("Value error, ")
-            raise ForewarnError(
+            raise ModelError(
                 f"{path} is damaged, or is not a {cls.NOUN} ({where}: {why}). {remedy}"
             ) from None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.clock import TICKS, Clock, in_units
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.options import given
 from forewarn.risk.labels.cohort import Cohort
@@ -26,14 +26,14 @@ class Budget:
 
     def __post_init__(self) -> None:
         if self.rate is not None and self.sensitivity is not None:
-            raise ForewarnError(
-                "Give --alarm-rate or --sensitivity, not both: each sets the other."
+            raise OptionError(
+                "Give `alarm_rate=` or `sensitivity=`, not both: each sets the other."
             )
         if self.rate is not None and not 0 < self.rate < float("inf"):
-            raise ForewarnError(f"--alarm-rate must be above 0, not {self.rate}.")
+            raise OptionError(f"`alarm_rate=` must be above 0, not {self.rate}.")
         if self.sensitivity is not None and not 0 < self.sensitivity <= 1:
-            raise ForewarnError(
-                f"--sensitivity is a share, above 0 and at most 1, not {self.sensitivity}."
+            raise OptionError(
+                f"`sensitivity=` is a share, above 0 and at most 1, not {self.sensitivity}."
             )
 
 
@@ -130,15 +130,15 @@ def set_alarm(
         for alarm in tried:
             if alarm.sensitivity >= budget.sensitivity:
                 return alarm
-        raise ForewarnError(
+        raise OptionError(
             f"No threshold catches {budget.sensitivity:.0%} of outcomes; the most is "
-            f"{max(alarm.sensitivity for alarm in tried):.0%}. Lower --sensitivity or --silence."
+            f"{max(alarm.sensitivity for alarm in tried):.0%}. Lower `sensitivity=` or `silence=`."
         )
     if budget.rate is None:
         return _default_alarm(tried, risks, len(episodes.first) / len(risks) / (days or 1))
     if tried[0].rate > budget.rate:
-        raise ForewarnError(
-            f"--alarm-rate {budget.rate:g} would allow no alarm at all: this model's highest risk "
+        raise OptionError(
+            f"`alarm_rate={budget.rate:g}` would allow no alarm at all: this model's highest risk "
             f"alone raises {tried[0].rate:.2g} per {tried[0].per}. Allow a little more than that."
         )
     return [alarm for alarm in tried if alarm.rate <= budget.rate][-1]

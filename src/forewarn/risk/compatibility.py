@@ -6,10 +6,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import (
+    ModelError,
+    some_of,
+)
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.parsing.units import UNIT
+from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.stored import ModelFile
 from forewarn.states.records import Records
 from forewarn.states.tracks import ENTRY, Channel, Track
@@ -31,7 +35,7 @@ def check_clock(file: ModelFile, events: Events) -> None:
             "timestamps" if own.kind == "timestamp" else own.unit or "plain numbers"
             for own in (ours, theirs)
         ]
-        raise ForewarnError(
+        raise ModelError(
             f"The model was fitted on time as {told[0]}, and {events.source} has {told[1]}. "
             "Convert the times, or fit a model on data like this."
         )
@@ -45,14 +49,16 @@ def check_variables(file: ModelFile, events: Events) -> None:
     others = {stem(name): name for name in sorted(present - needed - set(file.twins))}
     for name in missing:
         if other := others.get(stem(name)):
-            raise ForewarnError(
+            raise ModelError(
                 f"The model needs {name!r}, and {events.source} has {other!r} in its place. "
-                "Convert or rename it, or remove its rows to predict without it."
+                "Convert or rename it, or remove its rows to predict without it.",
+                variables=[name],
             )
     if len(missing) == len(needed) >= 3:
-        raise ForewarnError(
+        raise ModelError(
             f"{events.source} has none of the model's variables: {some_of(missing)}. "
-            f"It has {some_of(events.variables)}."
+            f"It has {some_of(events.variables)}.",
+            variables=missing,
         )
     if missing:
         log.warning(
@@ -114,9 +120,10 @@ def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
             timed = events.rows.filter(pl.col("variable") == name)["time"].is_not_null()
             if len(timed) and (timed == channel.fixed).all():
                 was, fix = ("a fixed fact", "Empty") if channel.fixed else ("timed", "Give")
-                raise ForewarnError(
+                raise ModelError(
                     f"The model knows {name!r} as {was}, and in {events.source} it is not. "
-                    f"{fix} its times."
+                    f"{fix} its times.",
+                    variables=[name],
                 )
             lost.add(f"{name} as {_FORMS[channel.kind]}")
         elif channel.kind == "interval" and "end" not in events.rows.columns:
@@ -125,14 +132,21 @@ def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
             lacking = [word for word in wanted if (channel, word) not in forms]
             for word in lacking:
                 if other := spellings.get((channel, word.lower())):
-                    raise ForewarnError(
+                    raise ModelError(
                         f"The model knows {name} {word!r}, and {events.source} has {other!r}. "
-                        "Spell it as in training."
+                        "Spell it as in training.",
+                        variables=[name],
                     )
             if len(lacking) == len(wanted):
                 lost.add(f"{name} {wanted[0]!r}")
     if lost:
         log.warning(f"{events.source} lacks what the model expects: {some_of(sorted(lost), 20)}.")
+
+
+def check_readings(file: ModelFile, events: Events, records: Records) -> None:
+    """`check_forms` and `check_not_moved`, for data that is all in memory."""
+    check_forms(file, events, forms_in(file, records))
+    check_not_moved(file, events.source, entity_counts(file, records))
 
 
 def twins_of(used: set[str], variables: Iterable[str]) -> list[str]:

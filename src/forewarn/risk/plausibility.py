@@ -5,7 +5,7 @@ from math import floor, inf, log10, sqrt
 
 import numpy as np
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ModelError
 from forewarn.base.kernel import lean_kernel
 from forewarn.risk.stored import ModelFile, UsualRange
 from forewarn.states.instances import Instances
@@ -114,12 +114,13 @@ def check_not_moved(file: ModelFile, source: str, counts: np.ndarray) -> None:
             (small, 0.9, f"below {_rarely_under(usual):.3g}"),
         ]:
             if count >= _LEAST_MOVED and count > share * entities:
-                raise ForewarnError(
+                raise ModelError(
                     f"{usual.variable!r} in {source} is unlike the model's training data, where it "
                     f"was about {number(usual.median)} and lay between {range_words(usual)}: "
                     f"{count:,} of {entities:,} entities are {where}. If its unit or coding "
                     "differs, convert it. If not, fit a model on data like this, or remove its "
-                    "rows to predict without it."
+                    "rows to predict without it.",
+                    variables=[usual.variable],
                 )
 
 

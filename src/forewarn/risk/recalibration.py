@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import ModelError
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
 from forewarn.risk.logistic import adjust
@@ -27,7 +27,7 @@ class Recalibration(NamedTuple):
         centred = (scores - scores.mean())[None]
         (change,), shift = adjust(centred, cohort.labels, start + scores, _SLOPE_PENALTY)
         if (slope := float(1 + change)) < _LEAST_SLOPE:
-            raise ForewarnError(
+            raise ModelError(
                 "The model's totals do not predict these labels. Check that they are for the same "
                 "outcome and that the variables have the same names and units, or fit a new model."
             )

@@ -79,7 +79,7 @@ class Validation(Stored):
     auroc: Share  # of charts of this one's size
     sizes: list[SizeTried]
     trees: Share  # of boosted trees on the same summaries
-    would_add: dict[str, float]  # to the trees' AUROC, by each word that --include takes
+    would_add: dict[str, float]  # to the trees' AUROC, by each word that `include=` takes
 
 
 class Revision(Stored):

@@ -7,7 +7,10 @@ from functools import partial
 import numpy as np
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import (
+    OptionError,
+    some_of,
+)
 from forewarn.base.parallel import parallel_map
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
@@ -40,15 +43,15 @@ def check_ranges(records: Records, ranges: Ranges) -> None:
     numeric = sorted({channel.variable for channel in records.channels if channel.kind == "number"})
     for variable, given in ranges.items():
         if variable not in numeric:
-            raise ForewarnError(
-                f"--range: no variable with numbers is called {variable!r}. "
+            raise OptionError(
+                f"`ranges=`: no variable with numbers is called {variable!r}. "
                 f"Those found are: {some_of(numeric, 30)}."
             )
         cuts = np.atleast_1d(np.asarray(given, float))
         rising = np.isfinite(cuts).all() and (np.diff(cuts) > 0).all()
         if not (rising and 0 < len(cuts) <= MOST_CUTS):
-            raise ForewarnError(
-                f"--range for {variable}: give from 1 to {MOST_CUTS} rising numbers, "
+            raise OptionError(
+                f"`ranges=` for {variable}: give from 1 to {MOST_CUTS} rising numbers, "
                 f"not {some_of(cuts)}."
             )
 

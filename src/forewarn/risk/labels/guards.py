@@ -5,7 +5,10 @@ from collections.abc import Collection
 import numpy as np
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.errors import (
+    DataError,
+    counted,
+)
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.series import series_of
 from forewarn.states.summaries import summaries_now
@@ -18,10 +21,10 @@ _LEAST_SHARED = 3  # entities with a value
 
 
 def check_enough(cohort: Cohort, sampled: bool) -> None:
-    remedy = "Raise --max-events." if sampled else "Add data, or widen the outcome."
+    remedy = "Raise `max_events=`." if sampled else "Add data, or widen the outcome."
     for name, labels in [("positive", cohort.labels), ("negative", ~cohort.labels)]:
         if (count := int(np.logical_or.reduceat(labels, cohort.firsts).sum())) < LEAST_ENTITIES:
-            raise ForewarnError(
+            raise DataError(
                 f"Too few {name} entities to learn from: {counted(count, 'entity', 'entities')} "
                 f"with a {name} instance, and at least {LEAST_ENTITIES} are needed. An entity "
                 f"counts once, however many instances it has. {remedy}"
@@ -50,11 +53,11 @@ def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
         shared = np.bincount(pairs // len(sample.firsts)) >= _LEAST_SHARED
         marked = (right & shared & ~np.isnan(values))[codes] & truth
         if (share := len(np.unique(sample.groups[marked])) / sample.cases.sum()) >= 0.9:
-            raise ForewarnError(
+            raise DataError(
                 f"The variable {channel.variable!r} gives the label away: it marks {share:.0%} of "
                 "the positive entities and is almost never wrong. If it records the outcome, add "
-                f"--ignore {channel.variable!r}. If it truly is known in advance, add "
-                f"--trust {channel.variable!r}."
+                f"`ignore={channel.variable!r}`. If it truly is known in advance, add "
+                f"`trust={channel.variable!r}`."
             )
 
 

@@ -7,7 +7,11 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks, in_units
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import (
+    OptionError,
+    counted,
+    some_of,
+)
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.risk.compatibility import stem
@@ -50,9 +54,9 @@ def parse_rule(written: str, clock: Clock) -> OutcomeRule | None:
     if parts is None:
         return None
     fields = parts.groupdict()
-    within = clock.duration(fields.get("within", 0), "--outcomes")
+    within = clock.duration(fields.get("within", 0), "`outcomes=`")
     if "within" in fields and (not within or float(fields["amount"]) <= 0):
-        raise ForewarnError(f"--outcomes: {written!r} needs an amount and a window above zero.")
+        raise OptionError(f"`outcomes=`: {written!r} needs an amount and a window above zero.")
     return OutcomeRule(
         variable=fields["variable"], test=fields["test"].lower(), amount=float(fields["amount"]),  # type: ignore[arg-type]
         percent=bool(fields.get("percent")), within=in_units(within),
@@ -82,8 +86,8 @@ def with_full_name(rule: OutcomeRule, events: Events) -> OutcomeRule:
     if len(meant) == 1:
         return rule.model_copy(update={"variable": meant[0]})
     alike = [name for name in numeric if stem(rule.variable) in name.lower()]
-    raise ForewarnError(
-        f"--outcomes: no one variable with timed numbers is called {rule.variable!r}. "
+    raise OptionError(
+        f"`outcomes=`: no one variable with timed numbers is called {rule.variable!r}. "
         f"Found: {some_of(alike or numeric, 30)}."
     )
 
@@ -137,12 +141,12 @@ def schedule(
     if short := int((at_risk & ~kept).sum()):
         log.warning(
             f"Left out {counted(short, 'instance')} whose records stop before the horizon, with "
-            "the outcome or without. With --stays, instances count up to a discharge."
+            "the outcome or without. With `stays=`, instances count up to a discharge."
         )
     if missed := cases.filter(at_entry=False, warned=False).height:
         log.warning(
             f"Left out {counted(missed, 'outcome')} with no instance within the horizon before: "
-            "the records had stopped, or --every is longer than --horizon."
+            "the records had stopped, or `every=` is longer than `horizon=`."
         )
     if first_look is None and (
         outside := len(np.setdiff1d(outcomes.entity, periods.entity[onset < FOREVER]))

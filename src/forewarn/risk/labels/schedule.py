@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.events import Events, known_at
 from forewarn.states.instances import entity_codes, last_times
 
@@ -139,7 +139,8 @@ def grid(periods: Periods, every: int) -> tuple[np.ndarray, np.ndarray]:
 
 def check_not_too_many(points: float) -> None:
     if points > MOST_POINTS:
-        raise ForewarnError(
-            f"--every would make {points:,.0f} points or more, and the limit is {MOST_POINTS:,}. "
-            "Give a longer step, or bound the time at risk with --stays."
+        raise LimitError(
+            f"`every=` would make {points:,.0f} points or more, and the limit is {MOST_POINTS:,}. "
+            "Give a longer step, or bound the time at risk with `stays=`.",
+            limit=MOST_POINTS,
         )

@@ -16,8 +16,8 @@ from forewarn.risk.chart.learner import MOST_INSTANCES, ChartLearner
 from forewarn.risk.chart.settings import ChartSettings
 from forewarn.risk.evaluation.metrics import risk_measure, with_intervals
 from forewarn.risk.labels.cohort import Cohort
-from forewarn.risk.learner import Learned
-from forewarn.risk.paper.learner import Recipe, fit_paper
+from forewarn.risk.learner import Learner
+from forewarn.risk.paper.learner import PaperLearner
 from forewarn.risk.scorecard import expit
 from forewarn.states.bands import Ranges
 from forewarn.states.instances import Instances
@@ -35,15 +35,15 @@ Method = Callable[[Cohort, Instances], tuple[np.ndarray, int]]
 
 def methods(search: Search, ranges: Ranges, seed: int) -> dict[str, Method]:
     def paper(**changes: int | None) -> Method:
-        recipe = Recipe(replace(search, **changes), ranges, MOST_PATTERNS)  # type: ignore[arg-type]
-        return partial(_by_patterns, partial(fit_paper, recipe=recipe, seed=seed))
+        changed = replace(search, **changes)  # type: ignore[arg-type]
+        return partial(_by_patterns, PaperLearner(changed, ranges, seed, False, MOST_PATTERNS))
 
     return {
         "last values": partial(last_values, seed=seed),
         "temporal patterns, no recency": paper(gap=LARGEST_TIME * TICKS, delta=None),
         "all frequent recent patterns": paper(delta=None),
         "minimal predictive recent patterns": paper(),
-        "default": partial(_by_patterns, ChartLearner(ChartSettings(ranges=ranges), seed).learn),
+        "default": partial(_by_patterns, ChartLearner(ChartSettings(ranges=ranges), seed)),
     }
 
 
@@ -77,10 +77,8 @@ def cross_validated(
     )
 
 
-def _by_patterns(
-    learn: Callable[[Cohort], Learned], training: Cohort, others: Instances
-) -> tuple[np.ndarray, int]:
-    scorecard = learn(training).scorecard
+def _by_patterns(learner: Learner, training: Cohort, others: Instances) -> tuple[np.ndarray, int]:
+    scorecard = learner.learn(training).scorecard
     return scorecard.risks(training.records, others), len(scorecard.patterns)
 
 

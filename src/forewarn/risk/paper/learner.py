@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -16,6 +16,7 @@ from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
 from forewarn.risk.scorecard import Scorecard
 from forewarn.states.bands import Ranges, paper_tracks, states_of
+from forewarn.states.scales import paper_gap
 
 MOST_INSTANCES = 10_000
 _PENALTIES = 10 ** np.arange(4.5, -1, -0.5)
@@ -23,21 +24,28 @@ _FOLDS = 4
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PaperLearner:
     search: Search
     ranges: Ranges
+    seed: int
+    gap_from_data: bool = False  # in place of the search's
     most_patterns: int | None = None  # keeps the commonest, where all would be too slow
+
+    def learn(self, cohort: Cohort) -> Learned:
+        if not self.gap_from_data:
+            return _fit(cohort, self)
+        gap = paper_gap(cohort.records, cohort.instances, cohort.clock)
+        return _fit(cohort, replace(self, search=replace(self.search, gap=gap)))
 
     def patterns(self, cohort: Cohort) -> list[Pattern]:
         states = states_of(paper_tracks(cohort.records, cohort.instances, self.ranges))
         mined = mine_patterns(cohort.records, states, cohort.instances, cohort.labels, self.search)
         support = (mined.found.counts / np.bincount(cohort.labels)).max(axis=1)
-        return [
-            mined.pattern(row) for row in np.argsort(-support, kind="stable")[: self.most_patterns]
-        ]
+        commonest = np.argsort(-support, kind="stable")[: self.most_patterns]
+        return [mined.pattern(row) for row in commonest]
 
 
-def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
+def _fit(cohort: Cohort, learner: PaperLearner) -> Learned:
     """Logistic regression on all the patterns found.
 
     Patterns flatter the instances that they were mined on, so the penalty is chosen on entities
@@ -45,9 +53,9 @@ def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
     """
     if len(cohort) > MOST_INSTANCES:
         log.info(f"The paper preset learns from a seeded {MOST_INSTANCES:,} of the instances.")
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(learner.seed)
     held = cohort.folds(_FOLDS, rng) == 0
-    with closing(_ridge_path(cohort.take(~held), recipe, _PENALTIES, rng)) as path:
+    with closing(_ridge_path(cohort.take(~held), learner, _PENALTIES, rng)) as path:
         trial = next(path)
         check, weights = cohort.take(held).sample(MOST_INSTANCES, rng)
         holds = trial.matcher(cohort.records).holds(check.instances)
@@ -58,7 +66,7 @@ def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
             if loss >= least:
                 break
             best, least, trial = step, loss, fitted
-    [final] = _ridge_path(cohort, recipe, _PENALTIES[best : best + 1], rng)
+    [final] = _ridge_path(cohort, learner, _PENALTIES[best : best + 1], rng)
     if len(check) == held.sum():
         risks = trial.risks_given(holds)
     else:
@@ -68,17 +76,17 @@ def fit_paper(cohort: Cohort, recipe: Recipe, seed: int) -> Learned:
 
 def _ridge_path(
     cohort: Cohort,
-    recipe: Recipe,
+    learner: PaperLearner,
     penalties: np.ndarray,
     rng: np.random.Generator,
 ) -> Generator[Scorecard, None, None]:
     from forewarn.risk.paper.ridge import ridge_path  # SciPy is slow to import
 
     sample, weights = cohort.sample(MOST_INSTANCES, rng)
-    patterns, search = recipe.patterns(sample), recipe.search
+    patterns, search = learner.patterns(sample), learner.search
     if 3 * len(patterns) * len(sample) > search.room:
         what = f"{len(patterns):,} patterns in {len(sample):,} instances"
-        raise search.too_large(what, "Raise --min-support, lower --max-size")
+        raise search.too_large(what, "Raise `min_support=`, lower `max_size=`")
     if not patterns:
         yield Scorecard([], np.empty(0), cohort.log_odds)
         return
