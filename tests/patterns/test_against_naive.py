@@ -21,8 +21,8 @@ from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
 from forewarn.states.bands import paper_tracks, states_of
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import instances_at
-from forewarn.states.records import read_records
 from forewarn.states.series import series_of
 from forewarn.states.sorting import sort_times
 from forewarn.states.summaries import SUMMARIES, summaries_now

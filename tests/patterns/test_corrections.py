@@ -11,8 +11,8 @@ from forewarn.base.clock import TICKS
 from forewarn.events import read_events
 from forewarn.risk.labels.outcomes import outcomes_by
 from forewarn.risk.stored import OutcomeRule
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
-from forewarn.states.records import read_records
 from forewarn.states.series import series_of
 from forewarn.states.tracks import Channel
 

@@ -20,8 +20,8 @@ from forewarn.events import read_events, read_times
 from forewarn.risk.cautions import gaps_before, reading_ages
 from forewarn.risk.plausibility import entity_counts, usual_ranges
 from forewarn.risk.stored import ModelFile
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, instances_at
-from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel
 
 FORMAT_1 = Path(__file__).with_name("format-1.json")

@@ -25,8 +25,8 @@ from forewarn.risk.labels.guards import check_enough, check_not_given_away
 from forewarn.risk.labels.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
 from forewarn.risk.labels.schedule import Periods, longest_silence, observed, periods_of, stays_of
 from forewarn.risk.stored import ModelFile, Task
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, entity_codes, instances_at
-from forewarn.states.records import read_records
 from forewarn.states.tracks import Channel
 
 
@@ -70,7 +70,7 @@ class Study(NamedTuple):
     def of(self, names: pl.Series) -> "Study":
         kept = pl.col("entity").is_in(names.implode())
         table, stays = (
-            None if own is None else own.filter(kept) for own in (self.goal.table, self.stays)
+            None if rows is None else rows.filter(kept) for rows in (self.goal.table, self.stays)
         )
         return self._replace(goal=self.goal._replace(table=table), stays=stays)
 

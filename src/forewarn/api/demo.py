@@ -30,11 +30,11 @@ def demo(folder: str | os.PathLike[str] = "forewarn-demo") -> Demo:
 
     The data, the model and the reports are left in `folder`.
     """
-    place = _own_folder(Path(folder))
+    place = _demo_folder(Path(folder))
     ward, other = simulate_ward(seed=1), simulate_ward(500, seed=2)
-    for prefix, own in [("", ward), ("new-", other)]:
+    for prefix, simulated in [("", ward), ("new-", other)]:
         for name in ("events", "labels", "outcomes", "stays"):
-            write_table(getattr(own, name), place / f"{prefix}{name}.csv")
+            write_table(getattr(simulated, name), place / f"{prefix}{name}.csv")
     model = fit(place / "events.csv", place / "labels.csv", ranges=ward.ranges)
     model.save(place / "model.json")
     evaluation = evaluate(
@@ -43,12 +43,12 @@ def demo(folder: str | os.PathLike[str] = "forewarn-demo") -> Demo:
     return Demo(ward.planted, model, evaluation, demo_changes(place))
 
 
-def _own_folder(place: Path) -> Path:
+def _demo_folder(place: Path) -> Path:
     """A user's own events.csv must never be written over."""
     try:
         place.mkdir(parents=True, exist_ok=True)
         if (
-            any(own.suffix in (".csv", ".json", ".html") for own in place.iterdir())
+            any(path.suffix in (".csv", ".json", ".html") for path in place.iterdir())
             and not (place / _MARK).exists()
         ):
             raise OptionError(f"{place} has files that the demo might replace. Name a new folder.")

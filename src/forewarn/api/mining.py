@@ -23,8 +23,9 @@ from forewarn.patterns.miner import Mined, Search, mine_patterns
 from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.states.bands import paper_tracks, states_of
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, instances_at, last_times
-from forewarn.states.records import Records, read_records
+from forewarn.states.records import Records
 from forewarn.states.scales import paper_gap
 
 
@@ -91,14 +92,18 @@ class Patterns:
 
 def frame_of(file: PatternFile) -> pl.DataFrame:
     patterns = file.patterns
-    columns = [pl.Series("pattern", [own.text for own in patterns], pl.String)]
+    columns = [pl.Series("pattern", [pattern.text for pattern in patterns], pl.String)]
     for name in file.classes:
-        columns.append(pl.Series(f"count {name}", [own.counts[name] for own in patterns], pl.Int64))
-    if any(own.predicts for own in patterns):
-        columns.append(pl.Series("predicts", [", ".join(own.predicts) for own in patterns]))
+        columns.append(
+            pl.Series(f"count {name}", [pattern.counts[name] for pattern in patterns], pl.Int64)
+        )
+    if any(pattern.predicts for pattern in patterns):
+        columns.append(pl.Series("predicts", [", ".join(pattern.predicts) for pattern in patterns]))
         columns.append(
             pl.Series(
-                "score", [max(own.predicts.values(), default=None) for own in patterns], pl.Float64
+                "score",
+                [max(pattern.predicts.values(), default=None) for pattern in patterns],
+                pl.Float64,
             )
         )
     return pl.DataFrame(columns)

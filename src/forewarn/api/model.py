@@ -32,8 +32,8 @@ from forewarn.risk.labels.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.summary import model_words
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, last_times
-from forewarn.states.records import read_records
 
 if TYPE_CHECKING:
     from forewarn.risk.evaluation.results import Evaluation
@@ -213,14 +213,14 @@ class Model:
                     f"It has {some_of(outline.entities, 5)}."
                 )
             periods = self.scorer.read_stays(stays, outline, reading)
-            own = shards.of(pl.Series([name])).load()
-        records = read_records(own, channels_to_read(self.file, own))
+            alone = shards.of(pl.Series([name])).load()
+        records = read_records(alone, channels_to_read(self.file, alone))
         if periods is not None and self.file.stays:
-            starts = stays_of(periods.filter(entity=name), own).start
+            starts = stays_of(periods.filter(entity=name), alone).start
             records = records.entered_at(np.zeros(len(starts)), starts)
-        now = last_times(own)["time"].sum() if at is None else parse_time(at, outline, "`at=`")
+        now = last_times(alone)["time"].sum() if at is None else parse_time(at, outline, "`at=`")
         return Subject(
-            name, own, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
+            name, alone, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))
         )
 
     @contextmanager

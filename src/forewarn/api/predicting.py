@@ -31,8 +31,9 @@ from forewarn.risk.labels.schedule import (
 from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, instances_at, last_times
-from forewarn.states.records import Records, read_records
+from forewarn.states.records import Records
 from forewarn.states.tracks import ENTRY
 
 

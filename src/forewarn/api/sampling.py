@@ -20,7 +20,7 @@ from forewarn.events.shards import Sharded
 from forewarn.risk.labels.outcomes import outcomes_by
 from forewarn.risk.learner import Learned
 from forewarn.risk.stored import OutcomeRule
-from forewarn.states.records import read_records
+from forewarn.states.grouping import read_records
 from forewarn.states.tracks import Channel
 
 _ENOUGH_CASES, _CASES_SHARE = 3000, 1 / 3  # and the most of the events that they may take
@@ -40,11 +40,11 @@ class Sample(NamedTuple):
 
     def unboosted(self, learned: Learned, fair: np.ndarray) -> Learned:
         """What was learned with the further cases, as it applies to the `fair` instances."""
-        card, own = learned.scorecard, fair[learned.held_out]
+        card, is_fair = learned.scorecard, fair[learned.held_out]
         return Learned(
             replace(card, intercept=card.intercept - float(np.log(self.boost))),
-            (np.cumsum(fair) - 1)[learned.held_out[own]],
-            learned.held_out_risks[own],
+            (np.cumsum(fair) - 1)[learned.held_out[is_fair]],
+            learned.held_out_risks[is_fair],
             learned.fields,
         )
 
@@ -58,7 +58,7 @@ def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | N
     pool = pool[np.random.default_rng(seed).permutation(pool.height)]
     rows, case = pool["rows"].to_numpy(), pool["case"].to_numpy()
     # Entities are taken in turn: all of the first `fair`, and the cases among the first `reach`.
-    ahead, cases_ahead = (np.append(0, own.cumsum()) for own in (rows, rows * case))
+    ahead, cases_ahead = (np.append(0, sizes.cumsum()) for sizes in (rows, rows * case))
     reach = min(
         pool.height,
         int(case.cumsum().searchsorted(_ENOUGH_CASES)) + 1,

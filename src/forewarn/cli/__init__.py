@@ -1,4 +1,8 @@
-"""The command line: a thin shell over the public calls, and the only layer that prints."""
+"""The command line: a thin shell over the public calls, and the only layer that prints.
+
+Start at `shell.py`, which runs a command and turns errors into exit codes. `intake` gives commands
+their flags, `flags` rewords the library's messages, and `output` prints or writes a table.
+"""
 
 import atexit
 import gc

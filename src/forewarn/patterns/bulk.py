@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import lean_kernel
-from forewarn.patterns.layout import Layout, blocks_for, layout_of
+from forewarn.patterns.layout import IntervalLayout, blocks_for, layout_of
 from forewarn.patterns.matches import (
     Matches,
     choose,
@@ -29,11 +29,11 @@ _PATTERNS_A_ROW = 3  # tried one by one in the time that laying out one row take
 _ROOM = 2**28  # bytes for each stage
 
 
-class Tree(NamedTuple):
-    """Every suffix of the patterns, each followed by those that extend it."""
+class SuffixTree(NamedTuple):
+    """Every suffix of the patterns, as (nodes,) arrays in depth-first order."""
 
-    size: np.ndarray
-    key: np.ndarray
+    size: np.ndarray  # its states
+    key: np.ndarray  # of the extension that makes it, as in matches.py
     pattern: np.ndarray  # or -1 if it is only a suffix
     height: np.ndarray  # how many states its longest extension adds
 
@@ -62,7 +62,7 @@ class BulkMatcher:
         bits = np.arange(len(self._states.signal), dtype=np.int32)
         try:
             sequences = lay_out(timeline, self._states, self._tracks, self._gap, _ROOM)
-            if sequences.tangled.any():
+            if sequences.overlapping.any():
                 return None
             layout = layout_of([sequences], bits, _ROOM)
         except MemoryError:
@@ -79,7 +79,7 @@ class BulkMatcher:
             spare = 4 * len(matches.head)
 
 
-def _tree_of(patterns: PatternTable, width: int) -> Tree:
+def _tree_of(patterns: PatternTable, width: int) -> SuffixTree:
     """Each place of a pattern is where one of its suffixes begins."""
     sizes = np.diff(patterns.offsets)
     pattern = np.repeat(np.arange(len(sizes)), sizes)
@@ -94,19 +94,23 @@ def _tree_of(patterns: PatternTable, width: int) -> Tree:
     # Of equal suffixes, those that are patterns stay, and the last, which has the most height.
     last = np.append((paths[:, 1:] != paths[:, :-1]).any(axis=0), True)
     columns = size[order], keys[order], np.where(height, -1, pattern[order]), height
-    return Tree(*(column[last | (height == 0)] for column in columns))
+    return SuffixTree(*(column[last | (height == 0)] for column in columns))
 
 
 @lean_kernel
 def _match_tree(
-    layout: Layout,
-    tree: Tree,
+    layout: IntervalLayout,
+    tree: SuffixTree,
     roots: np.ndarray,
     stops: np.ndarray,
     matches: Matches,
     holds: np.ndarray,
 ) -> bool:
-    """`stops[s]` is the end of the matches of the suffix of size s. False if they do not fit."""
+    """Fill the (patterns, instances) `holds`. Returns False if the matches do not fit.
+
+    State s alone has the matches from roots[s] to roots[s + 1]. `stops` is scratch: for each size,
+    the end of the matches of the current suffix of that size.
+    """
     stops[0] = roots[-1]
     for node in range(len(tree.size)):
         size, key = tree.size[node], tree.key[node]
@@ -114,9 +118,9 @@ def _match_tree(
         low, high = (roots[key], roots[key + 1]) if size == 1 else (stops[size - 2], first)
         chosen = matches.chosen[: choose(matches, size, key, low, high)]
         if tree.pattern[node] >= 0:
-            own = holds[tree.pattern[node]]
+            matched = holds[tree.pattern[node]]
             for row in chosen:
-                own[np.uint64(matches.instance[np.uint64(row)])] = True
+                matched[np.uint64(matches.instance[np.uint64(row)])] = True
         if tree.height[node]:
             stop = extend(layout, matches, size, key, chosen, first)
             if stop < 0:

@@ -26,11 +26,17 @@ _FIRST_BITS, _LOW_NIBBLES = 0x1111_1111_1111_1111, 0x0F0F_0F0F_0F0F_0F0F
 
 @lean
 def count_keys(
-    matches: Matches, planes: np.ndarray, low: int, high: int, tally: np.ndarray, counts: np.ndarray
+    matches: Matches,
+    planes: np.ndarray,
+    low: int,
+    high: int,
+    byte_counts: np.ndarray,
+    counts: np.ndarray,
 ) -> int:
     """Add to each key's count the instances that have it in these rows. Returns the instances.
 
-    `tally` is a byte for each key of a block, all zero before and after.
+    `counts` is (keys,), and `planes` lists the blocks of keys to count. The (BLOCK,) `byte_counts`
+    is scratch, all zero before and after.
     """
     instances = 0
     for plane in planes:
@@ -48,12 +54,16 @@ def count_keys(
                 previous, instances = instance, instances + (instance != previous)
             for bit, nibbles in enumerate((first, second, third, fourth)):
                 for half in range(2):
-                    own = both(shifted(nibbles, every_word(4 * half)), every_word(_LOW_NIBBLES))
-                    store(tally, bit + 4 * half, plus(load(tally, bit + 4 * half), own))
+                    widened = both(shifted(nibbles, every_word(4 * half)), every_word(_LOW_NIBBLES))
+                    store(
+                        byte_counts,
+                        bit + 4 * half,
+                        plus(load(byte_counts, bit + 4 * half), widened),
+                    )
             if stop == high or (stop - low) % _BYTE == 0:
                 for key in range(BLOCK):
-                    counts[np.uint64(BLOCK * plane + key)] += tally[key]
-                    tally[key] = 0
+                    counts[np.uint64(BLOCK * plane + key)] += byte_counts[key]
+                    byte_counts[key] = 0
     return instances
 
 

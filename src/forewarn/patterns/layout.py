@@ -1,7 +1,7 @@
 """For each laid-out interval, what may be put in front of it: as lists, and as sets of states.
 
 An earlier interval is *near* if it is before this one and within the gap, and *open* if it lasts
-until this one starts. Only the states in play get a bit; the last bit stands for all the others.
+until this one starts. Only frequent states get a bit; the last bit stands for all the others.
 
 An entry of a list is an interval's place, shifted, and its state's bit. Places may wrap around, as
 they are only compared within an instance.
@@ -21,10 +21,10 @@ from forewarn.patterns.sets import BLOCK, SCANNED, WORDS, bit_of, load, store
 NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)  # the columns of `spans`
 
 
-class Layout(NamedTuple):
-    spans: np.ndarray  # [interval]: where its lists are in `lists`
-    lists: np.ndarray  # all intervals by their ends, then each one's open ones in sequence order
-    sets: np.ndarray  # [interval, block]: the words of its near states, then of its open ones
+class IntervalLayout(NamedTuple):
+    spans: np.ndarray  # (intervals, 4) where its lists are in `lists`
+    lists: np.ndarray  # (entries,) all intervals by their ends, then each one's open ones in order
+    sets: np.ndarray  # (intervals, blocks, 2 * WORDS) its near states as bits, then its open ones
     shift: int  # of the place in an entry
 
 
@@ -32,7 +32,7 @@ def blocks_for(states: int) -> int:
     return states // BLOCK + 1
 
 
-def states_in_play(
+def frequent_states(
     pieces: Sequence[Sequences], labels: np.ndarray, floors: np.ndarray, states: int
 ) -> np.ndarray:
     """The states that occur, recently or not, in enough instances of some class."""
@@ -43,18 +43,18 @@ def states_in_play(
     return np.flatnonzero((counts >= floors).any(axis=1))
 
 
-def layout_of(pieces: Sequence[Sequences], bits: np.ndarray, room: int) -> Layout:
+def layout_of(pieces: Sequence[Sequences], bits: np.ndarray, room: int) -> IntervalLayout:
     """`bits` has each state's bit, or -1. Raises MemoryError before it takes over `room` bytes."""
     blocks = blocks_for(int(bits.max(initial=0)) + 1)
-    longest, other = max(int(own.sizes.max(initial=1)) for own in pieces), BLOCK * blocks - 1
+    longest, other = max(int(piece.sizes.max(initial=1)) for piece in pieces), BLOCK * blocks - 1
     bits, shift = np.where(bits < 0, other, bits).astype(np.int32), 31 - longest.bit_length()
-    bases = np.cumsum([0, *(len(own.state) for own in pieces)]).tolist()
-    opens = np.cumsum([bases[-1], *(_most_open(own, bits, other) for own in pieces)]).tolist()
+    bases = np.cumsum([0, *(len(piece.state) for piece in pieces)]).tolist()
+    opens = np.cumsum([bases[-1], *(_most_open(piece, bits, other) for piece in pieces)]).tolist()
     size, entries = bases[-1], opens[-1] + SCANNED
     if size * (20 + 64 * blocks) + 4 * entries > room or entries >= 2**31 or other >= 2**shift:
         raise MemoryError
     sets = aligned((size, blocks, 2 * WORDS), np.int64)
-    layout = Layout(np.empty((size, 4), np.int32), np.empty(entries, np.int32), sets, shift)
+    layout = IntervalLayout(np.empty((size, 4), np.int32), np.empty(entries, np.int32), sets, shift)
 
     def index(piece: int) -> None:
         near, current = np.zeros(BLOCK * blocks, np.int32), np.zeros(2 * WORDS * blocks, np.int64)
@@ -64,9 +64,9 @@ def layout_of(pieces: Sequence[Sequences], bits: np.ndarray, room: int) -> Layou
     return layout
 
 
-def pair_count(layout: Layout, pieces: Sequence[Sequences]) -> int:
+def pair_count(layout: IntervalLayout, pieces: Sequence[Sequences]) -> int:
     """How many matches of two intervals there are, which a third state multiplies the work by."""
-    recent = np.concatenate([own.recent for own in pieces])
+    recent = np.concatenate([piece.recent for piece in pieces])
     totals = layout.spans[recent].sum(axis=0, dtype=np.int64)
     return int(totals[NEAR_TO] - totals[NEAR_FROM] + totals[OPEN_TO] - totals[OPEN_FROM])
 
@@ -75,6 +75,7 @@ def pair_count(layout: Layout, pieces: Sequence[Sequences]) -> int:
 def _count_presence(
     sequences: Sequences, labels: np.ndarray, seen_in: np.ndarray, counts: np.ndarray
 ) -> None:
+    """Add to the (states, classes) `counts`. The (states,) `seen_in` is scratch, -1 at first."""
     base = 0
     for instance in range(len(sequences.sizes)):
         for state in sequences.state[base : base + sequences.sizes[instance]]:
@@ -93,7 +94,7 @@ def _most_open(sequences: Sequences, bits: np.ndarray, other: int) -> int:
 
 
 @lean
-def place_of(layout: Layout, entry: int, nearby: int) -> int:
+def place_of(layout: IntervalLayout, entry: int, nearby: int) -> int:
     """The interval of an entry, given any other of its instance."""
     return nearby + (wide(np.int32(entry - (nearby << layout.shift))) >> layout.shift)
 
@@ -113,17 +114,18 @@ def _index(
     starts: tuple[int, int],
     near: np.ndarray,
     sets: np.ndarray,
-    out: Layout,
+    out: IntervalLayout,
 ) -> None:
     """One sweep, keeping how many intervals of each state are near and which states are open.
 
-    `starts` has the place of the piece's first interval, and where its open lists begin.
+    `starts` has the place of the piece's first interval, and where its open lists begin. The
+    (bits,) `near` and the (2 * WORDS * blocks,) `sets` hold the sweep's counts and sets.
     """
     lists, mask, other, size = out.lists, (1 << out.shift) - 1, len(near) - 1, len(piece.state)
     base, open_from = starts
     for i in range(size):
-        own = np.uint64(i + piece.by_end[i])
-        lists[base + i] = (base + wide(own)) << out.shift | bits[np.uint64(piece.state[own])]
+        ending = np.uint64(i + piece.by_end[i])
+        lists[base + i] = (base + wide(ending)) << out.shift | bits[np.uint64(piece.state[ending])]
     near_from, near_to, open_to, previous = base, base, open_from, other
     soonest = size  # the least reach among the open ones
     for i in range(size):

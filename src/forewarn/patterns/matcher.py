@@ -27,7 +27,7 @@ _MANY = 1_000  # patterns, from which they may be matched in bulk
 
 
 class Match(NamedTuple):
-    """For each place of a pattern, the run that fills it."""
+    """(places,) arrays: the run that fills each place of each pattern."""
 
     first_row: np.ndarray
     start: np.ndarray
@@ -37,7 +37,9 @@ class Match(NamedTuple):
 class Matcher:
     def __init__(self, records: Records, patterns: Sequence[Pattern], lookback: int | None) -> None:
         numbers: dict[State, int] = {}
-        placed = [numbers.setdefault(s, len(numbers)) for own in patterns for s in own.states]
+        placed = [
+            numbers.setdefault(s, len(numbers)) for pattern in patterns for s in pattern.states
+        ]
         self.plan = Plan(list(numbers), lookback)
         self.records = records
         offsets = np.cumsum([0, *(len(pattern.states) for pattern in patterns)])
@@ -97,8 +99,9 @@ def _match_all(
     match: Match,
     holds: np.ndarray,
 ) -> None:
-    """`live` lists the instances in which the last state is recent, and since when.
+    """Fill the (patterns, instances) `holds`.
 
+    The (2, instances) `live` is scratch: those in which the last state is recent, and since when.
     A lone instance always takes the full search, which leaves its runs in `match`.
     """
     last_state, gap, count = -1, -1, 0
@@ -127,11 +130,13 @@ def _match_all(
 
 
 @lean
-def _all_now(timeline: Timeline, states: StateTable, own: np.ndarray, holds: np.ndarray) -> None:
+def _all_now(
+    timeline: Timeline, states: StateTable, required: np.ndarray, holds: np.ndarray
+) -> None:
     """A summary has one row for each instance, in order, so a conjunction is a plain sweep."""
     for instance in range(len(holds)):
         holds[instance] = True
-    for state in own:
+    for state in required:
         low, high = states.low[state], states.high[state]
         levels = timeline.level[timeline.begin[states.signal[state], 0] :]
         for instance in range(len(holds)):

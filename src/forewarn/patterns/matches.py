@@ -1,7 +1,7 @@
 """A pattern's matches in the laid-out instances: making them from its suffix's.
 
 An extension is keyed by its new state and by how many of the old intervals it co-occurs with. A
-match keeps only what decides its future: its instance, its earliest interval (the head), and the
+match keeps only what decides how it can grow: its instance, its earliest interval (the head), and the
 set of the keys that extend it. So one match is counted for 256 keys at a time, and matches that
 are alike merge. Each step is a short loop over many matches with few branches, so that the
 processor overlaps their cache misses.
@@ -14,7 +14,15 @@ import numpy as np
 
 from forewarn.base.bits import aligned, popcount, prefetch
 from forewarn.base.kernel import lean, lean_kernel, wide
-from forewarn.patterns.layout import NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO, Layout, place_of
+from forewarn.base.sorting import bucket
+from forewarn.patterns.layout import (
+    NEAR_FROM,
+    NEAR_TO,
+    OPEN_FROM,
+    OPEN_TO,
+    IntervalLayout,
+    place_of,
+)
 from forewarn.patterns.sequences import Sequences
 from forewarn.patterns.sets import (
     BLOCK,
@@ -31,7 +39,6 @@ from forewarn.patterns.sets import (
     store,
     without,
 )
-from forewarn.states.sorting import bucket
 
 _AHEAD = 16  # matches whose lists are on their way from memory
 _ENTRIES_A_ROW = 32
@@ -42,14 +49,14 @@ _MERGES_WITHIN = 32  # matches of one instance; a longer search would be quadrat
 class Matches(NamedTuple):
     """A row for each match: a pattern's come after its suffix's, in order of instance."""
 
-    instance: np.ndarray
-    head: np.ndarray
-    keys: np.ndarray  # [key // BLOCK, row]: the words of the keys that extend it
+    instance: np.ndarray  # (rows,)
+    head: np.ndarray  # (rows,) its earliest interval
+    keys: np.ndarray  # (blocks of keys, rows, WORDS) the keys that extend it, as bits
     # Once a pattern has extensions, its heads' lists are copied here, where all of them find
     # them in the cache. Row r has its open list from spans[r, 0] and its near one from spans[r, 1].
-    spans: np.ndarray
-    lists: np.ndarray
-    # The rest is scratch.
+    spans: np.ndarray  # (rows + 1, 2)
+    lists: np.ndarray  # (entries,)
+    # The rest are (rows,) scratch.
     chosen: np.ndarray  # the suffix's rows that have the key in hand
     parent: np.ndarray  # the row that it extends
     listed: np.ndarray  # where that row's open list begins
@@ -62,7 +69,7 @@ def usual_rows(recent: int, size: int) -> int:
 
 
 def room_for_matches(
-    instances: np.ndarray, heads: np.ndarray, spare: int, layout: Layout, size: int
+    instances: np.ndarray, heads: np.ndarray, spare: int, layout: IntervalLayout, size: int
 ) -> Matches:
     """Recent intervals as the first rows, and `spare` more for patterns of up to `size` states."""
     rows = len(heads) + spare
@@ -74,7 +81,7 @@ def room_for_matches(
     return Matches(instance, head, keys, spans, lists, *scratch)
 
 
-def with_more_rows(matches: Matches, layout: Layout) -> Matches:
+def with_more_rows(matches: Matches, layout: IntervalLayout) -> Matches:
     rows, size = len(matches.head), len(matches.keys) // layout.sets.shape[1]
     more = room_for_matches(matches.instance, matches.head, rows, layout, size)
     more.keys[:, :rows], more.spans[: rows + 1] = matches.keys, matches.spans
@@ -89,11 +96,11 @@ def recent_by_state(
 
     Instances are renumbered by `numbers`, and are in that order for each bit.
     """
-    heads = np.flatnonzero(np.concatenate([own.recent for own in pieces])).astype(np.int32)
-    owners = np.repeat(numbers.astype(np.int32), np.concatenate([own.sizes for own in pieces]))[
+    heads = np.flatnonzero(np.concatenate([piece.recent for piece in pieces])).astype(np.int32)
+    owners = np.repeat(numbers.astype(np.int32), np.concatenate([piece.sizes for piece in pieces]))[
         heads
     ]
-    states = np.concatenate([own.state for own in pieces])[heads]
+    states = np.concatenate([piece.state for piece in pieces])[heads]
     order, _ = bucket(owners, len(numbers), np.arange(len(heads), dtype=np.int32))
     order, offsets = bucket(bits[states], bits.max(initial=-1) + 1, order)
     return owners[order], heads[order], offsets
@@ -117,7 +124,7 @@ def choose(matches: Matches, size: int, key: int, low: int, high: int) -> int:
 
 @lean_kernel
 def extend(
-    layout: Layout, matches: Matches, size: int, key: int, chosen: np.ndarray, first: int
+    layout: IntervalLayout, matches: Matches, size: int, key: int, chosen: np.ndarray, first: int
 ) -> int:
     """Write the longer matches from row `first` on. Returns their stop, or -1 if out of room."""
     blocks, rows, mask = layout.sets.shape[1], len(matches.head), (1 << layout.shift) - 1
@@ -140,17 +147,20 @@ def extend(
                 place += blocks * rows
                 store(matches.keys, place + row, lasting)
         for row in range(first, stop):
-            own, place = 2 * (blocks * matches.head[np.uint64(row)] + block), block * rows + row
-            store(matches.keys, place, load(layout.sets, own))
+            head_sets, place = (
+                2 * (blocks * matches.head[np.uint64(row)] + block),
+                block * rows + row,
+            )
+            store(matches.keys, place, load(layout.sets, head_sets))
             place += blocks * rows
             ahead = load(matches.keys, place)
-            store(matches.keys, place, without(load(layout.sets, own + 1), ahead))
+            store(matches.keys, place, without(load(layout.sets, head_sets + 1), ahead))
     return stop
 
 
 @lean
 def _find_heads(
-    layout: Layout, matches: Matches, size: int, key: int, chosen: np.ndarray, stop: int
+    layout: IntervalLayout, matches: Matches, size: int, key: int, chosen: np.ndarray, stop: int
 ) -> int:
     overlaps, bit = divmod(key, BLOCK * layout.sets.shape[1])
     lists, mask = matches.lists, (1 << layout.shift) - 1
@@ -192,9 +202,9 @@ def _find_heads(
 
 @lean_kernel
 def fetch_lists(
-    layout: Layout, matches: Matches, low: int, high: int, near: bool | np.bool_
+    layout: IntervalLayout, matches: Matches, low: int, high: int, near: bool | np.bool_
 ) -> bool:
-    """Ready these rows to be extended, if there is room. `near` is whether by a state before."""
+    """Copy these rows' open lists, and their near ones if `near`. False if they do not fit."""
     if low == high:
         return True
     filled = wide(matches.spans[low, 0])
@@ -237,7 +247,7 @@ def _add(matches: Matches, row: int, parent: int, head: int, listed: int, ahead:
 
 @lean_kernel
 def merge_alike(matches: Matches, planes: int, low: int, high: int) -> int:
-    """Drop the rows whose future an earlier one has, and return the new stop."""
+    """Drop the rows that can grow just as an earlier one can, and return the new stop."""
     stop = low
     for row in range(low, high):
         other, alike = stop - 1, False

@@ -15,11 +15,17 @@ from forewarn.base.errors import LimitError, OptionError
 from forewarn.base.options import DELTA, MAX_MEMORY, MIN_SUPPORT, SIZE
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
-from forewarn.patterns.layout import Layout, blocks_for, layout_of, pair_count, states_in_play
+from forewarn.patterns.layout import (
+    IntervalLayout,
+    blocks_for,
+    frequent_states,
+    layout_of,
+    pair_count,
+)
 from forewarn.patterns.matches import recent_by_state, room_for_matches, usual_rows, with_more_rows
-from forewarn.patterns.minimal import Rules, design_effects
+from forewarn.patterns.minimal import Criteria, design_effects
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
-from forewarn.patterns.search import Found, Work
+from forewarn.patterns.search import Found, SearchState
 from forewarn.patterns.sequences import Sequences, lay_out, track_table
 from forewarn.patterns.sets import BLOCK
 from forewarn.states.instances import Instances
@@ -108,29 +114,29 @@ def mine_patterns(
     share = Fraction(search.min_support).limit_denominator(10**9)
     floors = np.array([max(ceil(share * int(size)), 1) for size in np.bincount(labels)])
     effects = design_effects(instances.entity, labels)
-    rules = Rules(floors, int(search.max_size), float(search.delta or 0), effects)
+    criteria = Criteria(floors, int(search.max_size), float(search.delta or 0), effects)
     vocabulary = _within_reach(vocabulary, records, instances, labels, floors)
     try:
         sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)
-        in_play = states_in_play(sequences, labels, floors, len(vocabulary))
+        frequent = frequent_states(sequences, labels, floors, len(vocabulary))
         bits = np.full(len(vocabulary), -1, np.int32)
-        bits[in_play] = np.arange(len(in_play))
+        bits[frequent] = np.arange(len(frequent))
         layout = layout_of(sequences, bits, search.room // 2)
     except MemoryError:
         what = f"the histories of {len(labels):,} instances"
         raise search.too_large(what, "Give fewer instances, raise `min_support=`") from None
 
     if search.most_pairs < inf and pair_count(layout, sequences) > search.most_pairs:
-        rules = rules._replace(max_size=min(rules.max_size, 2))
-    below = partial(_search_below, layout, rules, search, np.cumsum([0, *np.bincount(labels)]))
-    pieces, total = [_room_for(0, rules)], 0
+        criteria = criteria._replace(max_size=min(criteria.max_size, 2))
+    below = partial(_search_below, layout, criteria, search, np.cumsum([0, *np.bincount(labels)]))
+    pieces, total = [_room_for(0, criteria)], 0
     for piece in parallel_map(below, _roots(sequences, bits, labels), "Mining"):
         pieces.append(piece)
         total += len(piece.keys)
         _check_count(total, search)
     keys, counts, scores = map(np.concatenate, zip(*pieces, strict=True))
     found = Found(keys, counts[:, ranks], scores[:, ranks])
-    return Mined([vocabulary[state] for state in in_play], search.gap, found)
+    return Mined([vocabulary[state] for state in frequent], search.gap, found)
 
 
 def _within_reach(
@@ -179,22 +185,26 @@ def _roots(sequences: list[Sequences], bits: np.ndarray, labels: np.ndarray) -> 
 
 
 def _search_below(
-    layout: Layout, rules: Rules, search: Search, class_starts: np.ndarray, root: _Root
+    layout: IntervalLayout,
+    criteria: Criteria,
+    search: Search,
+    class_starts: np.ndarray,
+    root: _Root,
 ) -> Found:
-    owners, classes = root.instances[np.diff(root.instances, prepend=-1) != 0], len(rules.floors)
+    owners, classes = root.instances[np.diff(root.instances, prepend=-1) != 0], len(criteria.floors)
     counts = np.diff(np.searchsorted(owners, class_starts))
-    if (counts < rules.floors).all():
-        return _room_for(0, rules)
-    keys = BLOCK * layout.sets.shape[1] * rules.max_size
-    work = Work(
+    if (counts < criteria.floors).all():
+        return _room_for(0, criteria)
+    keys = BLOCK * layout.sets.shape[1] * criteria.max_size
+    work = SearchState(
         progress=np.array([1, 0]),
-        waiting=np.empty((keys * rules.max_size, dfs.COUNTS + classes), np.int64),
-        path=np.zeros((rules.max_size + 1, classes), np.int64),
-        path_keys=np.zeros(rules.max_size, np.int64),
-        rows=np.zeros((rules.max_size, classes + 1), np.int64),
-        fertile=np.zeros((rules.max_size, rules.max_size), bool),
+        waiting=np.empty((keys * criteria.max_size, dfs.COUNTS + classes), np.int64),
+        path=np.zeros((criteria.max_size + 1, classes), np.int64),
+        path_keys=np.zeros(criteria.max_size, np.int64),
+        rows=np.zeros((criteria.max_size, classes + 1), np.int64),
+        extensible=np.zeros((criteria.max_size, criteria.max_size), bool),
         planes=np.empty(keys // BLOCK, np.int64),
-        tally=aligned((BLOCK,), np.uint8),
+        byte_counts=aligned((BLOCK,), np.uint8),
         counts=aligned((classes, keys), np.int32),
         scores=np.empty(classes),
     )
@@ -203,10 +213,10 @@ def _search_below(
         np.diff(class_starts),
         np.searchsorted(root.instances, class_starts),
     )
-    spare = usual_rows(len(root.heads), rules.max_size)
-    matches = room_for_matches(root.instances, root.heads, spare, layout, rules.max_size)
-    found = _room_for(1024, rules)
-    while (status := dfs.search(layout, rules, work, matches, found)) != dfs.DONE:
+    spare = usual_rows(len(root.heads), criteria.max_size)
+    matches = room_for_matches(root.instances, root.heads, spare, layout, criteria.max_size)
+    found = _room_for(1024, criteria)
+    while (status := dfs.search(layout, criteria, work, matches, found)) != dfs.DONE:
         stop_if_abandoned()
         if status == dfs.NEEDS_OUTPUT:
             _check_count(len(found.keys), search)
@@ -226,9 +236,9 @@ def _check_count(patterns: int, search: Search) -> None:
         )
 
 
-def _room_for(patterns: int, rules: Rules) -> Found:
-    by_class = patterns, len(rules.floors)
-    keys = np.empty((patterns, rules.max_size), np.int32)
+def _room_for(patterns: int, criteria: Criteria) -> Found:
+    by_class = patterns, len(criteria.floors)
+    keys = np.empty((patterns, criteria.max_size), np.int32)
     return Found(keys, np.empty(by_class, np.int64), np.empty(by_class))
 
 

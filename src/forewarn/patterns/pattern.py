@@ -35,12 +35,12 @@ class Pattern:
 class PatternTable(NamedTuple):
     """Patterns as kernels take them."""
 
-    offsets: np.ndarray  # pattern p has places offsets[p] to offsets[p + 1]
-    state: np.ndarray
-    overlaps: np.ndarray
-    gap: np.ndarray
-    momentary: np.ndarray
-    order: np.ndarray  # patterns with the same gap and last state are together
+    offsets: np.ndarray  # (patterns + 1,) pattern p has places offsets[p] to offsets[p + 1]
+    state: np.ndarray  # (places,) the state's number in the plan
+    overlaps: np.ndarray  # (places,) as in `Pattern`, and 0 at each last place
+    gap: np.ndarray  # (patterns,)
+    momentary: np.ndarray  # (patterns,)
+    order: np.ndarray  # (patterns,) sorted so that those with one gap and last state are together
 
 
 @lean

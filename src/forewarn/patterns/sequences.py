@@ -10,7 +10,7 @@ import numpy as np
 from forewarn.base.bits import prefetch
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.plan import Plan
-from forewarn.states.series import horizon
+from forewarn.states.series import earliest_seen
 from forewarn.states.sorting import sort_times
 from forewarn.states.timeline import StateTable, Timeline, run_ending
 
@@ -21,12 +21,14 @@ _AHEAD = 8  # rows, whose times fill a cache line
 class TrackTable(NamedTuple):
     """Tracks in the order of their names."""
 
-    signal: np.ndarray
-    offset: np.ndarray
+    signal: np.ndarray  # (tracks,)
+    offset: np.ndarray  # (tracks,)
     state: np.ndarray  # [offset[track] + level]: the state at that level, or -1
 
 
 class Runs(NamedTuple):
+    """(runs,) scratch arrays for the intervals of one instance."""
+
     state: np.ndarray
     start: np.ndarray
     end: np.ndarray
@@ -36,9 +38,11 @@ class Runs(NamedTuple):
 
 
 class Sequences(NamedTuple):
-    sizes: np.ndarray  # intervals in each instance
-    tangled: np.ndarray  # whether two of one track overlap, as only a model's new rows can
-    recent: np.ndarray
+    sizes: np.ndarray  # (instances,) how many intervals each has
+    overlapping: (
+        np.ndarray
+    )  # (instances,) whether two of one track overlap, as in new data they may
+    recent: np.ndarray  # (intervals,) like the rest: whether it may end a pattern
     state: np.ndarray
     reach: np.ndarray  # the last interval to start before this one ends
     by_end: np.ndarray  # each instance's intervals, in the order of their ends
@@ -50,7 +54,7 @@ def track_table(plan: Plan) -> TrackTable:
     table, cuts = plan.table, plan.edges
     signal = np.zeros(table.rank.max(initial=-1) + 1, np.int64)
     signal[table.rank] = table.signal
-    ends = np.cumsum([0, *(len(cuts[own]) + 2 for own in signal)])
+    ends = np.cumsum([0, *(len(cuts[number]) + 2 for number in signal)])
     offset, state = ends[:-1] + 1, np.full(ends[-1], -1, np.int32)
     for number, at in enumerate(offset[table.rank]):
         state[at + table.low[number] : at + table.high[number] + 1] = number
@@ -68,13 +72,13 @@ def lay_out(
     """Raises MemoryError before it takes more than `room` bytes."""
     seen = rows_seen(timeline, tracks)
     most, longest = min(int(seen.sum()), room // BYTES_AN_INTERVAL), int(seen.max(initial=0))
-    sizes, tangled = np.zeros(len(seen), np.int64), np.zeros(len(seen), bool)
-    out = Sequences(sizes, tangled, np.empty(most, bool), *np.empty((5, most), np.int32))
+    sizes, overlapping = np.zeros(len(seen), np.int64), np.zeros(len(seen), bool)
+    out = Sequences(sizes, overlapping, np.empty(most, bool), *np.empty((5, most), np.int32))
     runs = Runs(*np.empty((6, longest), np.int64))
     size = _lay_out(timeline, states, tracks, gap, runs, np.empty(6 * longest + 1, np.int32), out)
     if size < 0:
         raise MemoryError
-    return Sequences(sizes, tangled, *(column[:size] for column in out[2:]))
+    return Sequences(sizes, overlapping, *(column[:size] for column in out[2:]))
 
 
 @lean_kernel
@@ -92,7 +96,7 @@ def _lay_out(
     order, ending = scratch[:longest], scratch[longest : 2 * longest]
     place, spare = scratch[2 * longest : 3 * longest], scratch[3 * longest :]
     for instance in range(len(timeline.now)):
-        now, size, tangled = timeline.now[instance], 0, False
+        now, size, overlapping = timeline.now[instance], 0, False
         for track in range(len(tracks.signal)):
             signal = tracks.signal[track]
             above = cursor = wide(timeline.cursor[signal, instance])
@@ -112,8 +116,8 @@ def _lay_out(
                 above, start, end = run_ending(timeline, states, state, instance, row)
                 runs.state[size], runs.start[size], runs.end[size] = state, start, end
                 runs.last[size] = states.lasts[state] and row + 1 == cursor
-                tangled, later = tangled | (end >= later), start
-                size += end >= horizon(now, states.memory[state])
+                overlapping, later = overlapping | (end >= later), start
+                size += end >= earliest_seen(now, states.memory[state])
         if base + size > len(out.recent):
             return -1
 
@@ -134,17 +138,19 @@ def _lay_out(
             out.recent[at] = runs.last[run] | (runs.end[run] >= now - gap)
             out.by_end[at] = place[np.uint64(ending[i])] - i
         for i in range(size):
-            own = i + out.by_end[np.uint64(base + i)]
-            out.reach[np.uint64(base + own)] = spare[i] - 1 - own
-        out.sizes[instance], out.tangled[instance] = size, tangled
+            ended = i + out.by_end[np.uint64(base + i)]
+            out.reach[np.uint64(base + ended)] = spare[i] - 1 - ended
+        out.sizes[instance], out.overlapping[instance] = size, overlapping
         base += size
     return base
 
 
 @lean
 def _merge(runs: Runs, size: int, gap: int, ended: np.ndarray, started: np.ndarray) -> None:
-    """For each start, how many ends are over `gap` before it, less its own place; for each end,
-    how many starts are not so far after it. It takes no branch that the times decide.
+    """Merge the sorted starts and ends, with no branch that the times decide.
+
+    ended[i] + i is how many ends lie over `gap` before start i. started[j] is how many starts lie
+    at most `gap` after end j.
     """
     start = end = 0
     while start < size:

@@ -39,7 +39,7 @@ _SET = StateSet("StateSet")
 def bit_of(state: int) -> int:
     """A state's bit in its block: every byte's first, then every byte's second, and so on.
 
-    In that order a set spreads over a tally's counts without moving any data.
+    In that order a set spreads over the bytes that count it without moving any data.
     """
     return state % _OCTETS * 8 + state % BLOCK // _OCTETS
 
@@ -115,15 +115,15 @@ def listed_states(_: Any, entries: Any, index: Any, count: Any, mask: Any, block
         )
         listed = builder.and_(listed, _repeated(builder, arguments[3], lanes))
         least = _repeated(builder, builder.mul(arguments[4], _INT64(BLOCK)), lanes)
-        own, none = builder.sub(listed, least), lanes([BLOCK] * GATHERED)
+        numbers, none = builder.sub(listed, least), lanes([BLOCK] * GATHERED)
         count = _repeated(builder, arguments[2], lanes)
         wanted = builder.and_(
-            builder.icmp_unsigned("<", own, none),
+            builder.icmp_unsigned("<", numbers, none),
             builder.icmp_signed("<", lanes(list(range(GATHERED))), count),
         )
-        own, states = builder.select(wanted, own, none), _WORDS(None)
+        numbers, states = builder.select(wanted, numbers, none), _WORDS(None)
         for lane in range(GATHERED):
-            row = builder.zext(builder.extract_element(own, _INT32(lane)), _INT64)
+            row = builder.zext(builder.extract_element(numbers, _INT32(lane)), _INT64)
             states = builder.or_(states, builder.load(builder.gep(table, [row]), align=32))
         return states
 
@@ -135,11 +135,11 @@ def places_of(_: Any, entries: Any, index: Any, stop: Any, least: Any, mask: Any
     """As bits, where `(entry - least) & mask == bits` in `entries[index:stop][:SCANNED]`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own = builder.load(_lanes_at(context, builder, entries, arguments[:2], SCANNED), align=4)
-        least, mask, bits = (_repeated(builder, number, own.type) for number in arguments[3:])
-        found = builder.icmp_signed("==", builder.and_(builder.sub(own, least), mask), bits)
-        count = _repeated(builder, builder.sub(arguments[2], arguments[1]), own.type)
-        within = builder.icmp_signed("<", own.type(list(range(SCANNED))), count)
+        loaded = builder.load(_lanes_at(context, builder, entries, arguments[:2], SCANNED), align=4)
+        least, mask, bits = (_repeated(builder, number, loaded.type) for number in arguments[3:])
+        found = builder.icmp_signed("==", builder.and_(builder.sub(loaded, least), mask), bits)
+        count = _repeated(builder, builder.sub(arguments[2], arguments[1]), loaded.type)
+        within = builder.icmp_signed("<", loaded.type(list(range(SCANNED))), count)
         found = builder.bitcast(builder.and_(found, within), ir.IntType(SCANNED))
         return builder.zext(found, _INT64)
 
@@ -151,8 +151,8 @@ def copy_entries(_: Any, entries: Any, index: Any, copies: Any, at: Any) -> Any:
     """`copies[at : at + SCANNED] = entries[index : index + SCANNED]`"""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        own = builder.load(_lanes_at(context, builder, entries, arguments[:2], SCANNED), align=4)
-        builder.store(own, _lanes_at(context, builder, copies, arguments[2:], SCANNED), align=4)
+        loaded = builder.load(_lanes_at(context, builder, entries, arguments[:2], SCANNED), align=4)
+        builder.store(loaded, _lanes_at(context, builder, copies, arguments[2:], SCANNED), align=4)
 
     return types.void(entries, types.int64, copies, types.int64), generate
 
@@ -162,8 +162,8 @@ def bits_reaching(_: Any, counts: Any, index: Any, least: Any) -> Any:
     """The word whose bit i says whether `counts[index + i] >= least`. The counts are int32."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        own = builder.load(_lanes_at(context, builder, counts, arguments[:2], 64), align=4)
-        reached = builder.icmp_signed(">=", own, _repeated(builder, arguments[2], own.type))
+        loaded = builder.load(_lanes_at(context, builder, counts, arguments[:2], 64), align=4)
+        reached = builder.icmp_signed(">=", loaded, _repeated(builder, arguments[2], loaded.type))
         return builder.bitcast(reached, _INT64)
 
     return types.int64(counts, types.int64, types.int64), generate

@@ -18,7 +18,7 @@ from forewarn.states.tracks import NOT_MEASURED, Channel, Kind, Signal, State, T
 
 FORMAT = 1
 
-# In the data's own unit, or in seconds where times are timestamps.
+# In the data's unit, or in seconds where times are timestamps.
 Span = Annotated[int | float, Field(ge=0, le=LARGEST_TIME)]
 
 
@@ -91,7 +91,7 @@ def pattern_fields(pattern: Pattern) -> dict[str, Any]:
 
 
 def tracks_used(patterns: Iterable[Pattern]) -> list[StoredTrack]:
-    tracks = {state.track.name: state.track for own in patterns for state in own.states}
+    tracks = {state.track.name: state.track for pattern in patterns for state in pattern.states}
     return [StoredTrack.of(tracks[name]) for name in sorted(tracks)]
 
 
@@ -121,7 +121,7 @@ class PatternFile(Stored):
         try:
             return [
                 Pattern(
-                    tuple(states[own.track, own.state] for own in stored.states),
+                    tuple(states[state.track, state.state] for state in stored.states),
                     tuple(row.count("c") for row in stored.relations),
                     in_ticks(stored.gap),
                 )

@@ -40,7 +40,7 @@ class Budget:
 class Episodes(NamedTuple):
     """Unbroken runs of an entity's positive instances: each is one outcome to be caught."""
 
-    first: np.ndarray
+    first: np.ndarray  # (episodes,) each has the instances from `first` up to `stop`
     stop: np.ndarray
 
     def first_alarms(self, alarms: np.ndarray) -> np.ndarray:
@@ -81,6 +81,7 @@ def raise_alarms(
 
 @lean_kernel
 def _silence_repeats(instances: Instances, silence: int, alarms: np.ndarray) -> None:
+    """Clear those of the (instances,) `alarms` that follow another within `silence`."""
     last = -1
     for i in range(len(alarms)):
         if not alarms[i]:
@@ -95,18 +96,18 @@ def _silence_repeats(instances: Instances, silence: int, alarms: np.ndarray) -> 
 def set_alarm(
     held_out: Cohort,
     ranked_by: np.ndarray,
-    own_risks: np.ndarray,
+    final_risks: np.ndarray,
     budget: Budget,
     horizon: int | None,
 ) -> Alarm:
     """The threshold that meets the budget on these instances.
 
     `ranked_by` are risks from models that never saw their entities. They give the order, and the
-    final model's `own_risks` the scale: a short model has few distinct risks, and a threshold taken
+    final model's `final_risks` the scale: a short model has few distinct risks, and a threshold taken
     from another model could fall just above all of them.
     """
-    risks = np.empty(len(own_risks))
-    risks[np.argsort(ranked_by, kind="stable")] = np.sort(own_risks)
+    risks = np.empty(len(final_risks))
+    risks[np.argsort(ranked_by, kind="stable")] = np.sort(final_risks)
     step, episodes = usual_step(held_out.instances), episodes_of(held_out)
     days = days_an_instance(step, held_out.clock)
     silence = budget.silence

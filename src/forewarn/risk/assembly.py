@@ -11,7 +11,7 @@ from forewarn.patterns.score import bayesian_score
 from forewarn.patterns.stored import pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.risk.cautions import gaps_before, reading_ages
-from forewarn.risk.compatibility import twins_of
+from forewarn.risk.compatibility import unit_variants
 from forewarn.risk.evaluation.overlap import stored_fingerprints
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.plausibility import usual_ranges
@@ -79,28 +79,26 @@ def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> di
         "entities": len(entities),
         "fingerprints": stored_fingerprints(events, entities, "first"),
         "last_fingerprints": stored_fingerprints(events, entities, "last"),
-        "twins": twins_of({channel.variable for channel in scorecard.channels}, events.variables),
+        "unit_variants": unit_variants(
+            {channel.variable for channel in scorecard.channels}, events.variables
+        ),
     }
 
 
 def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:
-    """By pattern and class: the instances where it holds, and the same with one for each entity."""
-    # A case's last positive instance, and for the others their middle one.
+    """Two (patterns, 2) counts by class: of instances where each holds, and of entities.
+
+    A case counts by its last positive instance, and any other entity by its middle one.
+    """
     chosen = (cohort.firsts + np.append(cohort.firsts[1:], len(cohort))) // 2
     chosen[cohort.groups[cohort.labels]] = np.flatnonzero(cohort.labels)
-    stands = np.zeros(len(cohort), bool)
-    stands[chosen] = True
-    matcher, done = scorecard.matcher(cohort.records), 0
-    counts = np.zeros((2, len(scorecard.patterns), 2), np.int64)
+    by_class = np.array([~cohort.labels, cohort.labels])
+    subsets = np.vstack([by_class, by_class & np.isin(np.arange(len(cohort)), chosen)])
+    matcher, counts = scorecard.matcher(cohort.records), np.zeros((len(scorecard.patterns), 4), int)
     for holds in parallel_map(matcher.holds_in_shard, matcher.shards(cohort.instances), "Counting"):
-        labels, own = (column[done : done + holds.shape[1]] for column in (cohort.labels, stands))
-        done += holds.shape[1]
-        for total, seen, truth in zip(
-            counts, (holds, holds[:, own]), (labels, labels[own]), strict=True
-        ):
-            positive = np.count_nonzero(seen[:, truth], axis=1)
-            total += np.column_stack([np.count_nonzero(seen, axis=1) - positive, positive])
-    return counts[0], counts[1]
+        shard, subsets = np.hsplit(subsets, [holds.shape[1]])
+        counts += np.column_stack([np.count_nonzero(holds[:, rows], axis=1) for rows in shard])
+    return counts[:, :2], counts[:, 2:]
 
 
 def _predicts(inside: np.ndarray, sizes: np.ndarray, classes: list[str]) -> dict[str, float]:

@@ -141,6 +141,7 @@ def _newest(
 def _mark_first_to_see(
     rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray
 ) -> None:
+    """Raise the (instances,) `newest` to each row's time, at the first instance that sees it."""
     first = stop = 0
     for row in range(len(rows.time)):
         entity, time = rows.entity[row], rows.time[row]
@@ -152,11 +153,11 @@ def _mark_first_to_see(
                 stop += 1
         while first < stop and until[first] < time:
             first += 1
-        seer = first
+        instance = first
         if first < stop and instances.now[first] < rows.known[row]:
-            seer = first_from(instances.now, first, stop, rows.known[row])
-        if seer < stop:
-            newest[seer] = max(newest[seer], time)
+            instance = first_from(instances.now, first, stop, rows.known[row])
+        if instance < stop:
+            newest[instance] = max(newest[instance], time)
 
 
 @lean_kernel

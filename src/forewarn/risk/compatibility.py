@@ -32,8 +32,8 @@ def check_clock(file: ModelFile, events: Events) -> None:
     ours, theirs = file.time, events.clock
     if ours.kind != theirs.kind or (ours.unit and theirs.unit and ours.unit != theirs.unit):
         told = [
-            "timestamps" if own.kind == "timestamp" else own.unit or "plain numbers"
-            for own in (ours, theirs)
+            "timestamps" if clock.kind == "timestamp" else clock.unit or "plain numbers"
+            for clock in (ours, theirs)
         ]
         raise ModelError(
             f"The model was fitted on time as {told[0]}, and {events.source} has {told[1]}. "
@@ -46,7 +46,7 @@ def check_variables(file: ModelFile, events: Events) -> None:
     needed = {track.variable for track in file.tracks if track.kind != "entry"}
     present = set(events.variables)
     missing = sorted(needed - present)
-    others = {stem(name): name for name in sorted(present - needed - set(file.twins))}
+    others = {stem(name): name for name in sorted(present - needed - set(file.unit_variants))}
     for name in missing:
         if other := others.get(stem(name)):
             raise ModelError(
@@ -75,7 +75,7 @@ def check_variables(file: ModelFile, events: Events) -> None:
 def in_other_units(file: ModelFile, variables: Iterable[str]) -> list[str]:
     """Variables that the model would read, but for a unit that it never met."""
     used = {channel.variable for channel in file.channels}
-    return twins_of(used, sorted(set(variables) - used - set(file.twins)))
+    return unit_variants(used, sorted(set(variables) - used - set(file.unit_variants)))
 
 
 def channels_to_read(file: ModelFile, events: Events) -> set[Channel]:
@@ -91,7 +91,7 @@ def channels_to_read(file: ModelFile, events: Events) -> set[Channel]:
 def forms_in(file: ModelFile, records: Records) -> Forms:
     """What these records have of the model's channels. Those of several shards can be united."""
     forms: Forms = set()
-    tracks = [own.track() for own in file.tracks]
+    tracks = [stored.track() for stored in file.tracks]
     wanted = {word.lower() for track in tracks for word in _words_of(track)}
     for channel in {track.signal.channel.whole for track in tracks}:
         if len((rows := records.rows(channel)).time):
@@ -113,7 +113,7 @@ def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
     """A variable may be there by name, and yet be nothing that the model can read."""
     present, lost = set(events.variables), set()
     spellings = {(channel, word.lower()): word for channel, word in forms if word}
-    for track in (own.track() for own in file.tracks if own.variable in present):
+    for track in (stored.track() for stored in file.tracks if stored.variable in present):
         channel = track.signal.channel.whole
         name = channel.variable
         if (channel, None) not in forms:
@@ -149,7 +149,7 @@ def check_readings(file: ModelFile, events: Events, records: Records) -> None:
     check_not_moved(file, events.source, entity_counts(file, records))
 
 
-def twins_of(used: set[str], variables: Iterable[str]) -> list[str]:
+def unit_variants(used: set[str], variables: Iterable[str]) -> list[str]:
     """Unused variables that differ from a used one only in unit or letter case."""
     stems = set(map(stem, used))
     return [name for name in variables if name not in used and stem(name) in stems]

@@ -29,7 +29,7 @@ class Scorecard:
 
     @cached_property
     def channels(self) -> set[Channel]:
-        return {state.track.signal.channel for own in self.patterns for state in own.states}
+        return {state.track.signal.channel for pattern in self.patterns for state in pattern.states}
 
     def matcher(self, records: Records) -> Matcher:
         return self._matcher.on(records)
@@ -66,7 +66,10 @@ class Scorecard:
 
 @lean_kernel
 def _add_weights(holds: np.ndarray, weights: np.ndarray, totals: np.ndarray) -> None:
-    """In the order of the patterns, so that a risk is the same to the last bit in any batch."""
+    """Add `weights @ holds` to `totals`, where `holds` is (patterns, instances).
+
+    It adds in the patterns' order, so that a risk is the same to the last bit in any batch.
+    """
     for pattern in range(len(weights)):
         weight, held = weights[pattern], holds[pattern]
         for instance in range(len(totals)):

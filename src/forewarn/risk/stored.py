@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from forewarn.base.clock import in_ticks
 from forewarn.patterns.stored import PatternFile, Span, Stored, StoredPattern
@@ -84,7 +84,8 @@ class ModelFile(PatternFile):
     entities: Annotated[int, Field(ge=0)]  # in training
     fingerprints: Hashes  # of entities with their first rows
     last_fingerprints: Hashes = ""  # and with their last
-    twins: list[str]  # training variables that look like a used one in another unit
+    # Training variables that look like a used one in another unit. Format 1 calls them twins.
+    unit_variants: list[str] = Field(validation_alias=AliasChoices("unit_variants", "twins"))
     reading: dict[str, Any]
     constraints: Constraints = Constraints()
     validation: Validation | None = None

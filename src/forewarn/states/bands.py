@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -32,7 +33,7 @@ def paper_tracks(records: Records, instances: Instances, ranges: Ranges) -> list
     check_ranges(records, ranges)
     channels = [channel for channel in records.channels if channel != ENTRY]
     learn = partial(_tracks, records, instances.last_of_each(), ranges)
-    return named_apart(track for own in parallel_map(learn, channels) for track in own)
+    return named_apart(chain.from_iterable(parallel_map(learn, channels)))
 
 
 def states_of(tracks: Iterable[Track]) -> list[State]:

@@ -12,10 +12,10 @@ _LEAST, _SHARDS = 500, 8  # a small job is cut finer, so that every core has wor
 
 
 class Instances(NamedTuple):
-    """Sorted by entity and then time."""
+    """Two (instances,) arrays, sorted by entity and then time."""
 
     entity: np.ndarray  # a code of the events; larger ones have no events
-    now: np.ndarray
+    now: np.ndarray  # ticks
 
     def take(self, chosen: np.ndarray | slice) -> "Instances":
         return Instances(self.entity[chosen], self.now[chosen])

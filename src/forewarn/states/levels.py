@@ -30,7 +30,10 @@ def level_of(value: float, edges: np.ndarray) -> int:
 
 @lean
 def levels_in(values: np.ndarray, edges: np.ndarray, base: int, levels: np.ndarray) -> None:
-    """`base` plus each value's level. With few edges, a pass for each vectorises."""
+    """Write `base` plus each of the (n,) values' level into the first n `levels`.
+
+    With few edges, a pass for each vectorises.
+    """
     for i in range(len(values)):
         levels[i] = base - (values[i] != values[i])
     for edge in edges:

@@ -10,7 +10,7 @@ from forewarn.base.kernel import lean_kernel
 from forewarn.states.instances import Instances
 from forewarn.states.levels import edges_of, level_of, levels_in
 from forewarn.states.records import Records
-from forewarn.states.series import Series, horizon, memory_of, series_of
+from forewarn.states.series import Series, earliest_seen, memory_of, series_of
 from forewarn.states.summaries import Sweep, sweep_of
 from forewarn.states.timeline import StateTable, Timeline
 from forewarn.states.tracks import Channel, Signal, State
@@ -36,32 +36,32 @@ class Plan:
         self.channels = _by_channel(list(members))
         order = [
             signal
-            for own in self.channels.values()
-            for sweep in own.sweeps
+            for wanted in self.channels.values()
+            for sweep in wanted.sweeps
             for signal in sweep.signals
         ]
         self._summaries = len(order)
-        order += [signal for own in self.channels.values() for signal in own.readings]
+        order += [signal for wanted in self.channels.values() for signal in wanted.readings]
 
         bounds = np.array([self._bounds(state) for state in states]).reshape(-1, 2)
-        signal, low, high, memory, joins, lasts = np.empty((6, len(states)), np.int64)
+        signals, low, high, memory, joins, lasts = np.empty((6, len(states)), np.int64)
         self.edges = []  # for each signal
-        for place, own in enumerate(order):
-            numbers = members[own]
+        for place, signal in enumerate(order):
+            numbers = members[signal]
             limits = bounds[numbers]
             cuts = np.unique(limits[np.isfinite(limits)])
             self.edges.append(edges_of(cuts))
             low[numbers] = np.searchsorted(cuts, limits[:, 0], "right")
             high[numbers] = np.searchsorted(cuts, limits[:, 1], "left")
-            signal[numbers], memory[numbers] = place, memory_of(own.channel, lookback)
-            joins[numbers], lasts[numbers] = own.joins, own.joins or lookback is None
+            signals[numbers], memory[numbers] = place, memory_of(signal.channel, lookback)
+            joins[numbers], lasts[numbers] = signal.joins, signal.joins or lookback is None
         # Level -1 is "no value".
         low[[s.is_missing or (s.track.signal.counts and s.place == 0) for s in states]] = -1
         high[[state.is_missing for state in states]] = -1
         names = [state.track.name for state in states]
         ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}
         rank = np.array([ranks[name] for name in names], np.int64)
-        self.table = StateTable(signal, low, high, memory, joins, lasts, rank)
+        self.table = StateTable(signals, low, high, memory, joins, lasts, rank)
         self._all_edges = np.concatenate([np.empty(0), *self.edges])
         self._edge_offsets = np.cumsum([0, *map(len, self.edges)])
 
@@ -89,9 +89,14 @@ class Plan:
             for sweep in wanted.sweeps:
                 sweep.fill(series, instances, summaries[done : done + len(sweep.signals)])
                 done += len(sweep.signals)
-            for own in wanted.readings:
+            for signal in wanted.readings:
                 readings.append(
-                    (own, trend_of(series, own.tolerance) if own.transform == "trend" else series)
+                    (
+                        signal,
+                        trend_of(series, signal.tolerance)
+                        if signal.transform == "trend"
+                        else series,
+                    )
                 )
         rows = summaries.size + sum(len(series.time) for _, series in readings)
         timeline = Timeline(
@@ -134,15 +139,18 @@ def _renumbered(codes: np.ndarray, records: Records, words: dict[str, int]) -> n
 def _place_points(
     values: np.ndarray, edges: np.ndarray, offsets: np.ndarray, out: Timeline
 ) -> None:
-    """Each summary is a point at its instance's own moment, which that instance alone sees."""
+    """Each summary is a point at its instance's moment, which that instance alone sees.
+
+    `values` is (summaries, instances). Summary s has the edges from offsets[s] to offsets[s + 1].
+    """
     size = len(out.now)
     for signal in range(len(values)):
-        own, first = edges[offsets[signal] : offsets[signal + 1]], signal * size
+        cuts, first = edges[offsets[signal] : offsets[signal + 1]], signal * size
         begin, cursor, streak = out.begin[signal], out.cursor[signal], out.streak[first:]
         for instance in range(size):
             begin[instance] = streak[instance] = first + instance
             cursor[instance] = first + instance + 1
-        levels_in(values[signal], own, 0, out.level[first:])
+        levels_in(values[signal], cuts, 0, out.level[first:])
 
 
 @lean_kernel
@@ -150,8 +158,8 @@ def _place(
     series: Series, edges: np.ndarray, signal: int, at: int, memory: int, joins: bool, out: Timeline
 ) -> None:
     """Write one signal's rows from row `at` on, and every instance's cursor into them."""
-    for edition in range(len(series.first)):
-        low, high = series.offsets[edition], series.offsets[edition + 1]
+    for version in range(len(series.first)):
+        low, high = series.offsets[version], series.offsets[version + 1]
         previous, streak, end, until = -2, 0, -FOREVER, -FOREVER
         for row in range(low, high):
             level = level_of(series.value[row], edges)
@@ -162,10 +170,10 @@ def _place(
             out.start[at + row], out.end[at + row] = series.time[row], end
             out.until[at + row], out.level[at + row], out.streak[at + row] = until, level, streak
         begin = cursor = low
-        for instance in range(series.first[edition], series.stop[edition]):
+        for instance in range(series.first[version], series.stop[version]):
             now = out.now[instance]
             while cursor < high and series.known[cursor] <= now:
                 cursor += 1
-            while begin < cursor and out.until[at + begin] < horizon(now, memory):
+            while begin < cursor and out.until[at + begin] < earliest_seen(now, memory):
                 begin += 1
             out.begin[signal, instance], out.cursor[signal, instance] = at + begin, at + cursor

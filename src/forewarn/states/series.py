@@ -1,7 +1,7 @@
 """What instances can see of one channel.
 
 Rows usually become known in the order of their times, and then every instance of an entity sees a
-prefix of one series. A row that arrives out of order, or corrects another, starts a new edition of
+prefix of one series. A row that arrives out of order, or corrects another, starts a new version of
 that series for the instances after it.
 """
 
@@ -18,12 +18,12 @@ from forewarn.states.tracks import Channel
 
 
 class Series(NamedTuple):
-    """Editions, end to end. Within one, `time` and `known` never decrease."""
+    """Versions, end to end. Within one, `time` and `known` never decrease."""
 
-    offsets: np.ndarray  # edition e has rows offsets[e] to offsets[e + 1]
-    first: np.ndarray  # and is seen by instances first[e] to stop[e]
+    offsets: np.ndarray  # (versions + 1,) version v has rows offsets[v] to offsets[v + 1]
+    first: np.ndarray  # (versions,) it is seen by instances first[v] to stop[v]
     stop: np.ndarray
-    time: np.ndarray
+    time: np.ndarray  # (rows,) like the rest, which mean what they do in `Rows`
     known: np.ndarray
     end: np.ndarray
     value: np.ndarray
@@ -40,7 +40,7 @@ def series_of(
     rows, size = records.rows(channel), len(instances.now)
     spans = np.empty((4, size), np.int64)
     plain = rows.known is rows.time, rows.end is rows.time
-    count, room = _editions(
+    count, room = _versions(
         rows, instances, memory_of(channel, lookback), plain, np.zeros(size, bool), spans
     )
     low, high, first, stop = (spans[line, :count] for line in range(4))
@@ -53,14 +53,14 @@ def series_of(
 
 
 @lean
-def horizon(now: int, memory: int) -> int:
+def earliest_seen(now: int, memory: int) -> int:
     """The earliest moment that an instance sees."""
     return -FOREVER if memory == FOREVER else now - memory
 
 
 @lean
 def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
-    """As `first_from`, in time that follows how far ahead the answer is."""
+    """As `first_from`, by exponential search: quick where the answer is near `low`."""
     if low == high or values[low] >= least:
         return low
     step = 16
@@ -70,20 +70,22 @@ def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
 
 
 @lean_kernel
-def _editions(
+def _versions(
     rows: Rows,
     instances: Instances,
     memory: int,
     plain: tuple[bool, bool],
-    anew: np.ndarray,
+    starts_version: np.ndarray,
     spans: np.ndarray,
 ) -> tuple[int, int]:
-    """Write each edition's span of rows and of instances. Returns how many, and their rows.
+    """Find the versions. Returns how many there are, and their rows in all.
 
+    The (4, instances) `spans` gets each version's first and stop row, and first and stop instance.
+    The (instances,) `starts_version` is scratch, all False at first.
     `plain` says whether all rows are known at their time, and whether all end at it. Then a few
     instances of a long history need not read it all.
     """
-    (prompt, brief), now, count, room, stop, high = plain, instances.now, 0, 0, 0, 0
+    (known_at_once, are_points), now, count, room, stop, high = plain, instances.now, 0, 0, 0, 0
     while stop < len(now):
         first, entity = stop, wide(instances.entity[stop])
         while stop < len(now) and instances.entity[stop] == entity:
@@ -94,21 +96,21 @@ def _editions(
             continue
 
         soonest, tied = FOREVER, high
-        for row in range(high - 1, high - 1 if prompt else low - 1, -1):
+        for row in range(high - 1, high - 1 if known_at_once else low - 1, -1):
             while tied > low and rows.time[tied - 1] >= rows.time[row]:
                 tied -= 1
                 soonest = min(soonest, rows.known[tied])
             if soonest < rows.known[row] <= now[stop - 1]:
-                anew[first_from(now, first, stop, rows.known[row])] = True
+                starts_version[first_from(now, first, stop, rows.known[row])] = True
             if rows.time[row] < rows.replaced[row] <= now[stop - 1]:
-                anew[first_from(now, first, stop, rows.replaced[row])] = True
+                starts_version[first_from(now, first, stop, rows.replaced[row])] = True
 
         old = low
         for last in range(first, stop):
-            if last + 1 == stop or anew[last + 1]:
-                if brief:
-                    old = _first_ahead(rows.time, old, high, horizon(now[first], memory))
-                while old < high and rows.end[old] < horizon(now[first], memory):
+            if last + 1 == stop or starts_version[last + 1]:
+                if are_points:
+                    old = _first_ahead(rows.time, old, high, earliest_seen(now[first], memory))
+                while old < high and rows.end[old] < earliest_seen(now[first], memory):
                     old += 1
                 # Rows of one time stay together: one of them may close another.
                 spans[0, count] = first_from(rows.time, low, old, rows.time[min(old, high - 1)])
@@ -122,7 +124,7 @@ def _editions(
 
 
 @lean
-def _stands(rows: Rows, row: int, now: int) -> bool:
+def _is_current(rows: Rows, row: int, now: int) -> bool:
     """Whether the row is known by now, and not yet corrected."""
     replaced = rows.replaced[row]
     return (rows.known[row] <= now) & ((replaced == rows.time[row]) | (replaced > now))
@@ -132,23 +134,26 @@ def _stands(rows: Rows, row: int, now: int) -> bool:
 def _copy_visible(
     rows: Rows, low: np.ndarray, high: np.ndarray, now: np.ndarray, numeric: bool, out: Series
 ) -> None:
-    """Numbers of one time become their median, and repeats of a state become one row."""
+    """Fill `out` from rows low[v] to high[v] for each version v. `now` is (instances,).
+
+    Numbers of one time become their median, and repeats of a state become one row.
+    """
     size = 0
-    for edition in range(len(low)):
-        latest, row = now[out.stop[edition] - 1], low[edition]
-        while row < high[edition]:
-            if row + 1 == high[edition] or rows.time[row + 1] != rows.time[row]:
+    for version in range(len(low)):
+        latest, row = now[out.stop[version] - 1], low[version]
+        while row < high[version]:
+            if row + 1 == high[version] or rows.time[row + 1] != rows.time[row]:
                 out.time[size], out.known[size] = rows.time[row], rows.known[row]
                 out.end[size], out.value[size] = rows.end[row], rows.value[row]
-                size, row = size + _stands(rows, row, latest), row + 1
+                size, row = size + _is_current(rows, row, latest), row + 1
                 continue
             time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
             while (
-                row < high[edition]
+                row < high[version]
                 and rows.time[row] == time
                 and (numeric or rows.value[row] == value)
             ):
-                if _stands(rows, row, latest):
+                if _is_current(rows, row, latest):
                     out.value[size + seen] = rows.value[row]
                     known = min(known, rows.known[row])
                     if rows.end[row] < FOREVER:
@@ -163,6 +168,6 @@ def _copy_visible(
                 out.end[size] = FOREVER if end == -FOREVER else end
                 size += 1
         # A late row takes its place in the past, as though it had come with its successor.
-        for row in range(size - 2, out.offsets[edition] - 1, -1):
+        for row in range(size - 2, out.offsets[version] - 1, -1):
             out.known[row] = min(out.known[row], out.known[row + 1])
-        out.offsets[edition + 1] = size
+        out.offsets[version + 1] = size

@@ -8,32 +8,12 @@ from forewarn.base.kernel import lean, lean_kernel, wide
 _SHORT = 12  # insertion sort is faster up to about here
 
 
-def bucket(keys: np.ndarray, count: int, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`order` regrouped by key, without negative keys, and where each key's group begins."""
-    offsets = np.zeros(count + 2, np.int64)
-    grouped = np.empty_like(order)
-    _bucket(keys.astype(np.int32, copy=False), order, offsets, grouped)
-    return grouped[: offsets[count]], offsets[:-1]
-
-
 @lean_kernel
-def _bucket(keys: np.ndarray, order: np.ndarray, offsets: np.ndarray, grouped: np.ndarray) -> None:
-    for row in order:
-        key = keys[np.uint64(row)]
-        if key >= 0:
-            offsets[np.uint64(key + 2)] += 1
-    for key in range(2, len(offsets)):
-        offsets[key] += offsets[key - 1]
-    for row in order:
-        key = keys[np.uint64(row)]
-        if key >= 0:
-            grouped[np.uint64(offsets[np.uint64(key + 1)])] = row
-            offsets[np.uint64(key + 1)] += 1
+def scatter(keys: np.ndarray, places: np.ndarray, column: np.ndarray, out: np.ndarray) -> None:
+    """Scatter the (rows,) `column` into `out` by its (rows,) `keys`, reading both in order.
 
-
-@lean_kernel
-def deal(keys: np.ndarray, places: np.ndarray, column: np.ndarray, out: np.ndarray) -> None:
-    """Put each cell at its key's next place, unless that is negative. Reads are all in order."""
+    `places[key]` is where that key's next cell goes, or negative to leave its cells out.
+    """
     for row in range(len(keys)):
         key = np.uint64(keys[row])
         place = places[key]
@@ -49,7 +29,10 @@ def _ahead(a: int, b: int, first: np.ndarray, second: np.ndarray) -> bool:
 
 @lean
 def sort_by(order: np.ndarray, first: np.ndarray, second: np.ndarray, spare: np.ndarray) -> None:
-    """Sort row numbers by two keys, in linear time if they are in order already."""
+    """Merge sort of the row numbers in `order` by `first[row]` and then `second[row]`.
+
+    It takes linear time if they are in order already. `spare` is scratch, as long as `order`.
+    """
     size = len(order)
     for begin in range(0, size, _SHORT):
         for i in range(begin + 1, min(begin + _SHORT, size)):
@@ -79,7 +62,7 @@ def sort_by(order: np.ndarray, first: np.ndarray, second: np.ndarray, spare: np.
 def sort_times(order: np.ndarray, times: np.ndarray, out: np.ndarray, spare: np.ndarray) -> None:
     """Sort the rows of `times` from `order` into `out`. `spare` is over three times as long.
 
-    Dealing them into even spans of time leaves little for comparisons, which branch badly.
+    A bucket sort into even spans of time leaves little for comparisons, which branch badly.
     """
     size, least, most = len(order), FOREVER, -FOREVER
     for time in times:

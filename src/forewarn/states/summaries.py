@@ -5,11 +5,12 @@ from typing import NamedTuple, get_args
 
 import numpy as np
 
-from forewarn.base.clock import TICKS
+from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.kernel import lean, lean_kernel
 from forewarn.states.instances import Instances
-from forewarn.states.series import Series, horizon, memory_of
-from forewarn.states.tracks import Signal, Summary
+from forewarn.states.records import Records
+from forewarn.states.series import Series, earliest_seen, memory_of, series_of
+from forewarn.states.tracks import Channel, Signal, Summary
 
 SUMMARIES = get_args(Summary)
 LATEST, MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RISE, FALL, PERCENT_RISE, PERCENT_FALL = range(10)
@@ -41,6 +42,12 @@ def summaries_now(series: Series, signals: Sequence[Signal], instances: Instance
     out = np.full((len(signals), len(instances.now)), np.nan)
     sweep_of(signals).fill(series, instances, out)
     return out
+
+
+def latest_values(records: Records, channel: Channel, instances: Instances) -> np.ndarray:
+    """(instances,) the channel's latest value, however old; NaN where there is none."""
+    series = series_of(records, channel, instances, None)
+    return summaries_now(series, [Signal(channel, "latest", FOREVER)], instances)[0]
 
 
 @lean
@@ -89,13 +96,13 @@ def _sweep(
     for which in wanted:
         extremes |= which in (LOWEST, HIGHEST, RISE, FALL, PERCENT_RISE, PERCENT_FALL)
     lows, highs = queues[0], queues[1]  # the rows that may yet be the window's lowest, highest
-    for edition in range(len(series.first)):
-        oldest = entering = series.offsets[edition]
+    for version in range(len(series.first)):
+        oldest = entering = series.offsets[version]
         low_head = low_tail = high_head = high_tail = 0
         total = lost = 0.0
-        for i in range(series.first[edition], series.stop[edition]):
+        for i in range(series.first[version], series.stop[version]):
             moment = now[i]
-            earliest, stop = horizon(moment, window), series.offsets[edition + 1]
+            earliest, stop = earliest_seen(moment, window), series.offsets[version + 1]
             while oldest < entering and series.end[oldest] < earliest:
                 total, lost = _add(total, lost, -value[oldest])
                 low_head += low_head < low_tail and lows[low_head] == oldest
@@ -112,7 +119,7 @@ def _sweep(
             low = value[lows[low_head]] if low_head < low_tail else np.inf
             high = value[highs[high_head]] if high_head < high_tail else -np.inf
             # Only a later instance could need the queues.
-            queued = extremes and i + 1 < series.stop[edition]
+            queued = extremes and i + 1 < series.stop[version]
             while entering < stop and series.known[entering] <= moment:
                 new = value[entering]
                 total, lost = _add(total, lost, new)
@@ -138,10 +145,10 @@ def _sweep(
 @lean_kernel
 def _cover(series: Series, window: int, now: np.ndarray, duration: bool, out: np.ndarray) -> None:
     """How much of the window intervals cover, or in how many separate episodes."""
-    for edition in range(len(series.first)):
-        oldest, stop = series.offsets[edition], series.offsets[edition + 1]
-        for i in range(series.first[edition], series.stop[edition]):
-            earliest = horizon(now[i], window)
+    for version in range(len(series.first)):
+        oldest, stop = series.offsets[version], series.offsets[version + 1]
+        for i in range(series.first[version], series.stop[version]):
+            earliest = earliest_seen(now[i], window)
             while oldest < stop and series.end[oldest] < earliest:
                 oldest += 1
             row, until, covered, episodes = oldest, earliest - 1, 0, 0

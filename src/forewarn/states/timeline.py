@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import lean, wide
-from forewarn.states.series import horizon
+from forewarn.states.series import earliest_seen
 
 
 class StateTable(NamedTuple):
-    """For each state, what kernels need to find its runs."""
+    """(states,) arrays: what kernels need to find each state's runs."""
 
-    signal: np.ndarray
+    signal: np.ndarray  # its signal's number in the timeline
     low: np.ndarray  # its lowest level
     high: np.ndarray  # its highest
     memory: np.ndarray  # how far back an instance sees it
@@ -25,14 +25,16 @@ class StateTable(NamedTuple):
 
 
 class Timeline(NamedTuple):
-    now: np.ndarray
+    """The rows of all signals, end to end. A streak is an unbroken stretch of rows of one level."""
+
+    now: np.ndarray  # (instances,)
     points: int  # the first rows are summaries at their instance's moment, and keep no times
-    begin: np.ndarray  # [signal, instance]: the first row that the instance sees
-    cursor: np.ndarray  # [signal, instance]: one past the last
-    start: np.ndarray
-    end: np.ndarray  # of the row's streak so far; a streak is unbroken and of one level
+    begin: np.ndarray  # (signals, instances) the first row that the instance sees
+    cursor: np.ndarray  # (signals, instances) one past the last
+    start: np.ndarray  # (rows,) like the rest: the row's time
+    end: np.ndarray  # of the row's streak so far
     until: np.ndarray  # the latest end so far, at any level
-    level: np.ndarray
+    level: np.ndarray  # -1 for no value
     streak: np.ndarray  # the first row of the row's streak
 
 
@@ -42,7 +44,7 @@ def latest_row(
 ) -> int:
     """The last row of the state's last run below `above` to end at `earliest` or later, or -1."""
     begin = timeline.begin[states.signal[state], instance]
-    earliest = max(earliest, horizon(timeline.now[instance], states.memory[state]))
+    earliest = max(earliest, earliest_seen(timeline.now[instance], states.memory[state]))
     row = above - 1
     if begin <= row < timeline.points:
         inside = states.low[state] <= timeline.level[row] <= states.high[state]
@@ -71,7 +73,7 @@ def run_ending(
     ):
         first = timeline.streak[first - 1]
     first = max(first, begin)
-    start = max(timeline.start[first], horizon(now, states.memory[state]))
+    start = max(timeline.start[first], earliest_seen(now, states.memory[state]))
     return first, start, min(timeline.end[row], now)
 
 

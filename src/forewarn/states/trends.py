@@ -16,14 +16,15 @@ def trend_of(series: Series, tolerance: float) -> Series:
 
 @lean_kernel
 def _slopes(series: Series, tolerance: float, slopes: np.ndarray) -> None:
-    """A segment grows while its least-squares line has squared errors within `tolerance` squared.
+    """Fill the (rows,) `slopes` with the slope of each reading's segment so far.
 
+    A segment grows while its least-squares line has squared errors within `tolerance` squared.
     The reading that breaks a segment starts the next one, together with the reading before it.
     """
-    for edition in range(len(series.first)):
-        anchor = series.offsets[edition]
+    for version in range(len(series.first)):
+        anchor = series.offsets[version]
         sx = sy = sxx = sxy = syy = 0.0
-        for row in range(anchor + 1, series.offsets[edition + 1]):
+        for row in range(anchor + 1, series.offsets[version + 1]):
             while True:
                 x = (series.time[row] - series.time[anchor]) / TICKS
                 y = series.value[row] - series.value[anchor]

@@ -4,15 +4,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from forewarn.base.clock import FOREVER
 from forewarn.base.errors import (
     DataError,
     counted,
 )
 from forewarn.risk.labels.cohort import Cohort
-from forewarn.states.series import series_of
-from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import ENTRY, Channel, Signal
+from forewarn.states.summaries import latest_values
+from forewarn.states.tracks import ENTRY, Channel
 
 LEAST_ENTITIES = 10
 _MOST_CHECKED = 20_000
@@ -34,14 +32,14 @@ def check_enough(cohort: Cohort, sampled: bool) -> None:
 def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
     """Refuse a variable whose values, or mere presence, are the outcome under another name."""
     sample, stands_for = cohort.sample(_MOST_CHECKED, np.random.default_rng(0))
-    doomed = cohort.cases[
+    is_case = cohort.cases[
         np.searchsorted(cohort.instances.entity[cohort.firsts], sample.instances.entity)
     ]
-    for channel in dict.fromkeys(own.whole for own in cohort.records.channels):
+    for channel in dict.fromkeys(channel.whole for channel in cohort.records.channels):
         if channel == ENTRY or channel.variable in trusted:
             continue
         # A fixed fact gives away who will have the outcome, if not when.
-        truth = doomed if channel.fixed else sample.labels
+        truth = is_case if channel.fixed else sample.labels
         if (
             flags := _flags(sample, channel)
         ) is None or stands_for @ truth > 0.9 * stands_for.sum():
@@ -70,6 +68,5 @@ def _flags(sample: Cohort, channel: Channel) -> np.ndarray | None:
         channel.kind == "number"
         and len(np.unique(rows.value[:: 1 + len(rows.value) // 1000])) > _MOST_FLAG_VALUES
     )
-    series = series_of(sample.records, channel, sample.instances, None)
-    latest = summaries_now(series, [Signal(channel, "latest", FOREVER)], sample.instances)[0]
+    latest = latest_values(sample.records, channel, sample.instances)
     return 0 * latest if measured else latest

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
+from forewarn.base.clock import LARGEST_TIME, TICKS
 from forewarn.base.progress import advance, log
 from forewarn.patterns.miner import Search
 from forewarn.risk.chart.candidates import MOST_CHANNELS
@@ -22,9 +22,8 @@ from forewarn.risk.scorecard import expit
 from forewarn.states.bands import Ranges
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.series import series_of
-from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import ENTRY, Signal
+from forewarn.states.summaries import latest_values
+from forewarn.states.tracks import ENTRY, Channel
 from forewarn.states.vocabulary import common_channels
 
 MOST_PATTERNS = 10_000  # in a feature set; the commonest are kept
@@ -88,18 +87,16 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
 
     sample, weights = training.sample(MOST_INSTANCES, np.random.default_rng(seed))
     chosen = [
-        own
-        for own, _ in common_channels(sample.records, sample.instances)[:MOST_CHANNELS]
-        if own != ENTRY and (own.kind == "number" or own.only)
+        channel
+        for channel, _ in common_channels(sample.records, sample.instances)[:MOST_CHANNELS]
+        if channel != ENTRY and (channel.kind == "number" or channel.only)
     ]
     if not chosen:
         return np.full(len(others.now), training.labels.mean()), 0
     records = training.records
-    seen = np.array(
-        [_latest(records, Signal(own, "latest", FOREVER), sample.instances) for own in chosen]
-    )
-    present = [own[~np.isnan(own)] if not np.isnan(own).all() else np.zeros(1) for own in seen]
-    low, middle, high = np.array([np.percentile(own, [1, 50, 99]) for own in present]).T[..., None]
+    seen = _latest(records, chosen, sample.instances)
+    present = [row[~np.isnan(row)] if not np.isnan(row).all() else np.zeros(1) for row in seen]
+    low, middle, high = np.array([np.percentile(row, [1, 50, 99]) for row in present]).T[..., None]
 
     def features(latest: np.ndarray) -> np.ndarray:
         # Clipped, or one mistyped reading would set a variable's scale.
@@ -109,16 +106,13 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
     with threadpool_limits(1):  # after the import, which loads further libraries
         model = LogisticRegression(C=0.1, max_iter=500).fit(features(seen), sample.labels)
     shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
-    risks = []
-    for shard in others.shards(len(chosen)):
-        latest = np.array(
-            [_latest(records, Signal(own, "latest", FOREVER), shard) for own in chosen]
-        )
-        risks.append(expit(model.decision_function(features(latest)) + shift))
-    return np.concatenate(risks), len(chosen)
-
-
-def _latest(records: Records, signal: Signal, instances: Instances) -> np.ndarray:
-    return summaries_now(series_of(records, signal.channel, instances, None), [signal], instances)[
-        0
+    log_odds = [
+        model.decision_function(features(_latest(records, chosen, shard)))
+        for shard in others.shards(len(chosen))
     ]
+    return expit(np.concatenate(log_odds) + shift), len(chosen)
+
+
+def _latest(records: Records, channels: list[Channel], instances: Instances) -> np.ndarray:
+    """(channels, instances) latest values, NaN where there is none."""
+    return np.array([latest_values(records, channel, instances) for channel in channels])

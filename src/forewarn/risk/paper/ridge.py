@@ -47,12 +47,15 @@ def _weighted_sum(octets: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 @lean_kernel
 def _add_rows(octets: np.ndarray, weights: np.ndarray, sums: np.ndarray, total: np.ndarray) -> None:
-    """Eight rows at a time, from a table of the sums of every subset of their weights."""
+    """Add `weights @ bits` to the (columns,) `total`, where `octets` is (rows / 8, columns).
+
+    It takes eight rows at a time, from the (256,) `sums` of every subset of their weights.
+    """
     for group in range(len(octets)):
         for bit in range(8):
             weight = weights[8 * group + bit]
             for subset in range(1 << bit):
                 sums[np.uint64((1 << bit) + subset)] = sums[subset] + weight
-        own = octets[group]
+        subsets = octets[group]
         for column in range(len(total)):
-            total[column] += sums[own[column]]
+            total[column] += sums[subsets[column]]

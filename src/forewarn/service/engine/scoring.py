@@ -16,13 +16,14 @@ from forewarn.events import Events
 from forewarn.report.course import Course
 from forewarn.report.page import render
 from forewarn.risk.alarms import raise_alarms
-from forewarn.risk.compatibility import twins_of
+from forewarn.risk.compatibility import unit_variants
 from forewarn.risk.summary import share
 from forewarn.service import store
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.windows import WindowCache, WindowReader
+from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
-from forewarn.states.records import Records, read_records
+from forewarn.states.records import Records
 from forewarn.states.tracks import ENTRY
 
 _CHUNK = 500  # entities in one call of the matcher, which bounds its memory
@@ -44,9 +45,9 @@ class Deployment:
 
     def check_units(self, events: Events) -> None:
         """The model would ignore a variable in another unit, and give a risk without it."""
-        lookalikes = twins_of(set(self.reader.variables), events.variables)
-        if unknown := [name for name in lookalikes if name not in self.file.twins]:
-            needed = twins_of({unknown[0]}, self.reader.variables)[0]
+        lookalikes = unit_variants(set(self.reader.variables), events.variables)
+        if unknown := [name for name in lookalikes if name not in self.file.unit_variants]:
+            needed = unit_variants({unknown[0]}, self.reader.variables)[0]
             raise ForewarnError(
                 f"The model needs {needed!r}, and the batch has {unknown[0]!r} in its place. "
                 "Convert or rename it."
