@@ -2,8 +2,15 @@
 
 import random
 
+import numpy as np
 import polars as pl
 from naive import Row
+
+from forewarn.base.clock import TICKS, Clock
+from forewarn.events import read_events, read_times
+from forewarn.risk.labels.cohort import Cohort
+from forewarn.states.grouping import read_records
+from forewarn.states.instances import Instances, instances_at
 
 
 def random_rows(seed, entities=12):
@@ -57,3 +64,42 @@ def frame_of(rows):
 
 def table(*rows):
     return frame_of([Row(*row) for row in rows])
+
+
+def readings(values, names="abcdef"):
+    """Events from values[entity, variable, time]."""
+    entity, variable, time = np.indices(values.shape).reshape(3, -1)
+    columns = {"entity": entity, "time": time, "variable": np.array(list(names))[variable]}
+    return pl.DataFrame({**columns, "value": values.ravel().round(2)})
+
+
+def labels_at(time, labels):
+    return pl.DataFrame(
+        {"entity": np.arange(len(labels)), "time": time, "label": labels.astype(int)}
+    )
+
+
+def diffuse(seed, entities=1500, base=-2.0):
+    """Every variable adds a little to the risk."""
+    rng = np.random.default_rng(seed)
+    levels = rng.normal(size=(entities, 6))
+    risks = 1 / (1 + np.exp(-base - 0.6 * levels.sum(axis=1)))
+    events = readings(levels[..., None] + rng.normal(0, 0.5, (entities, 6, 6)))
+    return events, labels_at(5, rng.random(entities) < risks), risks
+
+
+def hourly(labels):
+    """A cohort from labels[entity, hour]."""
+    entity, hour = np.indices(labels.shape).reshape(2, -1)
+    return Cohort(
+        None,
+        Instances(entity.astype(np.int32), hour * TICKS),
+        labels.ravel(),
+        Clock("number", "hours"),
+    )
+
+
+def prepared(rows, labels):
+    events = read_events(frame_of(rows))
+    instances, order = instances_at(events, read_times(labels, events, "labels"))
+    return events, read_records(events), instances, labels[order]

@@ -96,6 +96,15 @@ def summary(points, transform, now):
     }[transform]
 
 
+def coverage(intervals, transform, now, window):
+    """How long whole-number intervals cover a trailing window, or in how many episodes."""
+    halves = [now - window + step / 2 for step in range(2 * window + 1)]
+    covered = [any(each.start <= t <= each.end for each in intervals) for t in halves]
+    if not any(covered):
+        return None
+    return sum(covered[1::2]) if transform == "duration" else sum(on for on, _ in groupby(covered))
+
+
 def runs(track, marks):
     """Intervals from (time, state) marks: each run from its first mark to its last."""
     groups = [list(group) for _, group in groupby(marks, lambda mark: mark[1])]
@@ -132,6 +141,8 @@ def intervals_of(track, rows, now, lookback, ticks):
                 (t, v) for t, v in points if channel.fixed or t >= now - signal.window / ticks
             ]
             value = summary(points, signal.transform, now)
+            if not track.cuts:
+                return [Interval(now, now, track.name, "not measured")] * (value is None)
             return [] if value is None else [Interval(now, now, track.name, state_of(value))]
         if signal.transform == "trend":
             points = slopes(points, signal.tolerance)

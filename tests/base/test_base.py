@@ -21,7 +21,7 @@ def test_a_duration_in_any_spelling(written):
 )
 def test_a_duration_that_means_nothing_is_refused(written, message):
     with pytest.raises(ForewarnError, match=message):
-        Clock("timestamp").duration(written, "--horizon")
+        Clock("timestamp").duration(written, "`horizon=`")
 
 
 def test_results_keep_their_order_and_progress_is_told():

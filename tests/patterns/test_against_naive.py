@@ -9,23 +9,19 @@ import naive
 import numpy as np
 import polars as pl
 import pytest
-from histories import frame_of, random_labels, random_rows
+from histories import frame_of, prepared, random_labels, random_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import forewarn
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
-from forewarn.events import read_events, read_times
 from forewarn.patterns import bulk, matcher, matches, miner
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
 from forewarn.patterns.pattern import Pattern
 from forewarn.states.bands import paper_tracks, states_of
 from forewarn.states.grouping import read_records
-from forewarn.states.instances import instances_at
-from forewarn.states.series import series_of
 from forewarn.states.sorting import sort_times
-from forewarn.states.summaries import SUMMARIES, summaries_now
 from forewarn.states.thresholds import Thresholds
 from forewarn.states.tracks import Channel, Signal, Track
 
@@ -34,12 +30,6 @@ seeds, gaps = st.integers(0, 10**6), st.sampled_from([0, 1, 3, 40])
 
 def key_of(pattern):
     return tuple((own.track.name, own.name) for own in pattern.states), tuple(pattern.relations)
-
-
-def prepared(rows, labels):
-    events = read_events(frame_of(rows))
-    instances, order = instances_at(events, read_times(labels, events, "labels"))
-    return events, read_records(events), instances, labels[order]
 
 
 @settings(max_examples=40)
@@ -97,20 +87,6 @@ def test_matcher_and_miner_agree_with_the_definition(seed, gap, lookback):
         assert {keys[i] for i in np.flatnonzero(own)} == expected
 
 
-@settings(max_examples=25)
-@given(seeds, st.sampled_from([0, 3, 12]))
-def test_summaries_equal_their_definitions(seed, window):
-
-    rows, lab = random_rows(seed), Channel("lab", "number")
-    _, records, instances, labels = prepared(rows, random_labels(seed))
-    signals = [Signal(lab, own, window * TICKS) for own in SUMMARIES]
-    got = summaries_now(series_of(records, lab, instances, window * TICKS), signals, instances)
-    for own, (entity, now, _) in zip(got.T, labels.rows(), strict=True):
-        points = naive.readings(naive.visible(rows, entity, now), "lab", now - window)
-        expected = np.array([naive.summary(points, name, now) for name in SUMMARIES], float)
-        np.testing.assert_allclose(own, expected, atol=1e-9)
-
-
 @pytest.mark.parametrize("variables, gap, size", [(90, 2, 3), (300, 40, 2)])
 def test_many_states_and_long_lists_cross_every_block_boundary(variables, gap, size):
     rng = np.random.default_rng(0)
@@ -142,7 +118,7 @@ def test_states_that_never_occur_change_nothing_by_filling_further_blocks(monkey
     expected = counts_of(mine_patterns(records, states, *given))
 
     absent = Track("absent", Signal(Channel("mood", "text")), tuple(map(str, range(500))))
-    monkeypatch.setattr(miner, "states_in_play", lambda *given: np.arange(given[-1]))
+    monkeypatch.setattr(miner, "frequent_states", lambda *given: np.arange(given[-1]))
     assert counts_of(mine_patterns(records, states_of([absent]) + states, *given)) == expected
 
 

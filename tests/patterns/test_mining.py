@@ -90,21 +90,21 @@ def test_the_same_file_at_any_thread_count_and_with_little_room(monkeypatch, tmp
     )
 
 
-@pytest.mark.parametrize("memory, setting", [(0.0001, "fewer instances"), (0.05, "--min-support")])
+@pytest.mark.parametrize("memory, setting", [(0.0001, "fewer instances"), (0.05, "`min_support=`")])
 def test_a_search_too_large_stops_and_names_the_setting(memory, setting):
-    with pytest.raises(ForewarnError, match=f"{setting}.*--max-memory"):
+    with pytest.raises(ForewarnError, match=f"{setting}.*`max_memory=`"):
         forewarn.mine(dense(), max_gap=2, max_size=4, max_memory=memory)
 
 
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"min_support": 0}, "--min-support"),
-        ({"max_size": 0}, "--max-size"),
-        ({"max_gap": -1}, "--max-gap"),
-        ({"max_gap": "6h"}, "--time-unit"),
+        ({"min_support": 0}, "`min_support=`"),
+        ({"max_size": 0}, "`max_size=`"),
+        ({"max_gap": -1}, "`max_gap=`"),
+        ({"max_gap": "6h"}, "`time_unit=`"),
         ({"keep": "predictive"}, "two or more classes"),
-        ({"keep": "all"}, "--keep"),
+        ({"keep": "all"}, "`keep=`"),
         ({"ranges": {"y": [1, 2]}}, "'y'"),
         ({"ranges": {"x": [2, 1]}}, "rising"),
     ],

@@ -53,12 +53,14 @@ def test_workers_read_their_own_shards(layout, client, ward, ward_model, stored,
 def test_a_model_is_the_same_and_its_notes_are_told(
     client, ward, ward_model, stored, reads_nothing, caplog
 ):
-    caplog.set_level("INFO", "forewarn")
     path = stored(ward.events)
     reads_nothing()
     model = forewarn.fit(path, ward.labels, ranges=ward.ranges, scheduler=client)
     assert model.file == ward_model.file
-    assert "Windows and gaps" in caplog.text
+    too_early = ward.outcomes.with_columns(pl.col("time").dt.offset_by("-9y"))
+    with pytest.raises(forewarn.DataError, match="No instance is positive"):
+        forewarn.fit(path, outcomes=too_early, horizon="1d", scheduler=client)
+    assert "already present at entry" in caplog.text
 
 
 def test_changes_by_address_from_the_command_line(client, mail, stored, cli, tmp_path, monkeypatch):

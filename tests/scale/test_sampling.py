@@ -23,7 +23,7 @@ def test_a_large_cohort_is_sampled_alike_from_any_source_and_says_so(
 
 
 def test_a_sample_with_too_few_entities_names_its_remedy(ward):
-    with pytest.raises(forewarn.ForewarnError, match=r"Too few .* Raise --max-events\."):
+    with pytest.raises(forewarn.ForewarnError, match=r"Too few .* Raise `max_events=`\."):
         forewarn.fit(ward.events, ward.labels, max_events=500)
 
 

@@ -11,12 +11,7 @@ from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.options import for_reading
 from forewarn.api.targets import Goal, Target, read_goal
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import (
-    DataError,
-    OptionError,
-    counted,
-    some_of,
-)
+from forewarn.base.errors import DataError, OptionError, counted, some_of
 from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.events import Events, Source

@@ -6,12 +6,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import Duration
-from forewarn.base.errors import (
-    DataError,
-    OptionError,
-    counted,
-    some_of,
-)
+from forewarn.base.errors import DataError, OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.auxiliary import Kind

@@ -12,11 +12,7 @@ import polars as pl
 from forewarn.api.inputs import Labelled, read_labelled
 from forewarn.api.options import MineOptions, SearchOptions, for_reading, with_options
 from forewarn.base.clock import Clock
-from forewarn.base.errors import (
-    DataError,
-    OptionError,
-    counted,
-)
+from forewarn.base.errors import DataError, OptionError, counted
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_events
 from forewarn.patterns.miner import Mined, Search, mine_patterns

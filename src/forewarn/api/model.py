@@ -13,10 +13,7 @@ from forewarn.api.explanation import Subject, course_of, explanation
 from forewarn.api.inputs import read_beside
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
 from forewarn.base.clock import Duration
-from forewarn.base.errors import (
-    OptionError,
-    some_of,
-)
+from forewarn.base.errors import OptionError, some_of
 from forewarn.base.workers import Scheduler
 from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
 from forewarn.events.shards import Sharded, open_events

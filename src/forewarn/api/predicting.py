@@ -9,10 +9,7 @@ import polars as pl
 
 from forewarn.api.inputs import positive_duration, read_stays, with_stays
 from forewarn.base.clock import Duration, in_ticks
-from forewarn.base.errors import (
-    OptionError,
-    counted,
-)
+from forewarn.base.errors import OptionError, counted
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source

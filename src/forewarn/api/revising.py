@@ -19,11 +19,7 @@ from forewarn.api.options import (
 )
 from forewarn.api.training import Training, budget_of, train
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import (
-    ModelError,
-    OptionError,
-    some_of,
-)
+from forewarn.base.errors import ModelError, OptionError, some_of
 from forewarn.base.options import listed
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.risk.alarms import Budget

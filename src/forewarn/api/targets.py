@@ -8,11 +8,7 @@ import polars as pl
 
 from forewarn.api.inputs import positive_duration, read_beside
 from forewarn.base.clock import Duration, in_ticks, in_units
-from forewarn.base.errors import (
-    DataError,
-    OptionError,
-    some_of,
-)
+from forewarn.base.errors import DataError, OptionError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.risk.labels.outcomes import RULE_EXAMPLES, parse_rule, with_full_name

@@ -12,12 +12,7 @@ from importlib.metadata import version
 from typing import TYPE_CHECKING, Any, NamedTuple, cast
 from uuid import uuid4
 
-from forewarn.base.errors import (
-    ForewarnError,
-    LimitError,
-    OptionError,
-    some_of,
-)
+from forewarn.base.errors import ForewarnError, LimitError, OptionError, some_of
 from forewarn.base.parallel import Result, Task, in_order
 from forewarn.base.progress import Note, holding_notes, log, tell
 from forewarn.base.workers import Combined, Scheduler, Workers, limit_threads

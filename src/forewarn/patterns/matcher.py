@@ -14,13 +14,7 @@ from forewarn.states.instances import Instances
 from forewarn.states.plan import Plan
 from forewarn.states.records import Records
 from forewarn.states.series import Series
-from forewarn.states.timeline import (
-    StateTable,
-    Timeline,
-    latest_row,
-    recent_since,
-    run_ending,
-)
+from forewarn.states.timeline import StateTable, Timeline, latest_row, recent_since, run_ending
 from forewarn.states.tracks import Channel, State
 
 _MANY = 1_000  # patterns, from which they may be matched in bulk

@@ -1,7 +1,7 @@
 """A pattern's matches in the laid-out instances: making them from its suffix's.
 
 An extension is keyed by its new state and by how many of the old intervals it co-occurs with. A
-match keeps only what decides how it can grow: its instance, its earliest interval (the head), and the
+match keeps only what decides its growth: its instance, its earliest interval (the head), and the
 set of the keys that extend it. So one match is counted for 256 keys at a time, and matches that
 are alike merge. Each step is a short loop over many matches with few branches, so that the
 processor overlaps their cache misses.

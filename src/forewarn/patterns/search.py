@@ -10,14 +10,7 @@ import numpy as np
 from forewarn.base.kernel import lean, lean_kernel
 from forewarn.patterns.counting import count_keys
 from forewarn.patterns.layout import IntervalLayout
-from forewarn.patterns.matches import (
-    Matches,
-    choose,
-    extend,
-    fetch_lists,
-    lowest_bit,
-    merge_alike,
-)
+from forewarn.patterns.matches import Matches, choose, extend, fetch_lists, lowest_bit, merge_alike
 from forewarn.patterns.minimal import Criteria, is_kept, may_improve
 from forewarn.patterns.sets import BLOCK, WORDS, bits_reaching
 

@@ -103,8 +103,8 @@ def set_alarm(
     """The threshold that meets the budget on these instances.
 
     `ranked_by` are risks from models that never saw their entities. They give the order, and the
-    final model's `final_risks` the scale: a short model has few distinct risks, and a threshold taken
-    from another model could fall just above all of them.
+    `final_risks` of the model itself the scale: a short model has few distinct risks, and a
+    threshold taken from another model could fall just above all of them.
     """
     risks = np.empty(len(final_risks))
     risks[np.argsort(ranked_by, kind="stable")] = np.sort(final_risks)

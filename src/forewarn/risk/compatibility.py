@@ -6,10 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import (
-    ModelError,
-    some_of,
-)
+from forewarn.base.errors import ModelError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.parsing.units import UNIT

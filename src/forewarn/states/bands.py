@@ -8,10 +8,7 @@ from itertools import chain
 import numpy as np
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.errors import (
-    OptionError,
-    some_of,
-)
+from forewarn.base.errors import OptionError, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records

@@ -20,7 +20,7 @@ def replaced_at(channel: Channel, kinds: dict[Channel, Rows]) -> np.ndarray:
 
 @lean_kernel
 def _mark_replaced(rows: Rows, later: Rows, intervals: bool, replaced: np.ndarray) -> int:
-    """Write in the (rows,) `replaced` when a row of `later` corrects each. Returns a count, 0 if none.
+    """Write in the (rows,) `replaced` when a row of `later` corrects each. Returns 0 if none.
 
     A row is replaced by the next to become known of those with its entity and time.
     An interval is sent again to close it, which corrects only the end of that same state.

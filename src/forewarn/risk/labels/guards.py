@@ -4,10 +4,7 @@ from collections.abc import Collection
 
 import numpy as np
 
-from forewarn.base.errors import (
-    DataError,
-    counted,
-)
+from forewarn.base.errors import DataError, counted
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.summaries import latest_values
 from forewarn.states.tracks import ENTRY, Channel

@@ -7,11 +7,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks, in_units
-from forewarn.base.errors import (
-    OptionError,
-    counted,
-    some_of,
-)
+from forewarn.base.errors import OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.risk.compatibility import stem

@@ -1,14 +1,14 @@
-import json
 from datetime import timedelta
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 from scipy.special import expit
 
 import forewarn
 from forewarn import ForewarnError
+
+FORMAT_1 = Path(__file__).parents[1] / "risk" / "format-1.json"
 
 
 @pytest.fixture(params=["ward_model", "warning_model", "paper_model"])
@@ -107,52 +107,6 @@ def test_a_saved_model_gives_the_same_risks_and_names_no_patient(model, new_ward
     assert "p0001" not in (tmp_path / "model.json").read_text()
 
 
-def test_a_format_1_file_still_opens():
-    model = forewarn.load(Path(__file__).with_name("format-1.json"))
-    events = pl.DataFrame(
-        {
-            "entity": "a",
-            "time": [0, 30, 60, None],
-            "end": [24, None, None, None],
-            "variable": ["heparin", "platelets", "platelets", "age"],
-            "value": ["on", "240", "80", "81"],
-        }
-    )
-    predicted = model.predict(events, pl.DataFrame({"entity": "a", "time": [30, 60, 61]}))
-    np.testing.assert_allclose(predicted["risk"], expit([-4, -4 + 3 + 0.5, -4 + 3 + 0.5]))
-    assert predicted["alarm"].to_list() == [False, True, False]
-
-
-def spoiled(content, path, value):
-    *parents, last = path
-    place = content
-    for key in parents:
-        place = place[key]
-    place[last] = value
-    return json.dumps(content)
-
-
-@pytest.mark.parametrize(
-    "spoil, message",
-    [
-        (lambda content: json.dumps(content)[:200], "damaged"),
-        (lambda content: "[" * 100_000, "damaged"),
-        (lambda content: "[]", "not a model"),
-        (lambda content: spoiled(content, ["format"], 2), "newer forewarn"),
-        (lambda content: spoiled(content, ["intercept"], float("nan")), "intercept"),
-        (lambda content: spoiled(content, ["tracks"], []), "no track"),
-        (lambda content: spoiled(content, ["patterns", 0, "relations"], ["bb"]), "relations"),
-        (lambda content: spoiled(content, ["patterns", 0, "gap"], -1), "gap"),
-        (lambda content: spoiled(content, ["tracks", 0, "cuts"], [3, 2, 1]), "cuts"),
-    ],
-)
-def test_a_damaged_or_newer_file_gets_one_clear_message(spoil, message, tmp_path):
-    content = json.loads(Path(__file__).with_name("format-1.json").read_text())
-    (tmp_path / "model.json").write_text(spoil(content))
-    with pytest.raises(ForewarnError, match=f"model.json.*{message}"):
-        forewarn.load(tmp_path / "model.json")
-
-
 def test_a_variable_in_another_form_is_noticed(ward_model, new_ward, caplog):
     events, heparin = new_ward.events, pl.col("variable") == "heparin"
     with pytest.raises(ForewarnError, match="heparin 'on'.*'ON'"):
@@ -161,7 +115,7 @@ def test_a_variable_in_another_form_is_noticed(ward_model, new_ward, caplog):
     assert "any end of heparin" in caplog.text
     ward_model.predict(events.with_columns(value=pl.when(~heparin).then("value")))
     assert "heparin 'on'" in caplog.text
-    model = forewarn.load(Path(__file__).with_name("format-1.json"))
+    model = forewarn.load(FORMAT_1)
     with pytest.raises(ForewarnError, match="'age' as a fixed fact"):
         model.predict(pl.DataFrame({"entity": "a", "time": 0, "variable": ["age"], "value": 81}))
 

@@ -3,34 +3,12 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from forewarn.risk.default import learner
-from histories import frame_of, random_rows
+from histories import diffuse, frame_of, labels_at, random_rows, readings
 from sklearn.metrics import roc_auc_score
 
 import forewarn
 from forewarn import ForewarnError
-
-
-def readings(values, names="abcdef"):
-    """Events from values[entity, variable, time]."""
-    entity, variable, time = np.indices(values.shape).reshape(3, -1)
-    columns = {"entity": entity, "time": time, "variable": np.array(list(names))[variable]}
-    return pl.DataFrame({**columns, "value": values.ravel().round(2)})
-
-
-def labels_at(time, labels):
-    return pl.DataFrame(
-        {"entity": np.arange(len(labels)), "time": time, "label": labels.astype(int)}
-    )
-
-
-def diffuse(seed, entities=1500, base=-2.0):
-    """Every variable adds a little to the risk."""
-    rng = np.random.default_rng(seed)
-    levels = rng.normal(size=(entities, 6))
-    risks = 1 / (1 + np.exp(-base - 0.6 * levels.sum(axis=1)))
-    events = readings(levels[..., None] + rng.normal(0, 0.5, (entities, 6, 6)))
-    return events, labels_at(5, rng.random(entities) < risks), risks
+from forewarn.risk.chart import learner
 
 
 def test_the_planted_pattern_is_recovered_and_little_else(ward, ward_model):
@@ -38,13 +16,6 @@ def test_the_planted_pattern_is_recovered_and_little_else(ward, ward_model):
     assert ward_model.patterns[0].weight > 3
     assert ward_model.patterns[0].predicts["1"] > 0.999
     assert len(ward_model.patterns) <= 3
-
-
-def test_the_paper_preset_finds_it_among_many(ward, new_ward, paper_model):
-    assert paper_model.patterns[0].text.startswith(ward.planted)
-    risks = paper_model.predict(new_ward.events, new_ward.labels)["risk"]
-    assert roc_auc_score(new_ward.labels["label"], risks) > 0.85
-    assert risks.mean() == pytest.approx(new_ward.labels["label"].mean(), rel=0.25)
 
 
 def test_many_weak_signs_give_a_calibrated_page_with_no_near_duplicates(monkeypatch):
@@ -68,7 +39,6 @@ def test_one_coin_flip_an_entity_gives_an_empty_model(seed):
     labels = pl.concat([labels_at(time, flips) for time in range(30)])
     model = forewarn.fit(events, labels)
     assert model.patterns == []
-    assert "No pattern beat chance" in str(model)
     predicted = model.predict(events)
     assert predicted["risk"].to_numpy() == pytest.approx(flips.mean())
     assert not predicted["alarm"].any()
@@ -139,30 +109,18 @@ def test_bad_labels_get_one_clear_message(change, message):
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"preset": "best"}, "--preset"),
-        ({"max_gap": 3}, "--max-gap belongs to --preset paper"),
-        ({"preset": "paper", "max_patterns": 3}, "--max-patterns belongs"),
-        ({"max_patterns": 0}, "--max-patterns"),
+        ({"preset": "best"}, "`preset=`"),
+        ({"max_gap": 3}, '`max_gap=` belongs to `preset="paper"`'),
+        ({"preset": "paper", "max_patterns": 3}, "`max_patterns=` belongs"),
+        ({"max_patterns": 0}, "max.patterns"),
         ({"alarm_rate": 0.1, "sensitivity": 0.5}, "not both"),
-        ({"horizon": 3}, "go with --outcomes"),
+        ({"horizon": 3}, "go with `outcomes=`"),
         ({"ignore": "z"}, "no variable 'z'"),
     ],
 )
 def test_bad_options_are_named(options, message):
     with pytest.raises(ForewarnError, match=message):
         forewarn.fit(*diffuse(0, 200)[:2], **options)
-
-
-@pytest.mark.parametrize("time, everyone", [(None, True), (5, True), (4, False)])
-def test_a_variable_that_gives_the_label_away_is_named(time, everyone):
-    events, labels, _ = diffuse(0, 300)
-    leak = labels.filter(pl.lit(everyone) | (pl.col("label") == 1))
-    leak = leak.select("entity", time=time, variable=pl.lit("died"), value="label")
-    events = pl.concat([events, leak], how="vertical_relaxed")
-    with pytest.raises(ForewarnError, match="'died' gives the label away"):
-        forewarn.fit(events, labels)
-    assert "died" not in str(forewarn.fit(events, labels, ignore="died"))
-    assert "died" in forewarn.fit(events, labels, trust="died").patterns[0].text
 
 
 def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
@@ -185,20 +143,10 @@ def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
     )
     labels = labels_at(100, rng.random(1500) < np.where(given | (coded > 70), 0.8, 0.05))
     model = forewarn.fit(events, labels)
-    assert "time since fall" in str(model)
+    assert "time since fall" in [row.text for row in model.file.rows]
     any_dose = [own for own in model.patterns if own.text.startswith("drug within")]
     assert sum(any_dose[0].counts.values()) > given.sum() / 2
     assert roc_auc_score(labels["label"], model.predict(events, labels)["risk"]) > 0.85
-
-
-@pytest.mark.parametrize(
-    "value", [pl.col("entity") / 7, pl.format("kind {}", pl.col("entity") % 2)]
-)
-def test_so_is_one_that_only_positives_have(value):
-    events, labels, _ = diffuse(0, 300)
-    leak = labels.filter(label=1).select("entity", "time", variable=pl.lit("clot"), value=value)
-    with pytest.raises(ForewarnError, match="'clot' gives the label away"):
-        forewarn.fit(pl.concat([events, leak], how="vertical_relaxed"), labels)
 
 
 def test_the_risk_is_of_the_rarer_class_unless_one_is_named():

@@ -84,7 +84,8 @@ def test_a_first_reading_that_meets_the_rule_is_a_case_at_entry(caplog):
 
 def test_a_rules_own_variable_stays_a_predictor_and_the_model_remembers_the_rule(ward, new_ward):
     model = forewarn.fit(ward.events, outcomes="temperature >= 38.5", horizon="12h", every="6h")
-    assert "'temperature >= 38.5' in the next 12 h" in str(model)
+    task = model.file.task
+    assert (task.rule.variable, task.rule.amount, task.horizon) == ("temperature", 38.5, 12 * 3600)
     assert "temperature" in model.patterns[0].text
     assert forewarn.evaluate(model, new_ward.events)["AUROC"] > 0.7
 
@@ -92,8 +93,8 @@ def test_a_rules_own_variable_stays_a_predictor_and_the_model_remembers_the_rule
 @pytest.mark.parametrize(
     "outcomes, horizon, message",
     [
-        ("x >= 5", 0, "--horizon is zero"),
-        ("x >= 5", None, "needs --horizon"),
+        ("x >= 5", 0, "`horizon=` is zero"),
+        ("x >= 5", None, "needs `horizon=`"),
         ("x >= 5", 1, "No instance is positive"),
         ("z >= 5", 1, "called 'z'. Found: x"),
         ("x goes up", 1, "neither a file nor a rule"),
@@ -107,7 +108,7 @@ def test_bad_outcomes_are_named(outcomes, horizon, message):
 
 
 def test_a_step_far_too_short_is_refused():
-    with pytest.raises(ForewarnError, match="--every would make"):
+    with pytest.raises(ForewarnError, match="`every=` would make"):
         instances(watched("a", until=10**9), "x >= 5")
 
 
