@@ -41,3 +41,24 @@ def test_a_clone_shares_the_events_and_a_pickle_leaves_them_out(ward):
     with pytest.raises(ForewarnError, match="set_params"):
         pickle.loads(kept).predict(points)
     assert (pickle.loads(kept).set_params(events=ward.events).predict_proba(points) == risks).all()
+
+
+def test_the_charts_options_and_stays_reach_the_model_but_no_table_reaches_a_pickle(ward):
+    options = {"max_rows": 3, "falling": ["platelets"], "require": "age", "include": ["clock"]}
+    points, stays = ward.labels.drop("label"), ward.stays.to_dicts()
+    fitted = PatternClassifier(
+        ward.events.lazy(), stays=stays, unmeasured_as_normal=True, **options
+    )
+    assert options.items() <= clone(fitted).get_params().items()
+    file = fitted.fit(points, ward.labels["label"]).model_.file
+    assert file.stays and len(file.rows) <= 3 and ["age"] in [row.variables for row in file.rows]
+    assert (file.constraints.falling, file.constraints.include) == (["platelets"], ["clock"])
+    assert file.constraints.unmeasured_as_normal
+    kept = pickle.dumps(fitted)
+    assert b"p0001" not in kept and len(kept) < 50_000
+    restored = pickle.loads(kept).set_params(events=ward.events)
+    with pytest.raises(ForewarnError, match=r"set_params\(stays="):
+        restored.predict(points)
+    risks = restored.set_params(stays=ward.stays).predict_proba(points)
+    assert (risks == fitted.predict_proba(points)).all()
+    assert b"p0001" not in pickle.dumps(restored)

@@ -61,14 +61,35 @@ def test_ages_and_gaps_match_their_definitions(seed):
     assert gaps_before(records, channels, instances, found, 4 * TICKS).tolist() == gaps
 
 
-def test_an_extreme_reading_is_scored_and_doubted_while_the_model_sees_it(model):
-    events = platelets(("a", 0, 200), ("a", 10, 0), *(("a", t, 210) for t in range(20, 300, 10)))
-    predicted = model.predict(events, at(9, 10, 20, 251))
+def test_an_extreme_latest_reading_is_scored_and_doubted_until_it_is_overtaken(model):
+    events = platelets(("a", 0, 200), ("a", 10, 0), ("a", 20, 210))
+    predicted = model.predict(events, at(9, 10, 19, 20))
     assert predicted["doubtful"].to_list() == [False, True, True, False]
     why = model.explain(events, "a", 10)
     assert why["doubtful"] and why["risk"] == predicted["risk"][1]
     assert "platelets 0 is unlike the training data" in why["warnings"][0]
     assert "between 10 and 900" in why["warnings"][0]
+
+
+def test_an_older_extreme_reading_is_doubted_only_while_the_risk_rests_on_it(model):
+    heparin = table(("a", 0, "heparin", "on", 5))
+    events = pl.concat([heparin, platelets(("a", 0, 200), ("a", 10, 0), ("a", 12, 210))])
+    predicted = model.predict(events, at(9, 12, 200))
+    assert predicted["risk"][1] > 5 * predicted["risk"][0] == 5 * predicted["risk"][2]
+    assert predicted["doubtful"].to_list() == [False, True, False]
+    assert "platelets 0 is unlike" in model.explain(events, "a", 12)["warnings"][0]
+
+
+@pytest.mark.parametrize("flushed, doubted", [(5, True), (30, False)])
+def test_an_artefact_that_was_routine_in_training_is_no_doubt(model, flushed, doubted):
+    values = np.random.default_rng(0).normal(200, 30, (300, 30)).round()
+    values[:flushed, 0] = 0
+    training = read_events(platelets(*((f"p{i}", t, v) for (i, t), v in np.ndenumerate(values))))
+    last = Instances(np.arange(300, dtype=np.int32), np.full(300, 99 * TICKS))
+    ranges = usual_ranges(read_records(training), [Channel("platelets", "number")], last)
+    fitted = Model(model.file.model_copy(update={"usual_ranges": ranges}))
+    new = platelets(("a", 0, 0), ("b", 0, 0.2), ("c", 0, 200))
+    assert fitted.predict(new)["doubtful"].to_list() == [doubted, True, False]
 
 
 def test_a_lone_row_long_after_the_others_is_doubted(model):

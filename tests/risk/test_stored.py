@@ -84,3 +84,9 @@ def test_a_files_rows_give_its_weights_and_may_not_be_edited(tmp_path):
         path.write_text(spoiled(deepcopy(content), ["rows", place, "bands", 1, field], value))
         with pytest.raises(ModelError, match="was edited"):
             forewarn.load(path)
+
+
+def test_a_copy_with_fewer_patterns_matches_only_those():
+    file = forewarn.load(FORMAT_1).file
+    fewer = file.model_copy(update={"patterns": file.patterns[1:]})
+    assert fewer.scorecard().patterns == file.scorecard().patterns[1:]

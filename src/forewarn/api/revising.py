@@ -20,7 +20,7 @@ from forewarn.api.options import (
 from forewarn.api.training import Training, budget_of, train
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import ModelError, OptionError, some_of
-from forewarn.base.options import listed
+from forewarn.base.options import given, listed
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.risk.alarms import Budget
 from forewarn.risk.chart.candidates import Candidate, obeys
@@ -71,11 +71,12 @@ def revise(
         f"cuts of {key}: {some_of(map('{:g}'.format, cuts), 30)}" for key, cuts in ranges.items()
     ]
     with model.opened(events, for_reading(options)) as shards:
+        study = Study.read(shards.outline, labels, options, file)
         training = Training(
             ChartLearner(settings, options["seed"], kept),
-            Study.read(shards.outline, labels, options, file),
+            study,
             _budget(file, options, shards.outline),
-            _fields(file, "revise", changes) | {"name": options["name"] or file.name},
+            _fields(file, study, "revise", changes) | given(name=options["name"]),
             file,
         )
         return train(training, shards, MAX_EVENTS, options["seed"])
@@ -104,7 +105,7 @@ def recalibrate(
             Recalibration(file),
             study._replace(channels={*model.scorecard.channels, ENTRY}),
             _budget(file, options, shards.outline),
-            _fields(file, "recalibrate", []),
+            _fields(file, study, "recalibrate", []),
             file,
         )
         return train(training, shards, MAX_EVENTS, options["seed"])
@@ -170,7 +171,10 @@ def _budget(file: ModelFile, options: AlarmOptions, events: Events) -> Budget:
 
 
 def _fields(
-    file: ModelFile, command: Literal["revise", "recalibrate"], changes: list[str]
+    file: ModelFile, study: Study, command: Literal["revise", "recalibrate"], changes: list[str]
 ) -> dict[str, Any]:
     revision = Revision(command=command, changes=changes, entities=0)
-    return {"preset": file.preset, "name": file.name, "revisions": [*file.revisions, revision]}
+    old, new = file.task, study.goal.task
+    other_outcome = old and new and (old.horizon, old.rule) != (new.horizon, new.rule)
+    name = None if other_outcome else file.name  # "sepsis within 6 h" would no longer be true
+    return {"preset": file.preset, "name": name, "revisions": [*file.revisions, revision]}

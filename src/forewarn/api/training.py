@@ -71,6 +71,6 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
         latest = revisions[-1].model_copy(update={"entities": len(cohort.firsts)})
         fields = fields | {"revisions": [*revisions[:-1], latest]}
     return model_file(
-        learned.scorecard, cohort, study.goal.classes, events,
+        learned.scorecard, cohort, study.goal.classes, events, original,
         alarm=alarm, task=task, stays=study.stays is not None, **fields, **learned.fields,
     )  # fmt: skip

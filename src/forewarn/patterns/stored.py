@@ -130,6 +130,13 @@ class PatternFile(Stored):
         except KeyError as missing:
             raise ValueError(f"no track has the state {missing}") from None
 
+    def model_copy(self, **changes: Any) -> Self:
+        """Without what was cached, which the changes may have outdated."""
+        copy = super().model_copy(**changes)
+        for cached in vars(copy).keys() - type(self).model_fields.keys():
+            del copy.__dict__[cached]
+        return copy
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """One line for each pattern and track, so that the file reads and diffs well."""
 

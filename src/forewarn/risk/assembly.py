@@ -12,7 +12,7 @@ from forewarn.patterns.stored import pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.risk.cautions import gaps_before, reading_ages
 from forewarn.risk.compatibility import unit_variants
-from forewarn.risk.evaluation.overlap import stored_fingerprints
+from forewarn.risk.evaluation.overlap import merged_fingerprints, stored_fingerprints
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.plausibility import usual_ranges
 from forewarn.risk.scorecard import Scorecard
@@ -22,7 +22,12 @@ from forewarn.states.tracks import ENTRY
 
 
 def model_file(
-    scorecard: Scorecard, cohort: Cohort, classes: list[str], events: Events, **further: Any
+    scorecard: Scorecard,
+    cohort: Cohort,
+    classes: list[str],
+    events: Events,
+    original: ModelFile | None,
+    **further: Any,
 ) -> ModelFile:
     """Patterns go in order of their effect: the weight times the spread of where they hold."""
     sizes = np.bincount(cohort.labels)
@@ -43,6 +48,7 @@ def model_file(
         }
         for number, text in zip(order, texts, strict=True)
     ]
+    profile = training_profile(scorecard, cohort, events)
     return ModelFile.model_validate(
         {
             "format": ModelFile.FORMAT,
@@ -54,7 +60,7 @@ def model_file(
             "positive": classes[1],
             "intercept": scorecard.intercept,
             "lookback": None if scorecard.lookback is None else in_units(scorecard.lookback),
-            **training_profile(scorecard, cohort, events),
+            **(profile if original is None else _with_history(profile, original)),
             "reading": events.reading,
             **further,
         }
@@ -83,6 +89,21 @@ def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> di
             {channel.variable for channel in scorecard.channels}, events.variables
         ),
     }
+
+
+def _with_history(profile: dict[str, Any], original: ModelFile) -> dict[str, Any]:
+    """A revised model has learned from the original's entities and readings too."""
+    ranges = {usual.channel: usual for usual in original.usual_ranges}
+    for new in profile["usual_ranges"]:
+        old = ranges.get(new.channel, new)
+        wider = {"low": min(old.low, new.low), "high": max(old.high, new.high)}
+        routine = tuple(sorted({*old.routine, *new.routine}))
+        ranges[new.channel] = new.model_copy(update=wider | {"routine": routine})
+    fingerprints = {
+        name: merged_fingerprints(getattr(original, name), profile[name])
+        for name in ("fingerprints", "last_fingerprints")
+    }
+    return profile | fingerprints | {"usual_ranges": list(ranges.values())}
 
 
 def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarray]:

@@ -22,6 +22,8 @@ from forewarn.states.summaries import summaries_now
 from forewarn.states.tracks import ENTRY, Channel, Signal
 from forewarn.states.words import number
 
+_ODDS_THAT_MATTER = 1.25  # as a ratio: a risk of 10% against one of 12%
+
 
 class Flags(NamedTuple):
     """A boolean of each kind for each instance."""
@@ -48,8 +50,8 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
     stale = ages > in_ticks(file.fresh_for)
     gaps = gaps_before(records, file.channels, instances, ages, in_ticks(file.fresh_for))
     doubtful = ~stale & (gaps > longest_gap(file))
-    for _, places, _ in _implausible(file, records, instances):
-        doubtful[places] = True
+    for outliers in _implausible(file, records, instances):
+        doubtful[outliers.places] = True
     for _, skipped in _skipped(file, records, instances):
         doubtful |= skipped
     return Flags(stale, doubtful)
@@ -61,7 +63,7 @@ def cautions_at(
     """`flags_at` for one instance. `variables` are all those that the data has."""
     fresh_for, words = in_ticks(file.fresh_for), file.time.words
     extremes = {
-        (usual, values[0]): None for usual, _, values in _implausible(file, records, instance)
+        (usual, values[0]): None for usual, *_, values in _implausible(file, records, instance)
     }
     warnings = [
         f"{usual.variable} {number(value)} is unlike the training data, which lay between "
@@ -181,35 +183,67 @@ def _lookback(file: ModelFile) -> int:
     return FOREVER if file.lookback is None else in_ticks(file.lookback)
 
 
-def _implausible(
-    file: ModelFile, records: Records, instances: Instances
-) -> Iterator[tuple[UsualRange, np.ndarray, np.ndarray]]:
-    """A range, the places of instances that rest on a reading outside it, and the readings."""
+class _Outliers(NamedTuple):
+    """Readings outside a variable's usual range, each with an instance that sees it."""
+
+    usual: UsualRange
+    are_latest: bool
+    places: np.ndarray  # among the instances
+    values: np.ndarray
+
+
+def _implausible(file: ModelFile, records: Records, instances: Instances) -> list[_Outliers]:
+    """The outliers that a risk rests on: a variable's latest reading, or one that changes it.
+
+    Real records are full of artefacts. One that later readings have overtaken counts only if,
+    without it, the odds would differ materially or the risk would cross the alarm's threshold.
+    """
+    found = list(_outliers(file, records, instances))
+    matters = np.zeros(len(instances.now), bool)
+    if older := [outliers.places for outliers in found if not outliers.are_latest]:
+        places, cleaned = np.unique(np.concatenate(older)), dict(records.channels)
+        for usual in {outliers.usual for outliers in found}:
+            rows = records.rows(usual.channel)
+            cleaned[usual.channel] = rows.take(np.flatnonzero(~usual.excludes(rows.value)))
+        scorecard, chosen = file.scorecard(), instances.take(places)
+        risks = np.array(
+            [scorecard.risks(each, chosen) for each in (records, Records(cleaned, records.words))]
+        )
+        (low, high), alarm = np.sort(risks, axis=0), file.alarm.threshold if file.alarm else 0
+        matters[places] = (high * (1 - low) > _ODDS_THAT_MATTER * low * (1 - high)) | (
+            (low < alarm) & (alarm <= high)
+        )
+    return [
+        outliers._replace(places=outliers.places[kept], values=outliers.values[kept])
+        for outliers in found
+        if (kept := matters[outliers.places] | outliers.are_latest).any()
+    ]
+
+
+def _outliers(file: ModelFile, records: Records, instances: Instances) -> Iterator[_Outliers]:
     for usual in file.usual_ranges:
         rows = records.rows(usual.channel)
-        suspects = rows.entity[(rows.value < usual.low) | (rows.value > usual.high)]
-        if not len(suspects):
+        if not len(suspects := rows.entity[usual.excludes(rows.value)]):
             continue
         places = np.flatnonzero(np.isin(instances.entity, suspects))
         chosen = instances.take(places)
         series = series_of(records, usual.channel, chosen, None)
         for signal in _extremes_in_use(file, usual.channel):
             values = summaries_now(series, [signal], chosen)[0]
-            if (outside := (values < usual.low) | (values > usual.high)).any():
-                yield usual, places[outside], values[outside]
+            if (outside := usual.excludes(values)).any():
+                yield _Outliers(
+                    usual, signal.transform == "latest", places[outside], values[outside]
+                )
 
 
 def _extremes_in_use(file: ModelFile, channel: Channel) -> list[Signal]:
     """Summaries that show any extreme among the readings whose values the model reads."""
     lookback, extremes = _lookback(file), []
-    for signal in (
-        track.track().signal for track in file.tracks if track.variable == channel.variable
-    ):
-        if signal.channel != channel or signal.transform in ("count", "elapsed"):
-            continue
-        window = min(signal.window, lookback) if signal.summarises else lookback
-        if signal.transform == "latest":
+    for track in (stored.track() for stored in file.tracks if stored.variable == channel.variable):
+        signal = track.signal
+        if signal.channel == channel and signal.transform not in ("count", "elapsed"):
+            window = min(signal.window, lookback) if signal.summarises else lookback
             extremes.append(Signal(channel, "latest", window))
-        else:
-            extremes += [Signal(channel, "lowest", window), Signal(channel, "highest", window)]
+            if signal.transform != "latest":
+                extremes += [Signal(channel, "lowest", window), Signal(channel, "highest", window)]
     return list(dict.fromkeys(extremes))

@@ -59,7 +59,7 @@ def check_variables(file: ModelFile, events: Events) -> None:
         )
     if missing:
         log.warning(
-            f"{events.source} lacks variables that the model uses, so their patterns never hold: "
+            f"{events.source} lacks variables that the model uses, so they count as not measured: "
             f"{some_of(missing, 40)}."
         )
     if unread := in_other_units(file, events.variables):

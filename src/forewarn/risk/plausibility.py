@@ -10,11 +10,12 @@ from forewarn.base.kernel import lean_kernel
 from forewarn.risk.stored import ModelFile, UsualRange
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, Rows
-from forewarn.states.series import series_of
+from forewarn.states.series import Series, series_of
 from forewarn.states.tracks import Channel
 from forewarn.states.words import number
 
 _TAIL = 0.01  # of the readings on one side of the median, which may be errors themselves
+_ROUTINE_SHARE, _LEAST_ROUTINE = 0.01, 20  # of the entities with the variable, and in number
 _LEAST_MOVED = 5  # fewer entities may all be very sick
 
 
@@ -24,23 +25,33 @@ def usual_ranges(
     """For each numeric channel, from the readings that training saw."""
     ranges, last = [], instances.last_of_each()
     for channel in sorted(channels, key=lambda channel: (channel.variable, channel.fixed)):
-        if channel.kind == "number" and len(seen := series_of(records, channel, last, None).value):
-            median = float(np.quantile(seen, 0.5, method="lower"))
-            low, high = float(seen.min()), float(seen.max())
-            if not np.isin(seen, (0, 1)).all():  # a flag has its two values and no others
-                low, high = (
-                    _limit(side, median) for side in (seen[seen < median], seen[seen > median])
-                )
-            ranges.append(
-                UsualRange(
-                    variable=channel.variable,
-                    fixed=channel.fixed,
-                    low=low,
-                    median=median,
-                    high=high,
-                )
+        series = series_of(records, channel, last, None) if channel.kind == "number" else None
+        if series is None or not len(seen := series.value):
+            continue
+        median = float(np.quantile(seen, 0.5, method="lower"))
+        low, high = float(seen.min()), float(seen.max())
+        if not np.isin(seen, (0, 1)).all():  # a flag has its two values and no others
+            low, high = _limit(seen[seen < median], median), _limit(seen[seen > median], median)
+        routine = _routine(series, np.flatnonzero((seen < low) | (seen > high)))
+        ranges.append(
+            UsualRange(
+                variable=channel.variable, fixed=channel.fixed, low=low, median=median, high=high,
+                routine=routine,
             )
+        )  # fmt: skip
     return ranges
+
+
+def _routine(series: Series, outside: np.ndarray) -> tuple[float, ...]:
+    """The values of the rows `outside` that many entities have, as a line that is flushed reads 0.
+
+    The model's points were fitted with these among the readings, so they are no reason for doubt.
+    """
+    entity = np.searchsorted(series.offsets, outside, "right")
+    pairs = np.unique([series.value[outside], entity], axis=1)
+    values, entities = np.unique(pairs[0], return_counts=True)
+    least = max(_ROUTINE_SHARE * len(series.first), _LEAST_ROUTINE)
+    return tuple(values[entities >= least].tolist())
 
 
 def _limit(side: np.ndarray, median: float) -> float:
@@ -87,6 +98,7 @@ def _rarely_under(usual: UsualRange) -> float:
 def _count_entities(
     rows: Rows, low: float, rare: float, median: float, high: float, out: np.ndarray
 ) -> None:
+    """Add to the (5,) `out`, a line of `entity_counts`."""
     readings = too_low = small = above = too_high = 0
     for row in range(len(rows.value)):
         value = rows.value[row]

@@ -56,10 +56,15 @@ class UsualRange(Stored):
     low: float
     median: float
     high: float
+    routine: tuple[float, ...] = ()  # values beyond it that many training entities had
 
     @property
     def channel(self) -> Channel:
         return Channel(self.variable, "number", self.fixed)
+
+    def excludes(self, values: np.ndarray) -> np.ndarray:
+        outside = (values < self.low) | (values > self.high)
+        return outside & ~np.isin(values, self.routine) if self.routine else outside
 
 
 class ModelFile(PatternFile):

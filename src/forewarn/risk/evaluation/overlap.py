@@ -19,6 +19,12 @@ def stored_fingerprints(events: Events, entities: np.ndarray, end: End) -> str:
     return "".join(_fingerprints(events, entities, end)[:_KEPT])
 
 
+def merged_fingerprints(*stored: str) -> str:
+    """What `stored_fingerprints` would give for all of these entities together."""
+    hashes = {text[i : i + _DIGITS] for text in stored for i in range(0, len(text), _DIGITS)}
+    return "".join(sorted(hashes)[:_KEPT])
+
+
 def share_trained_on(file: ModelFile, events: Events, entities: np.ndarray) -> float:
     """An export may cut records at either end, so each end is tried."""
     return max(
