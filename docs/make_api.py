@@ -15,7 +15,7 @@ from forewarn.api.mining import Patterns
 from forewarn.changes.survey import Survey
 from forewarn.events import ReadOptions
 from forewarn.patterns.stored import StoredPattern
-from forewarn.risk.evaluation.results import Evaluation
+from forewarn.report.evaluation import Evaluation
 from forewarn.simulate import Ward, simulate_people, simulate_ward
 from forewarn.simulate.people import People
 from forewarn.sklearn import PatternClassifier, PatternTransformer

@@ -12,7 +12,7 @@ from forewarn.api.fitting import fit
 from forewarn.api.model import Model
 from forewarn.base.errors import OptionError
 from forewarn.events import write_table
-from forewarn.risk.evaluation.results import Evaluation
+from forewarn.report.evaluation import Evaluation
 from forewarn.simulate import simulate_ward
 
 _MARK = ".forewarn-demo"

@@ -1,6 +1,7 @@
 """`evaluate`: how a model does on labelled data."""
 
 import os
+from collections.abc import Collection
 from typing import Unpack
 
 import numpy as np
@@ -10,13 +11,18 @@ from forewarn.api.cohorts import Truth, truth_of
 from forewarn.api.model import Model, load
 from forewarn.api.targets import Target, read_goal
 from forewarn.base.clock import Duration
-from forewarn.base.errors import ForewarnError, some_of
-from forewarn.base.progress import log
+from forewarn.base.errors import LimitError, OptionError, some_of
+from forewarn.base.options import listed
+from forewarn.base.progress import holding_notes, log, warnings_given
 from forewarn.events import Events, ReadOptions, Source
+from forewarn.report.evaluation import Evaluation
+from forewarn.risk.cautions import flags_at
+from forewarn.risk.evaluation.curves import calibration_curve, decision_curve, ranking_curve
 from forewarn.risk.evaluation.metrics import Scored
 from forewarn.risk.evaluation.overlap import share_trained_on
-from forewarn.risk.evaluation.results import Evaluation, evaluation_of
+from forewarn.risk.evaluation.results import metrics_table
 from forewarn.risk.labels.cohort import Cohort
+from forewarn.risk.summary import flag_warnings
 from forewarn.states.words import number
 
 _MOST_GROUPS = 20
@@ -32,7 +38,7 @@ def evaluate(
     horizon: Duration | None = None,
     every: Duration | None = None,
     stays: Source | None = None,
-    by: str | None = None,
+    by: Collection[str] | None = None,
     report: str | os.PathLike[str] | None = None,
     entity: str | int | None = None,
     seed: int = 0,
@@ -41,26 +47,35 @@ def evaluate(
     """Metrics with 95% intervals, for a `model` or the path of one.
 
     `labels` or `outcomes` are as for `fit`; `horizon`, `every` and any rule default to the model's
-    own. `by` names a fixed fact, or a column of the labels, for subgroups. `report` also shows one
-    `entity`, by default a positive one of middling risk.
+    own. `by` names one or more fixed facts, or columns of the labels, each of which gives
+    subgroups. `report` also shows one `entity`, by default a positive one of middling risk.
     """
     model = model if isinstance(model, Model) else load(model)
-    inputs, file = model.read(events, stays, reading), model.file
-    table = inputs.events
-    if by in ("entity", "time", "label"):
-        raise ForewarnError(f"--by takes a fixed fact or a further column of the labels, not {by}.")
-    facts = None if by is None else _fixed_facts(table, by, labels is not None)
-    columns = (by,) if by and facts is None else ()
-    target = Target(labels, outcomes, horizon, every, file.positive)
-    goal = read_goal(target, table, reading, like=file.task, columns=columns)
-    truth = truth_of(goal, table, inputs.stays)
+    file, names = model.file, listed(by or ())
+    with warnings_given() as warnings:
+        inputs = model.read(events, stays, reading)
+        table = inputs.events
+        facts = {name: _fixed_facts(table, name, labels is not None) for name in names}
+        columns = tuple(name for name in facts if facts[name] is None)
+        target = Target(labels, outcomes, horizon, every, file.positive)
+        goal = read_goal(target, table, reading, like=file.task, columns=columns)
+        truth = truth_of(goal, table, inputs.stays)
+        for warning in flag_warnings(*flags_at(file, inputs.records, truth.instances)):
+            log.warning(warning)
     cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
     risks = model.scorecard.risks(inputs.records, truth.instances)
     scored = Scored(cohort, risks, model.scorer.alarms(table, truth.instances, risks))
-    trained_on = share_trained_on(file, table, truth.instances.entity[cohort.firsts])
-    groups = None if by is None else _groups(truth, by, facts)
+    groupings = [_groups(truth, name, facts[name]) for name in facts]
     threshold = file.alarm.threshold if file.alarm else None
-    evaluation = evaluation_of(scored, threshold, groups, trained_on, seed)
+    evaluation = Evaluation(
+        metrics_table(scored, threshold, groupings, seed),
+        ranking_curve(risks, cohort.labels),
+        calibration_curve(cohort, risks),
+        decision_curve(risks, cohort.labels, threshold),
+        share_trained_on(file, table, truth.instances.entity[cohort.firsts]),
+        threshold,
+        warnings,
+    )
     if evaluation.caution:
         log.warning(evaluation.caution)
     if report is not None:
@@ -68,7 +83,8 @@ def evaluate(
         if entity is None:
             row = _telling_case(scored, len(table.entities))
             entity, at = truth.table["entity"][row], table.restore(truth.table["time"])[row]
-        model.report(report, table, entity, at, evaluation=evaluation, stays=stays, **reading)
+        with holding_notes():  # they were all given above
+            model.report(report, table, entity, at, evaluation=evaluation, stays=stays, **reading)
     return evaluation
 
 
@@ -77,23 +93,25 @@ def _telling_case(scored: Scored, entities: int) -> int:
     known = scored.cohort.instances.entity < entities
     positive = known & scored.cohort.labels
     rows = np.flatnonzero(
-        next(own for own in (positive & scored.alarms, positive, known) if own.any())
+        next(chosen for chosen in (positive & scored.alarms, positive, known) if chosen.any())
     )
     return int(rows[np.argsort(scored.risks[rows], kind="stable")[len(rows) // 2]])
 
 
 def _fixed_facts(events: Events, by: str, may_be_column: bool) -> pl.DataFrame | None:
     """Each entity's value of this fixed fact, if it is one."""
+    if by in ("entity", "time", "label"):
+        raise OptionError(f"`by=` takes a fixed fact or a further column of the labels, not {by}.")
     fixed = events.rows.filter(pl.col("time").is_null())
-    own = fixed.filter(pl.col("variable").cast(pl.String) == by)
-    if own.is_empty() and may_be_column:
+    rows = fixed.filter(pl.col("variable").cast(pl.String) == by)
+    if rows.is_empty() and may_be_column:
         return None
-    if own.is_empty():
+    if rows.is_empty():
         names = some_of(fixed["variable"].unique().sort()) or "none"
-        raise ForewarnError(f"--by: {by!r} is not a fixed fact of the events. Those are: {names}.")
+        raise OptionError(f"`by=`: {by!r} is not a fixed fact of the events. Those are: {names}.")
     value = pl.col("value").cast(pl.String)
-    fact = pl.coalesce(value, "text") if "text" in own.columns else value
-    return own.group_by(pl.col("entity").cast(pl.String)).agg(fact.min().alias(by))
+    fact = pl.coalesce(value, "text") if "text" in rows.columns else value
+    return rows.group_by(pl.col("entity").cast(pl.String)).agg(fact.min().alias(by))
 
 
 def _groups(truth: Truth, by: str, facts: pl.DataFrame | None) -> pl.Series:
@@ -125,8 +143,9 @@ def _groups(truth: Truth, by: str, facts: pl.DataFrame | None) -> pl.Series:
             )
         values = values.str.strip_suffix(".0")
     if values.n_unique() > _MOST_GROUPS:
-        raise ForewarnError(
-            f"--by: {by!r} has {values.n_unique():,} values, and the limit is {_MOST_GROUPS}. "
-            "Group them in a column of the labels."
+        raise LimitError(
+            f"`by=`: {by!r} has {values.n_unique():,} values, and the limit is {_MOST_GROUPS}. "
+            "Group them in a column of the labels.",
+            limit=_MOST_GROUPS,
         )
     return f"{by} " + values.fill_null("unknown")

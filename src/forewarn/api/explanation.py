@@ -1,119 +1,216 @@
 """Why one entity has its risk at one time."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.base.clock import FOREVER, in_units
+from forewarn.base.clock import FOREVER, Clock, in_units
 from forewarn.events import Events
 from forewarn.patterns.evidence import Evidence, EvidenceFinder, evidence_words
+from forewarn.patterns.matcher import Matcher
+from forewarn.report.chart import Chart, Row
 from forewarn.report.course import Course
+from forewarn.report.explanation import Explanation
 from forewarn.risk.cautions import cautions_at
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.tracks import ENTRY
+from forewarn.states.tracks import ENTRY, State
 from forewarn.states.words import signal_words, state_words
 
-_MOMENTS = 240  # in a course
-_AGELESS = {"age": None, "ago": None}
+_STEPS = 240  # in a course
 
 
 class Subject(NamedTuple):
-    """One entity at one time, with its own events alone."""
+    """One entity at one time, with no other entity's events."""
 
     name: str
     events: Events
     records: Records
     instance: Instances
 
+    @property
+    def now(self) -> int:
+        return int(self.instance.now[0])
 
-def course_of(
-    file: ModelFile, scorecard: Scorecard, subject: Subject, why: dict[str, Any]
-) -> Course:
-    """From the entity's entry, or three lookbacks ago if that is later."""
-    now, entries = int(subject.instance.now[0]), subject.records.rows(ENTRY).time
-    span = now - int(entries[entries <= now].max(initial=min(entries.min(initial=now), now)))
-    span = min(span, 3 * (scorecard.lookback or span))
-    times = np.unique(now - np.linspace(0, span, _MOMENTS).astype(np.int64))
-    holds = scorecard.matcher(subject.records).holds_in_shard(
-        Instances(np.zeros(len(times), np.int32), times)
-    )
-    return Course(
-        why,
-        scorecard.risks_given(holds),
-        {pattern.text: own for pattern, own in zip(file.patterns, holds, strict=True)},
-        subject.events.restore(pl.Series([times[0], now])).to_list(),
-        file.alarm.threshold if file.alarm else None,
-        file.time.unit,
-    )
+    def restore(self, ticks: list[int]) -> list[Any]:
+        return self.events.restore(pl.Series(ticks, dtype=pl.Int64)).to_list()
 
 
-def explanation(file: ModelFile, scorecard: Scorecard, subject: Subject) -> dict[str, Any]:
-    now, clock = int(subject.instance.now[0]), file.time
-    finder = EvidenceFinder(subject.records, subject.instance)
-    witnesses = scorecard.matcher(subject.records).witnesses(subject.instance, finder.seen)
-    holds = np.zeros((len(file.patterns), 1), bool)
-    holds[list(witnesses)] = True
-    behind = {
-        place: [
-            finder.find(*own)
-            for own in zip(scorecard.patterns[place].states, witnesses[place], strict=True)
+class Explainer:
+    """Made once for a model. A state with more than `most_readings` has them thinned."""
+
+    def __init__(
+        self, file: ModelFile, scorecard: Scorecard, most_readings: int | None = None
+    ) -> None:
+        self.file, self.scorecard, self.chart = file, scorecard, Chart(file)
+        self._most_readings = most_readings
+        # A band that scores 0 has no pattern in the model, so it is matched after those that do.
+        patterns = list(scorecard.patterns)
+        self._numbers = {pattern: number for number, pattern in enumerate(patterns)}
+        cells = []
+        for index, row in enumerate(self.chart.rows):
+            for place, cell in enumerate(row.cells):
+                if cell.pattern and cell.pattern not in self._numbers:
+                    self._numbers[cell.pattern] = len(patterns)
+                    patterns.append(cell.pattern)
+                if cell.pattern:
+                    cells.append((self._numbers[cell.pattern], index, place))
+        self._pattern_of, self._row_of, self._place_of = np.array(cells, int).reshape(-1, 3).T
+        self._otherwise = [0 if row.pattern else len(row.cells) - 1 for row in self.chart.rows]
+        self._matcher = Matcher(Records({}, []), patterns, scorecard.lookback)
+
+    def explain(self, subject: Subject, *, over_time: bool = False) -> Explanation:
+        finder = EvidenceFinder(subject.records, subject.instance, self._most_readings)
+        runs = self._matcher.on(subject.records).witnesses(subject.instance, finder.seen)
+        holds = np.zeros((len(self._matcher.table.gap), 1), bool)
+        holds[list(runs)] = True
+        totals, cells = self._scored(holds)
+        find, weights = cache(finder.find), self.scorecard.weights
+        behind = {
+            number: list(map(find, self.scorecard.patterns[number].states, runs[number]))
+            for number in sorted(
+                runs.keys() & range(len(weights)), key=lambda n: (-abs(weights[n]), n)
+            )
+        }
+        by_row = [
+            list(map(find, *self._states_behind(row, runs, subject.now)))
+            for row in self.chart.rows
+            if self.chart.has_points
         ]
-        for place in sorted(witnesses, key=lambda place: -abs(scorecard.weights[place]))
-    }
-    ticks = list(
-        {now, *(t for own in behind.values() for each in own for t in (*each.run, *each.times))}
-        - {-FOREVER}
-    )
-    when = dict(zip(ticks, subject.events.restore(pl.Series(ticks)).to_list(), strict=True)).get
-    ages = {t: {"age": in_units(now - t), "ago": clock.words(now - t)} for t in ticks}
+        found = [evidence for states in (*behind.values(), *by_row) for evidence in states]
+        wording = _Wording(subject, self.file.time, found)
+        variables = subject.events.variables.to_list()
+        fields = {
+            "entity": subject.name,
+            **self._score(wording.times[subject.now], totals),
+            **cautions_at(self.file, subject.records, subject.instance, variables)._asdict(),
+            "intercept": self.file.intercept,
+            "rows": [
+                {
+                    "text": row.text,
+                    "band": row.cells[place].label,
+                    "points": row.cells[place].points,
+                    **wording.of_row(states),
+                }
+                for row, place, states in zip(self.chart.rows, cells[:, 0], by_row, strict=False)
+            ],
+            "patterns": [
+                {
+                    "text": self.file.patterns[number].text,
+                    "weight": self.file.patterns[number].weight,
+                    **wording.of_pattern(states),
+                }
+                for number, states in behind.items()
+            ],
+            "previous": self._previous(subject, cells[:, 0]),
+        }
+        if thinned := _thinned(found):
+            fields["thinned"] = thinned
+        return Explanation(fields, self.chart, self._course(subject) if over_time else None)
 
-    def readings(evidence: Evidence, state: str) -> list[dict[str, Any]]:
-        signal = evidence.state.track.signal
-        rows: list[tuple[str, int, Any]] = [
-            (signal.channel.variable, *own)
-            for own in zip(evidence.times, evidence.values, strict=True)
-        ]
-        if evidence.summary is not None:
-            rows.insert(0, (signal_words(signal, clock), now, evidence.summary))
-        return [
-            {
-                "state": state,
-                "variable": variable,
-                "value": value,
-                "time": when(t),
-                **ages.get(t, _AGELESS),
-            }
-            for variable, t, value in rows
-        ]
+    def _states_behind(
+        self, row: Row, runs: dict[int, list[tuple[int, int]]], now: int
+    ) -> tuple[list[State], list[tuple[int, int]]]:
+        """With their runs. A summary has readings to show even where its state does not hold."""
+        pattern = row.pattern or row.cells[0].pattern
+        assert pattern is not None
+        if matched := runs.get(self._numbers[pattern]):
+            return list(pattern.states), matched
+        states = [state for state in pattern.states if state.track.signal.summarises]
+        return states, [(now, now)] * len(states)
 
-    patterns = []
-    for place, found in behind.items():
-        named = [(own, state_words(own.state, clock)) for own in found]
-        patterns.append(
-            {
-                "text": file.patterns[place].text,
-                "weight": file.patterns[place].weight,
-                "because": "; ".join(evidence_words(own, now, clock) for own in found),
-                "intervals": [
-                    {"state": state, "start": when(own.run[0]), "end": when(own.run[1])}
-                    for own, state in named
-                ],
-                "readings": [reading for own in named for reading in readings(*own)],
-            }
+    def _scored(self, holds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From holds[pattern, moment]: totals[moment], and cells[row, moment] as places."""
+        cells = np.repeat(np.array(self._otherwise, int)[:, None], holds.shape[1], axis=1)
+        cell, moment = holds[self._pattern_of].nonzero()
+        cells[self._row_of[cell], moment] = self._place_of[cell]
+        return self.scorecard.totals_given(holds[: len(self.scorecard.patterns)]), cells
+
+    def _scored_at(self, subject: Subject, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        instances = Instances(np.zeros(len(times), np.int32), times)
+        return self._scored(self._matcher.on(subject.records).holds_in_shard(instances))
+
+    def _score(self, time: Any, totals: np.ndarray) -> dict[str, Any]:
+        points = int(totals[0]) if self.chart.has_points else None
+        return {"time": time, "risk": float(self.scorecard.risks_of(totals)[0]), "points": points}
+
+    def _previous(self, subject: Subject, cells: np.ndarray) -> dict[str, Any] | None:
+        """The score at the last reading before the newest, and the rows that have moved since."""
+        channels = (subject.records.rows(one) for one in self.file.channels if not one.fixed)
+        known = [rows.time[rows.known <= subject.now] for rows in channels]
+        times = np.concatenate([np.empty(0, np.int64), *known])
+        earlier = times[times < times.max(initial=-FOREVER)]
+        if not len(earlier):
+            return None
+        totals, before = self._scored_at(subject, earlier.max(keepdims=True))
+        moved: list[dict[str, Any]] = []
+        for index in np.flatnonzero(before[:, 0] != cells):
+            row = self.chart.rows[index]
+            old, new = row.cells[before[index, 0]], row.cells[cells[index]]
+            change = new.points - old.points
+            moved.append({"text": row.text, "from": old.label, "to": new.label, "change": change})
+        moved.sort(key=lambda move: -abs(move["change"]))
+        return {**self._score(subject.restore([earlier.max()])[0], totals), "moved": moved}
+
+    def _course(self, subject: Subject) -> Course:
+        """From the entity's entry, or three lookbacks ago if that is later."""
+        now, entries = subject.now, subject.records.rows(ENTRY).time
+        span = now - int(entries[entries <= now].max(initial=min(entries.min(initial=now), now)))
+        span = min(span, 3 * (self.scorecard.lookback or span))
+        times = np.unique(now - np.linspace(0, span, _STEPS).astype(np.int64))
+        totals, cells = self._scored_at(subject, times)
+        threshold = self.file.alarm.threshold if self.file.alarm else None
+        return Course(
+            self.scorecard.risks_of(totals), cells, subject.restore([times[0]])[0], threshold
         )
-    risk = float(scorecard.risks_given(holds)[0])
-    cautions = cautions_at(
-        file, subject.records, subject.instance, subject.events.variables.to_list()
-    )
+
+
+class _Wording:
+    """Evidence as an explanation holds it, with times in the data's type and ages in words."""
+
+    def __init__(self, subject: Subject, clock: Clock, found: list[Evidence]) -> None:
+        self._now, self._clock = subject.now, clock
+        ticks = {self._now}.union(*((*evidence.run, *evidence.times) for evidence in found))
+        timed = list(ticks - {-FOREVER})
+        self.times = dict(zip(timed, subject.restore(timed), strict=True))
+        self._stamps = {-FOREVER: {"time": None, "age": None, "ago": None}} | {
+            tick: {"time": time, "age": in_units(age := self._now - tick), "ago": clock.words(age)}
+            for tick, time in self.times.items()
+        }
+
+    def of_row(self, states: list[Evidence]) -> dict[str, Any]:
+        readings = [
+            {"variable": evidence.state.track.signal.channel.variable, "value": value}
+            | self._stamps[tick]
+            for evidence in states
+            for tick, value in zip(evidence.times, evidence.values, strict=True)
+        ]
+        return {"because": self._because(states), "readings": readings}
+
+    def of_pattern(self, states: list[Evidence]) -> dict[str, Any]:
+        intervals, readings = [], []
+        for evidence in states:
+            state, signal = state_words(evidence.state, self._clock), evidence.state.track.signal
+            start, end = map(self.times.get, evidence.run)
+            intervals.append({"state": state, "start": start, "end": end})
+            if evidence.summary is not None:
+                summary = {"variable": signal_words(signal, self._clock), "value": evidence.summary}
+                readings.append({"state": state, **summary, **self._stamps[self._now]})
+            readings += [{"state": state, **one} for one in self.of_row([evidence])["readings"]]
+        return {"because": self._because(states), "intervals": intervals, "readings": readings}
+
+    def _because(self, states: list[Evidence]) -> str:
+        return "; ".join(evidence_words(evidence, self._now, self._clock) for evidence in states)
+
+
+def _thinned(found: list[Evidence]) -> dict[str, int]:
+    """How many readings each variable had, where they are not all listed."""
     return {
-        "entity": subject.name,
-        "time": when(now),
-        "risk": risk,
-        **cautions._asdict(),
-        "intercept": file.intercept,
-        "patterns": patterns,
+        evidence.state.track.signal.channel.variable: evidence.total
+        for evidence in sorted(found, key=lambda evidence: evidence.total)
+        if evidence.total > len(evidence.times)
     }

@@ -9,16 +9,18 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 import numpy as np
 import polars as pl
 
-from forewarn.api.explanation import Subject, course_of, explanation
+from forewarn.api.explanation import Explainer, Subject
 from forewarn.api.inputs import read_beside
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
 from forewarn.base.clock import Duration
 from forewarn.base.errors import OptionError, some_of
+from forewarn.base.progress import warnings_given
 from forewarn.base.workers import Scheduler
 from forewarn.events import Events, ReadOptions, Source, parse_time, read_events
 from forewarn.events.shards import Sharded, open_events
 from forewarn.events.standards.meds import meds_predictions
-from forewarn.report.course import Course
+from forewarn.report.chart import Chart
+from forewarn.report.explanation import Explanation
 from forewarn.risk.compatibility import (
     channels_to_read,
     check_clock,
@@ -28,12 +30,11 @@ from forewarn.risk.compatibility import (
 from forewarn.risk.labels.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
-from forewarn.risk.summary import model_words
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, last_times
 
 if TYPE_CHECKING:
-    from forewarn.risk.evaluation.results import Evaluation
+    from forewarn.report.evaluation import Evaluation
 
 
 class Model:
@@ -61,7 +62,9 @@ class Model:
         return Scorer(self.file, self.scorecard)
 
     def __repr__(self) -> str:
-        return model_words(self.file)
+        from forewarn.report.text import chart_text
+
+        return chart_text(Chart(self.file))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, which `load` reads."""
@@ -123,34 +126,24 @@ class Model:
         stays: Source | None = None,
         report: str | os.PathLike[str] | None = None,
         **reading: Unpack[ReadOptions],
-    ) -> dict[str, Any]:
+    ) -> Explanation:
         """Why `entity` has its risk `at` one time, by default its last.
 
-        The result holds `entity`, `time`, `risk`, `intercept` and the `patterns` that hold, the
-        heaviest first. Each has its `text` and `weight`, `because` in words, and the `intervals`
-        and `readings` that matched. `stale` and `doubtful` are as in `predict`, and `warnings`
-        gives the reasons as sentences.
+        The result is a dictionary that prints as the chart with this entity's cells marked. It
+        holds `entity`, `time`, `risk`, `points`, `intercept`, and `stale` and `doubtful` with their
+        `warnings`. Each of the `rows` has its `text`, `band`, `points`, `because` in words, and
+        `readings`. Each of the `patterns` that hold, the heaviest first, has its `text`, `weight`,
+        `because`, `intervals` and `readings`. `previous` is the score before the newest readings,
+        with the rows that have `moved` since. See docs/chart.md.
         """
-        if report is None:
-            return self._explained(self._subject(events, entity, at, stays, reading))
-        from forewarn.report.risk import write_risk_report
+        with warnings_given() as warnings:
+            subject = self._subject(events, entity, at, stays, reading)
+        why = self._explainer.explain(subject, over_time=report is not None)
+        if report is not None:
+            from forewarn.report.risk import write_risk_report
 
-        course = self.course(events, entity, at, stays=stays, **reading)
-        write_risk_report(report, self.file, None, course)
-        return course.why
-
-    def course(
-        self,
-        events: Source,
-        entity: str | int,
-        at: Any = None,
-        *,
-        stays: Source | None = None,
-        **reading: Unpack[ReadOptions],
-    ) -> Course:
-        """An entity's risk and matches over the time up to `at`, ready to be drawn."""
-        subject = self._subject(events, entity, at, stays, reading)
-        return course_of(self.file, self.scorecard, subject, self._explained(subject))
+            write_risk_report(report, why.chart, None, why, warnings)
+        return why
 
     def report(
         self,
@@ -163,27 +156,30 @@ class Model:
         stays: Source | None = None,
         **reading: Unpack[ReadOptions],
     ) -> None:
-        """Write the scorecard as an HTML page.
+        """Write the chart as an HTML page.
 
-        `events` and `entity` add that entity's timeline up to `at`. `evaluation` adds the metrics
-        and plots of a result of `evaluate`.
+        `events` and `entity` add that entity's explanation and timeline up to `at`. `evaluation`
+        adds the metrics and plots of a result of `evaluate`.
         """
         from forewarn.report.risk import write_risk_report
 
         if (events is None) != (entity is None):
             raise OptionError("To show an entity in a report, give both the events and its name.")
-        course = None
-        if events is not None and entity is not None:
-            course = self.course(events, entity, at, stays=stays, **reading)
-        write_risk_report(path, self.file, evaluation, course)
+        why = None
+        with warnings_given() as warnings:
+            if events is not None and entity is not None:
+                subject = self._subject(events, entity, at, stays, reading)
+                why = self._explainer.explain(subject, over_time=True)
+        write_risk_report(path, Chart(self.file), evaluation, why, warnings)
 
     def _repr_html_(self) -> str:
-        from forewarn.report.risk import scorecard_html
+        from forewarn.report.risk import notebook_html
 
-        return scorecard_html(self.file)
+        return notebook_html(chart=Chart(self.file))
 
-    def _explained(self, subject: Subject) -> dict[str, Any]:
-        return explanation(self.file, self.scorecard, subject)
+    @cached_property
+    def _explainer(self) -> Explainer:
+        return Explainer(self.file, self.scorecard)
 
     def _at_points(
         self, job: Job, events: Source, at: Source | None, every: Duration | None,

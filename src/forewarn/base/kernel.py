@@ -101,7 +101,10 @@ class _FirstRunNotice(event.Listener):
                 if compiled.stats.cache_path
                 else "on every run until NUMBA_CACHE_DIR names a folder that may be written in"
             )
-            log.warning(f"Compiling for this machine: up to about 20 s, {how_often}.")
+            log.warning(
+                f"Compiling for this machine: up to about 20 s, {how_often}.",
+                extra={"about_data": False},
+            )
 
     def on_end(self, compiling: event.Event) -> None:
         pass

@@ -13,6 +13,7 @@ log = logging.getLogger("forewarn")
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 _held: ContextVar[list[Note] | None] = ContextVar("held", default=None)
+_warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 @contextmanager
@@ -58,9 +59,22 @@ def tell(notes: Iterable[Note]) -> None:
         log.log(level, message)
 
 
+@contextmanager
+def warnings_given() -> Iterator[list[str]]:
+    """Within this block, also list the warnings that are logged, for a page to repeat."""
+    warnings: list[str] = []
+    token = _warnings.set(warnings)
+    try:
+        yield warnings
+    finally:
+        _warnings.reset(token)
+
+
 def _pass_unless_held(record: logging.LogRecord) -> bool:
     if (notes := _held.get()) is not None:
         notes.append((record.levelno, record.getMessage()))
+    elif (warnings := _warnings.get()) is not None and record.levelno >= logging.WARNING:
+        warnings += [record.getMessage()] * getattr(record, "about_data", True)
     return notes is None
 
 

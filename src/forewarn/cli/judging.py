@@ -7,7 +7,7 @@ from forewarn.api.options import COMPARE_DEFAULTS, CompareOptions
 from forewarn.base.options import given
 from forewarn.cli import options as o
 from forewarn.cli.intake import reads_tables, takes
-from forewarn.cli.output import Output, emit, show
+from forewarn.cli.output import Output, emit
 from forewarn.cli.shell import app
 
 
@@ -22,7 +22,8 @@ def evaluate(
     every: o.Every = None,
     stays: o.Stays = None,
     by: Annotated[
-        str | None, o.option("NAME", "Subgroups: a fixed fact, or a column of the labels.")
+        list[str] | None,
+        o.option("NAME", "Subgroups: a fixed fact, or a column of the labels. Repeatable."),
     ] = None,
     output: Output = None,
     report: o.Report = None,
@@ -32,24 +33,17 @@ def evaluate(
     reading: Any,
 ) -> None:
     """Measure a model on labelled data, with intervals."""
-    import polars as pl
-
-    from forewarn.risk.summary import metric_words
+    from forewarn.report.evaluation import evaluation_text
 
     options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, by=by, report=report,
         entity=entity, seed=seed,
     )  # fmt: skip
-    metrics = forewarn.evaluate(model, events, labels, **options, **reading).metrics
+    evaluation = forewarn.evaluate(model, events, labels, **options, **reading)
     if output:
-        return emit(metrics, output)
-    rows = [
-        (group, metric, *words)
-        for group, own in metric_words(metrics).items()
-        for metric, words in own.items()
-    ]
-    table = pl.DataFrame(rows, ["group", "metric", "value", "95% interval"], orient="row")
-    show(table if by else table.drop("group"))
+        emit(evaluation.metrics, output)
+    else:
+        print(evaluation_text(evaluation))
 
 
 @app.command()

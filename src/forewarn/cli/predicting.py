@@ -9,7 +9,7 @@ from forewarn.base.files import write_json
 from forewarn.base.progress import log
 from forewarn.cli import options as o
 from forewarn.cli.intake import reads_tables
-from forewarn.cli.output import Output, emit, show
+from forewarn.cli.output import Output, emit
 from forewarn.cli.shell import app
 
 
@@ -31,14 +31,14 @@ def predict(
     reading: Any,
 ) -> None:
     """Give each entity's risk, and whether it raises an alarm."""
+    from forewarn.risk.summary import flag_warnings
+
     loaded = forewarn.load(model)
     call = loaded.predict_meds if meds else loaded.predict
     risks = call(events, at, every=every, stays=stays, scheduler=scheduler, **reading)
-    for flag, basis in [("stale", "no fresh data"), ("doubtful", "an odd value, unit or date")]:
-        if count := not meds and risks[flag].sum():
-            log.warning(
-                f"{count:,} of {len(risks):,} risks rest on {basis}: see the {flag} column."
-            )
+    if not meds:
+        for warning in flag_warnings(risks["stale"].to_numpy(), risks["doubtful"].to_numpy()):
+            log.warning(f"{warning} A column marks them.")
     emit(risks, output)
 
 
@@ -57,22 +57,9 @@ def explain(
     *,
     reading: Any,
 ) -> None:
-    """Show the patterns and readings behind one risk."""
+    """Show the chart with one entity's cells marked, and the readings behind them."""
     why = forewarn.load(model).explain(events, entity, at, stays=stays, report=report, **reading)
     if output:
         write_json(why, output)
     else:
-        _print(why)
-
-
-def _print(why: dict[str, Any]) -> None:
-    import polars as pl
-
-    from forewarn.risk.summary import share
-
-    print(f"Risk {share(why['risk'])} for {why['entity']} at {why['time']}\n")
-    for warning in why["warnings"]:
-        print(f"{warning}\n")
-    rows = [(f"{why['intercept']:+.2f}", "(intercept)", "")]
-    rows += [(f"{own['weight']:+.2f}", own["text"], own["because"]) for own in why["patterns"]]
-    show(pl.DataFrame(rows, ["weight", "pattern", "readings"], orient="row"))
+        print(why)

@@ -5,7 +5,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from forewarn.base.errors import counted
+from forewarn.base.errors import counted, reworded
 from forewarn.base.files import write_text
 
 
@@ -30,3 +30,12 @@ def render(template: str, **content: object) -> str:
 
 def write_page(template: str, path: str | os.PathLike[str], **content: object) -> None:
     write_text(render(template, **content), path)
+
+
+def for_any_reader(message: str) -> str:
+    """A message whose options suit both Python and the command line.
+
+    >>> for_any_reader('Give `time_unit="hours"` or `missing=`.')
+    'Give the option time_unit "hours" or the option missing.'
+    """
+    return reworded(message, lambda keyword, value: f"the option {keyword} {value}".strip())

@@ -7,18 +7,18 @@ from typing import Any
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
+from forewarn.report.evaluation import Evaluation
 from forewarn.report.figure import COLOURS, MUTED, chart
-from forewarn.risk.evaluation.results import Evaluation
 
 _CHANCE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
 
 
-def plots_of(evaluation: Evaluation, threshold: float | None) -> dict[str, Markup]:
+def plots_of(evaluation: Evaluation) -> dict[str, Markup]:
     draws: dict[str, Callable[..., None]] = {
         "Ranking: ROC curve": _roc,
         "Precision against sensitivity": _precision,
         "Calibration": _calibration,
-        "Net benefit": partial(_decision, threshold),
+        "Net benefit": _decision,
     }
     return {
         title: chart(partial(draw, evaluation), title, (3, 2.6)) for title, draw in draws.items()
@@ -64,12 +64,12 @@ def _calibration(evaluation: Evaluation, axes: Axes) -> None:
     _in_percent(axes)
 
 
-def _decision(threshold: float | None, evaluation: Evaluation, axes: Axes) -> None:
+def _decision(evaluation: Evaluation, axes: Axes) -> None:
     curve, best = evaluation.decision, evaluation["prevalence"]
     axes.plot(curve["threshold"], curve["model"], label="act on the model")
     axes.plot(curve["threshold"], curve["everyone"], label="act on everyone")
     axes.axhline(0, **_CHANCE)
-    if threshold is not None and threshold <= curve["threshold"][-1]:
+    if (threshold := evaluation.threshold) is not None:
         axes.plot([threshold] * 2, [0, 0.6 * best], color=COLOURS[5], linewidth=0.8, label="alarm")
     axes.set(
         xlabel="risk at which to act", ylabel="net true positives", ylim=(-0.1 * best, 1.5 * best)

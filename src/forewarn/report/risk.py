@@ -1,49 +1,48 @@
-"""A model's report: its scorecard and, if given, an evaluation and one entity's course."""
+"""A model's pages: its chart and, if given, an evaluation and one entity's explanation."""
 
 import os
 from typing import Any
 
-from forewarn.report.course import Course
-from forewarn.report.page import render, write_page
-from forewarn.report.scorecard import rows_of
-from forewarn.risk.evaluation.results import Evaluation
-from forewarn.risk.stored import ModelFile
-from forewarn.risk.summary import facts, headline, metric_words, share
+from forewarn.report.chart import Chart
+from forewarn.report.evaluation import Evaluation
+from forewarn.report.explanation import Explanation
+from forewarn.report.page import for_any_reader, render, write_page
+from forewarn.report.sketches import history, sketch
+from forewarn.risk.summary import metric_words, share
+
+_HELPERS = {"share": share, "sketch": sketch, "history": history}
 
 
-def _model(file: ModelFile) -> dict[str, Any]:
-    return {
-        "file": file,
-        "headline": headline(file),
-        "facts": facts(file),
-        "rows": rows_of(file),
-        "share": share,
-    }
-
-
-def scorecard_html(file: ModelFile) -> str:
-    """A fragment for notebooks, whose styles stay within it."""
-    return render("notebook.html", **_model(file))
+def notebook_html(
+    chart: Chart | None = None, evaluation: Evaluation | None = None, why: Explanation | None = None
+) -> str:
+    """A fragment whose styles stay within it."""
+    return render("notebook.html", **_content(chart, evaluation, why, []))
 
 
 def write_risk_report(
     path: str | os.PathLike[str],
-    file: ModelFile,
+    chart: Chart,
     evaluation: Evaluation | None,
-    course: Course | None,
+    why: Explanation | None,
+    warnings: list[str],
 ) -> None:
-    plots, groups = {}, {}
+    """`warnings` are those that were logged while the entity's events were read."""
+    write_page("risk.html", path, **_content(chart, evaluation, why, warnings))
+
+
+def explanation_html(why: Explanation) -> str:
+    """The marked chart, for a page that has the heading, the readings and `risk.css`."""
+    return render("explanation.html", why=why, **_HELPERS)
+
+
+def _content(
+    chart: Chart | None, evaluation: Evaluation | None, why: Explanation | None, warnings: list[str]
+) -> dict[str, Any]:
+    content: dict[str, Any] = {"chart": chart, "evaluation": evaluation, "why": why, **_HELPERS}
     if evaluation:
         from forewarn.report.plots import plots_of  # Matplotlib is slow to import
 
-        plots = plots_of(evaluation, file.alarm.threshold if file.alarm else None)
-        groups = metric_words(evaluation.metrics)
-    write_page(
-        "risk.html",
-        path,
-        **_model(file),
-        evaluation=evaluation,
-        plots=plots,
-        groups=groups,
-        course=course,
-    )
+        content |= {"plots": plots_of(evaluation), "groups": metric_words(evaluation.metrics)}
+        warnings = [*filter(None, [evaluation.caution]), *evaluation.warnings, *warnings]
+    return content | {"warnings": list(map(for_any_reader, dict.fromkeys(warnings)))}

@@ -1,72 +1,151 @@
-"""A model in plain words."""
+"""A model and its figures in plain words."""
 
+from collections.abc import Iterator
+from math import log
+
+import numpy as np
 import polars as pl
 
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import counted
 from forewarn.risk.labels.outcomes import rule_words
-from forewarn.risk.stored import ModelFile, WeightedPattern
+from forewarn.risk.stored import Alarm, ModelFile
+from forewarn.risk.stored_chart import Constraints, Validation
+from forewarn.states.tracks import State
 
-MOST_SHOWN = 100
+_STRONG = log(3)  # a weight that triples the odds
+_EXTRAS = {"clock": "the clock (time since entry)", "habits": "ordering habits"}
+_SHARES = ("prevalence", "mean risk", "outcomes caught", "alarms that were right")
 
 
 def share(value: float) -> str:
+    """A percentage that is never rounded to certainty.
+
+    >>> share(0.256), share(0.0123), share(0.00042), share(0.998), share(1e-9), share(1)
+    ('26%', '1.2%', '0.042%', '>99%', '<0.001%', '100%')
     """
-    >>> share(0.256), share(0.0123), share(0.00042)
-    ('26%', '1.2%', '0.042%')
-    """
+    if 0.995 <= value < 1:
+        return ">99%"
+    if 0 < value < 1e-5:
+        return "<0.001%"
     return f"{100 * value:.0f}%" if value >= 0.0995 else f"{100 * value:.2g}%"
 
 
 def headline(file: ModelFile) -> str:
-    outcome = f"label {file.positive}"
-    if task := file.task:
-        what = f"'{rule_words(task.rule, file.time)}'" if task.rule else "the outcome"
-        outcome = f"{what} in the next {file.time.words(in_ticks(task.horizon))}"
-    return f"Risk of {outcome}, from {counted(len(file.patterns), 'pattern')}"
+    """What is predicted, and how far ahead. A class such as 1 or yes names nothing."""
+    task, outcome = file.task, "the outcome"
+    if file.name:
+        outcome = file.name
+    elif task and task.rule:
+        outcome = f"'{rule_words(task.rule, file.time)}'"
+    elif not task and file.positive.lower() not in ("1", "true", "yes"):
+        outcome = f"the outcome '{file.positive}'"
+    ahead = f" in the next {file.time.words(in_ticks(task.horizon))}" if task else ""
+    return f"Risk of {outcome}{ahead}"
 
 
-def facts(file: ModelFile) -> list[str]:
-    clock = file.time
-    lines = [
-        f"Learned from {counted(sum(file.classes.values()), 'instance')} of "
+def facts(file: ModelFile) -> list[tuple[str, str]]:
+    """What a reader must know beside the rows, each with its heading."""
+    training = (
+        f"{counted(sum(file.classes.values()), 'instance')} of "
         f"{counted(file.entities, 'entity', 'entities')}; {share(file.prevalence)} were positive."
+    )
+    if file.patterns and file.lookback is not None:
+        training += f" Readings older than {file.time.words(in_ticks(file.lookback))} are not seen."
+    found = [
+        ("Alarm", file.alarm and _alarm_words(file.alarm, file)),
+        ("Training", training),
+        ("AUROC", file.validation and _price_words(file.validation, len(file.rows))),
+        ("Left out", file.validation and _left_out_words(file.validation)),
+        ("Constraints", _constraint_words(file.constraints)),
     ]
-    if not file.patterns:
-        return [*lines, "No pattern beat chance, so the model is empty: everyone gets that risk."]
-    if file.lookback is not None:
-        lines.append(f"Rows older than {clock.words(in_ticks(file.lookback))} are not seen.")
-    if alarm := file.alarm:
-        silence = f", then silence for {clock.words(in_ticks(alarm.silence))}" * bool(alarm.silence)
-        lines.append(
-            f"Alarm at a risk of {share(alarm.threshold)}{silence}. On held-out entities: "
-            f"{alarm.rate:.2g} alarms per {alarm.per}, "
-            f"{share(alarm.sensitivity)} of outcomes caught."
+    for revision in file.revisions:
+        heading, refitted = ("Revised", "Points")
+        if revision.command == "recalibrate":
+            heading, refitted = ("Recalibrated", "Risks")
+        entities = counted(revision.entities, "entity", "entities")
+        words = f"{refitted} and alarm fitted again on {entities}"
+        found.append((heading, "; ".join([words, *revision.changes]) + "."))
+    return [(heading, words) for heading, words in found if words]
+
+
+def _alarm_words(alarm: Alarm, file: ModelFile) -> str:
+    words = f"At a risk of {share(alarm.threshold)} or more"
+    if (total := file.alarm_points) is not None:
+        words = f"At a total of {total} or more"
+    if alarm.silence:
+        words += f", then silent for {file.time.words(in_ticks(alarm.silence))}"
+    if rate := alarm.budget.get("rate"):
+        words += f". Budget: at most {rate:g} per {alarm.per}"
+    if sensitivity := alarm.budget.get("sensitivity"):
+        words += f". Budget: catch {share(sensitivity)} of outcomes"
+    where = (
+        "held out in turn" if alarm.held_out else "that were not held out, so new ones may differ"
+    )
+    return (
+        f"{words}. On training entities {where}: {alarm.rate:.2g} alarms per {alarm.per}, "
+        f"{share(alarm.sensitivity)} of outcomes caught."
+    )
+
+
+def _price_words(validation: Validation, rows: int) -> str:
+    """The price of readability."""
+    sizes = {size.rows: size.auroc for size in validation.sizes} | {rows: validation.auroc}
+    charts = ", ".join(
+        f"{counted(size, 'row')}{' (this chart)' * (size == rows)} {auroc:.3f}"
+        for size, auroc in sorted(sizes.items())
+    )
+    return f"{charts}, boosted trees {validation.trees:.3f}; on training entities held out in turn."
+
+
+def _left_out_words(validation: Validation) -> str:
+    gains = [f"{_EXTRAS[extra]} {gain:+.3f}" for extra, gain in validation.would_add.items()]
+    return f"What including them would add to the trees' AUROC: {', '.join(gains)}." * bool(gains)
+
+
+def _constraint_words(constraints: Constraints) -> str:
+    named = {
+        "Points never fall with": constraints.rising,
+        "Points never rise with": constraints.falling,
+        "Required:": constraints.require,
+        "Allowed:": [_EXTRAS[extra] for extra in constraints.include],
+    }
+    sentences = [f"{lead} {', '.join(names)}." for lead, names in named.items() if names]
+    return " ".join(sentences + ["Not measured scores 0."] * constraints.unmeasured_as_normal)
+
+
+def cautions(file: ModelFile) -> Iterator[str]:
+    """A code with no time is seen from entry, though it is often written at discharge."""
+    untimed = {
+        state.track.signal.channel.variable: None
+        for stored, pattern in zip(file.patterns, file.definitions, strict=True)
+        for state in pattern.states
+        if abs(stored.weight) >= _STRONG and state.track.signal.channel.fixed and _is_code(state)
+    }
+    for variable in untimed:
+        yield (
+            f"A strong row rests on {variable}, which has no time and so counts as known from "
+            "entry. If it is recorded later, as discharge codes are, the model has seen the "
+            "future: give it a time, or leave it out."
         )
-    return lines
 
 
-def support_and_rate(pattern: WeightedPattern, file: ModelFile) -> tuple[float, float]:
-    """The share of training instances where it holds, and the share of those that were positive."""
-    holds = sum(pattern.counts.values())
-    return holds / sum(file.classes.values()), pattern.counts.get(file.positive, 0) / max(holds, 1)
+def _is_code(state: State) -> bool:
+    """Text, a number that is taken as a category, or a flag of 0 and 1."""
+    track = state.track
+    is_category = len(set(track.states)) < len(track.states)  # off, on, off
+    return track.signal.channel.kind != "number" or is_category or track.cuts == (1,)
 
 
-def model_words(file: ModelFile) -> str:
-    lines = [headline(file), *facts(file)]
-    if file.patterns:
-        lines += [
-            "",
-            "weight   holds  positive  pattern",
-            f"{file.intercept:+6.2f}{'':20}(intercept)",
+def flag_warnings(stale: np.ndarray, doubtful: np.ndarray) -> list[str]:
+    return [
+        f"{marked.sum():,} of {len(marked):,} risks are {flag}: they rest on {basis}."
+        for marked, flag, basis in [
+            (stale, "stale", "no fresh data"),
+            (doubtful, "doubtful", "an odd value, unit or date"),
         ]
-    for pattern in file.patterns[:MOST_SHOWN]:
-        support, rate = map(share, support_and_rate(pattern, file))
-        text = "".join(letter if letter.isprintable() else " " for letter in pattern.text)
-        lines.append(f"{pattern.weight:+6.2f}  {support:>6}  {rate:>8}  {text}")
-    if len(file.patterns) > MOST_SHOWN:
-        lines.append(f"and {len(file.patterns) - MOST_SHOWN:,} more, of less effect.")
-    return "\n".join(lines)
+        if marked.any()
+    ]
 
 
 def metric_words(metrics: pl.DataFrame) -> dict[str, dict[str, tuple[str, str]]]:
@@ -81,7 +160,7 @@ def metric_words(metrics: pl.DataFrame) -> dict[str, dict[str, tuple[str, str]]]
 def _figure(metric: str, number: float | None) -> str:
     if number is None:
         return ""
-    if metric in ("prevalence", "mean risk", "outcomes caught", "alarms that were right"):
+    if metric in _SHARES:
         return share(number)
     if metric.startswith("AU"):
         return f"{number:.3f}"

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, OptionError
 from forewarn.base.progress import advance, log
 from forewarn.events import Events, known_at
 from forewarn.service.engine.rendering import as_json
@@ -37,8 +37,8 @@ class MonitorClient:
         except httpx.InvalidURL:
             parsed = httpx.URL()
         if parsed.scheme != "https" and (parsed.scheme != "http" or parsed.host not in _LOOPBACK):
-            raise ForewarnError(
-                f"--to is {url!r}. Give an address such as http://127.0.0.1:8000, or one with "
+            raise OptionError(
+                f"`to=` is {url!r}. Give an address such as http://127.0.0.1:8000, or one with "
                 "https:// for another machine."
             )
         self.url, self._warned = url, False
@@ -58,7 +58,7 @@ class MonitorClient:
             except (httpx.TransportError, json.JSONDecodeError) as error:
                 transient, problem = True, f"no monitor answers ({error}). Start forewarn serve."
             if not transient or time.monotonic() > give_up:
-                raise ForewarnError(f"{self.url}: {problem}")
+                raise DataError(f"{self.url}: {problem}")
             time.sleep(1)
 
     def post(self, path: str, rows: pl.DataFrame, key: str = "") -> dict[str, Any]:
@@ -92,7 +92,9 @@ def replay(
     Rows known before `paced_from` go at once.
     """
     if client.call("GET", "/api/status", 0)["clock"] == "wall":
-        log.warning("The monitor goes by the wall clock. For old data, start it with --clock feed.")
+        log.warning(
+            'The monitor goes by the wall clock. For old data, start it with `clock="feed"`.'
+        )
     rows, known = _in_order(events)
     updates, update_times = _stay_updates(stays, events)
     # Where the unit of time is unknown, each counts as a second.

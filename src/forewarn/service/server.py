@@ -11,7 +11,7 @@ from pathlib import Path
 
 import uvicorn
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.web.access import Authenticator
 from forewarn.service.web.app import create_app
@@ -30,23 +30,23 @@ class Address:
         try:
             ip = ip_address(self.host)
         except ValueError:
-            raise ForewarnError(f"--host is {self.host!r}. Give an IP address.") from None
+            raise OptionError(f"`host=` is {self.host!r}. Give an IP address.") from None
         if not (ip.is_loopback or self.certificate or self.behind_proxy):
-            raise ForewarnError(
+            raise OptionError(
                 f"On {self.host}, patients' data would cross the network in the clear. Give "
-                "--certificate and --key, or --behind-proxy if a proxy in front provides HTTPS."
+                "`certificate=` and `key=`, or `behind_proxy=` if a proxy in front provides HTTPS."
             )
         if self.key and not self.certificate:
-            raise ForewarnError("--key needs --certificate.")
+            raise OptionError("`key=` needs `certificate=`.")
         if invalid := [
             name for name in self.names if "*" in name or "/" in name or name.count(":") == 1
         ]:
-            raise ForewarnError(f"--allow-host is {invalid[0]!r}. Give one name, without a port.")
+            raise OptionError(f"`allow_host=` is {invalid[0]!r}. Give one name, without a port.")
         if self.certificate:
             try:
                 ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key)
             except OSError as error:
-                raise ForewarnError(
+                raise OptionError(
                     f"Cannot use {self.certificate} and its key: {error.strerror}. Give PEM files."
                 ) from None
 
@@ -60,8 +60,8 @@ class Address:
         try:
             listener = socket.create_server((self.host, self.port), family=family, backlog=512)
         except OSError as error:
-            raise ForewarnError(
-                f"Cannot listen on port {self.port}: {error.strerror}. Give another --port."
+            raise OptionError(
+                f"Cannot listen on port {self.port}: {error.strerror}. Give another `port=`."
             ) from None
         # Connections inherit this. With Nagle's algorithm, a response waits 40 ms for an ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -35,9 +35,11 @@ def some(table, patients):
 
 def stored_risks(monitor):
     with monitor.database.reading() as db:
-        rows = db.execute("SELECT name, scored_at, risk FROM entities ORDER BY name").fetchall()
-    table = pl.DataFrame(map(tuple, rows), ["entity", "time", "risk"], orient="row")
-    return table.cast({"time": pl.Datetime("us")})
+        query = "SELECT name, scored_at, risk, stale, points, doubtful FROM entities ORDER BY name"
+        rows = db.execute(query).fetchall()
+    names = ["entity", "time", "risk", "stale", "points", "doubtful"]
+    types = {"time": pl.Datetime("us"), "stale": bool, "points": pl.Int32, "doubtful": bool}
+    return pl.DataFrame(map(tuple, rows), names, orient="row").cast(types)
 
 
 @pytest.mark.parametrize("name", ["model", "hourly", "paper"])
@@ -66,13 +68,15 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     assert 0 < monitor.deployment.cache.bytes <= cache
 
     live = stored_risks(monitor)
-    assert live["risk"].equals(model.predict(events, live, stays=stays)["risk"])
+    assert live.equals(model.predict(events, live, stays=stays).drop("alarm"))
     points = events.drop_nulls("time").select("entity", pl.col("time") + timedelta(hours=30))
     batch = model.predict(events, points.sample(25, seed=1), stays=stays)
     assert batch["risk"].n_unique() > 1
     for entity, time, risk, stale in batch.select("entity", "time", "risk", "stale").rows():
         answer = monitor.risk(entity, time.isoformat())
         assert (answer["risk"], answer["stale"]) == (risk, stale)
+    explained = model.explain(events, entity, time, stays=stays)
+    assert all(answer[key] == explained[key] for key in ("points", "rows", "previous"))
 
 
 def test_the_time_since_a_stay_began_comes_from_the_stays(embedded):
@@ -81,7 +85,7 @@ def test_the_time_since_a_stay_began_comes_from_the_stays(embedded):
     stays = pl.DataFrame({"entity": names, "start": starts, "end": 200})
     events = stays.select("entity", time=100, variable=pl.lit("x"), value=rng.normal(size=400))
     labels = stays.select("entity", time=100, label=pl.col("start") < 30)
-    model = forewarn.fit(events, labels, stays=stays)
+    model = forewarn.fit(events, labels, stays=stays, include=["clock"])
     monitor = embedded(model)
     assert "/api/stays" in monitor.send(events.head(20))["warnings"][0]
     monitor.send_stays(stays.head(20).write_csv().encode())
@@ -177,11 +181,12 @@ def test_stale_and_doubtful_are_those_of_predict(hourly, embedded, patient, days
     ]
     stays = [{"entity": "p", "start": "2024-03-01T00:00:01", "end": None}]
     monitor = embedded(hourly)
-    monitor.send(rows)
+    for row in rows:  # so that the window in memory is trimmed
+        monitor.send([row])
     monitor.send_stays(stays)
     answer, batch = monitor.risk("p"), hourly.predict(rows, stays=stays).row(0, named=True)
-    assert [answer[key] for key in ("risk", "stale", "doubtful")] == [
-        batch[key] for key in ("risk", "stale", "doubtful")
-    ]
+    stored = stored_risks(monitor).row(0, named=True)
+    for key in ("risk", "points", "stale", "doubtful"):
+        assert answer[key] == stored[key] == batch[key]
     if days == 400:
         assert (answer["stale"], answer["doubtful"]) == (not modelled, modelled)

@@ -13,7 +13,7 @@ _GROUPS = 10
 def ranking_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
     """The ROC and the precision-recall curve, from the highest threshold down."""
     ranks = np.unique(-risks, return_inverse=True)[1]
-    wrong, right = (np.bincount(ranks, own).cumsum() for own in (~labels, labels))
+    wrong, right = (np.bincount(ranks, chosen).cumsum() for chosen in (~labels, labels))
     progress = wrong / wrong[-1] + right / right[-1]
     rows = np.unique(np.searchsorted(progress, np.linspace(0, 2, _POINTS)).clip(max=len(right) - 1))
     return pl.DataFrame(
@@ -53,13 +53,18 @@ def calibration_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
     )
 
 
-def decision_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
-    """Net benefit at each threshold, of acting on the model and of acting on everyone."""
-    thresholds = np.linspace(0, min(np.quantile(risks, 0.995), 0.95), 50)
+def decision_curve(risks: np.ndarray, labels: np.ndarray, alarm: float | None) -> pl.DataFrame:
+    """Net benefit at each threshold, of acting on the model and of acting on everyone.
+
+    The thresholds span nearly all the risks, and reach past that of the `alarm`.
+    """
+    alarm = alarm or 0
+    highest = max(min(np.quantile(risks, 0.995), 0.95), min(1.25 * alarm, (1 + alarm) / 2))
+    thresholds = np.union1d(np.linspace(0, highest, 50), [alarm])
     return pl.DataFrame(
         {
             "threshold": thresholds,
-            "model": [net_benefits(risks, labels, own).mean() for own in thresholds],
+            "model": [net_benefits(risks, labels, level).mean() for level in thresholds],
             "everyone": labels.mean() - (1 - labels.mean()) * thresholds / (1 - thresholds),
         }
     )

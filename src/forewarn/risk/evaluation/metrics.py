@@ -34,7 +34,7 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
 
     def measure(counts: np.ndarray) -> dict[str, float]:
         with np.errstate(all="ignore"):  # a resample may have no positive, or no alarm
-            return {name: value for own in measures for name, value in own(counts).items()}
+            return {name: value for part in measures for name, value in part(counts).items()}
 
     def resampled(number: int) -> list[float]:
         drawn = np.random.default_rng([seed, number]).integers(entities, size=entities)
@@ -43,10 +43,8 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
     values = measure(np.ones(entities, np.int32))
     draws = np.array(list(parallel_map(resampled, range(RESAMPLES), "Resampling"))).T
     bounds = [
-        np.quantile(own[np.isfinite(own)], [0.025, 0.975])
-        if np.isfinite(own).any()
-        else [np.nan] * 2
-        for own in draws
+        np.quantile(finite, [0.025, 0.975]) if len(finite) else [np.nan] * 2
+        for finite in (drawn[np.isfinite(drawn)] for drawn in draws)
     ]
     low, high = np.array(bounds).T
     table = pl.DataFrame(
@@ -56,7 +54,7 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
 
 
 class Ranked(NamedTuple):
-    """Instances from the highest risk down."""
+    """Instances from the highest risk down. Each array has one entry for each."""
 
     entity: np.ndarray
     label: np.ndarray
@@ -104,12 +102,13 @@ def _ranked_sums(
 ) -> tuple[float, float, float, float]:
     """Pairs in the right order, and the sums of precision, of risk and of squared error.
 
-    Also totals the instances by class and bin.
+    `counts[entity]` is how often each entity was drawn. `binned[class, bin]` is given the
+    number of instances.
     """
     entity, label, risk, bins, last = ranked
     pairs = precisions = expected = squares = 0.0
     caught = raised = caught_before = raised_before = 0
-    # Without a branch: ties come at random, and a wrong guess costs more than all the sums.
+    # Multiplying by `last` avoids a branch, which ties would make the processor mispredict.
     for i in range(len(risk)):
         weight = wide(counts[entity[i]])
         binned[np.uint8(label[i]), bins[i]] += weight
@@ -134,8 +133,8 @@ def alarm_measure(scored: Scored, threshold: float) -> Measure:
     sizes = np.bincount(groups)
     by_entity = np.array(
         [
-            np.bincount(groups, own)
-            for own in (
+            np.bincount(groups, by_instance)
+            for by_instance in (
                 alarms,
                 alarms & cohort.labels,
                 net_benefits(risks, cohort.labels, threshold),

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from email.message import Message
 from typing import NamedTuple, cast
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, LimitError
 from forewarn.events import ReadOptions
 from forewarn.events.batch import batch_table
 from forewarn.events.raw import RawTable
@@ -29,7 +29,7 @@ def decode_table(payload: Payload, options: ReadOptions) -> tuple[RawTable, Read
         try:
             content = content.decode(charset).removeprefix("\ufeff").encode()
         except (LookupError, ValueError):
-            raise ForewarnError(
+            raise DataError(
                 f"The batch is not text in {charset!r}, which its Content-Type names. "
                 "Correct the charset, or send UTF-8."
             ) from None
@@ -42,7 +42,9 @@ def decode_table(payload: Payload, options: ReadOptions) -> tuple[RawTable, Read
     )
     # Counted before parsing, which is the cost that the limit bounds.
     if content.count(b"{" if is_json else b"\n") > MAX_ROWS + 1:
-        raise ForewarnError(f"The batch is past the limit of {MAX_ROWS:,} rows. Split it.")
+        raise LimitError(
+            f"The batch is past the limit of {MAX_ROWS:,} rows. Split it.", limit=MAX_ROWS
+        )
     if is_json:  # its numbers have a decimal point, whatever the site's files use
         return batch_table(content, "json", options), cast(ReadOptions, {**options, "decimal": "."})
     return batch_table(content, "csv", options), options

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, LimitError
 from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions, known_at
 from forewarn.events.batch import read_batch
@@ -61,7 +61,7 @@ def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
     )
     timed = pl.col("time").is_not_null()
     rows = rows.with_columns(known=pl.when(timed).then(known_at(rows)))
-    # An event counts toward the day on which it became known, as in `changes --live`.
+    # An event counts toward the day on which it became known, as in `changes `live=``.
     as_known = replace(events, rows=rows.with_columns(time="known"))
     offset = (as_known.wall_time() - pl.col("time")).fill_null(0) // TICKS
     day = feed.calendar.wall(as_known) // DAY if feed.calendar else pl.lit(None, pl.Int64)
@@ -76,7 +76,7 @@ def _check_same_clock(established: Clock, given: Clock, table: RawTable) -> None
         for clock in (given, established)
     )  # fmt: skip
     if now != earlier:
-        raise ForewarnError(
+        raise DataError(
             f"{table.name} has time as {now}, and earlier rows had {earlier}. Send them all alike."
         )
 
@@ -85,9 +85,9 @@ def _check_not_future(events: Events, feed: Feed, table: RawTable) -> None:
     """A row from the future would be its entity's latest, and hide the rows that follow it."""
     if feed.by_wall and (future := events.rows["time"] > feed.latest_allowed()).any():
         given, now = map(feed.format, [events.rows["time"].filter(future)[0], feed.wall_now()])
-        raise ForewarnError(
+        raise DataError(
             f"{_where(future, events, table)}: {given} is in the future; here it is {now}. "
-            "Correct it, give its time zone, or start the monitor with --clock feed."
+            'Correct it, give its time zone, or start the monitor with `clock="feed"`.'
         )
 
 
@@ -96,9 +96,10 @@ def _check_lengths(events: Events, table: RawTable) -> None:
         if (texts := events.rows.get_column(name, default=None)) is None:
             continue
         if (too_long := texts.cast(pl.String).str.len_chars() > limit).any():
-            raise ForewarnError(
+            raise LimitError(
                 f"{_where(too_long, events, table)}: the {name} is past the limit of {limit:,} "
-                "characters. Shorten it."
+                "characters. Shorten it.",
+                limit=limit,
             )
 
 

@@ -10,11 +10,12 @@ from typing import Any, cast
 
 from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, Clock, Duration
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.base.progress import holding_notes
 from forewarn.changes.options import ChangeOptions
 from forewarn.events import Events, ReadOptions, parse_time, read_times
 from forewarn.events.options import checked
+from forewarn.report.page import for_any_reader
 from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
 from forewarn.service.engine import intake, silence
@@ -23,7 +24,7 @@ from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.decoders import Decoder, Payload
 from forewarn.service.engine.scoring import Deployment, deploy
 
-NEVER = "never"  # as --silent-after
+NEVER = "never"  # as `silent_after`
 _RESCORED_PER_WRITE = 200  # entities, so that intake waits only briefly
 
 
@@ -73,7 +74,7 @@ class Monitor:
                 with self._writing() as db:
                     self._append(db, events, request)
         stored = 0 if events is None else events.rows.height
-        warnings = list(dict.fromkeys(message for _, message in notes))
+        warnings = list(dict.fromkeys(for_any_reader(message) for _, message in notes))
         return {"stored": stored, "repeated": False, "warnings": warnings}
 
     def _append(
@@ -132,7 +133,7 @@ class Monitor:
 
     def risk(self, name: str, at: str | None = None) -> dict[str, Any]:
         if self.deployment is None:
-            raise store.Conflict("This monitor has no model. Start it with --model.")
+            raise store.Conflict("This monitor has no model. Start it with `model=`.")
         with self.database.reading() as db:
             entity, feed = store.entities.named(db, name), self.feed
             if feed.clock is None:
@@ -182,7 +183,7 @@ class Monitor:
         if self.options.silent_after == NEVER:
             return None
         if self.options.silent_after is not None and self.feed.clock:
-            return self.feed.clock.duration(self.options.silent_after, "--silent-after")
+            return self.feed.clock.duration(self.options.silent_after, "`silent_after=`")
         return self.deployment.fresh_for if self.deployment else None
 
     def _set_clock(self, db: store.Connection, clock: Clock) -> None:
@@ -196,15 +197,15 @@ class Monitor:
         if clock and model:
             check_clock(model.file, self.feed.no_events)
         if clock and unit and clock.kind == "number" and unit != clock.unit:
-            raise ForewarnError(
-                f"--time-unit is {unit}, and the database was begun with {clock.unit or 'none'}. "
-                "Leave it out, or name a new --db."
+            raise OptionError(
+                f"`time_unit=` is {unit}, and the database was begun with {clock.unit or 'none'}. "
+                "Leave it out, or name a new `db=`."
             )
         if (written := self.options.silent_after) not in (None, NEVER):
             guess = Clock("number", unit if str(written)[-1:].isdigit() else "seconds")
             clock = clock or (model.file.time if model else guess)
-            if not clock.duration(cast(Duration, written), "--silent-after"):
-                raise ForewarnError("--silent-after is zero. Give a duration such as 12h.")
+            if not clock.duration(cast(Duration, written), "`silent_after=`"):
+                raise OptionError("`silent_after=` is zero. Give a duration such as 12h.")
 
     @contextmanager
     def _writing(self) -> Iterator[store.Connection]:

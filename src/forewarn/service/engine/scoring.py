@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forewarn.api.explanation import Subject, course_of, explanation
+from forewarn.api.explanation import Explainer, Subject
 from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import ModelError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
-from forewarn.report.course import Course
-from forewarn.report.page import render
+from forewarn.report.explanation import MOST_READINGS, Explanation
+from forewarn.report.risk import explanation_html
 from forewarn.risk.alarms import raise_alarms
+from forewarn.risk.cautions import flags_at
 from forewarn.risk.compatibility import unit_variants
-from forewarn.risk.summary import share
 from forewarn.service import store
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.windows import WindowCache, WindowReader
@@ -37,6 +37,7 @@ class Deployment:
     def __init__(self, db: store.Connection, model: Model) -> None:
         self.file, self.scorecard = model.file, model.scorecard
         self.reader, self.cache = WindowReader(db, model.scorecard), WindowCache()
+        self.explainer = Explainer(self.file, self.scorecard, MOST_READINGS)
         self.fresh_for = in_ticks(self.file.fresh_for)
         self.threshold = self.file.alarm.threshold if self.file.alarm else np.inf
         self.refractory = in_ticks(self.file.alarm.silence) if self.file.alarm else 0
@@ -48,9 +49,10 @@ class Deployment:
         lookalikes = unit_variants(set(self.reader.variables), events.variables)
         if unknown := [name for name in lookalikes if name not in self.file.unit_variants]:
             needed = unit_variants({unknown[0]}, self.reader.variables)[0]
-            raise ForewarnError(
+            raise ModelError(
                 f"The model needs {needed!r}, and the batch has {unknown[0]!r} in its place. "
-                "Convert or rename it."
+                "Convert or rename it.",
+                variables=[needed],
             )
 
     def score_batch(self, db: store.Connection, rows: pl.DataFrame, feed: Feed, now: int) -> None:
@@ -94,14 +96,14 @@ class Deployment:
                 if not wanted:
                     continue
                 if window is None:
-                    since = self.reader.since(wanted[0])
+                    since = self._oldest_needed(db, entity, wanted[0])
                     window = self.reader.load(db, entity["id"], since, FOREVER, self.cache.texts)
                 elif entity["id"] in arrived:
                     window = np.concatenate([window, arrived[entity["id"]]], axis=1)
                 # An entity with none of the model's variables gets no risk.
                 if window.size or scored_at is not None or not self.reader.variables:
-                    since = self.reader.since(wanted[-1])
-                    self.cache.put(entity["id"], self.reader.trimmed(window, since))
+                    trimmed = self.reader.trimmed(window, wanted[-1], self.fresh_for)
+                    self.cache.put(entity["id"], trimmed)
                     chosen.append(entity)
                     windows.append(window)
                     times.append(wanted)
@@ -120,16 +122,25 @@ class Deployment:
         sizes = list(map(len, times))
         codes = np.repeat(np.arange(len(times), dtype=np.int32), sizes)
         instances = Instances(codes, np.concatenate(times, dtype=np.int64))
-        matcher = self.scorecard.matcher(self._records(db, entities, events))
+        records = self._records(db, entities, events)
+        matcher = self.scorecard.matcher(records)
         shards = [instances] if len(codes) < 20_000 else matcher.shards(instances)
-        risks = np.concatenate(
-            [self.scorecard.risks_given(matcher.holds_in_shard(shard)) for shard in shards]
+        totals = np.concatenate(
+            [self.scorecard.totals_given(matcher.holds_in_shard(shard)) for shard in shards]
         )
-        stops = np.cumsum(sizes)
-        scores = [
-            (risk, at[-1], alarming and risk >= self.threshold, entity["id"])
-            for entity, at, risk in zip(entities, times, risks[stops - 1].tolist(), strict=True)
-        ]
+        risks, stops = self.scorecard.risks_of(totals), np.cumsum(sizes)
+        latest = stops - 1
+        flags = flags_at(self.file, records, instances.take(latest))
+        scores = zip(
+            risks[latest].tolist(),
+            totals[latest].tolist() if self.file.point else [None] * len(entities),
+            flags.stale.tolist(),
+            flags.doubtful.tolist(),
+            instances.now[latest].tolist(),
+            (alarming & (risks[latest] >= self.threshold)).tolist(),
+            [entity["id"] for entity in entities],
+            strict=True,
+        )
         store.scores.save(db, scores)
         for code in np.unique(codes[risks >= self.threshold]) if alarming else ():
             span = slice(stops[code] - sizes[code], stops[code])
@@ -152,13 +163,12 @@ class Deployment:
     def _add_alarm(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
     ) -> None:
-        course = self.course(db, entity, moment, clock)
-        why = course.why
+        why = self.over_time(db, entity, moment, clock)
         raising = [pattern["text"] for pattern in why["patterns"] if pattern["weight"] > 0]
         summary = "; ".join(raising[:2]) or "Nothing that lowers the risk enough holds"
         store.inbox.add(
             db, entity["id"], "alarm", moment, summary, why | {"threshold": self.threshold},
-            drawing_of(course), risk=why["risk"],
+            explanation_html(why), risk=why["risk"], points=why["points"], doubtful=why["doubtful"],
         )  # fmt: skip
         store.scores.save_alarm(db, entity["id"], moment)
 
@@ -166,18 +176,20 @@ class Deployment:
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
     ) -> dict[str, Any]:
         """What `explain` gives, and whether the risk reaches the threshold."""
-        why = explanation(self.file, self.scorecard, self._subject(db, entity, moment, clock, 1))
+        why = self.explainer.explain(self._subject(db, entity, moment, clock, 1))
         return why | {"alarm": why["risk"] >= self.threshold}
 
-    def course(self, db: store.Connection, entity: store.Row, moment: int, clock: Clock) -> Course:
+    def over_time(
+        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
+    ) -> Explanation:
+        """The explanation with its course, ready to be drawn."""
         subject = self._subject(db, entity, moment, clock, _COURSE_LOOKBACKS)
-        why = explanation(self.file, self.scorecard, subject)
-        return course_of(self.file, self.scorecard, subject, why)
+        return self.explainer.explain(subject, over_time=True)
 
     def _warm_up(self, db: store.Connection) -> None:
         """Load or compile the kernels now, and not while the first batch waits."""
         placeholder: Any = {"id": 0, "name": "", "first": 0, "alarmed_at": 0, "above": 0}
-        drawing_of(self.course(db, placeholder, 0, self.file.time))
+        explanation_html(self.over_time(db, placeholder, 0, self.file.time))
         self._alarm_times(placeholder, np.zeros(1, np.int64), np.ones(1))
 
     def _subject(
@@ -185,15 +197,25 @@ class Deployment:
     ) -> Subject:
         """Read from the store and not the cache, which belongs to the writing thread."""
         texts: dict[str, int] = {}
-        # `stale` and `doubtful` depend on the newest reading and on the last one `fresh_for` before
-        # it, which may both be older than the lookback.
         newest = self.reader.query.newest(db, entity["id"], moment, moment)
-        earlier = self.reader.query.newest(db, entity["id"], newest - self.fresh_for, moment)
-        since = min(self.reader.since(moment, lookbacks), earlier)
+        previous = self.reader.query.newest(db, entity["id"], newest - 1, moment)
+        since = min(
+            self._oldest_needed(db, entity, moment),
+            self.reader.since(moment, lookbacks),
+            self.reader.since(previous),
+        )
         window = self.reader.load(db, entity["id"], since, moment, texts)
         events = self.reader.events([window], texts, clock)
         instance = Instances(np.zeros(1, np.int32), np.array([moment], np.int64))
         return Subject(entity["name"], events, self._records(db, [entity], events), instance)
+
+    def _oldest_needed(self, db: store.Connection, entity: store.Row, moment: int) -> int:
+        """`stale` and `doubtful` depend on the newest reading and on the last one `fresh_for`
+        before it, which may both be older than the lookback.
+        """
+        newest = self.reader.query.newest(db, entity["id"], moment, moment)
+        earlier = self.reader.query.newest(db, entity["id"], newest - self.fresh_for, moment)
+        return min(self.reader.since(moment), earlier)
 
     def _records(self, db: store.Connection, entities: list[store.Row], events: Events) -> Records:
         """An entity's entry may lie before its window, so it is read from the store."""
@@ -220,7 +242,3 @@ def deploy(db: store.Connection, model: Model | None, feed: Feed) -> Deployment 
         if deployment and feed.clock:
             deployment.score(db, moments, feed.clock, alarming=False)
     return deployment
-
-
-def drawing_of(course: Course) -> str:
-    return render("course.html", course=course, share=share)

@@ -67,8 +67,14 @@ class WindowReader:
         window[TEXT] = [-1 if cell is None else texts.setdefault(cell, len(texts)) for cell in text]
         return window
 
-    def trimmed(self, window: np.ndarray, since: int) -> np.ndarray:
-        """Drop rows before `since`, except fixed facts, and intervals, which may reach past it."""
+    def trimmed(self, window: np.ndarray, moment: int, fresh_for: int) -> np.ndarray:
+        """Drop the rows that no risk or flag needs from `moment` on, as `flags_at` describes them.
+
+        Fixed facts stay, and so do intervals, which may last.
+        """
+        times = window[TIME][np.maximum(window[TIME], window[AVAILABLE]) <= moment]
+        earlier = times[times <= times.max(initial=NO_TIME) - fresh_for].max(initial=NO_TIME)
+        since = min(self.since(moment), earlier)
         lasting = (window[TIME] == NO_TIME) | self._is_interval[window[VARIABLE]]
         return window.compress((window[TIME] >= since) | lasting, 1)
 

@@ -22,6 +22,9 @@ async function refresh() {
     if (!answer.ok) throw new Error(answer.statusText);
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
     const focused = document.activeElement.id;
+    for (const opened of document.querySelectorAll("details[open][id]")) {
+      fresh.getElementById(opened.id)?.setAttribute("open", "");
+    }
     for (const part of document.querySelectorAll("[data-live]")) {
       const next = fresh.getElementById(part.id);
       if (next && !next.isEqualNode(part) && Date.now() - touched > 700) part.replaceWith(next);

@@ -11,7 +11,7 @@ from sqlite3 import Connection
 from threading import RLock
 from typing import Any, Literal
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, ForewarnError, LimitError, OptionError
 from forewarn.base.files import replacing
 from forewarn.service.store.schema import APPLICATION_ID, MIGRATIONS
 
@@ -32,7 +32,7 @@ class Database:
         from filelock import FileLock, Timeout
 
         if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
-            raise ForewarnError(
+            raise LimitError(
                 f"This Python has SQLite {sqlite3.sqlite_version}, and the monitor needs 3.35 or "
                 "later. Use a Python that has it, such as one from uv or conda-forge."
             )
@@ -46,11 +46,13 @@ class Database:
             self._file_lock.acquire(blocking=False)
             self._writer = self._open_and_migrate()
         except Timeout:
-            raise ForewarnError(f"Another monitor is using {path}. Stop it first.") from None
+            raise Conflict(f"Another monitor is using {path}. Stop it first.") from None
         except (OSError, sqlite3.Error, ForewarnError) as error:
             self._file_lock.release()
             reason = getattr(error, "strerror", None) or error
-            raise ForewarnError(f"Cannot open {path}: {reason}. Name another --db.") from None
+            raise DataError(
+                f"Cannot open {path}: {reason}. Name another `db=`.", source=str(path)
+            ) from None
 
     def _open_and_migrate(self) -> Connection:
         db = _connect(self.path)
@@ -121,9 +123,9 @@ def _schema_version(db: Connection) -> int:
     version = db.execute("PRAGMA user_version").fetchone()[0]
     ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not ours and db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-        raise ForewarnError("it is another program's database")
+        raise DataError("it is another program's database")
     if version > len(MIGRATIONS):
-        raise ForewarnError(f"a newer forewarn wrote it, with schema version {version}")
+        raise DataError(f"a newer forewarn wrote it, with schema version {version}")
     return version
 
 
@@ -156,9 +158,9 @@ def set_setting(db: Connection, name: str, value: Any) -> None:
 def back_up(path: Path, copy: Path) -> None:
     """A consistent copy, safe to take while a monitor writes."""
     if not path.is_file():
-        raise ForewarnError(f"There is no file {path}. Check the path.")
+        raise DataError(f"There is no file {path}. Check the path.")
     if copy.exists():
-        raise ForewarnError(f"{copy} exists already. Name a new file.")
+        raise OptionError(f"{copy} exists already. Name a new file.")
     try:
         with replacing(copy) as draft, closing(_connect(path)) as source:
             draft.chmod(_OWNER_ONLY)
@@ -166,4 +168,4 @@ def back_up(path: Path, copy: Path) -> None:
             with closing(_connect(draft)) as target:
                 source.backup(target)
     except sqlite3.Error as error:
-        raise ForewarnError(f"Cannot copy {path} to {copy}: {error}.") from None
+        raise DataError(f"Cannot copy {path} to {copy}: {error}.") from None

@@ -38,13 +38,13 @@ def by_risk(
 ) -> list[Row]:
     """The ward list, with stale risks after fresh ones. Only a search finds the discharged."""
     return db.execute(
-        f"""SELECT *, risk IS NOT NULL AND ifnull(last < ?1, 1) AS stale,
+        f"""SELECT *, risk IS NOT NULL AND (stale OR ifnull(last < ?1, 1)) AS outdated,
             {discharged(now)} AS discharged,
             EXISTS (SELECT 1 FROM stays WHERE entity = e.id) AS has_stay,
             (SELECT count(*) FROM items INDEXED BY items_of_entity
              WHERE entity = e.id AND status = 'open') AS waiting
             FROM entities e WHERE iif(?2 = '', NOT discharged, instr(lower(name), lower(?2)))
-            ORDER BY discharged, stale, risk DESC, waiting DESC, name LIMIT ?3 OFFSET ?4""",
+            ORDER BY discharged, outdated, risk DESC, waiting DESC, name LIMIT ?3 OFFSET ?4""",
         [fresh_from, search, limit, offset],
     ).fetchall()
 

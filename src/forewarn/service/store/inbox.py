@@ -47,6 +47,8 @@ class Item(BaseModel):
     raised: Annotated[datetime, Field(description="By the monitor's clock.")]
     summary: str
     risk: float | None
+    points: Annotated[int | None, Field(description="The total, if the model is a chart.")]
+    doubtful: Annotated[bool, Field(description="The risk rests on an odd value, unit or date.")]
     status: Status
     snoozed_until: datetime | None
 
@@ -66,12 +68,15 @@ def add(
     drawing: str,
     *,
     risk: float | None = None,
+    points: int | None = None,
+    doubtful: bool = False,
     days: tuple[int, int] | tuple[None, None] = (None, None),
 ) -> None:
     item = db.execute(
-        """INSERT INTO items (entity, kind, time, raised, summary, risk, first_day, detected_day)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-        [entity, kind, moment, time.time(), summary, risk, *days],
+        """INSERT INTO items
+           (entity, kind, time, raised, summary, risk, points, doubtful, first_day, detected_day)
+           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
+        [entity, kind, moment, time.time(), summary, risk, points, doubtful, *days],
     ).lastrowid
     evidence = to_json(facts, inf_nan_mode="null"), drawing.encode()
     compressed = [zlib.compress(part, 1) for part in evidence]
@@ -199,6 +204,8 @@ def _items(db: Connection, restore: Restore, where: str, *values: Any) -> list[I
             raised=datetime.fromtimestamp(row["raised"], UTC),
             summary=row["summary"],
             risk=row["risk"],
+            points=row["points"],
+            doubtful=row["doubtful"],
             status=row["status"],
             snoozed_until=row["snoozed_until"],
         )

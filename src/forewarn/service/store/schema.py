@@ -114,4 +114,12 @@ MIGRATIONS = [
         DELETE FROM reviews WHERE item = OLD.id;
     END;
     """,
+    """
+    ALTER TABLE entities ADD COLUMN points INTEGER;  -- these three are as of scored_at
+    ALTER TABLE entities ADD COLUMN stale INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE entities ADD COLUMN doubtful INTEGER NOT NULL DEFAULT 0;
+    ALTER TABLE items ADD COLUMN points INTEGER;
+    ALTER TABLE items ADD COLUMN doubtful INTEGER NOT NULL DEFAULT 0;
+    DELETE FROM settings WHERE name = 'model';  -- so that everyone is scored again
+    """,
 ]

@@ -7,9 +7,15 @@ from forewarn.service.store.database import tuples
 from forewarn.service.store.stays import discharged
 
 
-def save(db: Connection, scores: Iterable[tuple[float, int, bool, int]]) -> None:
-    """Each is a risk, its time, whether it reaches the threshold, and the entity."""
-    db.executemany("UPDATE entities SET risk = ?, scored_at = ?, above = ? WHERE id = ?", scores)
+def save(
+    db: Connection, scores: Iterable[tuple[float, float | None, bool, bool, int, bool, int]]
+) -> None:
+    """Each has these columns in turn, and then the entity."""
+    db.executemany(
+        """UPDATE entities SET risk = ?, points = ?, stale = ?, doubtful = ?, scored_at = ?,
+           above = ? WHERE id = ?""",
+        scores,
+    )
 
 
 def save_alarm(db: Connection, entity: int, moment: int) -> None:
@@ -18,7 +24,10 @@ def save_alarm(db: Connection, entity: int, moment: int) -> None:
 
 def clear(db: Connection) -> list[tuple[int, int]]:
     """Forget every risk. Returns each entity that has timed rows, with its last time."""
-    db.execute("UPDATE entities SET risk = NULL, scored_at = NULL, above = 0")
+    db.execute(
+        """UPDATE entities
+           SET risk = NULL, points = NULL, stale = 0, doubtful = 0, scored_at = NULL, above = 0"""
+    )
     return tuples(db, "SELECT id, last FROM entities WHERE last IS NOT NULL")
 
 

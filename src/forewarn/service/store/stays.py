@@ -5,7 +5,7 @@ from sqlite3 import Connection
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError
 from forewarn.service.store.database import ids_of, tuples
 
 
@@ -30,7 +30,7 @@ def upsert(db: Connection, stays: pl.DataFrame) -> list[int]:
                  WHERE a.entity = ? AND (a."end" IS NULL OR b.start < a."end")"""
     for entity, name in dict(zip(ids, stays["entity"], strict=True)).items():
         if db.execute(overlap, [entity]).fetchone():
-            raise ForewarnError(
+            raise DataError(
                 f"The batch, row {ids.index(entity) + 1}: stays of {name!r} would overlap. "
                 "End the earlier one first, or in the same batch."
             )

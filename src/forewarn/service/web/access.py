@@ -10,7 +10,7 @@ from limits import parse
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.service.engine.monitor import Monitor
 
 _MIN_LENGTH = 16
@@ -26,7 +26,7 @@ class LoginNeeded(Exception):
 class Authenticator:
     def __init__(self, token: str) -> None:
         if len(token) < _MIN_LENGTH or not all("!" <= char <= "~" for char in token):
-            raise ForewarnError(
+            raise OptionError(
                 f"FOREWARN_TOKEN needs at least {_MIN_LENGTH} characters, in ASCII and without "
                 "spaces. Unset it to have one made."
             )

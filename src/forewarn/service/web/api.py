@@ -82,7 +82,9 @@ async def store_stays(request: Request, monitor: CurrentMonitor) -> dict[str, in
 
 @router.get("/api/entities/{entity:path}/risk", dependencies=TOKEN)
 def risk(entity: str, monitor: CurrentMonitor, at: str | None = None) -> Response:
-    """The `risk`, whether it reaches the `alarm` threshold or is `stale`, and the `patterns`."""
+    """The `risk` and `points`, whether it reaches the `alarm` threshold, is `stale` or is
+    `doubtful`, and the `rows` and `patterns` behind it.
+    """
     return Response(as_json(monitor.risk(entity, at)), media_type="application/json")
 
 

@@ -19,6 +19,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.requests import ClientDisconnect
 
 from forewarn.base.errors import ForewarnError
+from forewarn.report.page import for_any_reader
 from forewarn.service import store
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.store.database import Conflict, NotFound
@@ -103,7 +104,7 @@ def _error_response(request: Request, error: Exception) -> Response:
             code = 507 if error.sqlite_errorcode == sqlite3.SQLITE_FULL else 503
             message = f"The database failed: {error}. Check its disk, then send this again."
         case _:
-            code, message = _CODES.get(type(error), 422), str(error)
+            code, message = _CODES.get(type(error), 422), for_any_reader(str(error))
     if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api"):
         return pages.page(request, "problem.html", code, message=message)
     return JSONResponse({"detail": message}, code, headers)

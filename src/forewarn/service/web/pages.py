@@ -8,6 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 
+from forewarn.report.explanation import readings_behind
 from forewarn.service.engine.rendering import render
 from forewarn.service.store import inbox
 from forewarn.service.web import api, ward
@@ -107,7 +108,8 @@ def entity_page(request: Request, monitor: CurrentMonitor, name: str) -> Respons
 def item_page(request: Request, monitor: CurrentMonitor, item: api.ItemId) -> Response:
     with monitor.database.reading() as db:
         case, drawing = inbox.case(db, monitor.feed.restore, item), inbox.drawing(db, item)
-    return page(request, "item.html", item=case, drawing=drawing)
+    readings = readings_behind(case.evidence)
+    return page(request, "item.html", item=case, drawing=drawing, readings=readings)
 
 
 @router.post("/items/{item}", dependencies=LOGIN)

@@ -4,10 +4,10 @@ from typing import Any
 
 from forewarn.base.clock import FOREVER
 from forewarn.changes.tuning import LEAST_ACTIVE_DAYS
+from forewarn.report.risk import explanation_html
 from forewarn.service import store
 from forewarn.service.engine import behaviour
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.engine.scoring import drawing_of
 
 _MAX_ITEMS = 100
 
@@ -32,13 +32,16 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> dict[str, Any]
         "last": feed.restore([entity["last"]])[0],
         "items": items,
         "readings": list(zip(readings, times, ends, strict=True)),
-        **dict.fromkeys(["why", "course", "stale", "activity", "transition", "differences"]),
+        **dict.fromkeys(["why", "marked_chart", "activity", "transition", "differences"]),
     }
     if deployment and feed.clock and entity["risk"] is not None:
-        course = deployment.course(db, entity, monitor.now_for(entity), feed.clock)
-        fresh_from = (monitor.now() or 0) - deployment.fresh_for
-        stale = course.why["stale"] or entity["last"] is None or entity["last"] < fresh_from
-        shown |= {"why": course.why, "course": drawing_of(course), "stale": stale}
+        why = deployment.over_time(db, entity, monitor.now_for(entity), feed.clock)
+        # By the feed's clock a risk is as of the entity's last row, which may be long ago.
+        age = (monitor.now() or 0) - monitor.now_for(entity)
+        if age > deployment.fresh_for:
+            why["stale"] = True
+            why["warnings"].append(f"Nothing has been heard for {feed.clock.words(age)}.")
+        shown |= {"why": why, "marked_chart": explanation_html(why)}
     if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["why"]:
         history = behaviour.history_of(db, entity, monitor.behaviour.days(feed, monitor.now() or 0))
         if len(history.active_days) >= LEAST_ACTIVE_DAYS:
