@@ -89,7 +89,7 @@ def calibration(seed: int) -> None:
         print(f"| {rate} |", *(f"{len(each) / 400:.3f} |" for each in found))
     periods = {"before": "2025-01-06..2025-02-02", "after": "2025-02-03..2025-03-02"}
     diffs = [
-        forewarn.diff(own, entity=name, **periods) for (name,), own in steady.group_by("entity")
+        forewarn.diff(rows, entity=name, **periods) for (name,), rows in steady.group_by("entity")
     ]
     quiet = sum(not (each["differences"] or each["motifs"]) for each in diffs)
     print(f"\ndiff finds no difference and no motif for {quiet} of {len(diffs)} steady people")

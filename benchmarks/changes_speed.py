@@ -72,7 +72,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=10_000_000)
     size = parser.parse_args().events
-    # A fresh process for each task keeps its peak memory its own.
+    # A fresh process for each task keeps their peaks of memory apart.
     with (
         tempfile.TemporaryDirectory() as folder,
         ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as apart,

@@ -47,9 +47,9 @@ def spliced(mail: pl.DataFrame, rng: np.random.Generator) -> tuple[pl.DataFrame,
 def chain(events: pl.DataFrame, symbol: str, order: int) -> pl.DataFrame:
     """Each day's mean and total surprise under the mailbox's earlier frequencies or transitions."""
     symbols, rows = events[symbol].n_unique(), []
-    for (entity,), own in events.group_by("entity"):
+    for (entity,), mailbox in events.group_by("entity"):
         counts: dict[str | None, Counter[str]] = defaultdict(Counter)
-        for day, today in own.group_by("day", maintain_order=True).agg(symbol).rows():
+        for day, today in mailbox.group_by("day", maintain_order=True).agg(symbol).rows():
             steps = list(zip([None, *today] if order else [None] * len(today), today, strict=False))
             surprise = sum(
                 -log((counts[a][b] + 0.1) / (counts[a].total() + 0.1 * symbols)) for a, b in steps

@@ -54,20 +54,20 @@ def test_too_little_history_is_never_called_unchanged(steady, caplog):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"false_alarms": 0}, "--false-alarms is 0"),
+        ({"false_alarms": 0}, "`false_alarms=` is 0"),
         ({"method": "magic"}, "default, quality"),
         ({"windows": "3d"}, "a week or more"),
         ({"attribute": "peer"}, "no attribute 'peer'"),
         ({"ignore": "recieve"}, "Its kinds are archive"),
-        ({"goal": "open,fly"}, "--goal.*'fly'"),
-        ({"goal": "open,send", "ignore": "send"}, "in --goal and in --ignore"),
+        ({"goal": "open,fly"}, "`goal=`.*'fly'"),
+        ({"goal": "open,send", "ignore": "send"}, "in `goal=` and in `ignore=`"),
         ({"ignore": "read,reply,archive,delete,open,compose,send"}, "leaves no event"),
         ({"entity": "nobody"}, "'nobody' is not in"),
         ({"until": "2020-01-01"}, "date of the export"),
         ({"away": [{"entity": "x", "start": "2025-02-01", "end": "2025-02-09"}]}, "none of x"),
-        ({"as_events": True}, "needs --live"),
-        ({"stays": "stays.csv"}, "--stays has no meaning without --model"),
-        ({"model": "model.json", "goal": "open"}, "--goal has no meaning with --model"),
+        ({"as_events": True}, "needs `live=True`"),
+        ({"stays": "stays.csv"}, "`stays=` has no meaning without `model=`"),
+        ({"model": "model.json", "goal": "open"}, "`goal=` has no meaning with `model=`"),
     ],
 )
 def test_bad_options_name_the_remedy(steady, options, message):
@@ -110,7 +110,7 @@ def test_an_entity_may_be_given_as_a_number(doses):
 
 def test_notes_about_nobody_are_refused(doses):
     notes = pl.DataFrame({"entity": ["P"], "time": [START], "note": ["moved"]})
-    with pytest.raises(ForewarnError, match="--notes: none of P"):
+    with pytest.raises(ForewarnError, match="`notes=`: none of P"):
         forewarn.find_changes(doses, notes=notes)
 
 

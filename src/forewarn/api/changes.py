@@ -8,7 +8,7 @@ from typing import Any, Unpack
 import polars as pl
 
 from forewarn.base.clock import Clock, Duration
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
 from forewarn.changes.explain.trees import Criterion
@@ -24,7 +24,6 @@ from forewarn.changes.options import ChangeOptions, Method
 from forewarn.changes.quality import Measure
 from forewarn.changes.survey import Survey, survey
 from forewarn.events import ReadOptions, Source, read_times
-from forewarn.events.options import flag
 from forewarn.events.shards import open_events
 
 Names = str | Sequence[str]
@@ -42,15 +41,15 @@ def find_changes(
     `predict`.
     """
     if as_events and not options.get("live"):
-        raise ForewarnError(
-            "--as-events needs --live: hindsight would leak the future into a model."
+        raise OptionError(
+            "`as_events=True` needs `live=True`: hindsight would leak the future into a model."
         )
     if model is None:
-        found = survey_changes(events, **_for(survey_changes, options, "without --model")).changes
+        found = survey_changes(events, **_for(survey_changes, options, "without `model=`")).changes
     else:
         from forewarn.api.watch import watch_model
 
-        found = watch_model(events, model, **_for(watch_model, options, "with --model"))
+        found = watch_model(events, model, **_for(watch_model, options, "with `model=`"))
     if as_events:
         # Dated when it became known, so that no earlier prediction can see it.
         what = pl.when("lasting").then(pl.lit("change in ")).otherwise(pl.lit("blip in "))
@@ -67,7 +66,7 @@ def _for(call: Callable[..., object], options: dict[str, Any], when: str) -> dic
     foreign = [name for name in options if name in defaults and name not in accepted]
     for name in foreign:
         if not isinstance(options[name], type(defaults[name])) or options[name] != defaults[name]:
-            raise ForewarnError(f"{flag(name)} has no meaning {when}. Leave it out.")
+            raise OptionError(f"`{name}=` has no meaning {when}. Leave it out.")
     return {name: value for name, value in options.items() if name not in foreign}
 
 
@@ -103,17 +102,17 @@ def survey_changes(
     trees choose a split. `windows`, `epsilon` and `quality` belong to the `method` "quality". See
     docs/changes.md.
     """
-    lengths = [Clock("timestamp").duration(each, "--windows") // DAY for each in listed(windows)]
+    lengths = [Clock("timestamp").duration(each, "`windows=`") // DAY for each in listed(windows)]
     options = ChangeOptions(
         live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
         tuple(lengths), epsilon, quality,
     )  # fmt: skip
     if notes is not None and report is None:
-        log.warning("--notes shows only in a report. Add --report FILE.html.")
+        log.warning("`notes=` shows only in a report. Add `report=` with the name of an HTML file.")
     if both := set(options.goal) & set(listed(ignore)):
-        raise ForewarnError(f"{min(both)!r} is in --goal and in --ignore. Take it out of one.")
+        raise OptionError(f"{min(both)!r} is in `goal=` and in `ignore=`. Take it out of one.")
     with open_events(events, reading, scheduler) as shards:
-        kind_codes(shards.outline, options.goal, "--goal")
+        kind_codes(shards.outline, options.goal, "`goal=`")
         event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
             live=live, when_available=live,
@@ -145,7 +144,7 @@ def _notes(source: Source | None, event_log: EventLog) -> dict[str, list[tuple[i
         zip(rows["entity"], days, rows["note"].fill_null(""), strict=True)
     ):
         notes.setdefault(entity, []).append((day, note))
-    refuse_strangers(rows["entity"], events, "--notes")
+    refuse_strangers(rows["entity"], events, "`notes=`")
     return notes
 
 

@@ -4,7 +4,7 @@ import os
 from typing import Any, Unpack
 
 from forewarn.api.changes import Names, listed
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.base.progress import log
 from forewarn.changes.diff import Diff
 from forewarn.changes.explain.motifs import QUORUM
@@ -40,19 +40,19 @@ def diff(
     `survey_changes`. The result holds `differences`, `importance`, `trees`, `motifs` and
     `divergence`. See docs/changes.md#comparing-two-periods.
     """
-    check_choice("--criterion", criterion, Criterion)
+    check_choice("`criterion=`", criterion, Criterion)
     if not 0 < quorum <= 1:
-        raise ForewarnError(f"--quorum is {quorum}. Give a share of sittings, above 0 and up to 1.")
+        raise OptionError(f"`quorum=` is {quorum}. Give a share of sittings, above 0 and up to 1.")
     with open_events(events, reading) as shards:
         event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, whole_days=False
         )
         [history] = event_log.of([entity]).histories()
     event_log.warn_of_copies(history.copies)
-    first = _days(before, "--before", event_log, history)
-    second = _days(after, "--after", event_log, history)
+    first = _days(before, "`before=`", event_log, history)
+    second = _days(after, "`after=`", event_log, history)
     if first.start < second.stop and second.start < first.stop:
-        raise ForewarnError("--before and --after overlap. Give periods that share no day.")
+        raise OptionError("`before=` and `after=` overlap. Give periods that share no day.")
     found = Diff.of(history, event_log.calendar, first, second, criterion, quorum)
     if found.remark:
         log.warning(found.remark)
@@ -66,27 +66,27 @@ def diff(
 def _days(period: Period, option: str, event_log: EventLog, history: History) -> range:
     ends = period.split("..") if isinstance(period, str) else period
     if len(ends) != 2:
-        raise ForewarnError(
+        raise OptionError(
             f"{option}: {period!r} is not a period. Write its first and last days, "
             "such as 2024-01-01..2024-01-28."
         )
     first, last = (event_log.day(end, option) for end in ends)
     if last < first:
-        raise ForewarnError(f"{option}: {period!r} ends before it starts. Swap its two days.")
+        raise OptionError(f"{option}: {period!r} ends before it starts. Swap its two days.")
     if not len(history.day):
-        raise ForewarnError(f"--entity: {history.entity!r} has no event left to compare.")
+        raise OptionError(f"`entity=`: {history.entity!r} has no event left to compare.")
     span, origin = event_log.calendar.span, history.first_day
     days = range(max(first - origin, 0), min(last + 1 - origin, len(history.observed)))
     rows = history.rows(days)
     if rows.start >= rows.stop:
         active = range(origin, origin + history.day[-1] + 1)
-        raise ForewarnError(
+        raise OptionError(
             f"{option}: {history.entity!r} has no events from {span(range(first, last + 1))}, so "
             f"the period is empty. Its events run from {span(active)}."
         )
     seen = len(history.seen(days))
     if seen < _LEAST_DAYS:
-        raise ForewarnError(
+        raise OptionError(
             f"{option} has too few observed days to tell a change from day-to-day noise. "
             f"Give at least {_LEAST_DAYS}."
         )

@@ -1,4 +1,4 @@
-"""How unlike its own past each entity's day is."""
+"""How unlike its past each entity's day is."""
 
 from typing import Unpack
 

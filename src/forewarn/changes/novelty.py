@@ -1,4 +1,4 @@
-"""How unlike its own earlier days each day of an entity is.
+"""How unlike its earlier days each day of an entity is.
 
 A day's score adds up each facet's log likelihood ratio, in bits, for a stranger against the entity.
 The stranger's probabilities are the square roots of the entity's, scaled to add up to 1: the same

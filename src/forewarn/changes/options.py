@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.changes.explain.trees import Criterion
 from forewarn.changes.quality import Measure
 
@@ -12,7 +12,7 @@ Method = Literal["default", "quality"]
 
 def check_choice(option: str, given: str, choices: object) -> None:
     if given not in get_args(choices):
-        raise ForewarnError(f"{option} is {given!r}. Use one of: {', '.join(get_args(choices))}.")
+        raise OptionError(f"{option} is {given!r}. Use one of: {', '.join(get_args(choices))}.")
 
 
 @dataclass(frozen=True)
@@ -29,15 +29,15 @@ class ChangeOptions:
     quality: Measure = "accuracy"
 
     def __post_init__(self) -> None:
-        check_choice("--method", self.method, Method)
-        check_choice("--criterion", self.criterion, Criterion)
-        check_choice("--quality", self.quality, Measure)
+        check_choice("`method=`", self.method, Method)
+        check_choice("`criterion=`", self.criterion, Criterion)
+        check_choice("`quality=`", self.quality, Measure)
         if not 0 < self.false_alarms <= 2:
-            raise ForewarnError(
-                f"--false-alarms is {self.false_alarms}. Give the number that you accept for one "
+            raise OptionError(
+                f"`false_alarms=` is {self.false_alarms}. Give the number that you accept for one "
                 "entity in a year, above 0 and up to 2."
             )
         if not 0 < self.epsilon < 1:
-            raise ForewarnError(f"--epsilon is {self.epsilon}. Give a number between 0 and 1.")
+            raise OptionError(f"`epsilon=` is {self.epsilon}. Give a number between 0 and 1.")
         if not self.windows or min(self.windows) < 7:
-            raise ForewarnError("--windows: give lengths of a week or more, such as 2w,4w.")
+            raise OptionError("`windows=`: give lengths of a week or more, such as 2w,4w.")

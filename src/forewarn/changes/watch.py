@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from scipy.special import stdtr
 
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.errors import DataError, ModelError, counted
 from forewarn.changes.detect.steps import Step
 from forewarn.changes.display import UncutFrame
 from forewarn.changes.explain.summary import opening
@@ -71,11 +71,12 @@ class Watch:
         )
         stream = History(EVERYONE, wall, 0 * wall, ["entities"], builder.first_day, builder.running)
         if lack := lack_of_data(stream, options):
-            raise ForewarnError(
-                f"{event_log.events.source} has not enough data to watch a model. {lack}"
+            raise DataError(
+                f"{event_log.events.source} has not enough data to watch a model. {lack}",
+                source=event_log.events.source,
             )
         if not len(ever := np.flatnonzero(held.sum(axis=0))):
-            raise ForewarnError(
+            raise ModelError(
                 f"No pattern of the model ever holds in {event_log.events.source}. "
                 "Check that it has the variables that the model was fitted on."
             )

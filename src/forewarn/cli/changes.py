@@ -147,7 +147,7 @@ def novelty(
     ignore: Ignored = None,
     away: Away = None,
 ) -> None:
-    """Score how unlike its own past each entity's day is."""
+    """Score how unlike its past each entity's day is."""
     days = forewarn.novelty(
         events, attribute=_names(attribute), ignore=_names(ignore), away=away, **reading
     )

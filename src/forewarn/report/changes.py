@@ -127,7 +127,7 @@ def _overview(survey: Survey) -> Markup | None:
         bins = np.arange(days.start, days.stop + 7, max(7, len(days) // 150)) - origin
         axes.hist(
             [start[~shared] - origin, start[shared] - origin], bins.tolist(), stacked=True,
-            histtype="stepfilled", color=COLOURS[:2], label=["an entity's own", "shared by many"],
+            histtype="stepfilled", color=COLOURS[:2], label=["individual", "shared by many"],
         )  # fmt: skip
         for index, gap in enumerate(event_log.outages):
             label = None if index else "outage"

@@ -1,4 +1,4 @@
-"""Two periods side by side: a page of its own, and a part of each change in the main report."""
+"""Two periods side by side: a whole page, and a part of each change in the main report."""
 
 import os
 from dataclasses import dataclass

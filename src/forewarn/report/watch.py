@@ -1,4 +1,4 @@
-"""The report of `changes --model`: each shift, and the patterns that moved in it."""
+"""The report of a watched model: each shift, and the patterns that moved in it."""
 
 import os
 

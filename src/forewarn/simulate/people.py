@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 
 START = datetime(2025, 1, 6)  # a Monday
 KINDS = ("read", "reply", "archive", "delete", "open", "compose", "send")
@@ -67,7 +67,7 @@ def simulate_people(
     a day. `drift` is the standard deviation of a slow wander in the logarithms of rates.
     """
     if unknown := set(stories) - set(STORIES):
-        raise ForewarnError(f"{min(unknown)!r} is not a story. Use: {', '.join(STORIES)}.")
+        raise OptionError(f"{min(unknown)!r} is not a story. Use: {', '.join(STORIES)}.")
     events, truth = [], []
     for index, story in enumerate(stories):
         rng = np.random.default_rng([seed, index])

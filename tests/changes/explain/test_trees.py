@@ -17,7 +17,7 @@ from forewarn.changes.stats.anova import SHIFT
 
 @pytest.mark.parametrize("before", [range(70), range(60, 70)])
 @pytest.mark.parametrize("path", [(), ((0, 2),), ((1, 5),), ((2, 1), (0, 3))])
-def test_a_branch_is_measured_on_its_own_events(history, before, path):
+def test_a_branch_is_measured_on_the_events_that_reach_it(history, before, path):
     device = AttributeValues(np.arange(len(history.wall)) // 2 % 3.0, list("xyz"))
     history = replace(history, columns={"device": device})
     periods = PeriodPair.of(history, before, range(70, 140), Calendar())

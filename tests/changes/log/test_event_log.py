@@ -62,7 +62,7 @@ def test_times_come_back_in_the_inputs_type(routine):
     assert found["time"].to_list() == [140 * 24] and found["summary"][0].startswith("Since day 140")
     unix = forewarn.find_changes(events.with_columns(pl.col("time").dt.epoch("s")), time_unit="s")
     assert unix["summary"][0].startswith("Since 26 May 2025")
-    with pytest.raises(ForewarnError, match="--time-unit"):
+    with pytest.raises(ForewarnError, match="`time_unit="):
         forewarn.find_changes(hours)
 
 

@@ -110,7 +110,7 @@ def test_a_log_in_utc_that_follows_daylight_saving_is_pointed_out(steady, caplog
     forewarn.find_changes(utc)
     forewarn.diff(utc, **PERIODS)
     forewarn.novelty(utc)
-    assert caplog.text.count(f"--timezone {zone}") == 3
+    assert caplog.text.count(f'timezone="{zone}"') == 3
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.changes.log.history import History
 from forewarn.changes.stats.anova import p_same_share
 from forewarn.changes.tuning import MOTIF_LEVEL
@@ -21,8 +21,8 @@ _MOST_TOLD, _MOST_TESTED = 5, 60
 _SHUFFLED_SITTINGS, _MOST_SHUFFLES = 5000, 20
 
 
-class TooManyMotifs(ForewarnError):
-    pass
+class TooManyMotifs(LimitError):
+    """More motifs reach the quorum than can be compared."""
 
 
 class Sittings(NamedTuple):
@@ -75,7 +75,8 @@ def frequent_motifs(sittings: Sittings, least: int) -> dict[Motif, tuple[int, in
         if len(found) + kept.sum() > MOST_MOTIFS:
             raise TooManyMotifs(
                 f"Motifs were left out: more than {MOST_MOTIFS:,} reach the quorum, which is the "
-                "limit. Raise --quorum, or drop some kinds with --ignore."
+                "limit. Raise the quorum, or ignore some kinds of event.",
+                limit=MOST_MOTIFS,
             )
         motifs = np.full((kept.sum(), named[-1] + 1), ANY)
         kinds = np.unravel_index(number[firsts[kept]], [MOST_KINDS] * len(named))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.changes.log.history import DAY, AttributeValues
 from forewarn.events import Events
@@ -47,13 +47,13 @@ def find_attribute(events: Events, name: str) -> AttributeColumn:
     offered = [each for each in rows.columns if each not in _NOT_ATTRIBUTES and rows[each].count()]
     if (column := find(RawTable(rows[offered], events.source), name)) is None:
         others = f"It has {some_of(offered)}." if offered else "It has no extra column."
-        raise ForewarnError(f"--attribute: {events.source} has no attribute {name!r}. {others}")
+        raise OptionError(f"`attribute=`: {events.source} has no attribute {name!r}. {others}")
     if name in _RESERVED:
-        raise ForewarnError(
-            f"--attribute: {name!r} is a name of forewarn's own. Rename the column."
+        raise OptionError(
+            f"`attribute=`: {name!r} is a name that forewarn reserves. Rename the column."
         )
     if rows[column].dtype.is_nested():
-        raise ForewarnError(f"--attribute: {name!r} holds lists. Give one value a row.")
+        raise OptionError(f"`attribute=`: {name!r} holds lists. Give one value a row.")
     return AttributeColumn(column, rows[column].dtype.is_numeric())
 
 
@@ -76,7 +76,7 @@ def with_inferred_type(
     if words := sum(each.words for each in samples):
         word = next(each.word for each in samples if each.word)
         log.warning(
-            f"--attribute: {name!r} holds numbers, so {counted(words, 'cell')} of text, "
+            f"`attribute=`: {name!r} holds numbers, so {counted(words, 'cell')} of text, "
             f"such as {word[:40]!r}, will count as empty."
         )
     return attribute._replace(numeric=True)

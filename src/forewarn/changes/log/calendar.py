@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, LimitError, OptionError
 from forewarn.changes.log.history import DAY, HOUR
 from forewarn.events import Events
 
@@ -26,20 +26,25 @@ class Calendar:
     @classmethod
     def of(cls, events: Events) -> "Calendar":
         if events.clock.seconds is None:
-            raise ForewarnError(
+            raise OptionError(
                 f"{events.source}: time is a plain number, and habits need days and hours. "
-                "Name its unit with --time-unit, such as --time-unit minutes."
+                'Name its unit, such as `time_unit="minutes"`.'
             )
         seconds = Fraction(events.clock.seconds)
         ends = events.rows.select(first=pl.min("time"), last=pl.max("time"))
         first, last = ends.row(0)
         if first is None:
-            raise ForewarnError(f"{events.source}: no row has a time, so nothing can change.")
+            raise DataError(
+                f"{events.source}: no row has a time, so nothing can change.",
+                source=events.source,
+                column="time",
+            )
         if (last - first) * seconds > MOST_YEARS * 365 * DAY or abs(last) * seconds > 2**57:
             span = " to ".join(map(str, events.restore(pl.Series([first, last]))))
-            raise ForewarnError(
+            raise LimitError(
                 f"{events.source}: times run from {span}, and the limit is {MOST_YEARS} years. "
-                "Correct the stray times, or check --time-unit."
+                "Correct the stray times, or check `time_unit=`.",
+                limit=MOST_YEARS,
             )
         return cls(events.clock.kind == "timestamp" or first * seconds > _UNIX_FROM * DAY, seconds)
 

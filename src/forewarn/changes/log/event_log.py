@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import OptionError, counted, some_of
 from forewarn.base.parallel import Result
 from forewarn.base.progress import log
 from forewarn.changes.log.attributes import find_attribute, with_inferred_type
@@ -56,8 +56,8 @@ class EventLog:
         """Only these entities, on everyone's calendar."""
         names, events = pl.Series(list(map(str, entities)), dtype=pl.String), self.events
         if len(unknown := names.filter(~names.is_in(events.entities.implode()))):
-            raise ForewarnError(
-                f"--entity: {unknown[0]!r} is not in {events.source}, "
+            raise OptionError(
+                f"`entity=`: {unknown[0]!r} is not in {events.source}, "
                 f"which has {some_of(events.entities)}."
             )
         return replace(self, shards=self.shards.of(names))
@@ -98,14 +98,14 @@ def read_log(
     days = _days(events, calendar, until)
     builder = HistoryBuilder(
         calendar, days.start, np.ones(len(days), bool), live, when_available,
-        kind_codes(events, ignore, "--ignore"),
+        kind_codes(events, ignore, "`ignore=`"),
         {name: find_attribute(events, name) for name in attributes},
     )  # fmt: skip
     periods = None if away is None else _days_away(away, events, calendar)
     parts, samples = zip(*shards.map(builder.count, "Counting days"), strict=True)
     counts = LogCounts(*map(sum, zip(*parts, strict=True)))  # type: ignore[arg-type]
     if ignore and not counts.kinds.any():
-        raise ForewarnError(f"--ignore leaves no event of {events.source}. Ignore fewer kinds.")
+        raise OptionError(f"`ignore=` leaves no event of {events.source}. Ignore fewer kinds.")
     if hours and calendar.dated:
         warn_of_clock(counts, days, calendar, events)
     kept = without_strays(counts.events, days, calendar, events.source) if outages else days
@@ -132,10 +132,10 @@ def _days(events: Events, calendar: Calendar, until: When | None) -> range:
     first, last = (int(end) // DAY for end in (wall.min(), wall.max()))  # type: ignore[arg-type]
     if until is None:
         return range(first, last + 1)
-    ending = calendar.days(pl.Series([parse_time(until, events, "--until") + 1]), events)[0]
+    ending = calendar.days(pl.Series([parse_time(until, events, "`until=`") + 1]), events)[0]
     if not first <= ending <= first + MOST_YEARS * 365:
-        raise ForewarnError(
-            f"--until is {until}, but {events.source} runs from "
+        raise OptionError(
+            f"`until=` is {until}, but {events.source} runs from "
             f"{calendar.span(range(first, last + 1))}. Give the date of the export."
         )
     return range(first, ending)
@@ -144,7 +144,7 @@ def _days(events: Events, calendar: Calendar, until: When | None) -> range:
 def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:
     codes = [events.variables.index_of(name) for name in names]
     if None in codes:
-        raise ForewarnError(
+        raise OptionError(
             f"{option}: {events.source} has no event of the kind {names[codes.index(None)]!r}. "
             f"Its kinds are {some_of(events.variables)}."
         )
@@ -153,7 +153,7 @@ def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:
 
 def _days_away(source: Source, events: Events, calendar: Calendar) -> pl.DataFrame:
     stays = read_times(source, events, "stays")
-    refuse_strangers(stays["entity"], events, "--away")
+    refuse_strangers(stays["entity"], events, "`away=`")
     start, end = (calendar.days(stays[name], events) for name in ("start", "end"))
     return stays.select("entity", start=start, stop=(end + 1).fill_null(2**31))
 
@@ -162,4 +162,4 @@ def refuse_strangers(names: pl.Series, events: Events, option: str) -> None:
     """Refuse a side table that names none of the entities of the events."""
     if len(names) and not events.entities.is_in(names.implode()).any():
         listed = some_of(names.unique(maintain_order=True))
-        raise ForewarnError(f"{option}: none of {listed} is an entity of {events.source}.")
+        raise OptionError(f"{option}: none of {listed} is an entity of {events.source}.")

@@ -64,5 +64,5 @@ def warn_of_clock(counts: LogCounts, days: range, calendar: Calendar, events: Ev
         log.warning(
             f"{events.source}: events come an hour earlier during daylight saving time, which can "
             "pass for a change in time of day. If the times are in UTC, end them with Z and give "
-            f"the local zone, such as --timezone {min(distances, key=distances.__getitem__)}."
+            f'the local zone, such as `timezone="{min(distances, key=distances.__getitem__)}"`.'
         )

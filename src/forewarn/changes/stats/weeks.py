@@ -1,4 +1,4 @@
-"""DailyFacets facets as weeks, the detector's unit: a week holds every weekday and whole bursts."""
+"""Daily facets as weeks, the detector's unit: a week holds every weekday and whole bursts."""
 
 from typing import NamedTuple
 
