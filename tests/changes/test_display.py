@@ -9,7 +9,8 @@ import forewarn
 
 def test_results_show_their_sentences_whole_and_as_text(people):
     log = people[0].filter(entity="mix").with_columns(pl.col("variable") + "<b>")
-    survey, days = forewarn.survey_changes(log), forewarn.novelty(log)
+    odd = log.tail(1).with_columns(variable=pl.lit("a kind that is quite new<b>"))
+    survey, days = forewarn.survey_changes(log), forewarn.novelty(pl.concat([log, *[odd] * 9]))
     periods = {"before": "2025-01-06..2025-03-02", "after": "2025-11-03..2025-12-28"}
     difference = forewarn.diff(log, entity="mix", **periods)
     strangest = days.filter(pl.col("reason").str.len_chars() > 40)["reason"][0]

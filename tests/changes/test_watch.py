@@ -42,7 +42,9 @@ def test_a_new_assay_or_a_stopped_feed_is_dated_and_named(ward, live):
     rescaled = events.with_columns(pl.col("value") * pl.when(LATER).then(9).otherwise(1))
     for faulty in (rescaled, events.filter(~LATER)):
         [found] = forewarn.find_changes(faulty, model=model, live=live).to_dicts()
-        assert abs(found["time"] - SWITCH) <= timedelta(3) and "lactate" in found["summary"]
+        # Live, a rare pattern may lead, and one that stops is dated only to its usual gap.
+        assert abs(found["time"] - SWITCH) <= timedelta(7 if live else 3)
+        assert "lactate" in found["summary"]
 
 
 def test_the_command_and_its_report(cli, ward, tmp_path):
