@@ -27,14 +27,14 @@ def test_labels(written, classes):
 @pytest.mark.parametrize(
     ("content", "events", "message"),
     [
-        ("entity,time,died\n7,1,1\n", NUMBERED, "died.*--label-column"),
+        ("entity,time,died\n7,1,1\n", NUMBERED, "died.*label_column="),
         ("entity,time,label\n7,1,1\n8,1,\n", NUMBERED, "line 3 has no label"),
         ("entity,time,label\n7,1,1\n7,1.0,yes\n", NUMBERED, "line 3.*duplicate"),
         ("entity,time,label\n7,1,1\n7,1,0\n", NUMBERED, "line 3.*conflicting"),
         ("entity,time,label\n7,2024-01-01,1\n", NUMBERED, "is a timestamp, but"),
-        ("entity,time,label\n7,48:00,1\n", NUMBERED, "--time-unit"),
+        ("entity,time,label\n7,48:00,1\n", NUMBERED, "time_unit="),
         ("entity,time,label\n7,48,1\n", STAMPED, "is a plain number, but"),
-        ("entity,time,label\n7,2024-01-01T10:00Z,1\n", STAMPED, "--timezone"),
+        ("entity,time,label\n7,2024-01-01T10:00Z,1\n", STAMPED, "timezone="),
     ],
 )
 def test_bad_labels(saved, content, events, message):
@@ -75,3 +75,17 @@ def test_an_outcome_labelled_0_did_not_happen(saved, no, yes):
         read_times(saved(f"entity,time,label\n7,1,{no}\n7,2,\n"), NUMBERED, "outcomes")
     with pytest.raises(ForewarnError, match="has no outcome"):
         read_times(saved(f"entity,time,label\n7,1,{no}\n"), NUMBERED, "outcomes")
+
+
+@pytest.mark.parametrize("labels", [("died", "alive"), ("1", "-1"), ("Positive", "Negative")])
+def test_a_negative_label_in_any_words_is_no_outcome(saved, labels):
+    outcomes = saved("entity,time,label\n7,1,{}\n8,1,{}\n".format(*labels))
+    assert read_times(outcomes, NUMBERED, "outcomes")["entity"].to_list() == ["7"]
+
+
+def test_outcomes_with_a_label_under_another_name_are_asked_about(saved):
+    outcomes = saved("entity,time,sex,died\n7,1,0,1\n8,1,1,0\n")
+    with pytest.raises(ForewarnError, match="line 3.*'died'.*label_column="):
+        read_times(outcomes, NUMBERED, "outcomes")
+    read = read_times(outcomes, NUMBERED, "outcomes", label_column="died")
+    assert read["entity"].to_list() == ["7"]

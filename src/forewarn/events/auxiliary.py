@@ -8,9 +8,9 @@ from typing import Any, Literal, Unpack, cast
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.events.formats.files import joined
-from forewarn.events.options import ReadOptions, by_first_rules, checked, setting, to_remember
+from forewarn.events.options import ReadOptions, checked, for_format_1, setting, to_remember
 from forewarn.events.parsing.clocks import day_ends, ticks_on
 from forewarn.events.parsing.columns import (
     find,
@@ -22,8 +22,8 @@ from forewarn.events.parsing.columns import (
 )
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.times import read_time_column, read_time_columns
-from forewarn.events.parsing.values import EMPTY, TRUTHS
-from forewarn.events.raw import RawTable
+from forewarn.events.parsing.values import BINARY_WORDS, EMPTY, TRUTHS
+from forewarn.events.raw import RawTable, data_error
 from forewarn.events.read import open_input
 from forewarn.events.sources import Source
 from forewarn.events.table import Events
@@ -42,6 +42,9 @@ _ROLES = {
 _WHOLE = re.compile(r"-?[0-9]{1,12}")
 _WHOLE_CLASS = r"^(-?[0-9]+)[.,]0+(?:[eE][+-]00)?$"  # 1.0, or 1.00e+00 as NumPy writes it
 _TRUTHS = {word: str(truth) for word, truth in TRUTHS.items()}
+_NEGATIVE = ["0", "-1", "alive", "survived", "censored", "control"]
+_NEGATIVE += [word for word, truth in BINARY_WORDS.items() if not truth]
+_MAY_BE_LABEL = re.compile(r"(?i)outcome|event|status|target|y|died|dead|death|deceased")
 
 
 def read_times(
@@ -51,17 +54,17 @@ def read_times(
     columns: Sequence[str] = (),
     **options: Unpack[ReadOptions],
 ) -> pl.DataFrame:
-    """A table of entities and times in its own row order, with ticks on the events' clock.
+    """A table of entities and times in its binding row order, with ticks on the events' clock.
 
     It has `entity` and `time`, or `start` and `end` for stays; `label` for labels; and `columns`.
     Any kind may ask for `label` among its `columns`, and gets it if the table has one.
     """
-    opened = open_input(source, kind, _beside(events, checked(options)))
+    opened = open_input(source, kind, _inherited(events, checked(options)))
     first, reading = opened.tables[0]
     for other, _ in opened.tables:
         if set(other.frame.columns) != set(first.frame.columns):
-            raise ForewarnError(
-                f"{first.name} and {other.name} have different columns. Give only the {kind}."
+            raise data_error(
+                first.name, f"and {other.name} have different columns. Give only the {kind}."
             )
     table = joined([table for table, _ in opened.tables], opened.name)
     report_skipped(opened.name, opened.skipped)
@@ -74,22 +77,24 @@ def read_times(
     if "time" in roles:
         table = with_dates_joined(table, roles["time"], reading)
     if table.frame.is_empty() and kind != "points":
-        raise ForewarnError(f"{table.name} has no rows.")
+        raise table.error("has no rows.")
     read = {"entity": entity}
     timed = {role: roles[role] for role in _ROLES[kind] if role != "label"}
     for role, times in read_time_columns(timed, table, reading).items():
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
-        # To predict at midnight is common, and a batch is too small to show a habit.
+        # Labels and points often lie at a true midnight, and a request has too few rows to tell.
         may_be_dates = (kind == "outcomes" or role == "end") and not isinstance(source, RawTable)
         ends = day_ends(events.clock, times, reading) if may_be_dates else None
-        if ends is not None and not by_first_rules(reading):
+        if ends is not None and not for_format_1(reading):
             read[role] = as_dates(read[role], ends)
     if "label" in roles:
         read["label"] = _classes(table.frame[roles["label"]])
     for role, column in read.items():
         if role != "end" and column.has_nulls():
             row = column.is_null().arg_true()[0]
-            raise ForewarnError(f"{table.where(row)} has no {role}. Fill it in, or remove the row.")
+            raise table.error(
+                f"has no {role}. Fill it in, or remove the row.", row, column=roles.get(role)
+            )
     frame = pl.DataFrame(read)
     if kind == "labels":
         _refuse_repeats(frame, table, roles["time"])
@@ -109,49 +114,53 @@ def read_times(
 def parse_time(
     written: str | float | date | datetime, events: Events, option: str, *, end_of_day: bool = True
 ) -> int:
-    """One time, such as the value of `--at`, as ticks on the events' clock."""
-    reading = _beside(events, {})
+    """One time, the value of `option`, as ticks on the events' clock."""
+    reading = _inherited(events, {})
     plain = events.clock.kind == "number" and not setting(reading, "time_format")
     if plain and (whole := _WHOLE.fullmatch(str(written))):  # a table would take a millisecond
         return int(whole[0]) * TICKS
     if isinstance(written, datetime):
         written = written.isoformat()  # keeps any offset, which Polars' types cannot
-    table = _Argument(pl.DataFrame({"time": [written]}), option)
+    table = RawTable(pl.DataFrame({"time": [written]}), option, is_argument=True)
     times = read_time_column(table.frame["time"], table, reading)
     ticks = ticks_on(events.clock, times, reading, end_of_day=end_of_day)[0]
     if ticks is None:
-        raise ForewarnError(f"{option}: {written!r} is not a time. Write it as the events do.")
+        raise OptionError(f"{option}: {written!r} is not a time. Write it as the events do.")
     return int(ticks)
 
 
-class _Argument(RawTable):
-    def cell(self, row: int, column: str, text: str) -> str:
-        return f"{self.name}: {text!r}"
-
-
-def _beside(events: Events, options: ReadOptions) -> ReadOptions:
-    """Options that were meant for the events may not fit this table, so they only suggest."""
+def _inherited(events: Events, options: ReadOptions) -> ReadOptions:
+    """The events' options as defaults, which yield where they do not fit this table."""
     earlier = {**events.reading.get("remembered", {}), **options.get("remembered", {})}
     reading: dict[str, Any] = to_remember({**options, "remembered": earlier}, {})
-    own = {name: options.get(name) for name in ("label_column", "start_column", "encoding")}
-    return cast(ReadOptions, reading | checked(own))
+    binding = {name: options.get(name) for name in ("label_column", "start_column", "encoding")}
+    return cast(ReadOptions, reading | checked(binding))
 
 
 def _that_happened(outcomes: RawTable, options: ReadOptions) -> RawTable:
     """A row labelled 0 says that the outcome had not happened by then."""
-    named = find(outcomes, setting(options, "label_column", "label")) or find(outcomes, "label")
-    if not named or not is_flat(outcomes.frame[named]):
-        return outcomes
-    labels = _classes(outcomes.frame[named])
-    spared = labels.str.to_lowercase().replace(_TRUTHS).eq_missing("0")
-    if spared.any() or labels.eq_missing("1").any():
-        outcomes.refuse(
-            outcomes.frame[named], labels.is_null(),
-            "does not say whether the outcome happened. Write 1 or 0, or remove the row.",
-        )  # fmt: skip
-    if spared.any() and spared.all():
-        raise ForewarnError(f"{outcomes.name} has no outcome: {named!r} is 0 in every row.")
-    return outcomes.filter(~spared)
+    label = find(outcomes, setting(options, "label_column", "label")) or find(outcomes, "label")
+    for name in [label] if label else filter(_MAY_BE_LABEL.fullmatch, outcomes.frame.columns):
+        cells = outcomes.frame[name]
+        if not is_flat(cells):
+            continue
+        classes = _classes(cells).str.to_lowercase()
+        is_negative = classes.is_in(_NEGATIVE).fill_null(False)
+        if not label:
+            outcomes.refuse(
+                cells, is_negative, "may say that the outcome did not happen. If so, name the "
+                "column in `label_column=`. If not, rename it.",
+            )  # fmt: skip
+            continue
+        if is_negative.any() or classes.eq_missing("1").any():
+            outcomes.refuse(
+                cells, classes.is_null(),
+                "does not say whether the outcome happened. Write 1 or 0, or remove the row.",
+            )  # fmt: skip
+        if is_negative.any() and is_negative.all():
+            raise outcomes.error(f"has no outcome: {name!r} is 0 in every row.", column=name)
+        return outcomes.filter(~is_negative)
+    return outcomes
 
 
 def _classes(cells: pl.Series) -> pl.Series:
@@ -174,7 +183,7 @@ def _refuse_repeats(labels: pl.DataFrame, table: RawTable, time: str) -> None:
     entity, ticks, label = labels.row(row)
     first = labels.filter(entity=entity, time=ticks)["label"][0]
     fault = "a duplicate label" if first == label else f"conflicting labels, {first} and {label},"
-    raise ForewarnError(
-        f"{table.where(row)}: entity {entity!r} has {fault} at {table.frame[time][row]}. "
-        "Keep one row for each entity and time."
-    )
+    raise table.error(
+        f": entity {entity!r} has {fault} at {table.frame[time][row]}. "
+        "Keep one row for each entity and time.", row,
+    )  # fmt: skip

@@ -1,31 +1,26 @@
-"""A batch of rows that came over a wire. It is taken whole or refused, naming the row at fault."""
+"""The rows of one request. They are taken whole, or refused with the row at fault."""
 
 from typing import Literal
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.events.formats.delimited import delimited_table
 from forewarn.events.formats.records import numbered_records, records_table
 from forewarn.events.formats.text import plain_text
-from forewarn.events.options import ReadOptions, checked, setting
-from forewarn.events.parsing.clocks import shared_clock
-from forewarn.events.parsing.columns import header_names
+from forewarn.events.options import ReadOptions, checked
+from forewarn.events.parsing.columns import header_names, with_roles
 from forewarn.events.raw import Origin, RawTable
-from forewarn.events.read import read_events
+from forewarn.events.read import events_of
 from forewarn.events.sources import open_source
 from forewarn.events.table import Events
-from forewarn.events.tidying.midnights import with_dates
-from forewarn.events.tidying.rows import event_rows, lay_out
-from forewarn.events.tidying.screening import faults_of
-from forewarn.events.tidying.variables import respelled, rows_by_code
+from forewarn.events.tidying.screening import Fault, Faults
 
 Format = Literal["json", "csv"]
 
 _NAME = "The batch"
 _OF_FACTS = {"entity", "variable", "value", "unit", "available"}
-# A reading that is empty says nothing, and is skipped as in a file. Other faults lose something.
-_EMPTY = {"no value for a numeric variable", "a value that is infinite or listed in --missing"}
+# An empty reading says nothing, and is skipped as in a file. Other faults would lose something.
+_EMPTY = {Fault.NO_VALUE, Fault.UNKNOWN_VALUE}
 
 
 def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
@@ -44,32 +39,18 @@ def batch_table(content: bytes, form: Format, options: ReadOptions) -> RawTable:
 
 
 def read_batch(table: RawTable, options: ReadOptions) -> Events:
-    try:
-        events = read_events(table, **options)
-    except ForewarnError:
-        _refuse_faulty_row(table, options)  # it may have been the only row
-        raise
-    faulty = events.skipped.keys() - _EMPTY
-    if faulty or (events.skipped and not events.rows["value"].count()):
-        _refuse_faulty_row(table, options)
-    if faulty:
-        raise ForewarnError(f"{_NAME} has a row with {min(faulty)}.")
-    return events
+    opened = open_source(table, "events", checked(options))
+    [(mapped, reading)] = opened.tables
 
+    def refuse(faults: Faults) -> None:
+        found = {why: bad.arg_true()[0] for why, bad in faults.items() if bad.any()}
+        is_wide = opened.learned.get("wide")
+        # Values that are empty for lack of a value column were sent under another name.
+        if found and (is_wide or with_roles(mapped, ["value"], reading)):
+            found = {why: row for why, row in found.items() if why not in _EMPTY}
+        if found:
+            why = min(found, key=found.__getitem__)
+            row = None if is_wide else found[why]  # a wide table's rows have been rearranged
+            raise mapped.error(f": {why}. Correct it, or leave it out.", row)
 
-def _refuse_faulty_row(table: RawTable, options: ReadOptions) -> None:
-    """Reading only counts what it skips, so go over the rows again to find the first."""
-    layout = lay_out(*open_source(table, "events", checked(options)).tables[0])
-    rows = event_rows(layout, shared_clock(list(layout.times.values()), options), {})
-    if "variable" not in layout.roles:  # the rows of a wide table are no longer as they came
-        return
-    rows = with_dates(rows, setting(options, "dated", {}))
-    rows = rows.with_columns(respelled(rows, options, {}))
-    faults = faults_of(rows, rows_by_code(rows), options, {})
-    harmless = _EMPTY if "value" in layout.roles else ()  # or the column has another name
-    found = [
-        (bad.arg_true()[0], why) for why, bad in faults.items() if why not in harmless and bad.any()
-    ]
-    if found:
-        row, why = min(found)
-        raise ForewarnError(f"{layout.table.where(row)}: {why}. Correct it, or leave it out.")
+    return events_of(opened, refuse)

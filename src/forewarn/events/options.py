@@ -6,7 +6,7 @@ from typing import Any, TypedDict, cast
 from zoneinfo import ZoneInfo
 
 from forewarn.base.clock import unit_named
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 
 
 class ReadOptions(TypedDict, total=False):
@@ -39,7 +39,7 @@ class ReadOptions(TypedDict, total=False):
     remembered: dict[str, Any]
 
 
-RULES = 2  # the version of the rules for reading times, values and units
+_RULES = 2  # the version of the reading rules. Models of format 1 have none stored
 _LISTS = ("skip_columns", "fixed_columns", "text_variables", "missing")
 # These would garble a file that they do not fit, so they are not carried over to the next.
 _NOT_KEPT = ("encoding", "separator", "sheet", "recipe", "remembered")
@@ -50,33 +50,33 @@ def checked(options: Mapping[str, Any]) -> ReadOptions:
     given = {name: value for name, value in options.items() if value is not None}
     if unknown := given.keys() - ReadOptions.__annotations__.keys():
         known = ", ".join(name for name in ReadOptions.__annotations__ if name != "remembered")
-        raise ForewarnError(f"{min(unknown)!r} is not an option. Those for reading are: {known}.")
+        raise OptionError(f"{min(unknown)!r} is not an option. Those for reading are: {known}.")
     for name in given.keys() & _LISTS:
         listed = given[name] if isinstance(given[name], list | tuple) else [given[name]]
         given[name] = [str(item) for item in listed]
     if "time_unit" in given:
         given["time_unit"] = unit_named(given["time_unit"])
     if given.get("decimal", ".") not in (".", ","):
-        raise ForewarnError(f"--decimal is {given['decimal']!r}. Give '.' or ','.")
+        raise OptionError(f"`decimal=` is {given['decimal']!r}. Give '.' or ','.")
     if "separator" in given:
         mark = given["separator"] = {"tab": "\t", "\\t": "\t"}.get(
             given["separator"], given["separator"]
         )
         if len(mark.encode()) != 1 or mark in '"\r\n':
-            raise ForewarnError(f"--separator is {mark!r}. Give one character, or the word tab.")
+            raise OptionError(f"`separator=` is {mark!r}. Give one character, or the word tab.")
     if "encoding" in given:
         try:
             given["encoding"] = codecs.lookup(given["encoding"]).name
         except (LookupError, ValueError):
-            raise ForewarnError(
-                f"--encoding: {given['encoding']!r} is unknown. Give a name such as cp1250."
+            raise OptionError(
+                f"`encoding=`: {given['encoding']!r} is unknown. Give a name such as cp1250."
             ) from None
     if "timezone" in given:
         try:
             ZoneInfo(given["timezone"])
         except (KeyError, ValueError, OSError):
-            raise ForewarnError(
-                f"--timezone: {given['timezone']!r} is not a time zone. "
+            raise OptionError(
+                f"`timezone=`: {given['timezone']!r} is not a time zone. "
                 "Give a name such as Europe/London or UTC."
             ) from None
     return cast(ReadOptions, given)
@@ -87,18 +87,19 @@ def setting(options: ReadOptions, name: str, default: Any = None) -> Any:
     return options.get(name, options.get("remembered", {}).get(name, default))
 
 
+def remembering(options: ReadOptions, learned: Mapping[str, Any]) -> ReadOptions:
+    return {**options, "remembered": {**options.get("remembered", {}), **learned}}
+
+
 def to_remember(options: ReadOptions, learned: Mapping[str, Any]) -> dict[str, Any]:
     """The options with which later data is read the same way."""
     given = {name: value for name, value in options.items() if name not in _NOT_KEPT}
-    rules = {} if by_first_rules(options) else {"rules": RULES}
+    rules = {} if for_format_1(options) else {"rules": _RULES}
     return {"remembered": {**options.get("remembered", {}), **learned, **given, **rules}}
 
 
-def by_first_rules(options: ReadOptions) -> bool:
-    """Whether these come from a model that was fitted before `RULES` were numbered.
-
-    Its data must still be read as it was then, or its risks would change.
-    """
+def for_format_1(options: ReadOptions) -> bool:
+    """Whether a model of format 1 stored these. It keeps its reading rules, and so its risks."""
     remembered = options.get("remembered", {})
     fitted = remembered.get("timed") or remembered.get("measured")
     return bool(fitted) and "rules" not in remembered
@@ -113,11 +114,6 @@ def without_mapping(options: ReadOptions) -> ReadOptions:
 
     remembered = general(options.get("remembered", {}))
     return cast(ReadOptions, general(options) | {"remembered": remembered})
-
-
-def flag(name: str) -> str:
-    """An option as the command line spells it."""
-    return "--" + name.replace("_", "-")
 
 
 def expects_numbers(options: ReadOptions) -> bool:

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple, Unpack
 import polars as pl
 
 from forewarn.base.clock import Clock
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import some_of
 from forewarn.base.files import note_input
-from forewarn.events.options import ReadOptions, checked, to_remember
-from forewarn.events.parsing.clocks import clock_facts, shared_clock
+from forewarn.events.options import ReadOptions, checked, remembering, to_remember
+from forewarn.events.parsing.clocks import clock_facts, shared_clock, westernmost
 from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import names_of, on_shared_names
 from forewarn.events.parsing.units import UNIT
+from forewarn.events.raw import data_error
 from forewarn.events.sources import Opened, Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidying.midnights import DAY_ENDS, dated_variables, hour_counts
-from forewarn.events.tidying.rows import event_rows, lay_out
+from forewarn.events.tidying.rows import event_rows, map_columns
 from forewarn.events.tidying.screening import (
+    Check,
     by_reason,
     point_out_near_numbers,
     report_skipped,
@@ -28,22 +30,25 @@ from forewarn.events.tidying.screening import (
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
 
 
-class Tidy(NamedTuple):
+class TidyRows(NamedTuple):
     rows: pl.DataFrame  # not yet screened
     clock: Clock
-    converted: bool  # forewarn wrote them, so their doubts have been raised before
+    converted: bool  # forewarn wrote them, so its warnings have been given before
 
 
 def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
     if isinstance(source, Events):
         return source
-    opened = open_input(source, "events", checked(options))
+    return events_of(open_input(source, "events", checked(options)))
+
+
+def events_of(opened: Opened, check: Check | None = None) -> Events:
     tidy = tidied(opened)
     has_midnights = any(name in tidy.rows for name in DAY_ENDS.values())
     counts = [hour_counts(tidy.rows)] if has_midnights else []
     opened.learned["dated"] = dated_variables(counts, opened.options)
-    return validated(tidy, opened)
+    return validated(tidy, opened, check)
 
 
 def open_input(source: Source, kind: str, options: ReadOptions) -> Opened:
@@ -64,29 +69,28 @@ def note_source(place: Path, recipe: dict[str, Any] | None) -> None:
         note_input((place if place.is_dir() else place.parent) / name)
 
 
-def tidied(opened: Opened, clock: Clock | None = None) -> Tidy:
-    """Every table's rows in the event columns. The raw tables are let go."""
-    layouts = [lay_out(table, own) for table, own in opened.tables]
+def tidied(opened: Opened, clock: Clock | None = None) -> TidyRows:
+    """Every table's rows in the event columns. It empties `opened.tables` to free memory."""
+    tables = [map_columns(table, options) for table, options in opened.tables]
     opened.tables.clear()
-    times = [column for layout in layouts for column in layout.times.values()]
+    times = [column for mapped in tables for column in mapped.times.values()]
     clock, learned = clock or shared_clock(times, opened.options), opened.learned
     learned |= clock_facts(clock)
+    learned |= westernmost((mapped.times["time"].offset for mapped in tables), opened.options)
     if len(orders := {column.order for column in times if column.order}) == 1:
         learned["time_format"] = orders.pop()
-    parts = [event_rows(layout, clock, learned) for layout in layouts]
-    return Tidy(stacked(parts), clock, all("text" in layout.table.frame for layout in layouts))
+    parts = [event_rows(mapped, clock, learned) for mapped in tables]
+    return TidyRows(stacked(parts), clock, all("text" in mapped.table.frame for mapped in tables))
 
 
-def validated(tidy: Tidy, opened: Opened) -> Events:
+def validated(tidy: TidyRows, opened: Opened, check: Check | None = None) -> Events:
     """The rows that can be used, having said which could not."""
     name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
-    rows = screened(tidy.rows, given, skipped, learned)
+    rows = screened(tidy.rows, given, skipped, learned, check)
+    learned |= westernmost([rows.get_column("offset", default=None)], remembering(given, learned))
     if rows.is_empty():
-        raise ForewarnError(
-            f"{name} has no usable row. Skipped {by_reason(skipped)}."
-            if skipped
-            else f"{name} has no rows."
-        )
+        problem = f"has no usable row. Skipped {by_reason(skipped)}." if skipped else "has no rows."
+        raise data_error(name, problem)
     _check_listed(rows, name, given)
     if "text" in rows and not tidy.converted:
         point_out_near_numbers(rows, learned["measured"])
@@ -101,9 +105,10 @@ def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None
         names = names_of(rows["variable"])
         found = {folded(name) for name in (*names, *names.str.replace(UNIT, ""))}
         if lacking := [name for name in wanted if folded(name) not in found]:
-            raise ForewarnError(
-                f"{source} has no variable {lacking[0]!r}. It has: {some_of(names, 20)}. "
-                "Check --text-variables."
+            raise data_error(
+                source,
+                f"has no variable {lacking[0]!r}. It has: {some_of(names, 20)}. "
+                "Check `text_variables=`.",
             )
 
 

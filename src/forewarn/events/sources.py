@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError, OptionError
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
 from forewarn.events.options import ReadOptions, checked, setting, without_mapping
 from forewarn.events.parsing.columns import ROLES, folded, header_names
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, data_error
 from forewarn.events.standards import fhir, meds, omop
 from forewarn.events.table import Events
 
@@ -98,9 +98,8 @@ def readable(source: Source) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise ForewarnError(
-            f"Cannot read {error.filename or source}: {error.strerror or error}."
-        ) from None
+        name = str(error.filename or source)
+        raise DataError(f"Cannot read {name}: {error.strerror or error}.", source=name) from None
 
 
 def plain_files(place: Path, options: ReadOptions) -> list[Path]:
@@ -121,7 +120,7 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
         if kind == "events":
             opened.add_standard(*omop.omop_events(tables, options, opened.learned))
         else:
-            opened.add_standard(omop.omop_beside(tables, kind, options))
+            opened.add_standard(omop.omop_auxiliary(tables, kind, options))
     elif fhir.is_fhir(paths, options):
         opened.add_fhir(fhir.read_export(paths, opened.name, options), kind)
     else:
@@ -148,9 +147,9 @@ def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, 
     if not must and not any(any(folder.glob(each.file.lstrip("/"))) for each in sections):
         return None
     if not folder.is_dir():
-        raise ForewarnError(f"With --recipe, give the folder that holds its files, not {place}.")
+        raise OptionError(f"With `recipe=`, give the folder that holds its files, not {place}.")
     if not sections:
-        raise ForewarnError(f"{given} has no section for {kind}. Add one, or give another file.")
+        raise data_error(given, f"has no section for {kind}. Add one, or give another file.")
     return recipe, folder
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError, OptionError
 from forewarn.base.files import replacing
 from forewarn.events.formats.formulas import guarded
 
@@ -23,7 +23,7 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
 def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.DataFrame, Path], None]:
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
-        raise ForewarnError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
+        raise OptionError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
     return _WRITERS[suffix]
 
 
@@ -53,8 +53,9 @@ def _write_excel(frame: pl.DataFrame, path: Path) -> None:
     from xlsxwriter import Workbook
 
     if frame.height > _EXCEL_ROWS:
-        raise ForewarnError(
-            f"A sheet holds {_EXCEL_ROWS:,} rows, and there are {frame.height:,}. Write .parquet."
+        raise LimitError(
+            f"A sheet holds {_EXCEL_ROWS:,} rows, and there are {frame.height:,}. Write .parquet.",
+            limit=_EXCEL_ROWS,
         )
     # Excel has no time zones and no microseconds, so such times are written as text.
     texts = [

@@ -182,7 +182,7 @@ def test_excel_under_a_title_among_other_sheets(tmp_path):
         ("7", datetime(2024, 3, 1), "x", 0.100000000001, None, last)
     ]
     workbook(path, march=rows, april=rows)
-    with pytest.raises(ForewarnError, match="march, april.*--sheet"):
+    with pytest.raises(ForewarnError, match="march, april.*sheet="):
         read_events(path)
     assert read_events(path, sheet="april").rows.height == 1
 

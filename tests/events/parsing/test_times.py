@@ -59,7 +59,7 @@ def test_midnight_and_noon():
     ],
 )
 def test_what_reads_two_ways_asks_for_a_format(written, form, expected):
-    with pytest.raises(ForewarnError, match="--time-format"):
+    with pytest.raises(ForewarnError, match="time_format="):
         times(written)
     assert times(written, time_format=form) == [expected]
 
@@ -82,7 +82,7 @@ def test_a_remembered_spelling_settles_new_data_and_spares_tidy_data():
         (["1", "2", "2024-01-03"], "row 3: '2024-01-03'"),
         (["2024-01-01 25:00"], "row 1"),
         (["13/01/2024", "01/13/2024"], "one way"),
-        (["2024-01-01 10:00Z", "2024-01-01 11:00"], "row 2.*--timezone"),
+        (["2024-01-01 10:00Z", "2024-01-01 11:00"], "row 2.*timezone="),
         ([1, 5 * 10**12], "row 2.*largest"),
     ],
 )
@@ -158,3 +158,20 @@ def test_one_column_shows_the_order_for_the_others(tidy):
 def test_unix_time_follows_the_named_zone(tidy, unit, time):
     read = tidy(f"entity,time,variable\na,{time},x\n", time_unit=unit, timezone="America/New_York")
     assert read["time"][0].isoformat() == "2024-07-01T08:00:00-04:00"
+
+
+@pytest.mark.parametrize("time", [1_720_000_000, 1_720_000_000_000])
+def test_a_zone_shows_that_large_numbers_are_unix_time(tidy, time):
+    read = tidy(f"entity,time,variable\np,{time},a\n", timezone="Asia/Tokyo")
+    assert read["time"][0].isoformat() == "2024-07-03T18:46:40+09:00"
+
+
+def test_a_bare_date_among_offsets_ends_locally(saved):
+    rows = "entity,time,variable\np,2024-03-01T08:00-08:00,a\np,2024-03-02,b\n"
+    events = read_events(saved(rows))
+    day_end = "2024-03-03T07:59:59.999999+00:00"
+    assert events.to_frame()["available"][1].isoformat() == day_end
+    later = read_events([{"entity": "p", "time": "2024-03-02", "variable": "b"}], **events.reading)
+    assert later.to_frame()["available"][0].isoformat() == day_end
+    for source in (events, read_events(events.to_frame())):
+        assert parse_time("2024-03-02", source, "at") == events.known_until

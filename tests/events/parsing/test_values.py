@@ -32,7 +32,7 @@ def test_numbers_as_people_write_them(tidy, written, numbers):
 
 
 def test_a_mark_that_could_be_either_is_asked_for(tidy):
-    with pytest.raises(ForewarnError, match=r"line 3: '1,234'.*--decimal"):
+    with pytest.raises(ForewarnError, match=r"line 3: '1,234'.*decimal="):
         tidy(table("5", "1,234"))
     assert tidy(table("1,234"), decimal=",")["value"][0] == 1.234
     assert tidy(table("1.234"), decimal=",")["value"][0] == 1234
@@ -53,7 +53,7 @@ def test_a_mark_that_could_be_either_is_asked_for(tidy):
     ],
 )
 def test_a_stray_mark_or_none_never_decides_about_thousands(tidy, content):
-    with pytest.raises(ForewarnError, match="line 2.*--decimal"):
+    with pytest.raises(ForewarnError, match="line 2.*decimal="):
         tidy(content)
 
 
@@ -70,12 +70,12 @@ def test_other_columns_show_the_decimal_mark(tidy):
 
 
 def test_bounds_keep_their_text_and_words_stay_words(tidy, caplog):
-    read = tidy(table("5", "<0.01", "≥ 300", "haemolysed", "about 7", "TRUE"))
+    read = tidy(table("5", "<0.01", "≥ 300", "haemolysed", "7-9", "TRUE"))
     assert read.select("value", "text").rows() == [
-        (5, None), (0.01, "<0.01"), (300, "≥ 300"), (None, "haemolysed"), (None, "about 7"),
+        (5, None), (0.01, "<0.01"), (300, "≥ 300"), (None, "haemolysed"), (None, "7-9"),
         (1, None),
     ]  # fmt: skip
-    assert "'about 7'" in caplog.text
+    assert "'7-9'" in caplog.text
 
 
 @pytest.mark.parametrize("blank", ["", "NA", "n/a", "NaN", "NULL", "#N/A", "-", "None", "inf"])
@@ -198,3 +198,33 @@ def test_a_model_of_the_first_release_reads_values_as_it_did(tidy):
     assert read.select("value", "text").rows() == [
         (None, "true"), (None, "5 mg"), (None, "120/80"), (1.02, None),
     ]  # fmt: skip
+
+
+def _of_one_variable(cells):
+    rows = [{"entity": "p", "time": t, "variable": "x", "value": v} for t, v in enumerate(cells)]
+    return read_events(rows).to_frame()
+
+
+@pytest.mark.parametrize(
+    ("cell", "number"),
+    [
+        ("7.2 (haemolysed)", 7.2), ("↑7,2", 7.2), ("H >9", 9), ("7.2++", 7.2), ("ca. -7", -7),
+        ("less than 5", 5), ("7.2, PANIC", 7.2), ("3-5", None), ("see note 2", None),
+        ("4b", None), ("5 mg PO", None), ("1,234 approx", None), ("1:40", None),
+    ],
+)  # fmt: skip
+def test_a_remark_does_not_cost_a_numeric_variable_its_reading(cell, number):
+    assert _of_one_variable(["4.1", "4.4", cell]).select("value", "text").row(2) == (number, cell)
+
+
+def test_a_name_with_a_number_stays_text_among_words():
+    read = _of_one_variable(["0.9% saline", "plasma", "albumin", "1"])
+    assert read["value"].to_list() == [None, None, None, 1]
+
+
+def test_spellings_of_a_unit_and_words_for_truth():
+    rates = _of_one_variable(["60 bpm", "61 bpm", "62 beats/min", "63 (/min)", "130 H bpm"])
+    assert rates.select("variable", "value").rows() == [
+        ("x [bpm]", n) for n in (60, 61, 62, 63, 130)
+    ]
+    assert _of_one_variable(["1", "0", "Positive", "absent"])["value"].to_list() == [1, 0, 1, 0]

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from forewarn import ForewarnError
+from forewarn.base.errors import DataError
 from forewarn.events import read_events
 
 HEAD = "entity,time,variable,value\n"
@@ -71,7 +72,7 @@ def test_no_row_left_is_bad_input(tidy):
 
 def test_a_given_column_must_exist_but_a_remembered_one_need_not(saved):
     own = saved("mrn,when,test,result\na,1,x,2\n", "own.csv")
-    with pytest.raises(ForewarnError, match="mrn, when, test, result.*--entity-column"):
+    with pytest.raises(ForewarnError, match="mrn, when, test, result.*entity_column="):
         read_events(own)
     names = {"entity": "MRN", "time": "when", "variable": "test", "value": "result"}
     events = read_events(own, **{f"{role}_column": name for role, name in names.items()})
@@ -96,10 +97,10 @@ def test_a_wide_table(tidy):
 def test_a_long_table_under_other_headers_is_not_taken_for_wide(tidy):
     assert set(tidy("entity,time,HR,rhythm\na,1,80,sinus\n")["variable"]) == {"HR", "rhythm"}
     for rest in ("itemid,valuenum\na,1,7,80", "Name,Wert\na,1,7,80", "was,Wert\na,1,HF,80"):
-        with pytest.raises(ForewarnError, match="--variable-column"):
+        with pytest.raises(ForewarnError, match="variable_column="):
             tidy("entity,time," + rest)
     content = "entity,time,test,result\na,1,HR,80\na,2,RR,12\n"
-    with pytest.raises(ForewarnError, match="--variable-column"):
+    with pytest.raises(ForewarnError, match="variable_column="):
         tidy(content)
     assert set(tidy(content, wide=True)["variable"]) == {"test", "result"}
 
@@ -153,3 +154,12 @@ def test_a_time_of_day_without_a_colon_is_no_plain_number(tidy, time):
     with pytest.raises(ForewarnError, match="time of day on 'date'"):
         tidy(content)
     assert tidy(content, time_unit="minutes").height == 1
+
+
+def test_times_left_blank_by_merged_cells_are_no_fixed_facts(tidy):
+    rows = "entity,time,variable,value\np,1,pulse,70\np,,lactate,2\np,2,pulse,90\np,,lactate,{}\n"
+    with pytest.raises(DataError, match="'lactate' keeps changing") as raised:
+        tidy(rows.format(6))
+    assert (raised.value.row, raised.value.column) == (3, "time")
+    assert raised.value.source.endswith("table.csv")
+    assert tidy(rows.format(2))["time"].null_count() == 2

@@ -1,4 +1,4 @@
-"""How a sheet shows its cells, which the fast reader of their values leaves out."""
+"""A sheet's number formats and merged cells, which fastexcel does not report."""
 
 import re
 import zipfile
@@ -8,7 +8,7 @@ from xml.etree.ElementTree import fromstring
 
 import polars as pl
 
-DATE, PERCENT = "date", "%"  # any other format of note is a run of zeros, which pads with them
+DATE, PERCENT = "date", "%"  # the only other format kept is zero padding, such as 000
 
 # The formats that ECMA-376 numbers instead of spelling out.
 _BUILT_IN = {
@@ -18,7 +18,7 @@ _LITERAL = re.compile(r'"[^"]*"|\\.|\[[^]]*\]')
 _MERGED = re.compile(r"""mergeCell\s+ref=["']([A-Z]{1,3})([0-9]{1,7}):[A-Z]+([0-9]{1,7})""")
 
 
-class Looks(NamedTuple):
+class SheetStyles(NamedTuple):
     cells: pl.DataFrame  # `column`, `row` and `format` of those whose format changes their meaning
     merged: dict[int, list[range]]  # by column, the rows of each merged cell
 
@@ -35,7 +35,7 @@ def column_number(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1]))
 
 
-def sheet_looks(path: Path, sheet: str) -> Looks:
+def sheet_styles(path: Path, sheet: str) -> SheetStyles:
     """Rows and columns count from 0."""
     with zipfile.ZipFile(path) as archive:
         formats = _formats(archive)
@@ -54,7 +54,7 @@ def sheet_looks(path: Path, sheet: str) -> Looks:
         pl.col("row").cast(pl.Int64) - 1,
         format=pl.col("style").replace_strict(formats, default=None, return_dtype=pl.String),
     )
-    return Looks(cells, merged)
+    return SheetStyles(cells, merged)
 
 
 def _part(archive: zipfile.ZipFile, sheet: str) -> str:
@@ -67,7 +67,7 @@ def _part(archive: zipfile.ZipFile, sheet: str) -> str:
 
 
 def _formats(archive: zipfile.ZipFile) -> dict[str, str]:
-    """By the number of a style, its format if that is of note."""
+    """By the number of a style, its format if that changes what a cell means."""
     if "xl/styles.xml" not in archive.namelist():
         return {}
     styles = fromstring(archive.read("xl/styles.xml"))

@@ -11,14 +11,14 @@ from pathlib import Path
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted
+from forewarn.base.errors import DataError, counted
 from forewarn.base.progress import log
 from forewarn.events.formats.formulas import unguarded
 from forewarn.events.formats.header import header_row, refuse_width, under_header
 from forewarn.events.formats.limits import HEADER_WITHIN, MOST_COLUMNS
 from forewarn.events.formats.text import read_text, refuse_long_lines
 from forewarn.events.options import ReadOptions
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 _SEPARATORS = "\t;|,"  # a comma is the likeliest to be part of a name, so it comes last
 _FILLER = "\x1f"
@@ -80,7 +80,7 @@ def _refuse_swallowed_rows(
     body: pl.DataFrame, separator: str, spaced: bool, width: int, origin: Origin
 ) -> None:
     """Two stray quotes make one cell of the rows between them. A real note has fewer separators."""
-    # In prose, a space follows.
+    # A separator that a space follows is punctuation in a note, so it is not counted.
     prose = "\0" if spaced else f"{separator} "
     breaks = body.select(pl.all().str.count_matches("\n", literal=True).fill_null(0))
     for cells, lines in zip(body, breaks, strict=True):
@@ -90,9 +90,11 @@ def _refuse_swallowed_rows(
         if (swallows := (lines > 0) & (marks > lines) & (marks >= width - 1)).any():
             row = swallows.arg_true()[0]
             line = origin.first + row + sum(breaks.head(row).sum().row(0))
-            raise ForewarnError(
-                f"{origin.name}, line {line} has a quote that is closed only rows later. "
-                "Remove it. If those lines are really one cell, save the table as .xlsx or Parquet."
+            raise data_error(
+                origin.name,
+                "has a quote that is closed only rows later. "
+                "Remove it. If those lines are one cell, save the table as .xlsx or Parquet.",
+                line,
             )
 
 
@@ -118,20 +120,21 @@ def _check_short_rows(
 ) -> None:
     """Some programs leave out a row's last empty cells. Damage looks the same, so say so.
 
-    A file is refused only if it shows that its program is not one of those.
+    It is refused only if other rows show that its writer keeps empty cells.
     """
     if not (short := int((lengths < width).sum())):
         return
     row = lengths.arg_min() or 0
-    where = f"{origin.name}, line {origin.first + row}"
-    fewest = f"{where} has {lengths[row]} of the header's {width} cells"
+    line, fewest = origin.first + row, f"has {lengths[row]} of the header's {width} cells"
     cut = ", and the file ends there as if cut off" * (row == len(lengths) - 1 and not ended)
     if cut and short == 1 and writes_empty:
-        raise ForewarnError(
-            f"{fewest}{cut}. Copy it again or, if that row is whole, end it with a line break."
+        raise data_error(
+            origin.name,
+            f"{fewest}{cut}. Copy it again or, if that row is whole, end it with a line break.",
+            line,
         )
     others = f", and {counted(short - 1, 'more line')} fell short" if short > 1 else cut
-    log.warning(f"{fewest}{others}. The last cells count as empty: check that.")
+    log.warning(f"{origin.name}, line {line} {fewest}{others}. The last cells count as empty.")
 
 
 def _separator(header: str, path: Path | str) -> str:
@@ -141,9 +144,10 @@ def _separator(header: str, path: Path | str) -> str:
         return sniffer.sniff(header[:2000].replace("'", ""), _SEPARATORS).delimiter
     except csv.Error:
         found = f"no header, only {header.strip()[:60]!r}" if header.strip() else "nothing in it"
-        raise ForewarnError(
-            f"{path} has {found}. Give a table whose column names are parted by commas, "
-            "semicolons, tabs or bars, or name another mark with --separator."
+        raise data_error(
+            path,
+            f"has {found}. Give a table whose column names are parted by commas, "
+            "semicolons, tabs or bars, or name another mark with `separator=`.",
         ) from None
 
 
@@ -157,7 +161,7 @@ def _uses_quotes(content: bytes, separator: str) -> bool:
     return content.startswith(b'"') or b'\n"' in content or f'{separator}"'.encode() in content
 
 
-def _malformed(content: bytes, top: int, separator: str, path: Path | str) -> ForewarnError:
+def _malformed(content: bytes, top: int, separator: str, path: Path | str) -> DataError:
     """Polars does not say which line it could not read, so look for it."""
     mark = re.escape(separator).encode()
     cell = rb'(?:"(?:[^"]|"")*+"|[^"\r\n' + mark + rb"]*+)"
@@ -167,7 +171,9 @@ def _malformed(content: bytes, top: int, separator: str, path: Path | str) -> Fo
     rows = re.compile(rb"(?:%s(?:%s%s){0,%d}+\r?\n)*+" % (cell, mark, cell, width))
     sound = rows.match(content, start)
     line = content.count(b"\n", 0, sound.end() if sound else start) + 1
-    return ForewarnError(
-        f"{path}, line {line} has more cells than the header, or a stray quote or line break. "
-        f'Put quotes around a cell that holds {separator!r} or a quote, and write that quote as "".'
+    return data_error(
+        path,
+        "has more cells than the header, or a stray quote or line break. "
+        f'Put quotes around a cell that holds {separator!r} or a quote, and write the quote as "".',
+        line,
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, counted, some_of
+from forewarn.base.errors import DataError, counted, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import log
 from forewarn.events.formats.delimited import read_delimited
@@ -17,7 +17,7 @@ from forewarn.events.formats.parquet import Span, read_parquet
 from forewarn.events.formats.records import read_records, records_table
 from forewarn.events.formats.text import read_text
 from forewarn.events.options import ReadOptions
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -48,7 +48,7 @@ def files_at(place: Path) -> list[Path]:
         ]
         tables = [path for path in found if stem_and_suffix(path)[1] in _TABLES]
         if not tables:
-            raise ForewarnError(f"{place} holds no table. Tables end in {', '.join(_TABLES)}.")
+            raise data_error(place, f"holds no table. Tables end in {', '.join(_TABLES)}.")
         if others := [path.name for path in found if stem_and_suffix(path)[1] not in _TABLES]:
             log.info(f"{place}: passed over {counted(len(others), 'file')}: {some_of(others, 3)}.")
         return _filled(place, tables)
@@ -57,7 +57,7 @@ def files_at(place: Path) -> list[Path]:
     root = Path(*takewhile(lambda part: not glob.has_magic(part), place.parts))
     matches = [Path(path) for path in sorted(glob.glob(str(place), recursive=True))]
     if not (matches := [path for path in _committed(root, matches) if path.is_file()]):
-        raise ForewarnError(f"There is no file {place}. Check the path.")
+        raise DataError(f"There is no file {place}. Check the path.", source=str(place))
     return _filled(place, matches)
 
 
@@ -66,9 +66,10 @@ def _committed(root: Path, paths: list[Path]) -> list[Path]:
     folders = {path.parent for path in paths}
     for folder in sorted(folders | {root}):
         if logs := [name for name in _TABLE_LOGS if (folder / name).is_dir()]:
-            raise ForewarnError(
-                f"{folder} has a {logs[0]} folder, so its files may hold rows that were since "
-                "replaced or deleted. Export the table as plain Parquet."
+            raise data_error(
+                folder,
+                f"has a {logs[0]} folder, so its files may hold rows that were since "
+                "replaced or deleted. Export the table as plain Parquet.",
             )
     aside = {
         folder
@@ -147,20 +148,21 @@ def is_parquet(path: Path) -> bool:
 def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) -> RawTable:
     suffix = stem_and_suffix(path)[1]
     if not path.is_file():
-        raise ForewarnError(f"{path} is not an ordinary file. Save the table to one first.")
+        raise data_error(path, "is not an ordinary file. Save the table to one first.")
     with path.open("rb") as file:
         magic = file.read(4)
     if is_parquet(path):
         return read_parquet(Span(path, str(path)))
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         if suffix not in _WORKBOOKS:
-            raise ForewarnError(
-                f"{path} is an archive, or a workbook under another name. "
-                "Unpack it, or end its name in .xlsx."
+            raise data_error(
+                path,
+                "is an archive, or a workbook under another name. "
+                "Unpack it, or end its name in .xlsx.",
             )
         from forewarn.events.formats.workbook import read_workbook
 
-        return read_workbook(path, wanted, kind, options.get("sheet"))
+        return read_workbook(path, wanted, kind, options)
     if suffix in JSON:
         return records_table(read_records(path, options), Origin(str(path), noun="record"))
     return read_delimited(path, wanted, options)

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.events.formats.records import records_table, text_column
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 
 def frame_table(source: Any, name: str) -> RawTable:
@@ -19,14 +18,15 @@ def frame_table(source: Any, name: str) -> RawTable:
     if isinstance(source, list) and all(isinstance(row, Mapping) for row in source):
         return records_table(enumerate(source, 1), Origin(name))
     if not hasattr(source, "reset_index") or not hasattr(source, "columns"):
-        raise ForewarnError(
-            f"{name} is a {type(source).__name__}. "
-            "Give a path, a Polars or pandas DataFrame, or a list of dicts."
+        raise data_error(
+            name,
+            f"is a {type(source).__name__}. "
+            "Give a path, a Polars or pandas DataFrame, or a list of dicts.",
         )
     if levels := [level for level in source.index.names if level and level not in source.columns]:
         source = source.reset_index(levels)
     if len(set(map(str, source.columns))) < len(source.columns):
-        raise ForewarnError(f"{name} has two columns of one name. Rename one.")
+        raise data_error(name, "has two columns of one name. Rename one.")
     columns = {str(header): _from_pandas(column) for header, column in source.items()}
     return RawTable(pl.DataFrame(columns), name)
 

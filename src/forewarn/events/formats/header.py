@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.events.formats.limits import MOST_COLUMNS
 from forewarn.events.parsing.columns import folded
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 
 def header_row(rows: Iterable[Sequence[str | None]], wanted: Collection[str]) -> tuple[int, int]:
@@ -26,8 +26,9 @@ def header_row(rows: Iterable[Sequence[str | None]], wanted: Collection[str]) ->
 
 def refuse_width(columns: int, name: str) -> None:
     if columns > MOST_COLUMNS:
-        raise ForewarnError(
-            f"{name} has more than the limit of {MOST_COLUMNS:,} columns. Save it as a long table."
+        raise LimitError(
+            f"{name} has more than the limit of {MOST_COLUMNS:,} columns. Save it as a long table.",
+            limit=MOST_COLUMNS,
         )
 
 
@@ -36,27 +37,28 @@ def under_header(body: pl.DataFrame, header: Sequence[str | None], origin: Origi
     names = [(name or "").strip() for name in header]
     names += [""] * (body.width - len(names))
     if twice := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise ForewarnError(f"{origin.name} has two columns named {twice[0]!r}. Rename one.")
+        raise data_error(origin.name, f"has two columns named {twice[0]!r}. Rename one.")
     table = RawTable(body, origin.name, [origin])
     named = [place for place, name in enumerate(names) if name]
     if not named:
-        raise ForewarnError(f"{origin.name} is empty. It needs a header and rows under it.")
+        raise data_error(origin.name, "is empty. It needs a header and rows under it.")
     # An unnamed column ahead of the rest is a row index, as pandas and R write it.
     for place in sorted(set(range(named[0], body.width)) - set(named)):
         filled = body[:, place].str.strip_chars() != ""
         if filled.any():
-            raise ForewarnError(
-                f"{table.where(filled.arg_true()[0])} has a cell with no header above it, in "
-                f"column {place + 1}. Name it, or put quotes around cells that hold the separator."
+            raise table.error(
+                "has a cell with no header above it, in "
+                f"column {place + 1}. Name it, or put quotes around cells that hold the separator.",
+                filled.arg_true()[0],
             )
     frame = pl.DataFrame([body.to_series(place).alias(names[place]) for place in named])
     table = table.having(frame)
     first, last = frame.to_series(0), frame.to_series(frame.width - 1)
-    idle = (first == header[named[0]]) & (last == header[named[-1]])
+    no_data = (first == header[named[0]]) & (last == header[named[-1]])
     if last.has_nulls() and frame.to_series(frame.width // 2).has_nulls():
         blank = pl.nth(0).str.strip_chars().fill_null("") == ""
         empty = frame.select(
             blank & pl.all_horizontal(pl.nth(range(1, frame.width)).is_null(), True)
         )
-        idle = idle | empty.to_series()
-    return table.filter(~idle.fill_null(False)) if idle.any() else table
+        no_data = no_data | empty.to_series()
+    return table.filter(~no_data.fill_null(False)) if no_data.any() else table

@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
-from forewarn.events.raw import Origin, RawTable
+from forewarn.base.errors import DataError
+from forewarn.events.raw import Origin, RawTable, data_error
 
 _NAMES = pl.Categorical(pl.Categories("variables", "forewarn"))
 _NULL_PARTITIONS = ("__HIVE_DEFAULT_PARTITION__", "NULL")  # as Hive and Spark write it, and DuckDB
@@ -31,7 +31,7 @@ class Span(NamedTuple):
     start: int = 0
     rows: int | None = None
     size: int | None = None  # of the file, when its rows were counted
-    kind: int = 0  # files with the same columns have the same
+    kind: int = 0  # numbers the schemas: files with the same columns share it
 
 
 def read_parquet(span: Span) -> RawTable:
@@ -40,7 +40,7 @@ def read_parquet(span: Span) -> RawTable:
     with _scanned(span) as scan:
         frame = scan.slice(span.start, span.rows).with_columns(coded.cast(_NAMES)).collect()
         if span.size not in (None, span.path.stat().st_size):
-            raise ForewarnError(f"{span.name} changed while it was being read. Run this again.")
+            raise data_error(span.name, "changed while it was being read. Run this again.")
     return RawTable(frame, span.name, [Origin(span.name, first=span.start + 1)])
 
 
@@ -72,14 +72,13 @@ def _scanned(span: Span) -> Iterator[pl.LazyFrame]:
                 columns[name] = _with_offset(pl.nth(inside.names().index(name)), kind)
         yield scan.with_columns(**columns).drop("__index_level_0__", strict=False)
     except FileNotFoundError:
-        raise ForewarnError(
+        raise DataError(
             f"There is no file {span.path}. It must stay until the work is done, and on a cluster "
-            "every worker must see it at that path."
-        ) from None
+            "every worker must see it at that path.", source=span.name,
+        ) from None  # fmt: skip
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ForewarnError(
-            f"{span.name} cannot be read as Parquet ({str(error).splitlines()[0]}). "
-            "Export it again."
+        raise data_error(
+            span.name, f"cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
         ) from None
 
 

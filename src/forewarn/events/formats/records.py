@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.events.formats.header import refuse_width
 from forewarn.events.formats.limits import DEEPEST_JSON
 from forewarn.events.formats.text import read_text, refuse_long_lines
 from forewarn.events.options import ReadOptions
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 # Numbers stay text, so that they are parsed as in every other format and no identifier overflows.
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
@@ -43,10 +43,10 @@ def numbered_records(content: bytes, path: Path | str) -> Iterator[tuple[int, di
         numbered = enumerate(chain.from_iterable(lists), 1)
     for number, record in numbered:
         if not isinstance(record, dict):
-            raise ForewarnError(
-                f"{path}, record {number} is not a JSON object. "
-                'Write each row as {"entity": ..., "time": ..., "variable": ...}.'
-            )
+            raise data_error(
+                path, "is not a JSON object. "
+                'Write each row as {"entity": ..., "time": ...}.', number, "record",
+            )  # fmt: skip
         yield number, record
 
 
@@ -113,10 +113,10 @@ def _decoded(content: bytes, path: Path | str, line: int) -> list[Any]:
         marks = content if b"\\" in content else content.translate(None, _PLAIN).replace(b'""', b"")
         steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", marks))
         if any(depth > DEEPEST_JSON for depth in accumulate(steps)):
-            raise ForewarnError(
+            raise LimitError(
                 f"{path}, line {line} nests deeper than the limit of {DEEPEST_JSON} levels. "
-                "Write each row as one flat object."
-            )
+                "Write each row as one flat object.", limit=DEEPEST_JSON,
+            )  # fmt: skip
     text, values, at = content.decode().rstrip(), [], 0
     try:
         while at < len(text):
@@ -124,7 +124,7 @@ def _decoded(content: bytes, path: Path | str, line: int) -> list[Any]:
             values.append(value)
         return values
     except json.JSONDecodeError as error:
-        raise ForewarnError(
-            f"{path}, line {line + error.lineno - 1} is not valid JSON ({error.msg}, at character "
-            f"{error.colno}). Correct it, or export the file again."
-        ) from None
+        raise data_error(
+            path, f"is not valid JSON ({error.msg}, at character "
+            f"{error.colno}). Correct it, or export the file again.", line + error.lineno - 1,
+        ) from None  # fmt: skip

@@ -4,9 +4,10 @@ import gzip
 import zlib
 from pathlib import Path
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.base.progress import log
 from forewarn.events.formats.limits import FREE_EXPANSION, LONGEST_LINE, MOST_EXPANSION
+from forewarn.events.raw import data_error
 
 _GZIP = b"\x1f\x8b"
 # Other code pages cannot be told from these in a table of numbers, so the user names them.
@@ -21,7 +22,7 @@ def read_text(path: Path, encoding: str | None) -> bytes:
 
 
 def plain_text(content: bytes, path: Path | str, encoding: str | None) -> bytes:
-    """Likewise for bytes in hand, which messages call `path`."""
+    """As `read_text`, for bytes in memory, which messages call `path`."""
     if encoding or not content.isascii():
         content = _as_utf8(content, path, encoding)
     if b"\r" in content[:LONGEST_LINE] and content.find(b"\n", 0, LONGEST_LINE) < 0:
@@ -35,19 +36,19 @@ def refuse_long_lines(content: bytes, path: Path | str) -> None:
         end = content.rfind(b"\n", start, start + LONGEST_LINE + 1)
         if end < 0:
             line = content.count(b"\n", 0, start) + 1
-            raise ForewarnError(
+            raise LimitError(
                 f"{path}, line {line} is longer than the limit of {LONGEST_LINE >> 20} MB. "
-                "Check that the file is a table, with a line for each row."
-            )
+                "Check that the file is a table, with a line for each row.", limit=LONGEST_LINE,
+            )  # fmt: skip
         start = end + 1
 
 
 def refuse_expansion(unpacked: int, packed: int, path: Path) -> None:
     if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
-        raise ForewarnError(
+        raise LimitError(
             f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
-            "If you trust it, unpack it or save it as CSV first."
-        )
+            "If you trust it, unpack it or save it as CSV first.", limit=MOST_EXPANSION,
+        )  # fmt: skip
 
 
 def _unpacked(path: Path) -> bytes:
@@ -59,7 +60,7 @@ def _unpacked(path: Path) -> bytes:
                 size += len(block)
                 refuse_expansion(size, file.tell(), path)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        raise ForewarnError(f"{path} is a damaged gzip file ({error}). Copy it again.") from None
+        raise data_error(path, f"is a damaged gzip file ({error}). Copy it again.") from None
     return b"".join(blocks)
 
 
@@ -72,11 +73,12 @@ def _as_utf8(content: bytes, path: Path | str, encoding: str | None) -> bytes:
     )
     # For the same reason its ranking is set aside: bytes that are valid UTF-8 are UTF-8.
     if (best := min(matches, key=lambda match: match.encoding != "utf_8", default=None)) is None:
-        raise ForewarnError(
-            f"{path} is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
-            "If it is a table, name its encoding with --encoding."
+        raise data_error(
+            path,
+            f"is not text in {encoding or 'UTF-8, UTF-16 or Windows-1252'}. "
+            "If it is a table, name its encoding with `encoding=`.",
         )
     if best.encoding == "cp1252" and not encoding:
-        log.info(f"{path} is read as Windows-1252. If names look wrong, give --encoding.")
+        log.info(f"{path} is read as Windows-1252. If names look wrong, give `encoding=`.")
     utf8 = content if best.encoding == "utf_8" else str(best).encode()
     return utf8.removeprefix("\ufeff".encode())

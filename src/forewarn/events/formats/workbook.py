@@ -11,13 +11,14 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, some_of
-from forewarn.events.formats.cell_formats import DATE, PERCENT, column_number, sheet_looks
+from forewarn.base.errors import LimitError, some_of
+from forewarn.events.formats.cell_formats import DATE, PERCENT, column_number, sheet_styles
 from forewarn.events.formats.header import header_row, under_header
 from forewarn.events.formats.limits import HEADER_WITHIN, LARGEST_WORKBOOK, MOST_CELLS
 from forewarn.events.formats.text import refuse_expansion
+from forewarn.events.options import ReadOptions, for_format_1
 from forewarn.events.parsing.columns import folded
-from forewarn.events.raw import Origin, RawTable
+from forewarn.events.raw import Origin, RawTable, data_error
 
 _DAY_ZERO = datetime(1899, 12, 31)  # to which the reader adds a time of day or a duration
 _DAMAGE = (
@@ -26,28 +27,27 @@ _DAMAGE = (
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 
 
-def read_workbook(
-    path: Path, wanted: Collection[str], kind: str, sheet: str | None, as_stored: bool = False
-) -> RawTable:
-    """`as_stored` passes over percentages, padding and merging, as the first rules did."""
+def read_workbook(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) -> RawTable:
     try:
         if zipfile.is_zipfile(path):
             _inspect(path)
-        return _read_sheet(path, wanted, kind, sheet, as_stored)
+        return _read_sheet(path, wanted, kind, options.get("sheet"), for_format_1(options))
     except _DAMAGE as error:
-        raise ForewarnError(
-            f"{path} cannot be read as a workbook ({str(error).splitlines()[0]}). "
-            "Save it again as .xlsx, without a password."
+        raise data_error(
+            path,
+            f"cannot be read as a workbook ({str(error).splitlines()[0]}). "
+            "Save it again as .xlsx, without a password.",
         ) from None
 
 
 def _read_sheet(
     path: Path, wanted: Collection[str], kind: str, sheet: str | None, as_stored: bool
 ) -> RawTable:
+    """`as_stored` ignores percent formats, padding and merged cells."""
     book = fastexcel.read_excel(path)
     if sheet is not None and sheet not in book.sheet_names:
-        raise ForewarnError(
-            f"{path} has no sheet {sheet!r}. Its sheets are: {some_of(book.sheet_names)}."
+        raise data_error(
+            path, f"has no sheet {sheet!r}. Its sheets are: {some_of(book.sheet_names)}."
         )
     names = [sheet] if sheet else [name for name in book.sheet_names if folded(name) == kind]
     cells = {name: _load(book, name, "string") for name in names or book.sheet_names}
@@ -57,13 +57,14 @@ def _read_sheet(
         if not frame.is_empty()
     }
     if not headers:
-        raise ForewarnError(f"{path} is empty. It needs a header and rows under it.")
+        raise data_error(path, "is empty. It needs a header and rows under it.")
     most = max(matches for _, matches in headers.values())
     sheet, *rivals = [name for name, (_, matches) in headers.items() if matches == most]
     if rivals:
-        raise ForewarnError(
-            f"{path} has several sheets that could be the {kind}: {some_of([sheet, *rivals])}. "
-            f"Name the one that is {kind!r}, or choose the events' sheet with --sheet."
+        raise data_error(
+            path,
+            f"has several sheets that could be the {kind}: {some_of([sheet, *rivals])}. "
+            f"Name the one that is {kind!r}, or choose the events' sheet with `sheet=`.",
         )
     numbers = _load(book, sheet, "float")
     margin = (
@@ -73,13 +74,13 @@ def _read_sheet(
     )
     top = headers[sheet][0] + 1
 
-    looks = sheet_looks(path, sheet) if zipfile.is_zipfile(path) else None
+    styles = sheet_styles(path, sheet) if zipfile.is_zipfile(path) else None
     body = []
     for place, text in enumerate(cells[sheet]):
-        formats = looks.formats(margin + place, len(text))[top:] if looks else None
+        formats = styles.formats(margin + place, len(text))[top:] if styles else None
         typed = _as_typed(text[top:], numbers[top:, place], formats, as_stored)
-        if looks and not as_stored:
-            typed = _unmerged(typed, looks.merged.get(margin + place, []), top)
+        if styles and not as_stored:
+            typed = _unmerged(typed, styles.merged.get(margin + place, []), top)
         body.append(typed)
     return under_header(
         pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
@@ -140,22 +141,22 @@ def _inspect(path: Path) -> None:
         size = sum(member.file_size for member in archive.infolist())
         refuse_expansion(size, path.stat().st_size, path)
         if size > LARGEST_WORKBOOK:
-            raise ForewarnError(
+            raise LimitError(
                 f"{path} unpacks to more than the limit of {LARGEST_WORKBOOK >> 30} GB. "
-                "Save it as CSV."
-            )
+                "Save it as CSV.", limit=LARGEST_WORKBOOK,
+            )  # fmt: skip
         for member in archive.infolist():
             with archive.open(member) as file:
                 content = file.read(member.file_size + 1)
             if b"<!ENTITY" in content and member.filename.endswith((".xml", ".rels")):
-                raise ForewarnError(
-                    f"{path} declares XML entities, which are never expanded. Save it from Excel."
+                raise data_error(
+                    path, "declares XML entities, which are never expanded. Save it from Excel."
                 )
             if b"sheetData" in content and _span(content) > MOST_CELLS:
-                raise ForewarnError(
+                raise LimitError(
                     f"{path} has a sheet that spans more than the limit of {MOST_CELLS:,} cells. "
-                    "Delete the cells far from the table, or save it as CSV."
-                )
+                    "Delete the cells far from the table, or save it as CSV.", limit=MOST_CELLS,
+                )  # fmt: skip
 
 
 def _span(sheet: bytes) -> int:

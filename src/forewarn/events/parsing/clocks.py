@@ -1,8 +1,8 @@
 """One clock for all the time columns of a run, and each column's ticks on it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -32,6 +32,24 @@ def clock_facts(clock: Clock) -> dict[str, Any]:
     return {"clock": asdict(clock)} | ({"time_unit": clock.unit} if clock.unit else {})
 
 
+def westernmost(offsets: Iterable[pl.Series | None], options: ReadOptions) -> dict[str, Any]:
+    """`date_offset`: of the offsets seen now or by a model, the one in which a day ends last."""
+    seen = [offset.min() for offset in offsets if offset is not None]
+    seen = [offset for offset in (*seen, setting(options, "date_offset")) if offset is not None]
+    return {"date_offset": min(cast(list[int], seen))} if seen else {}
+
+
+def with_date_offset(times: Times, options: ReadOptions) -> Times:
+    """Among times with offsets, a bare date must not end in UTC, hours before it ends locally."""
+    west = setting(options, "date_offset")
+    if not west or times.bare is None or setting(options, "timezone"):
+        return times
+    assumed = pl.select(pl.when(times.bare).then(pl.lit(west, pl.Int64))).to_series()
+    return replace(
+        times, offset=assumed if times.offset is None else times.offset.fill_null(assumed)
+    )
+
+
 def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bool) -> pl.Series:
     """A column's ticks. A bare date is its day's first tick, or with `end_of_day` its last."""
     if times.kind == "empty":
@@ -42,11 +60,12 @@ def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bo
         times.refuse("is a plain number, but the events have timestamps. Use one kind for both.")
     if not clock.timezone and (times.zone or times.offset is not None):
         times.refuse(
-            "has a time zone, but the events' times have none. Name theirs with --timezone.",
+            "has a time zone, but the events' times have none. Name theirs with `timezone=`.",
             None if times.offset is None else times.offset.is_not_null(),
         )
     if times.zone:
         return times.ticks
+    times = with_date_offset(times, options)
     whole_day = times.bare.cast(pl.Int64) if end_of_day and times.bare is not None else None
     # A day ends one tick before the next begins, however long daylight saving makes it.
     ticks = times.ticks if whole_day is None else times.ticks + whole_day * DAY
@@ -96,7 +115,7 @@ def _plain(clock: Clock, times: Times) -> pl.Series:
     if times.kind == "number":
         return times.ticks
     if clock.unit is None:
-        times.refuse("is an elapsed time, but the events' unit is unknown. Give --time-unit.")
+        times.refuse("is an elapsed time, but the events' unit is unknown. Give `time_unit=`.")
     over, under = SECONDS[clock.unit or ""].as_integer_ratio()
     return (times.ticks * under + over // 2) // over
 
@@ -108,7 +127,7 @@ def _from_wall(wall: pl.Series, times: Times, zone: str, zone_was_named: bool) -
         local = wall.is_not_null()
         local = local if times.offset is None else local & times.offset.is_null()
         times.refuse(
-            "has no time zone, but other times have one. Name its zone with --timezone.",
+            "has no time zone, but other times have one. Name its zone with `timezone=`.",
             local if times.bare is None else local & ~times.bare,
         )
     ticks = _located(wall, zone)

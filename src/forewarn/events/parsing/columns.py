@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, some_of
-from forewarn.events.options import ReadOptions, expects_numbers, flag, setting
+from forewarn.base.errors import DataError, some_of
+from forewarn.events.options import ReadOptions, expects_numbers, setting
 from forewarn.events.raw import RawTable
 
 ROLES = ("entity", "time", "variable", "value", "unit", "end", "available", "start", "label")
@@ -37,7 +38,7 @@ def find(table: RawTable, name: str) -> str | None:
     wanted = folded(name)
     found = [column for column in table.frame.columns if folded(column) == wanted]
     if len(found) > 1:
-        raise ForewarnError(f"{table.name} has {len(found)} columns named {name!r}. Rename one.")
+        raise table.error(f"has {len(found)} columns named {name!r}. Rename one.", column=name)
     return found[0] if found else None
 
 
@@ -47,24 +48,21 @@ def require(table: RawTable, name: str, remedy: str) -> str:
     raise no_column(table, name, remedy)
 
 
-def no_column(table: RawTable, name: str, remedy: str) -> ForewarnError:
-    if not table.frame.columns:
-        return ForewarnError(f"{table.name} has no rows.")
+def no_column(table: RawTable, name: str, remedy: str, **facts: Any) -> DataError:
     columns = some_of((column[:40] for column in table.frame.columns), 40)
-    return ForewarnError(
-        f"{table.name} has no column {name!r}. Its columns are: {columns}. {remedy}"
-    )
+    problem = f"has no column {name!r}. Its columns are: {columns}. {remedy}"
+    return table.error(problem if columns else "has no rows.", column=name, **facts)
 
 
 def with_roles(table: RawTable, roles: Iterable[str], options: ReadOptions) -> dict[str, str]:
-    """The column for each role that has one: as given, as remembered, or by the role's own name."""
+    """The column for each role that has one: as given, as remembered, or named as the role."""
     remembered = options.get("remembered", {})
     found: dict[str, str] = {}
     for role in roles:
         option = f"{role}_column"
         if option in options:
             name = str(options.get(option))
-            found[role] = require(table, name, f"Check {flag(option)}.")
+            found[role] = require(table, name, f"Check `{option}=`.")
         elif option in remembered and (column := find(table, remembered[option])):
             found[role] = column
     for role in roles:
@@ -72,9 +70,10 @@ def with_roles(table: RawTable, roles: Iterable[str], options: ReadOptions) -> d
             found[role] = column
     for column in found.values():
         if not is_flat(table.frame[column]):
-            raise ForewarnError(
-                f"{table.name}: column {column!r} holds {table.frame[column].dtype}. "
-                "Give it one number, text or time a row."
+            raise table.error(
+                f": column {column!r} holds {table.frame[column].dtype}. "
+                "Give it one number, text or time a row.",
+                column=column,
             )
     return found
 
@@ -82,7 +81,7 @@ def with_roles(table: RawTable, roles: Iterable[str], options: ReadOptions) -> d
 def need(table: RawTable, found: dict[str, str], *roles: str) -> None:
     for role in roles:
         if role not in found:
-            raise no_column(table, role, f"Name the right one with --{role}-column.")
+            raise no_column(table, role, f"Name the right one with `{role}_column=`.")
 
 
 def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTable:
@@ -99,9 +98,10 @@ def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTa
         if not expects_numbers(options) and looks_like(time, _TIME_AS_NUMBER):
             for name in table.frame.columns:
                 if folded(name) == "date" and name != time:
-                    raise ForewarnError(
-                        f"{table.name}: {time!r} could be the time of day on {name!r}, or a plain "
-                        "number. Write times of day as 09:30, or give --time-unit for numbers."
+                    raise table.error(
+                        f": {time!r} could be the time of day on {name!r}, or a plain "
+                        "number. Write times of day as 09:30, or give `time_unit=` for numbers.",
+                        column=time,
                     )
         return table
     if (date := find(table, "date")) and date != time:
@@ -114,9 +114,10 @@ def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTa
         name for name in table.frame.columns if folded(name) == "day" or looks_like(name, _DATE)
     ]
     if days and not setting(options, "time_unit"):
-        raise ForewarnError(
-            f"{table.name}: {time!r} could be the time of day on {days[0]!r}, or an elapsed time. "
-            "Name a column of dates 'date' to have the two joined, or give --time-unit minutes."
+        raise table.error(
+            f": {time!r} could be the time of day on {days[0]!r}, or an elapsed time. "
+            'Name the column of dates "date" to join them, or give `time_unit="minutes"`.',
+            column=time,
         )
     return table
 
@@ -125,7 +126,7 @@ def listed(table: RawTable, option: str, options: ReadOptions) -> list[str]:
     """The columns that an option lists."""
     if option in options:
         names: list[str] = options.get(option)  # type: ignore[assignment]
-        return [require(table, name, f"Check {flag(option)}.") for name in names]
+        return [require(table, name, f"Check `{option}=`.") for name in names]
     found = (find(table, name) for name in options.get("remembered", {}).get(option, []))
     return [column for column in found if column]
 

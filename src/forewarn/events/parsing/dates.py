@@ -1,11 +1,13 @@
 """The usual spellings of dates and times of day."""
 
+import re
+
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.events.parsing.names import as_names, names_of
-from forewarn.events.raw import RawTable, Undecided
+from forewarn.events.raw import AmbiguityError, RawTable
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"
 _SERIAL_OF_1970 = 25569
@@ -22,33 +24,20 @@ _MONTHS = {
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]*\s+"
 _COMPACT = r"^([0-9]{4})([0-9]{2})([0-9]{2})t([0-9]{2})([0-9]{2})([0-9]{2})"
 _BETWEEN = r"(?:t|[\s,:_]+(?:at\s)?)"
+_AFTER_DATE = _BETWEEN + r"[0-9][0-9]?[:.h][0-9][0-9]| [+-][0-9]{2}:[0-9]{2}$"
 _DATE = r"""(?x)^
     (?<a>[0-9]{1,4}|[a-z]{3,9}) (?:st|nd|rd|th)? (?<mark>[-/.\s])\s*
     (?<b>[0-9]{1,2}|[a-z]{3,9}) (?:st|nd|rd|th)? [-/.,\s]\s*
     (?<c>[0-9]{1,4})$"""
-_TIME_OF_DAY = rf"""(?x)^ {_BETWEEN}
+_TIME_OF_DAY = rf"""(?x)^ (?: {_BETWEEN}
     (?<hour>[0-9][0-9]?) [:.h] (?<minute>[0-9][0-9])
     (?: [:.] (?<second>[0-9][0-9]) (?:[.,](?<part>[0-9]{{1,6}})[0-9]*)? )?
-    \s* (?:(?<half>[ap])\.?m\.?)? \s* (?<zone>.*)$"""
+    \s* (?:(?<half>[ap])\.?m\.?)? )? \s* (?<zone>.*)$"""
 _ZONE = r"^(?i:z|utc|gmt)?(?:(?<sign>[+-])(?<hours>[01]?[0-9]):?(?<minutes>[0-5][0-9])?)?$"
-_DIRECTIVES_OF_DAY = (
-    "%H",
-    "%I",
-    "%k",
-    "%l",
-    "%T",
-    "%R",
-    "%X",
-    "%r",
-    "%c",
-    "%s",
-    "%+",
-    "%-H",
-    "%-I",
-)
+_DIRECTIVE_OF_HOUR = re.compile("%-?[HIklTRXrcs+]")
 
 
-class OrderUnknown(Undecided):
+class OrderUnknown(AmbiguityError):
     """No date in a column shows whether the day or the month comes first."""
 
 
@@ -61,8 +50,8 @@ def by_format(text: pl.Series, form: str) -> pl.DataFrame:
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException):
         stamps = None
     if stamps is None:
-        raise ForewarnError(
-            f"--time-format {form!r} does not describe a time. "
+        raise OptionError(
+            f"`time_format=` {form!r} does not describe a time. "
             f"Give {DAY_FIRST}, {MONTH_FIRST}, {EXCEL} or a format such as '%d/%m/%Y %H:%M'."
         )
     ticks, offset = stamps.to_physical(), pl.lit(None, pl.Int64)
@@ -72,7 +61,7 @@ def by_format(text: pl.Series, form: str) -> pl.DataFrame:
         local = form.replace("%:z", "").replace("%#z", "").replace("%z", "")
         wall = text.str.to_datetime(local.strip(), time_unit="us", strict=False, exact=False)
         offset = pl.lit((wall.to_physical() - ticks).fill_null(0))
-    bare = not any(directive in form for directive in _DIRECTIVES_OF_DAY)
+    bare = not _DIRECTIVE_OF_HOUR.search(form)
     return ticks.to_frame("wall").with_columns(
         wall=pl.col("wall") + offset.fill_null(0), offset=offset, bare=bare
     )
@@ -99,9 +88,7 @@ def by_spelling(
     )
     lower = lower.str.replace(r"^([0-9]{1,2})([a-z]{3})([0-9]{2,4})", "$1-$2-$3")  # 13mar2024
     # Dates and times of day repeat far more than their pairs do, so they are read apart.
-    split = lower.str.find(_BETWEEN + r"[0-9][0-9]?[:.h][0-9][0-9]").fill_null(
-        lower.str.len_bytes()
-    )
+    split = lower.str.find(_AFTER_DATE).fill_null(lower.str.len_bytes())
     dates = as_names(lower.str.head(split))
     hours = as_names("@" + lower.str.slice(split))  # the mark keeps it from being trimmed away
     which = dates.to_physical()
@@ -131,9 +118,9 @@ def _days(
     a, b, c = (pl.col(name).cast(pl.Int32, strict=False) for name in "abc")
     year_first = pl.col("a").str.contains("^[0-9]{4}$")
     unordered = a.is_not_null() & b.is_not_null() & ~year_first
-    # 24-03-01 may also have its year first. So may 24/03/01, if its "years" outrun its "days".
-    outrun = (c.n_unique() > a.n_unique()) & (a > 12).all() & c.is_between(1, 31).all()
-    unsure = unordered & ((pl.col("mark") == "-") | outrun) & (pl.col("c").str.len_bytes() < 4)
+    # 24-03-01 may also have its year first. So may 24/03/01, if the last part varies most.
+    last_varies = (c.n_unique() > a.n_unique()) & (a > 12).all() & c.is_between(1, 31).all()
+    unsure = unordered & ((pl.col("mark") == "-") | last_varies) & (pl.col("c").str.len_bytes() < 4)
     facts = parts.select(
         day=unordered & (a > 12), month=unordered & (b > 12), open=unordered & (a != b),
         unsure=unsure,
@@ -143,7 +130,7 @@ def _days(
         mark = str(parts["mark"].drop_nulls().first())
         table.refuse(
             text, facts["unsure"], "does not show which part is the year. "
-            f"Give --time-format, such as '%y{mark}%m{mark}%d %H:%M' or day-first.",
+            f"Give `time_format=`, such as '%y{mark}%m{mark}%d %H:%M' or day-first.",
         )  # fmt: skip
         order = _order(text, facts, table)
 
@@ -173,11 +160,11 @@ def _order(text: pl.Series, facts: pl.DataFrame, table: RawTable) -> str | None:
         other = text.filter(facts["day"])[0]
         table.refuse(
             text, facts["month"], f"cannot have the day first, as {other!r} does. "
-            "Write all dates one way, and name it with --time-format.",
+            "Write all dates one way, and name it with `time_format=`.",
         )  # fmt: skip
     table.refuse(
         text, facts["open"], "can be read with the day or the month first. "
-        f"Give --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}.", OrderUnknown,
+        f'Give `time_format="{DAY_FIRST}"` or `time_format="{MONTH_FIRST}"`.', OrderUnknown,
     )  # fmt: skip
     return None
 
@@ -187,13 +174,13 @@ def _count(part: str) -> pl.Expr:
 
 
 def _times_of_day(written: pl.Series) -> pl.DataFrame:
-    """`wall`, `offset` and `bare` for what follows a date."""
+    """`wall`, `offset` and `bare` for what follows a date, which may be an offset alone."""
     parts = written.str.extract_groups(_TIME_OF_DAY).struct.unnest()
-    parts = parts.with_columns(offset=offsets(parts["zone"]), bare=written == "")
+    parts = parts.with_columns(offset=offsets(parts["zone"]), bare=parts["hour"].is_null())
     hour, minute, second, half = _count("hour"), _count("minute"), _count("second"), pl.col("half")
     hours = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p"))
     seconds = (hours * 60 + minute) * 60 + second
     valid = (seconds <= 86400) & (minute < 60) & (second <= 60) & (half.is_null() | (hour <= 12))
     part = pl.col("part").str.pad_end(6, "0").cast(pl.Int64).fill_null(0)
-    valid &= pl.col("bare") | (pl.col("zone") == "") | pl.col("offset").is_not_null()
+    valid &= (pl.col("zone") == "") | pl.col("offset").is_not_null()
     return parts.select(pl.when(valid).then(seconds * TICKS + part).alias("wall"), "offset", "bare")

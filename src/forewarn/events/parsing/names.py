@@ -76,11 +76,11 @@ def _ascends(text: pl.Series) -> bool:
     """Whether these are many names, each greater than the last."""
     if len(text) < _MANY // 10 or text.has_nulls():
         return False
-    return all((own[1:] > own[:-1]).all() for own in (text.head(100), text))
+    return all((part[1:] > part[:-1]).all() for part in (text.head(100), text))
 
 
 def categorised(text: pl.Series) -> pl.Series:
-    """Text with codes of its own, which no other column shares."""
+    """Text as a Categorical whose codes no other column shares."""
     private = pl.Categorical(pl.Categories.random())
     many = len(text) > _MANY
     return text.to_frame().lazy().cast(private).collect()[:, 0] if many else text.cast(private)

@@ -2,16 +2,16 @@
 
 import polars as pl
 
-from forewarn.events.options import ReadOptions, by_first_rules
-from forewarn.events.raw import RawTable, Undecided
+from forewarn.events.options import ReadOptions, for_format_1
+from forewarn.events.raw import AmbiguityError, RawTable
 
 Examples = set[tuple[str, str]]  # a decimal mark, and a cell that can only be read with it
 
-_USUAL = 5  # different numbers that make a mark the table's habit
+_USUAL = 5  # different numbers that show a mark to be the table's usual one
 _SAMPLE = 2_000  # rows
 _TYPESET = dict(zip("−–－＋．０１２３４５６７８９", "---+.0123456789", strict=True))
-# Negatives as ledgers write them. Only with decimals, since 3- and (3) are also grades and notes.
-_LEDGER = r"^\(([0-9.,]+[.,][0-9]+)\)$|^([0-9.,]+[.,][0-9]+)-$"
+# Accounting negatives. Only with decimals, since 3- and (3) are also grades and footnotes.
+_ACCOUNTING = r"^\(([0-9.,]+[.,][0-9]+)\)$|^([0-9.,]+[.,][0-9]+)-$"
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _GROUP = "[ '’\u00a0\u202f\u2009]"
 _EITHER = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # 1,234 or 1.234
@@ -42,7 +42,7 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
 
     Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
     """
-    text = text.str.replace_many(_TYPESET).str.replace(_LEDGER, "-$1$2")
+    text = text.str.replace_many(_TYPESET).str.replace(_ACCOUNTING, "-$1$2")
     by_point = _read(text, _POINT, f",|{_GROUP}")
     by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
     either = text.str.contains(_EITHER)
@@ -54,7 +54,7 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
         if mark is None:
             table.refuse(
                 text, either, "could have decimals or thousands. "
-                "Name the decimal mark with --decimal '.' or --decimal ','.", Undecided,
+                "Name the decimal mark with `decimal=`, as '.' or ','.", AmbiguityError,
             )  # fmt: skip
         if mark == ",":
             return by_comma.fill_null(by_point)
@@ -69,27 +69,27 @@ def _read(text: pl.Series, form: str, grouping: str) -> pl.Series:
 def _decimal_mark(
     either: pl.Series, shown: Examples, table: RawTable, options: ReadOptions
 ) -> str | None:
-    """The mark by which to read these cells, if the file's habit or its other numbers show it."""
+    """The mark by which to read these cells, if the separator or other numbers show it."""
     marks = {mark for mark, _ in shown or _table_examples(table)}
     shown = {example for example in shown | _table_examples(table) if example[0] in marks}
     commas, points = (either.str.contains(mark, literal=True).any() for mark in ",.")
-    if len(marks) == 1 and (by_first_rules(options) or _settles(shown, commas, points, table)):
+    if len(marks) == 1 and (for_format_1(options) or _settles(shown, commas, points, table)):
         return min(marks)
     if not (marks or commas or table.points_may_group):
         return "."
-    guess = "." if by_first_rules(options) and not (marks or commas) else None
+    guess = "." if for_format_1(options) and not (marks or commas) else None
     return options.get("remembered", {}).get("decimal", guess)
 
 
 def _settles(shown: Examples, commas: bool, points: bool, table: RawTable) -> bool:
-    """One cell that was typed against the file's habit must not multiply others by a thousand."""
-    if any(sum(map(cell.count, ".,")) > 1 for _, cell in shown):  # thousands are seen grouped
+    """Whether the examples suffice. One mistyped cell must not multiply others by 1000."""
+    if any(sum(map(cell.count, ".,")) > 1 for _, cell in shown):  # as in 1.234,5
         return True
-    habit = "," if table.points_may_group else "."
+    expected = "," if table.points_may_group else "."
     mark, is_usual = min(shown)[0], len(shown) >= _USUAL
     if mark == ".":
-        return mark == habit or is_usual or not commas
-    return mark == habit and is_usual if points else mark == habit or is_usual
+        return mark == expected or is_usual or not commas
+    return mark == expected and is_usual if points else mark == expected or is_usual
 
 
 def _examples_in(text: pl.Series) -> Examples:

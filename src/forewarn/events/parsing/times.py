@@ -7,8 +7,7 @@ from typing import Literal
 import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
-from forewarn.base.errors import ForewarnError
-from forewarn.events.options import ReadOptions, by_first_rules, expects_numbers, setting
+from forewarn.events.options import ReadOptions, expects_numbers, setting
 from forewarn.events.parsing.dates import (
     DAY_FIRST,
     EXCEL,
@@ -27,18 +26,19 @@ from forewarn.events.parsing.numbers import (
     written_numbers,
 )
 from forewarn.events.parsing.values import is_blank
-from forewarn.events.raw import RawTable, Undecided
+from forewarn.events.raw import AmbiguityError, RawTable
 
 _ELAPSED = r"^(?<sign>-)?(?<h>[0-9]{1,8}):(?<m>[0-5][0-9])(?::(?<s>[0-5][0-9](?:\.[0-9]+)?))?$"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d(:\d\d)?(\.\d{3}|\.\d{6})?(Z|[+-]\d\d:\d\d)?")
 _YEAR_1000, _YEAR_10000 = -30_610_224_000 * TICKS, 253_402_300_800 * TICKS
 _LATEST = _YEAR_10000 - 4 * 86_400 * TICKS
 _SERIALS = (36526, 51501)  # the years 2000 to 2040, as a spreadsheet counts days
-_PACKED = {"%Y%m%d": 1, "%Y%m%d%H%M": 10_000}  # dates without marks, and their size against a day's
+_PACKED = {"%Y%m%d": 1, "%Y%m%d%H%M": 10_000}  # dates as digits alone, and their size over %Y%m%d
 _UNIX = {"seconds": 1, "milliseconds": 1000}
+_UNIX_1973 = 10**8  # seconds
 _UNREADABLE = (
     "is not a time like the others. Write timestamps such as 2024-03-01 14:30, or plain numbers, "
-    "or describe the spelling with --time-format."
+    "or describe the spelling with `time_format=`."
 )
 
 
@@ -71,9 +71,9 @@ def read_time_columns(
             undecided.append(role)
     orders = {times.order for times in read.values() if times.order}
     if len(orders) > 1:
-        raise ForewarnError(
-            f"{table.name} has the day first in one column and the month first in another. "
-            "Write all dates one way, and name it with --time-format."
+        raise table.error(
+            "has the day first in one column and the month first in another. "
+            "Write all dates one way, and name it with `time_format=`."
         )
     settled: ReadOptions = {**options, "time_format": orders.pop()} if orders else options
     for role in undecided:
@@ -86,7 +86,7 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
     if times.ticks.null_count() == len(cells):
         return Times("empty", times.ticks, cells, table)
     if times.kind == "timestamp":
-        if table.notes.get("midnights are dates"):
+        if table.midnights_are_dates:
             times = _with_midnights_bare(times, options)
         if times.ticks.is_between(_YEAR_1000, _LATEST).all():
             return times
@@ -98,10 +98,9 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
 
 
 def _with_midnights_bare(times: Times, options: ReadOptions) -> Times:
-    """A day ends in the zone that was named, or else at the offset that the column shows."""
+    """Exports pad a date as UTC wherever it was, so an offset of zero says nothing."""
     bare, offset = (times.ticks % (86_400 * TICKS) == 0).fill_null(False), times.offset
     if offset is not None:
-        offset = offset.fill_null(strategy="min").zip_with(bare, offset)
         offset = offset.set(bare & ((offset == 0) | bool(setting(options, "timezone"))), None)
         offset = offset if offset.count() else None
     return replace(times, bare=bare, offset=offset) if bare.any() else times
@@ -134,7 +133,7 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
         table.refuse(
             cells, numbers.cast(pl.Float64).abs() > LARGEST_TIME,
             f"is past {LARGEST_TIME:.0e}, the largest plain time. Use a larger unit, "
-            "or give --time-format if these are dates, such as %Y%m%d%H%M%S.",
+            "or give `time_format=` if these are dates, such as %Y%m%d%H%M%S.",
         )  # fmt: skip
     if not expects_numbers(options):
         _refuse_disguised_dates(numbers, cells, table, least, most)
@@ -144,9 +143,12 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
         # The whole part is scaled as an integer, since a float would round large times.
         whole = numbers.floor()
         ticks = whole.cast(pl.Int64) * TICKS + ((numbers - whole) * TICKS).round().cast(pl.Int64)
-    # Only Unix time is a number that has a zone.
-    zone, per_second = setting(options, "timezone"), _UNIX.get(setting(options, "time_unit"))
-    if zone and per_second and not by_first_rules(options):
+    # Only Unix time is a number that has a zone. Without a unit, its size shows which it has.
+    zone, unit = setting(options, "timezone"), setting(options, "time_unit")
+    if not unit and least >= _UNIX_1973:
+        unit = "seconds" if most < 1000 * _UNIX_1973 else "milliseconds"
+    per_second = _UNIX.get(unit)
+    if zone and per_second and setting(options, "clock", {}).get("kind") != "number":
         return Times("timestamp", ticks // per_second, cells, table, zone=zone)
     return Times("number", ticks, cells, table)
 
@@ -164,7 +166,7 @@ def _refuse_disguised_dates(
     if form:
         table.refuse(
             cells, numbers.is_not_null(), "could be a date or a plain number. "
-            f"Give --time-format {form} for dates, or --time-unit for numbers.", Undecided,
+            f'Give `time_format="{form}"` for dates, or `time_unit=` for numbers.', AmbiguityError,
         )  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""What people write around a number: a flag, a unit, or a second number."""
+"""What people write around a number: a flag, a unit, a second number or a remark."""
 
 import re
 import unicodedata
@@ -13,6 +13,7 @@ _FLAGS = rf"(?:\s*(?:{_FLAG}|[(\[](?:{_FLAG}|[hlANC])[)\]])|\s+[AN])"
 _TIME = r"ms|s|secs?|seconds?|mins?|minutes?|h|hrs?|hours?|d|days?|wks?|weeks?|months?|yrs?|years?"
 _MEASURE = (
     r"(?:mc|[kdcmuµμnpf])?(?:g|l|m[23²³]?|mol|eq|osm|iu|u|pa|cal|kat)|[mc]m ?(?:hg|h2o)|torr|"
+    r"(?:milli|micro|kilo)?(?:grams?|lit(?:er|re)s?)|mgs|mls|drops?|[℃℉]|"
     rf"(?:°|º|deg) ?[cf]|[cf]|bpm|ppm|lpm|lbs?|oz|in|cc|units?|tabs?|tablets?|puffs?|{_TIME}"
 )
 # Only known units count, since the 4 of "4 Spontaneously" or of stage 4b is no amount.
@@ -24,9 +25,16 @@ _NUMBER = r"[-+−]?[0-9.,](?:[0-9.,'’ ]*[0-9])?(?:[eE][+-]?[0-9]+)?"
 _WHOLE = r"(?:0|[1-9][0-9]{0,2})"
 _ANNOTATED = (
     rf"^(?:(?<lead>{_FLAG})\s+)?"
-    rf"(?:(?<first>{_WHOLE}) ?/ ?(?<second>{_WHOLE})|(?<number>{_NUMBER})(?: ?%)?)"
-    rf"(?:(?<gap> ?)(?<unit>{_KNOWN_UNIT}))??(?<flag>{_FLAGS}{{1,2}})?$"
+    rf"(?:(?<first>{_WHOLE}) ?/ ?(?<second>{_WHOLE})(?<mean> ?\({_WHOLE}\))?"
+    rf"|(?<number>{_NUMBER})(?: ?%)?)(?<inner> [HL])??"
+    rf"(?:(?<gap> ?)\(?(?<unit>{_KNOWN_UNIT})[.)]?)??(?<flag>{_FLAGS}{{1,2}})?$"
 )
+_REMARKED = (
+    r"(?i)^(?:[^\w.,+−–-]|(?:[hl]{1,2}|high|low|ca|approx|about|[a-z]+ than)\.?)*"
+    r"(-?[0-9]+(?:[.,][0-9]+)?)(?:[^\w./:][^0-9]*)?$"
+)
+# A bare number that is text is a code. 1,234 needs its table's decimal mark. Units must not pool.
+_NOT_REMARKED = rf"^[-0-9.,]+$|[1-9][0-9]*[.,][0-9]{{3}}\b|[0-9][ (\[]*(?:{_KNOWN_UNIT})\b"
 
 
 def taken_apart(text: pl.Series) -> pl.DataFrame:
@@ -43,12 +51,19 @@ def taken_apart(text: pl.Series) -> pl.DataFrame:
         number=number,
         second=pl.col("second").cast(pl.Float64),
         unit=unit,
-        flagged=pl.coalesce("lead", "flag").is_not_null(),
+        flagged=pl.coalesce("lead", "mean", "inner", "flag").is_not_null(),
         is_code=is_code.fill_null(False),
     )
     return read.select(
         pl.when(~pl.col("is_code")).then(pl.exclude("is_code", "flagged")), "flagged"
     )
+
+
+def number_in_remark(text: pl.Expr) -> pl.Expr:
+    """The one number in a text such as `~7` or `7.2 haemolysed`. Only its variable can tell whether
+    that is a reading, since `0.9% saline` has the same form."""
+    number = text.str.extract(_REMARKED).str.replace(",", ".").cast(pl.Float64, strict=False)
+    return pl.when(~text.str.contains(_NOT_REMARKED)).then(number)
 
 
 def plain_unit(unit: str) -> str:
@@ -58,14 +73,16 @@ def plain_unit(unit: str) -> str:
     ({'mmhg'}, 'ug/h')
     """
     unit = unicodedata.normalize("NFKC", unit.replace("º", "°")).casefold()
-    unit = re.sub(r"[\s\[\]_^*]|\.$", "", unit)
+    unit = re.sub(r"[\s\[\](){}_^*]|[.-](?![0-9])", "", unit.replace(" per ", "/"))
     for spelling, plain in _SYNONYMS.items():
         unit = re.sub(spelling, plain, unit)
     return unit
 
 
 _SYNONYMS = {
-    "μ|mc(?=g|l|mol)": "u", r"^(?:°|deg(?:rees?)?\.?)(?=[cf]$)": "", "^cel$": "c",
+    "μ|mc(?=g|l|mol)": "u", r"^(?:°|deg(?:rees?)?\.?)(?=[cf])": "", "^cel(?:sius)?$": "c",
     r"\b(?:hours?|hrs?)\b": "h", r"\b(?:minutes?|mins)\b": "min", r"\b(?:seconds?|secs?)\b": "s",
-    r"\bunits?\b": "u", "^[x×](?=10)": "", "^percent$": "%",
+    r"\bunits?\b": "u", "^[x×]?10e?(?=[0-9])": "10", "^percent$": "%", "^fahrenheit$": "f",
+    "^(?:1|beats|breaths)/min$|^bpm$": "/min", "milli": "m", "micro": "u", "kilo": "k",
+    r"(?:grams?|(?<=m)gs)\b": "g", r"(?:lit(?:er|re)s?|(?<=m)ls)\b": "l",
 }  # fmt: skip

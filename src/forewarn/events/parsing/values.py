@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.names import as_text, categorised
 from forewarn.events.parsing.numbers import (
     as_float,
@@ -26,17 +26,23 @@ EMPTY = [
 # These mean it only among numbers or times: "-" and "none" are results of other tests.
 PLACEHOLDERS = ["-", "--", "---", "–", "—", ".", "?", "none", "nil", "missing"]
 TRUTHS = {"true": 1, "yes": 1, "y": 1, "t": 1, "false": 0, "no": 0, "n": 0, "f": 0}
+# Among ones and zeros, these also stand for them. As labels they are classes.
+BINARY_WORDS = {
+    **TRUTHS,
+    **dict.fromkeys(("positive", "pos", "present", "on", "ja", "wahr", "oui", "vrai"), 1),
+    **dict.fromkeys(("negative", "neg", "absent", "off", "nein", "falsch", "non", "faux"), 0),
+}
 BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
 PADDED = r"^0[0-9]+$"  # a number, but perhaps a code, so its text is kept too
-SECOND = "\0second"  # a column of second numbers, until they get rows
-_FEW = 50  # spellings in a sample, which mark a column of states
+SECOND = "\0second"  # the working column for the 80 of 120/80, until it gets a row
+_FEW = 50  # below this many distinct cells in a sample, reading each spelling once is quicker
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
 
 class Values(NamedTuple):
     number: pl.Series
     text: pl.Series | None = None
-    void: pl.Series | None = None  # where the cell was infinite, or one of --missing
+    void: pl.Series | None = None  # where the cell was infinite, or listed as missing
     unit: pl.Series | None = None  # written after the number
     second: pl.Series | None = None  # the 80 of 120/80
 
@@ -66,7 +72,7 @@ def read_values(
     if column.dtype.is_numeric() or column.dtype == pl.Null:
         read = Values(as_float(column))
     else:
-        spelled = partial(_spelled, options, readings and not by_first_rules(options))
+        spelled = partial(_spelled, options, readings and not for_format_1(options))
         read = _from_text(column.cast(pl.String), table, options, spelled)
     number, text = read.number, read.text
     if words is not None:
@@ -105,7 +111,7 @@ def _from_text(
     padded = cells.filter(cells.str.starts_with("0")).str.contains(PADDED).any()
     if number.null_count() == cells.null_count() and not (decimal_comma or padded):
         return Values(number)
-    # Only the odd cells take the slow road.
+    # Only the cells that are not plain numbers are parsed the slow way.
     odd = number.is_null() & cells.is_not_null()
     if decimal_comma or padded or cells.filter(odd).str.contains(r"[0-9],[0-9]|\.[0-9]{3}\.").any():
         return _by_spelling(cells, table, spelled)

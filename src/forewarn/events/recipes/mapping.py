@@ -9,14 +9,13 @@ from typing import cast
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.events.formats.files import files_at, joined, read_files
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.columns import ROLES, find, folded, is_flat, no_column, require
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
 from forewarn.events.raw import RawTable
-from forewarn.events.recipes.schema import Constant, Lookup, Section, Spelling
+from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, Section
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
 _REMEDY = "Check the recipe."
@@ -26,8 +25,8 @@ def mapped_tables(
     section: Section, folder: Path, kind: str, options: ReadOptions, skipped: Counter[str]
 ) -> Iterator[tuple[RawTable, ReadOptions]]:
     """The section's files with a column for each role, and the options to read those with."""
-    own = section.model_dump(include=set(Spelling.model_fields))
-    options = cast(ReadOptions, {**options, **checked(own)})
+    for_file = section.model_dump(include=set(FileOptions.model_fields))
+    options = cast(ReadOptions, {**options, **checked(for_file)})
     specs = {role: spec for role in ROLES if (spec := getattr(section, role)) is not None}
     wanted = {folded(name) for spec in specs.values() for name in _columns_in(spec)} | set(ROLES)
     place = folder / section.file
@@ -76,7 +75,7 @@ def _with_others(
     for name in variables or section.attributes:
         shown = section.aliases.get(name, name)
         if shown in columns:
-            raise ForewarnError(f"{table.name}: two columns would be named {shown!r}. {_REMEDY}")
+            raise table.error(f": two columns would be named {shown!r}. {_REMEDY}")
         columns[shown] = table.frame[require(table, name, _REMEDY)]
     needed = [] if section.entity_from_file else ["entity"]
     needed += ["start", "end"] if kind == "stays" else ["time"]
@@ -95,7 +94,7 @@ def _columns_in(spec: list[str | Constant]) -> list[str]:
 def _text(table: RawTable, name: str) -> pl.Series:
     column = table.frame[require(table, name, _REMEDY)]
     if not is_flat(column):
-        raise ForewarnError(f"{table.name}: column {name!r} holds lists or objects. {_REMEDY}")
+        raise table.error(f": column {name!r} holds lists or objects. {_REMEDY}")
     return as_text(column)
 
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
-from forewarn.base.errors import ForewarnError
 from forewarn.base.files import note_input
 from forewarn.events.formats.text import read_text
+from forewarn.events.raw import data_error
 
 Item = TypeVar("Item")
 OneOrMore = Annotated[
@@ -34,7 +34,7 @@ class Lookup(_Strict):
     key: str | None = None  # its name in the looked-up file, if that differs
 
 
-class Spelling(_Strict):
+class FileOptions(_Strict):
     """The reading options that may differ from one file to the next."""
 
     time_format: str | None = None
@@ -46,7 +46,7 @@ class Spelling(_Strict):
     sheet: str | None = None
 
 
-class Section(Spelling):
+class Section(FileOptions):
     file: str
     lookup: OneOrMore[Lookup] = []
     keep: dict[str, OneOrMore[str]] = {}
@@ -67,7 +67,7 @@ class Section(Spelling):
     fixed: OneOrMore[str] = []
 
 
-class Recipe(Spelling):
+class Recipe(FileOptions):
     time_unit: str | None = None
     timezone: str | None = None
     events: OneOrMore[Section] = []
@@ -77,7 +77,7 @@ class Recipe(Spelling):
     stays: Section | None = None
 
     def sections(self, kind: str) -> list[Section]:
-        return self.events if kind == "events" else [own for own in [getattr(self, kind)] if own]
+        return self.events if kind == "events" else [*filter(None, [getattr(self, kind)])]
 
     def files(self) -> list[str]:
         sections = [*self.events, self.labels, self.points, self.outcomes, self.stays]
@@ -94,11 +94,11 @@ def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
             given = tomllib.loads(read_text(Path(given), None).decode())
         return Recipe.model_validate(given)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise ForewarnError(f"{name} is not valid TOML: {error}.") from None
+        raise data_error(name, f"is not valid TOML: {error}.") from None
     except ValidationError as error:
         fault = error.errors()[0]
         path = [step + 1 if isinstance(step, int) else step for step in fault["loc"][:3]]
         problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
-        raise ForewarnError(
-            f"{name}: {' '.join(map(str, path))}: {problem}. docs/reading.md lists the keys."
+        raise data_error(
+            name, f": {' '.join(map(str, path))}: {problem}. docs/reading.md lists the keys."
         ) from None

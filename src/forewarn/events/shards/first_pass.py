@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,70 +11,69 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.progress import Note, holding_notes, tell
 from forewarn.base.workers import Workers
-from forewarn.events.options import ReadOptions, setting, to_remember
+from forewarn.events.options import ReadOptions, remembering, setting, to_remember
 from forewarn.events.parsing.clocks import clock_facts
 from forewarn.events.parsing.columns import with_roles
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.numbers import Examples, examples_seen
-from forewarn.events.raw import Undecided
-from forewarn.events.read import Tidy, stacked, tidied, validated
+from forewarn.events.raw import AmbiguityError
+from forewarn.events.read import TidyRows, stacked, tidied, validated
 from forewarn.events.shards.pieces import Piece
-from forewarn.events.shards.representatives import Outline, digest
+from forewarn.events.shards.representatives import Outline, representatives
 from forewarn.events.sources import Opened
 from forewarn.events.tidying.entities import (
-    Habits,
-    Signs,
+    NameFacts,
+    NameRepairs,
     entities_of,
     file_entities,
-    habits_of,
-    signs_in,
+    name_facts,
+    repairs_for,
 )
 from forewarn.events.tidying.midnights import dated_variables, hour_counts, summed
 from forewarn.events.tidying.variables import respelled
 
-_SLACK = 200_000  # rows of tallies that may wait before they are merged
+_SLACK = 200_000  # rows of summaries that may wait before they are merged
 
 
 @dataclass(frozen=True)
-class Rules:
+class PieceSettings:
     """How to read any piece so that its rows come out as they would in the whole table."""
 
     options: ReadOptions
     clock: Clock | None = None
-    habits: dict[int, Habits] = field(default_factory=dict)  # by kind of file
-    marks: dict[int, Examples] = field(default_factory=dict)  # likewise, where there is just one
+    repairs: dict[int, NameRepairs] = field(default_factory=dict)  # by `Span.kind`
+    marks: dict[int, Examples] = field(default_factory=dict)  # likewise, if one decimal mark
     texts: Sequence[str] = ()  # attributes that are not all numbers
 
     def notes(self, kind: int) -> dict[str, Any]:
         marks = {"marks": set(self.marks[kind])} if kind in self.marks else {}
-        return {"habits": self.habits.get(kind, Habits()), "texts": self.texts, **marks}
+        return {"repairs": self.repairs.get(kind, NameRepairs()), "texts": self.texts, **marks}
 
-    def remembering(self, learned: dict[str, Any]) -> "Rules":
-        remembered = {**self.options.get("remembered", {}), **learned}
-        return replace(self, options=cast(ReadOptions, {**self.options, "remembered": remembered}))
+    def remembering(self, learned: dict[str, Any]) -> "PieceSettings":
+        return replace(self, options=remembering(self.options, learned))
 
 
-class Census(NamedTuple):
+class FirstPass(NamedTuple):
     outline: Outline
-    rules: Rules
+    settings: PieceSettings
     places: pl.DataFrame  # by entity, in order: its `first` and `last` row, and how many `rows`
 
 
-class _Seen(NamedTuple):
-    digest: Tidy
+class _PieceSummary(NamedTuple):
+    sample: TidyRows  # its representative rows
     places: pl.DataFrame
     learned: dict[str, Any]
     kind: int
     marks: Examples
-    signs: list[Signs]  # of the names, if they are text
+    names: list[NameFacts]  # of the entities, if they are text
     notes: list[Note]
     hours: list[pl.DataFrame]  # `hour_counts`, where times are timestamps
 
 
-class _Doubt(NamedTuple):
-    """A piece that cannot be read alone, though its numbers may help to settle the others."""
+class _AmbiguousPiece(NamedTuple):
+    """A piece that cannot be read alone. Its numbers may still show the decimal mark."""
 
-    error: Undecided
+    error: AmbiguityError
     kind: int
     marks: Examples
 
@@ -83,115 +82,121 @@ class _Doubt(NamedTuple):
 class _Totals:
     """What the pieces have shown so far, in memory that grows with the entities alone."""
 
-    digests: list[Tidy] = field(default_factory=list)
+    samples: list[TidyRows] = field(default_factory=list)
     places: list[pl.DataFrame] = field(default_factory=list)
     learned: dict[str, Any] = field(default_factory=dict)
     clocks: dict[Clock, None] = field(default_factory=dict)
     orders: set[str] = field(default_factory=set)  # of day and month
     marks: dict[int, Examples] = field(default_factory=dict)
-    signs: dict[int, list[Signs]] = field(default_factory=dict)
+    names: dict[int, list[NameFacts]] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
     hours: list[pl.DataFrame] = field(default_factory=list)
-    doubts: list[Undecided] = field(default_factory=list)
-    wide: int = 0  # pieces that are plainly so
+    ambiguities: list[AmbiguityError] = field(default_factory=list)
+    wide: int = 0  # pieces that are clearly wide tables
     _waiting: int = 0
 
-    def add(self, seen: _Seen | _Doubt) -> None:
-        self.marks.setdefault(seen.kind, set()).update(seen.marks)
-        if isinstance(seen, _Doubt):
-            self.doubts.append(seen.error)
+    def add(self, summary: _PieceSummary | _AmbiguousPiece) -> None:
+        self.marks.setdefault(summary.kind, set()).update(summary.marks)
+        if isinstance(summary, _AmbiguousPiece):
+            self.ambiguities.append(summary.error)
             return
-        self.digests.append(seen.digest)
-        self.places.append(seen.places)
-        self.learned = seen.learned | self.learned
-        if seen.digest.rows["time"].count():
-            self.clocks[seen.digest.clock] = None
-        self.orders |= {seen.learned.get("time_format", "")} - {""}
-        self.signs.setdefault(seen.kind, []).extend(seen.signs)
-        self.notes |= dict.fromkeys(seen.notes)
-        self.hours += seen.hours
-        self.wide += "wide" in seen.learned
-        self._waiting += seen.places.height + seen.digest.rows.height
-        if self._waiting > self.places[0].height + self.digests[0].rows.height + _SLACK:
+        self.samples.append(summary.sample)
+        self.places.append(summary.places)
+        self.learned = summary.learned | self.learned
+        if summary.sample.rows["time"].count():
+            self.clocks[summary.sample.clock] = None
+        self.orders |= {summary.learned.get("time_format", "")} - {""}
+        self.names.setdefault(summary.kind, []).extend(summary.names)
+        self.notes |= dict.fromkeys(summary.notes)
+        self.hours += summary.hours
+        self.wide += "wide" in summary.learned
+        self._waiting += summary.places.height + summary.sample.rows.height
+        if self._waiting > self.places[0].height + self.samples[0].rows.height + _SLACK:
             self.merge()
 
     @property
     def clock(self) -> Clock:
-        clocks = [*self.clocks, self.digests[0].clock]
-        return next((own for own in clocks if own.timezone or own.unit), clocks[0])
+        clocks = [*self.clocks, self.samples[0].clock]
+        return next((clock for clock in clocks if clock.timezone or clock.unit), clocks[0])
 
     def merge(self) -> None:
-        rows = digest(stacked([own.rows for own in self.digests]), self.clock)
-        self.digests = [Tidy(rows, self.clock, all(own.converted for own in self.digests))]
+        rows = representatives(stacked([sample.rows for sample in self.samples]), self.clock)
+        self.samples = [
+            TidyRows(rows, self.clock, all(sample.converted for sample in self.samples))
+        ]
         self.places = [_merged(self.places)]
         self.hours = self.hours and [summed(self.hours)]
         self._waiting = 0
 
 
-def take_census(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Workers) -> Census:
-    first = Rules(options)
+def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Workers) -> FirstPass:
+    first = PieceSettings(options)
     totals = _totals(pieces, first, on)
-    rules = _settled(first, totals)
-    at_odds = totals.doubts or len(totals.clocks) > 1 or len(totals.orders) > 1
-    if at_odds or any(map(any, rules.habits.values())):
-        totals = _totals(pieces, rules, on)
-    if totals.doubts:
-        raise totals.doubts[0]
+    settings = _settled(first, totals)
+    at_odds = totals.ambiguities or len(totals.clocks) > 1 or len(totals.orders) > 1
+    if at_odds or any(map(any, settings.repairs.values())):
+        totals = _totals(pieces, settings, on)
+    if totals.ambiguities:
+        raise totals.ambiguities[0]
     if totals.learned.get("entity_from_file"):
         file_entities((span.name for span in whole.spans), whole.name)
     tell(totals.notes)
 
-    [tidy], places = totals.digests, totals.places[0]
+    [tidy], places = totals.samples, totals.places[0]
     opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
     opened.learned["dated"] = dated_variables(totals.hours, options)
-    outline = Outline.of_digest(validated(tidy, opened), places["entity"])
+    outline = Outline.from_sample(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():
         spellings = [*known, *names_of(respelled(tidy.rows, options, opened.learned))]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
-    rules = replace(rules, texts=texts)
+    settings = replace(settings, texts=texts)
     learned = to_remember(options, opened.learned | {"variables": spellings})["remembered"]
-    return Census(outline, rules.remembering(learned), places)
+    return FirstPass(outline, settings.remembering(learned), places)
 
 
-def _totals(pieces: list[Piece], rules: Rules, on: Workers) -> _Totals:
+def _totals(pieces: list[Piece], settings: PieceSettings, on: Workers) -> _Totals:
     totals = _Totals()
-    for seen in on.map(partial(_look, rules), pieces, "Checking rows"):
-        totals.add(seen)
-    if not totals.digests:
-        raise totals.doubts[0]
+    for summary in on.map(partial(_summarize, settings), pieces, "Checking rows"):
+        totals.add(summary)
+    if not totals.samples:
+        raise totals.ambiguities[0]
     totals.merge()
     return totals
 
 
-def _settled(rules: Rules, totals: _Totals) -> Rules:
-    habits = {kind: habits_of(signs) for kind, signs in totals.signs.items() if signs}
+def _settled(settings: PieceSettings, totals: _Totals) -> PieceSettings:
+    repairs = {kind: repairs_for(names) for kind, names in totals.names.items() if names}
     marks = {kind: shown for kind, shown in totals.marks.items() if len(dict(shown)) == 1}
     learned = totals.learned | clock_facts(totals.clock)
-    if totals.wide <= len(totals.doubts):  # a few pieces of a long table may look wide by chance
+    if totals.wide <= len(
+        totals.ambiguities
+    ):  # a few pieces of a long table may look wide by chance
         learned.pop("wide", None)
-    return Rules(rules.options, totals.clock, habits, marks).remembering(learned)
+    return PieceSettings(settings.options, totals.clock, repairs, marks).remembering(learned)
 
 
-def _look(rules: Rules, piece: Piece) -> _Seen | _Doubt:
+def _summarize(settings: PieceSettings, piece: Piece) -> _PieceSummary | _AmbiguousPiece:
     with holding_notes() as notes:
-        opened = piece.open(rules.options, rules.notes)
+        opened = piece.open(settings.options, settings.notes)
         [(table, options)] = opened.tables
         try:
-            tidy = tidied(opened, rules.clock)
-        except Undecided as doubt:
-            return _Doubt(doubt, piece.spans[0].kind, examples_seen(table))
+            tidy = tidied(opened, settings.clock)
+        except AmbiguityError as error:
+            return _AmbiguousPiece(error, piece.spans[0].kind, examples_seen(table))
         roles = with_roles(table, ["entity"], options)
         # A wide table's rows are no longer as they lie in the file.
         wide = opened.learned.get("wide")
         entity = entities_of(table, roles, options) if wide else tidy.rows["entity"]
     marks = examples_seen(table)
     by_text = bool(roles) and not table.frame[roles["entity"]].dtype.is_numeric()
-    few = tidy._replace(rows=digest(tidy.rows, tidy.clock))
+    few = tidy._replace(rows=representatives(tidy.rows, tidy.clock))
     places = _places(entity, piece.start)
-    signs = [signs_in(places["entity"])] if by_text else []
+    names = [name_facts(places["entity"])] if by_text else []
     hours = [hour_counts(tidy.rows)] if tidy.clock.kind == "timestamp" else []
-    return _Seen(few, places, opened.learned, piece.spans[0].kind, marks, signs, notes, hours)
+    return _PieceSummary(
+        few, places, opened.learned, piece.spans[0].kind, marks, names, notes, hours
+    )
 
 
 def _places(entity: pl.Series, start: int) -> pl.DataFrame:

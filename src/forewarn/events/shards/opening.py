@@ -17,10 +17,10 @@ from forewarn.base.workers import Scheduler, Workers
 from forewarn.events.options import ReadOptions, checked
 from forewarn.events.parsing.names import renamed
 from forewarn.events.read import note_source, read_events
-from forewarn.events.shards.first_pass import take_census
+from forewarn.events.shards.first_pass import first_pass
 from forewarn.events.shards.pieces import LongTable, long_table
 from forewarn.events.shards.regrouping import regroup
-from forewarn.events.shards.representatives import Outline, digest
+from forewarn.events.shards.representatives import Outline, representatives
 from forewarn.events.shards.shard import Held, InPlace, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
 from forewarn.events.sources import Source, readable
@@ -29,7 +29,7 @@ from forewarn.events.table import Events
 SHARD_CELLS = 4_000_000  # rows times columns
 _HELD_SHARDS = 6  # up to this many are quicker to read whole, in about the memory of streaming
 _LEAST_SHARDS, _LEAST_CELLS = 8, 100_000  # on a cluster, a small job is cut finer
-_LOOSE = 2  # how many times its own rows a shard may have to read
+_LOOSE = 2  # a shard may read this many times the rows that it keeps
 
 
 @contextmanager
@@ -70,31 +70,33 @@ def _from_parquet(
 ) -> Sharded:
     size = _shard_rows(table.whole.rows, table.columns, workers)
     pieces = table.pieces(size)
-    outline, rules, places = take_census(table.whole, pieces, options, workers)
+    outline, settings, places = first_pass(table.whole, pieces, options, workers)
     blank = Events(
         outline.rows.clear(), outline.clock, outline.source, outline.reading, outline.skipped,
         outline.known_until,
     )  # fmt: skip
     reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
     shards: list[Shard] = []
-    lying = places.select(place=pl.col("first").arg_sort())
-    for own in _runs(lying.with_columns(places["rows"].gather(lying["place"])), size):
-        run = places[own["place"].sort()]
+    in_file_order = places.select(place=pl.col("first").arg_sort())
+    for group in _runs(
+        in_file_order.with_columns(places["rows"].gather(in_file_order["place"])), size
+    ):
+        run = places[group["place"].sort()]
         start, stop, rows = run.select(reach).row(0)
         if stop - start > _LOOSE * max(rows, size):
             folder = Path(scratch.enter_context(TemporaryDirectory(prefix="forewarn-")))
             log.info(f"{outline.source} is not in order of entity, so it is regrouped in {folder}.")
-            groups = [own["entity"] for own in _runs(places, size)]
-            shards = [*regroup(pieces, rules, blank, groups, folder, workers)]
+            groups = [part["entity"] for part in _runs(places, size)]
+            shards = [*regroup(pieces, settings, blank, groups, folder, workers)]
             break
-        shards.append(InPlace(table.piece(start, stop), rules, blank, run["entity"]))
+        shards.append(InPlace(table.piece(start, stop), settings, blank, run["entity"]))
     return Sharded(outline, shards, workers)
 
 
 def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:
     log.warning(
         f"{path} is not plain Parquet, so one worker reads it whole. To share the work, run "
-        "forewarn convert with -o events.parquet first."
+        "convert on it first, and save the result as Parquet."
     )
     path = path.expanduser().absolute()
     if "recipe" in options:
@@ -106,8 +108,8 @@ def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:
 
 def _outline_of(options: ReadOptions, path: Path) -> Outline:
     events = read_events(path, **options)
-    return Outline.of_digest(
-        replace(events, rows=digest(events.rows, events.clock)), events.entities
+    return Outline.from_sample(
+        replace(events, rows=representatives(events.rows, events.clock)), events.entities
     )
 
 
@@ -118,9 +120,9 @@ def _from_memory(events: Events, workers: Workers) -> Sharded:
     shards: list[Shard] = []
     start = code = 0
     for run in _runs(events.sizes(), size):
-        own = rows.slice(start, int(run["rows"].sum()))
-        entity = renamed(own["entity"].to_physical() - code, names.slice(code, run.height))
-        part = replace(events, rows=own.with_columns(entity), whole_until=events.known_until)
+        run_rows = rows.slice(start, int(run["rows"].sum()))
+        entity = renamed(run_rows["entity"].to_physical() - code, names.slice(code, run.height))
+        part = replace(events, rows=run_rows.with_columns(entity), whole_until=events.known_until)
         shards.append(Held(part))
-        start, code = start + own.height, code + run.height
+        start, code = start + run_rows.height, code + run.height
     return Sharded(events, shards, workers)

@@ -82,14 +82,18 @@ def long_table(source: Source, options: ReadOptions) -> LongTable | None:
     if not paths or not all(map(is_parquet, paths)):
         return None
     alike = defaultdict(list)
-    for span, schema in parallel_map(measured, [Span(own.absolute(), str(own)) for own in paths]):
+    for span, schema in parallel_map(
+        measured, [Span(path.absolute(), str(path)) for path in paths]
+    ):
         if span.rows:
             alike[tuple(schema.items())].append(span)
     if not alike:
         return None
-    spans = [span._replace(kind=kind) for kind, own in enumerate(alike.values()) for span in own]
+    spans = [
+        span._replace(kind=kind) for kind, group in enumerate(alike.values()) for span in group
+    ]
     return LongTable(
         Piece(str(place), spans, paths != [place.expanduser()]),
-        [sum(span.rows or 0 for span in own) for own in alike.values()],
+        [sum(span.rows or 0 for span in group) for group in alike.values()],
         max(map(len, alike)),
     )

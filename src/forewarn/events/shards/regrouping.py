@@ -7,15 +7,16 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import LimitError
 from forewarn.base.files import replacing
 from forewarn.base.workers import Workers
 from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
-from forewarn.events.shards.first_pass import Rules
+from forewarn.events.raw import data_error
+from forewarn.events.shards.first_pass import PieceSettings
 from forewarn.events.shards.pieces import Piece
-from forewarn.events.shards.shard import rows_of
+from forewarn.events.shards.shard import rows_by_shard, rows_of
 from forewarn.events.table import Events
 from forewarn.events.tidying.variables import PAIR
 from forewarn.events.tidying.wide import once
@@ -61,17 +62,17 @@ class Regrouped:
 
 
 def regroup(
-    pieces: list[Piece], rules: Rules, blank: Events, groups: list[pl.Series], folder: Path,
-    on: Workers,
+    pieces: list[Piece], settings: PieceSettings, blank: Events, groups: list[pl.Series],
+    folder: Path, on: Workers,
 ) -> list[Regrouped]:  # fmt: skip
     """One shard for each group of names. The groups follow one another in sorted order."""
     if len(pieces) > MOST_PIECES:
-        raise ForewarnError(
+        raise LimitError(
             f"{blank.source} has too many rows to regroup, and its entities' rows are mixed "
-            "together. Export it sorted or partitioned by entity."
-        )
+            "together. Export it sorted or partitioned by entity.", limit=MOST_PIECES,
+        )  # fmt: skip
     firsts = pl.concat([names.head(1) for names in groups])
-    write = partial(_write_blocks, rules, blank, firsts)
+    write = partial(_write_blocks, settings, blank, firsts)
     tasks = [(piece, folder / str(number)) for number, piece in enumerate(pieces)]
     offsets = np.array(list(on.map(write, tasks, "Regrouping by entity")))
     return [
@@ -81,25 +82,24 @@ def regroup(
 
 
 def _write_blocks(
-    rules: Rules, blank: Events, firsts: pl.Series, task: tuple[Piece, Path]
+    settings: PieceSettings, blank: Events, firsts: pl.Series, task: tuple[Piece, Path]
 ) -> list[int]:
     """Write a piece's rows shard by shard, and give the offsets between the blocks."""
     piece, path = task
     if not path.parent.is_dir():
-        raise ForewarnError(
-            f"{blank.source} must be regrouped by entity, and a worker cannot see {path.parent}. "
-            "Set TMPDIR to a folder that all workers share, or sort the rows by entity."
+        raise data_error(
+            blank.source,
+            f"must be regrouped by entity, and a worker cannot see {path.parent}. "
+            "Set TMPDIR to a folder that all workers share, or sort the rows by entity.",
         )
-    rows = rows_of(piece, rules, blank)
+    rows = rows_of(piece, settings, blank)
     homes = firsts.search_sorted(names_of(rows["entity"]), "right") - 1
     shard = homes.gather(rows["entity"].to_physical()).to_numpy().astype(np.uint16)
-    order = np.argsort(shard, kind="stable")
-    stops = np.bincount(shard, minlength=len(firsts)).cumsum()
     offsets = [0]
     with replacing(path) as draft, draft.open("wb") as file:
-        for own in np.split(order, stops[:-1]):
-            if len(own):
-                file.write(_portable(rows[own]).write_ipc(None, compression="lz4").getbuffer())
+        for block in rows_by_shard(shard, len(firsts)):
+            if len(block):
+                file.write(_portable(rows[block]).write_ipc(None, compression="lz4").getbuffer())
             offsets.append(file.tell())
     return offsets
 

@@ -16,14 +16,14 @@ _ANYONE = pl.Enum(["anyone"])
 
 @dataclass(frozen=True)
 class Outline(Events):
-    """A digest as events. It has the columns, variables and extremes of time of the whole, and the
-    names of its entities, but no row belongs to any of them."""
+    """Representative rows as events. They have the whole table's columns, variables and extremes
+    of time. `entities` and `row_count` are the whole's too, but the rows name no real entity."""
 
     names: pl.Series = field(default_factory=pl.Series)
     count: int = 0
 
     @classmethod
-    def of_digest(cls, events: Events, names: pl.Series) -> "Outline":
+    def from_sample(cls, events: Events, names: pl.Series) -> "Outline":
         return cls(
             events.rows.drop(WEIGHT), events.clock, events.source, events.reading, events.skipped,
             names=names, count=int(events.rows[WEIGHT].sum()),
@@ -38,21 +38,22 @@ class Outline(Events):
         return self.count
 
 
-def digest(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
+def representatives(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     """Of each set of rows that screening cannot tell apart, those at its extremes.
 
-    The weight of the first is the size of the set. A digest of digests is a digest.
+    The first one's weight is the size of the set, so results can be stacked and reduced again.
     """
     attributes = [name for name in rows.columns if name not in (*RESERVED, WEIGHT)]
     keys = [pl.col(name) for name in ("variable", "unit") if name in rows]
     if flags := screening_keys(rows):
-        bits = (own.fill_null(False).cast(pl.UInt32) * 2**i for i, own in enumerate(flags))
+        bits = (flag.fill_null(False).cast(pl.UInt32) * 2**i for i, flag in enumerate(flags))
         keys.append(pl.sum_horizontal(bits))
     times = [pl.col("time")]
     if clock.timezone:
         times.append(Events(rows, clock, "").wall_time())
     greatest = [*times, *(-time for time in times)]
     greatest += [pl.col("available")] if "available" in rows else []
+    greatest += [-pl.col("offset")] if "offset" in rows else []
     greatest += [(pl.col("time") % TICKS != 0).cast(pl.UInt8)] if clock.kind == "number" else []
     greatest += [pl.col(name).is_not_null().cast(pl.UInt8) for name in attributes]
     by, ranks = _numbered("key", keys), _numbered("rank", greatest)

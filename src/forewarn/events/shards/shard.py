@@ -4,13 +4,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from forewarn.base.progress import holding_notes
 from forewarn.events.options import ReadOptions
 from forewarn.events.parsing.names import names_of
 from forewarn.events.read import read_events, tidied
-from forewarn.events.shards.first_pass import Rules
+from forewarn.events.shards.first_pass import PieceSettings
 from forewarn.events.shards.pieces import Piece
 from forewarn.events.table import Events
 from forewarn.events.tidying.screening import screened
@@ -55,23 +56,23 @@ class InPlace:
     """Entities whose rows all lie in one piece of the files."""
 
     piece: Piece
-    rules: Rules
+    settings: PieceSettings
     blank: Events  # the whole's columns and clock, with no rows
     entities: pl.Series
 
     def load(self) -> Events:
-        rows = rows_of(self.piece, self.rules, self.blank)
+        rows = rows_of(self.piece, self.settings, self.blank)
         if not names_of(rows["entity"]).equals(self.entities):
             rows = rows.with_columns(recoded(rows["entity"], pl.Enum(self.entities)))
-            rows = rows.drop_nulls("entity")  # a neighbour's
+            rows = rows.drop_nulls("entity")  # rows of the next or previous shard
         return replace(self.blank, rows=rows)
 
 
-def rows_of(piece: Piece, rules: Rules, blank: Events) -> pl.DataFrame:
+def rows_of(piece: Piece, settings: PieceSettings, blank: Events) -> pl.DataFrame:
     """A piece's usable rows, with the columns and variables of the whole."""
-    with holding_notes():  # the census has told it all
-        opened = piece.open(rules.options, rules.notes)
-        rows = screened(tidied(opened, rules.clock).rows, rules.options, opened.skipped, {})
+    with holding_notes():  # the first pass has given the warnings
+        opened = piece.open(settings.options, settings.notes)
+        rows = screened(tidied(opened, settings.clock).rows, settings.options, opened.skipped, {})
     schema = blank.rows.schema
     rows = rows.with_columns(recoded(rows["variable"], schema["variable"]))
     absent = {name: pl.lit(0 if name == "offset" else None) for name in schema if name not in rows}
@@ -80,8 +81,14 @@ def rows_of(piece: Piece, rules: Rules, blank: Events) -> pl.DataFrame:
 
 
 def recoded(column: pl.Series, names: pl.DataType) -> pl.Series:
-    """An Enum column on other names. It is null where they lack its own."""
+    """An Enum column on other names. A name that they lack becomes null."""
     if column.dtype == names:
         return column
     codes = names_of(column).cast(names, strict=False)
     return codes.gather(column.to_physical()).alias(column.name)
+
+
+def rows_by_shard(shard: np.ndarray, shards: int) -> list[np.ndarray]:
+    """The numbers of each shard's rows, in order, given the `shard` of each row."""
+    stops = np.bincount(shard, minlength=shards).cumsum()
+    return np.split(np.argsort(shard, kind="stable"), stops[:-1])

@@ -4,13 +4,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-import numpy as np
 import polars as pl
 
 from forewarn.base.parallel import Result
 from forewarn.base.workers import Workers
 from forewarn.events.read import stacked
-from forewarn.events.shards.shard import Held, Shard
+from forewarn.events.shards.shard import Held, Shard, rows_by_shard
 from forewarn.events.table import Events
 
 
@@ -27,13 +26,13 @@ class Sharded:
         return cls(events, [Held(events)], Workers())
 
     def map(
-        self, work: Callable[..., Result], stage: str, *beside: pl.DataFrame | None
+        self, work: Callable[..., Result], stage: str, *tables: pl.DataFrame | None
     ) -> Iterator[Result]:
         """Yield `work(events, *tables)` for each shard, with its entities' rows of the tables.
 
         Rows about an entity that has no events go with the first shard.
         """
-        tasks = list(zip(self.shards, *map(self._split, beside), strict=True))
+        tasks = list(zip(self.shards, *map(self._split, tables), strict=True))
         return self.workers.map(partial(_on_shard, work), tasks, stage)
 
     def fold(self, finish: Callable[[Events], Result], stage: str) -> Result:
@@ -44,9 +43,9 @@ class Sharded:
         """Only these entities. The outline is still that of all."""
         table = names.unique().to_frame("entity")
         shards: list[Shard] = [
-            _Some(shard, own["entity"])
-            for shard, own in zip(self.shards, self._split(table), strict=True)
-            if own is not None and own.height
+            _Some(shard, wanted["entity"])
+            for shard, wanted in zip(self.shards, self._split(table), strict=True)
+            if wanted is not None and wanted.height
         ]
         return replace(self, shards=shards or [_Some(self.shards[0], names)])
 
@@ -58,8 +57,7 @@ class Sharded:
             return [table] * len(self.shards)
         homes = table.select("entity").join(self._homes, "entity", "left", maintain_order="left")
         shard = homes["shard"].fill_null(0).to_numpy()
-        stops = np.bincount(shard, minlength=len(self.shards)).cumsum()
-        return [table[rows] for rows in np.split(np.argsort(shard, kind="stable"), stops[:-1])]
+        return [table[rows] for rows in rows_by_shard(shard, len(self.shards))]
 
     @cached_property
     def _homes(self) -> pl.DataFrame:

@@ -5,17 +5,18 @@ from pathlib import Path
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
-from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.base.errors import DataError
+from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.numbers import as_float
 from forewarn.events.parsing.values import BOUND, without_blanks
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, data_error
 
 COLUMNS = ("subject_id", "prediction_time", "code", "numeric_value", "text_value")
 _LABELS = ("boolean_value", "integer_value", "categorical_value")
 _BIRTH, _DEATH = "MEDS_BIRTH", "MEDS_DEATH"
+_PLAIN = "Ask for plain predictions instead."
 _OURS = ("entity", "variable", "value", "label")  # which mean nothing in MEDS
 
 
@@ -49,7 +50,7 @@ def events(table: RawTable, options: ReadOptions) -> RawTable:
         **_values(table.frame, options)
     )
     is_birth = frame["code"].cast(pl.String).eq_missing(_BIRTH)
-    if is_birth.any() and not by_first_rules(options):
+    if is_birth.any() and not for_format_1(options):
         frame = _births_as_facts(frame, is_birth)
     return table.having(frame.rename({"subject_id": "entity", "code": "variable"}))
 
@@ -63,9 +64,10 @@ def outcomes(tables: Sequence[RawTable], name: str) -> list[RawTable]:
             table.filter(code.eq_missing(_DEATH)) for table, code in zip(tables, codes, strict=True)
         ]
     elif len(found) > 1:
-        raise ForewarnError(
-            f"{name} has {len(found):,} codes, and none is {_DEATH}. "
-            "Give the outcomes as a file of their own."
+        raise data_error(
+            name,
+            f"has {len(found):,} codes, and none is {_DEATH}. "
+            "Give the outcomes as a file of their own.",
         )
     return [table.having(table.frame.select("time", entity="subject_id")) for table in tables]
 
@@ -107,11 +109,14 @@ def meds_predictions(risks: pl.DataFrame) -> pl.DataFrame:
     subject = risks["entity"].cast(pl.Int64, strict=False)
     odd = risks["entity"].filter(subject.cast(pl.String).ne_missing(risks["entity"]))
     if len(odd):
-        raise ForewarnError(
-            f"MEDS needs entities that are whole numbers, and {odd[0]!r} is not. Leave out --meds."
+        raise DataError(
+            f"MEDS needs entities that are whole numbers, and {odd[0]!r} is not. " + _PLAIN,
+            column="entity",
         )
     if not isinstance(risks["time"].dtype, pl.Datetime):
-        raise ForewarnError("MEDS needs timestamps, and time is a plain number. Leave out --meds.")
+        raise DataError(
+            "MEDS needs timestamps, and time is a plain number. " + _PLAIN, column="time"
+        )
     columns = {
         "subject_id": subject,
         # MEDS has no time zones, so zoned times are given in UTC.

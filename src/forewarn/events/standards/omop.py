@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import DataError, some_of
 from forewarn.base.progress import log
 from forewarn.events.formats.files import joined, read_files
 from forewarn.events.options import ReadOptions
@@ -85,7 +85,7 @@ def omop_events(
     read = {name: _Table(name, files, options) for name in (*_DOMAINS, "person") if name in files}
     clinical = {name: table for name, table in read.items() if table.raw.frame.height}
     if not clinical:
-        raise ForewarnError(f"An OMOP folder needs rows in one of these: {', '.join(_DOMAINS)}.")
+        raise DataError(f"An OMOP folder needs rows in one of these: {', '.join(_DOMAINS)}.")
     concepts = _Concepts(files, list(clinical.values()), options, learned)
     others = [path.name for path in files.get("", [])]
     unread = f" Not read: {some_of(others, 12)}." if others else ""
@@ -95,12 +95,12 @@ def omop_events(
     return tables + (_person(person, concepts) if person else [])
 
 
-def omop_beside(files: dict[str, list[Path]], kind: str, options: ReadOptions) -> RawTable:
+def omop_auxiliary(files: dict[str, list[Path]], kind: str, options: ReadOptions) -> RawTable:
     """Deaths as outcomes, or visits as stays."""
     name, times = _BESIDE.get(kind, ("", {}))
     if name not in files:
         lacks = f"has no {name} table" if name else "only has events, outcomes and stays"
-        raise ForewarnError(f"This OMOP folder {lacks}. Give the {kind} as a file of their own.")
+        raise DataError(f"This OMOP folder {lacks}. Give the {kind} as a file of their own.")
     table = _Table(name, files, options)
     return table.rows(**{role: table.moment(stem) for role, stem in times.items()})
 
@@ -115,8 +115,7 @@ class _Table:
         if len(files[name]) > 1 and f"{name}_id" in raw.frame:  # parts may overlap
             key = as_text(raw.frame[f"{name}_id"])
             raw = raw.filter(key.is_null() | raw.frame.to_struct().is_first_distinct())
-        # The CDM writes an unknown time of day as midnight.
-        self.raw = replace(raw, notes={"midnights are dates": True})
+        self.raw = replace(raw, midnights_are_dates=True)
 
     def text(self, column: str, required: bool = False) -> pl.Series:
         found = require(self.raw, column, _REQUIRED) if required else find(self.raw, column)

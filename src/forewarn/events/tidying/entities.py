@@ -9,21 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.columns import folded, need, no_column
 from forewarn.events.parsing.names import as_names, names_of, renamed
 from forewarn.events.parsing.values import is_blank
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, data_error
 
 _ROUNDED = r"^[1-9][.,][0-9]+[eE]\+[0-9]+$"
 _FLOAT = r"^(?:0|[1-9][0-9]*)\.0$"
 _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$")
 
 
-class Signs(NamedTuple):
-    """What is true of every one of some names. The last two pass over the blank ones."""
+class NameFacts(NamedTuple):
+    """Whether all of some entity names are so. `numbered` and `floats` ignore blank names."""
 
     filled: bool
     blank: bool
@@ -31,11 +30,11 @@ class Signs(NamedTuple):
     floats: bool
 
 
-class Habits(NamedTuple):
-    """What all of a table's names show together."""
+class NameRepairs(NamedTuple):
+    """The repairs that a table's entity names need."""
 
-    blanks: bool = False  # stand for nobody
-    floats: bool = False  # integers were saved as floats
+    blanks: bool = False  # NA, NULL and the like mean no entity
+    floats: bool = False  # 7.0 is 7, since integers were saved as floats
 
 
 def need_entity(table: RawTable, roles: dict[str, str], options: ReadOptions) -> None:
@@ -43,8 +42,8 @@ def need_entity(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         need(table, roles, "entity")
     if "entity" not in roles and not (table.of_many or setting(options, "entity_from_file")):
         raise no_column(
-            table, "entity", "Name the right one with --entity-column, "
-            "or give --entity-from-file if the file is one entity.",
+            table, "entity", "Name the right one with `entity_column=`, "
+            "or give `entity_from_file=True` if the file is one entity.",
         )  # fmt: skip
 
 
@@ -61,25 +60,25 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         )  # fmt: skip
     if column.dtype.is_numeric():
         return entities
-    habits = table.notes.get("habits") or habits_of([signs_in(names)])
-    if habits.blanks:
+    repairs = table.notes.get("repairs") or repairs_for([name_facts(names)])
+    if repairs.blanks:
         names = names.set(is_blank(names), None)
-    if habits.floats:
+    if repairs.floats:
         names = names.str.strip_suffix(".0")
-    return renamed(entities, names) if any(habits) else entities
+    return renamed(entities, names) if any(repairs) else entities
 
 
-def signs_in(names: pl.Series) -> Signs:
+def name_facts(names: pl.Series) -> NameFacts:
     blank = is_blank(names)
-    numbered, floats = (names.str.contains(own) for own in ("[0-9]", _FLOAT))
-    return Signs(not blank.any(), blank.all(), (blank | numbered).all(), (blank | floats).all())
+    numbered, floats = (names.str.contains(form) for form in ("[0-9]", _FLOAT))
+    return NameFacts(not blank.any(), blank.all(), (blank | numbered).all(), (blank | floats).all())
 
 
-def habits_of(parts: Iterable[Signs]) -> Habits:
+def repairs_for(parts: Iterable[NameFacts]) -> NameRepairs:
     """Among numbered entities, NA or NULL is nobody. Among names it may be someone's initials."""
-    every = Signs(*map(all, zip(*parts, strict=True)))
+    every = NameFacts(*map(all, zip(*parts, strict=True)))
     blanks = every.numbered and not every.filled and not every.blank
-    return Habits(blanks, every.floats and (blanks or every.filled))
+    return NameRepairs(blanks, every.floats and (blanks or every.filled))
 
 
 def file_entities(paths: Iterable[str], source: str) -> list[str]:
@@ -87,9 +86,10 @@ def file_entities(paths: Iterable[str], source: str) -> list[str]:
     names = [stem_and_suffix(Path(path))[0] for path in paths]
     if len(set(names)) < len(names):
         twice = Counter(names).most_common(1)[0][0]
-        raise ForewarnError(
-            f"{source} has no entity column, and several files are named {twice!r}, so file "
-            "names cannot tell entities apart. Name the column with --entity-column."
+        raise data_error(
+            source,
+            f"has no entity column, and several files are named {twice!r}, so file "
+            "names cannot tell entities apart. Name the column with `entity_column=`.",
         )
     return names
 
@@ -104,7 +104,7 @@ def _by_file(table: RawTable, options: ReadOptions) -> pl.Series:
             pairs = pl.DataFrame({"file": files, "id": column})
             if _IDENTIFIER.search(folded(column.name)) and pairs.n_unique() > len(names):
                 raise no_column(
-                    table, "entity", f"If it is {column.name!r}, say so with --entity-column. "
-                    "If each file is one entity, give --entity-from-file.",
+                    table, "entity", f"If it is {column.name!r}, say so with `entity_column=`. "
+                    "If each file is one entity, give `entity_from_file=True`.",
                 )  # fmt: skip
     return entity

@@ -7,19 +7,19 @@ midnight no more often than its other hours, whereas padding piles rows up there
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
 
-# Beside each column of times, until this is settled: where a midnight's day ends.
+# A working column for each column of times: where that is midnight, the last tick of its day.
 DAY_ENDS = {role: f"\0day of {role}" for role in ("time", "end", "available")}
 Dated = dict[str, list[str]]  # by column, the variables whose midnights are dates
 
 _STEP = 1800 * TICKS  # half an hour, since some zones lie that far from a whole hour of UTC
 _MIDNIGHT, _OFF_THE_HOUR = -1, -2
-_PILED = 3  # times as many rows as at any other hour
+_PILED = 3  # padding gives midnight this many times as many rows as at any other hour
 _CHANCE = 0.01  # the share of irregular times that may fall on one hour
-_CONVINCING = 10  # midnights, on several days, that overrule what a model has learned
+_CONVINCING = 10  # midnights, on several days, that add a variable to a model's
 
 
 def hour_counts(rows: pl.DataFrame) -> pl.DataFrame:
@@ -36,9 +36,10 @@ def summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
 
 
 def dated_variables(counts: list[pl.DataFrame], options: ReadOptions) -> Dated:
-    """What a model remembers stands, so a batch that is sent at midnight is read as any other."""
+    """The variables whose midnights are dates. New data adds to a model's only on strong evidence,
+    so that a batch sent at midnight is read as any other."""
     known: Dated = setting(options, "dated", {})
-    if not counts or by_first_rules(options):
+    if not counts or for_format_1(options):
         return known
     is_midnight, rows = pl.col("hour") == _MIDNIGHT, pl.col("rows")
     others = rows.filter(~is_midnight).sum()

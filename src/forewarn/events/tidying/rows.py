@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.events.options import ReadOptions, setting
-from forewarn.events.parsing.clocks import day_ends, ticks_on
+from forewarn.events.options import ReadOptions, remembering, setting
+from forewarn.events.parsing.clocks import day_ends, ticks_on, with_date_offset
 from forewarn.events.parsing.columns import (
     find,
     folded,
@@ -34,7 +34,7 @@ _NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][+-][0-9]{1,2})?$"
 
 
 @dataclass(frozen=True)
-class Layout:
+class MappedTable:
     """A table whose columns have been given their roles."""
 
     table: RawTable
@@ -43,7 +43,7 @@ class Layout:
     times: dict[str, Times]
 
 
-def lay_out(table: RawTable, options: ReadOptions) -> Layout:
+def map_columns(table: RawTable, options: ReadOptions) -> MappedTable:
     if skipped := listed(table, "skip_columns", options):
         table = table.having(table.frame.drop(skipped))
     roles = with_roles(table, _ROLES, options)
@@ -51,16 +51,17 @@ def lay_out(table: RawTable, options: ReadOptions) -> Layout:
     need(table, roles, "time")
     table = with_dates_joined(table, roles["time"], options)
     timed = {role: roles[role] for role in _TIMES if role in roles}
-    return Layout(table, options, roles, read_time_columns(timed, table, options))
+    return MappedTable(table, options, roles, read_time_columns(timed, table, options))
 
 
-def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.DataFrame:
-    """Rows in the event columns, with those that `screened` settles still beside them."""
-    table, options, roles = layout.table, layout.options, layout.roles
+def event_rows(mapped: MappedTable, clock: Clock, learned: dict[str, Any]) -> pl.DataFrame:
+    """Rows in the event columns, and the working columns that `screened` uses up."""
+    table, roles = mapped.table, mapped.roles
+    options = remembering(mapped.options, {"date_offset": learned.get("date_offset")})
     entity = entities_of(table, roles, options)
     if "entity" not in roles:
         learned["entity_from_file"] = True
-    keys = {"entity": entity, **_time_columns(layout, clock)}
+    keys = {"entity": entity, **_time_columns(mapped, clock, options)}
     others = [name for name in table.frame.columns if name not in roles.values()]
     if clock.timezone and (written := find(table, "utc_offset")):
         others.remove(written)
@@ -69,7 +70,7 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
             keys["offset"] = minutes.clip(-1440, 1440).cast(pl.Int64).fill_null(0) * 60 * TICKS
     if "variable" not in roles:
         if "value" in roles or "unit" in roles:
-            raise no_column(table, "variable", "Name the right one with --variable-column.")
+            raise no_column(table, "variable", "Name the right one with `variable_column=`.")
         learned["wide"] = True
         return unpivoted(pl.DataFrame(keys), table, others, options)
     keys["variable"] = as_names(table.frame[roles["variable"]])
@@ -77,9 +78,14 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
         verbatim = is_verbatim(keys["variable"], options)
         values = read_values(table.frame[roles["value"]], table, options, verbatim, readings=True)
         keys |= values.columns()
-        if beside := find(table, "text") if "text" not in map(folded, roles.values()) else None:
-            others.remove(beside)
-            given = as_text(table.frame[beside])
+        _refuse_unfilled_times(keys, table, roles["time"])
+        if (
+            text_column := find(table, "text")
+            if "text" not in map(folded, roles.values())
+            else None
+        ):
+            others.remove(text_column)
+            given = as_text(table.frame[text_column])
             keys["text"] = given if values.text is None else given.fill_null(values.text)
     else:
         keys["value"] = pl.Series(dtype=pl.Float64).clear(len(entity))
@@ -88,9 +94,36 @@ def event_rows(layout: Layout, clock: Clock, learned: dict[str, Any]) -> pl.Data
         keys["unit"] = keys["unit"].fill_null(stated) if "unit" in keys else stated
     for name in others:
         if is_flat(table.frame[name]):
-            own, cells = f"{name}_" if name in RESERVED else name, table.frame[name]
-            keys[own] = cells if own in table.notes.get("texts", ()) else _attribute(cells)
+            kept_as, cells = f"{name}_" if name in RESERVED else name, table.frame[name]
+            keys[kept_as] = cells if kept_as in table.notes.get("texts", ()) else _attribute(cells)
     return pl.DataFrame(keys)
+
+
+def _refuse_unfilled_times(keys: dict[str, pl.Series], table: RawTable, column: str) -> None:
+    """Merged cells, once saved as CSV, leave a time only in the first row of each group.
+
+    The others would be fixed facts, known from the start. Unlike those, they keep changing.
+    """
+    if not 0 < keys["time"].null_count() < len(keys["time"]):
+        return
+    untimed = keys["time"].is_null()
+    places = (untimed & keys.get("available", keys["time"]).is_null()).arg_true()
+    rows = pl.DataFrame(
+        {name: keys[name].gather(places) for name in ("entity", "variable", "value")}
+    )
+    timed_above = places - untimed.cum_sum().gather(places).cast(pl.Int64)
+    facts = (
+        rows.with_columns(row=places, block=timed_above).drop_nulls().group_by("entity", "variable")
+    )
+    changes = (pl.col("value").n_unique() > 1) & (pl.col("block").n_unique() > 1)
+    facts_by_entity = facts.agg(pl.min("row"), changes=changes)
+    found = facts_by_entity.filter("changes", pl.col("changes").mean().over("variable") > 0.5)
+    if found.height:
+        _, variable, row, _ = found.sort("row").row(0)
+        raise table.error(
+            f"has no time, and {variable!r} keeps changing, so it is not a fixed fact. "
+            "If the time above applies, as with merged cells, fill it in.", row, column=column,
+        )  # fmt: skip
 
 
 def _attribute(cells: pl.Series) -> pl.Series:
@@ -102,13 +135,13 @@ def _attribute(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.Float64 if cells.str.contains("[.eE]").any() else pl.Int64)
 
 
-def _time_columns(layout: Layout, clock: Clock) -> dict[str, pl.Series]:
-    options, time = layout.options, layout.times["time"]
+def _time_columns(mapped: MappedTable, clock: Clock, options: ReadOptions) -> dict[str, pl.Series]:
+    time = with_date_offset(mapped.times["time"], options)
     ticks = {
         role: ticks_on(clock, times, options, end_of_day=role != "time")
-        for role, times in layout.times.items()
+        for role, times in mapped.times.items()
     }
-    for role, times in layout.times.items():
+    for role, times in mapped.times.items():
         if (ends := day_ends(clock, times, options)) is not None:
             ticks[DAY_ENDS[role]] = ends
     if time.bare is not None:

@@ -1,6 +1,8 @@
 """Leaving out the rows that say nothing or cannot be true, each for a stated reason."""
 
 from collections import Counter
+from collections.abc import Callable
+from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -8,53 +10,70 @@ import polars as pl
 
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
-from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.names import as_names, names_of, renamed
-from forewarn.events.parsing.units import UNIT
-from forewarn.events.parsing.values import PADDED, PLACEHOLDERS, SECOND, TRUTHS
+from forewarn.events.parsing.units import UNIT, number_in_remark
+from forewarn.events.parsing.values import BINARY_WORDS, PADDED, PLACEHOLDERS, SECOND
+from forewarn.events.tidying import variables
 from forewarn.events.tidying.midnights import DAY_ENDS, with_dates
-from forewarn.events.tidying.variables import (
-    are_codes,
-    pairs_apart,
-    respelled,
-    row_count,
-    rows_by_code,
-    with_units,
-    with_usual_units,
-)
+from forewarn.events.tidying.variables import row_count, rows_by_code
 
 _IS_BIT = (pl.col("value") == 0) | (pl.col("value") == 1)
 
 
+class Fault(StrEnum):
+    """Why a row is skipped, in the words that report it."""
+
+    NO_ENTITY = "no entity"
+    NO_VARIABLE = "no variable"
+    BACKWARDS = "the end is before the start"
+    NO_START = "an end but no start"
+    UNKNOWN_VALUE = "a value that is infinite or stands for unknown"
+    NO_VALUE = "no value for a numeric variable"
+    NO_TIME = "no time for a variable that mostly has one"
+
+
+Faults = dict[Fault, pl.Series]  # which rows have each
+Check = Callable[[Faults], None]
+
+
 def screened(
-    rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any]
-) -> pl.DataFrame:
-    """The rows worth keeping, with units in their variables' names."""
+    rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any],
+    check: Check | None = None,
+) -> pl.DataFrame:  # fmt: skip
+    """The rows worth keeping, with units in their variables' names.
+
+    `learned` gains what was found out about each variable. A model remembers it, so that new rows
+    cannot change how earlier ones are read. `check` sees the faults before any row is dropped.
+    """
     rows = with_dates(rows, learned.get("dated", setting(options, "dated", {})))
-    rows = rows.with_columns(respelled(rows, options, learned))
+    rows = rows.with_columns(variables.respelled(rows, options, learned))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)
-    rows = _with_truths(rows, options, learned)
-    faults = faults_of(rows, total, options, learned)
+    if not for_format_1(options):
+        rows = _words_as_numbers(rows, total, options, learned)
+    faults = _faults(rows, total, options, learned)
+    if check:
+        check(faults)
     dropped = None
-    for reason, bad in faults.items():
+    for fault, bad in faults.items():
         bad = bad.fill_null(False) if dropped is None else bad.fill_null(False) & ~dropped
         if count := row_count(rows, bad):
-            skipped[reason] += count
+            skipped[fault.value] += count
             dropped = bad if dropped is None else dropped | bad
     if dropped is not None:
         total = total - rows_by_code(rows, dropped)
         rows = rows.filter(~dropped)
     if "unit" in rows.columns:
-        rows = rows.with_columns(with_units(rows["variable"], as_names(rows["unit"])))
+        rows = rows.with_columns(variables.with_units(rows["variable"], as_names(rows["unit"])))
     elif not total.all():
         used = names_of(rows["variable"]).set(pl.Series(total == 0), None)
         rows = rows.with_columns(renamed(rows["variable"], used))
     if SECOND in rows:
-        rows = pairs_apart(rows)
-    if not by_first_rules(options):
+        rows = variables.pairs_apart(rows)
+    if not for_format_1(options):
         known = setting(options, "units", [])
-        rows = rows.with_columns(with_usual_units(rows, known))
+        rows = rows.with_columns(variables.with_usual_units(rows, known))
         names = names_of(rows["variable"])
         learned["units"] = sorted({*known, *names.filter(names.str.contains(UNIT))})
     empty = [
@@ -63,23 +82,46 @@ def screened(
     return rows.drop("unit", "void", *empty, strict=False)
 
 
-def _with_truths(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.DataFrame:
-    """Yes and no are 1 and 0 for a variable that has those numbers and no others."""
-    if by_first_rules(options):
+def _learn(
+    rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any], **kinds: np.ndarray
+) -> None:
+    """List the variables of each kind, given by code, unless a model remembers them."""
+    for kind, which in kinds.items():
+        found = names_of(rows["variable"]).filter(pl.Series(which)).to_list()
+        learned[kind] = setting(options, kind, found)
+
+
+def _among(rows: pl.DataFrame, names: list[str]) -> pl.Series:
+    """Which rows have one of these variables, in any unit."""
+    known = pl.Series(names, dtype=pl.String).str.replace(UNIT, "").implode()
+    variable = rows["variable"]
+    return names_of(variable).str.replace(UNIT, "").is_in(known).gather(variable.to_physical())
+
+
+def _words_as_numbers(
+    rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
+) -> pl.DataFrame:
+    """`yes` is 1 among ones and zeros, and `7.2 (haemolysed)` is 7.2 among mostly numbers."""
+    value, is_bit = rows["value"], rows.select(_IS_BIT).to_series()
+    numbers = total - (rows_by_code(rows, value.is_null()) if value.has_nulls() else 0)
+    binary = (rows_by_code(rows, is_bit) == numbers) & (numbers > 0)
+    if "text" not in rows:
+        _learn(rows, options, learned, binary=binary, numeric=numbers > 0)
         return rows
-    names = names_of(rows["variable"])
-    if (binary := setting(options, "binary")) is None:
-        counts = rows_by_code(rows, rows.select(_IS_BIT).to_series())
-        others = rows_by_code(rows, ~rows.select(_IS_BIT).to_series()) if counts.any() else 0
-        binary = names.filter(pl.Series((counts > 0) & (others == 0))).to_list()
-    learned["binary"] = binary
-    if not binary or "text" not in rows:
-        return rows
-    is_binary = names.is_in(binary).gather(rows["variable"].to_physical())
-    words = pl.when(is_binary).then("text").str.to_lowercase()
-    truth = words.replace_strict(TRUTHS, default=None, return_dtype=pl.Float64)
+    text = rows["text"].set(value.is_not_null(), None)
+    words = text.drop_nulls().unique()
+
+    def by_word(meanings: pl.Series) -> pl.Series:
+        return text.replace_strict(words, meanings, default=None, return_dtype=pl.Float64)
+
+    remarked = by_word(pl.select(number_in_remark(pl.lit(words))).to_series())
+    other_words = rows_by_code(rows, text.is_not_null() & remarked.is_null())
+    _learn(rows, options, learned, binary=binary, numeric=numbers > other_words)
+    truths = by_word(words.str.to_lowercase().replace_strict(BINARY_WORDS, default=None))
+    truth = pl.when(_among(rows, learned["binary"])).then(truths)
+    number = pl.when(_among(rows, learned["numeric"])).then(remarked)
     return rows.with_columns(
-        pl.col("value").fill_null(truth), text=pl.when(truth.is_null()).then("text")
+        value=pl.coalesce("value", truth, number), text=pl.when(truth.is_null()).then("text")
     )
 
 
@@ -93,21 +135,9 @@ def report_skipped(name: str, skipped: Counter[str]) -> None:
 
 
 def screening_keys(rows: pl.DataFrame) -> list[pl.Expr]:
-    """Whatever about a row, beside its variable and unit, can decide its fate or raise a doubt."""
-    keys = [
-        pl.col(name).is_null()
-        for name in (
-            "entity",
-            "time",
-            "value",
-            "text",
-            "end",
-            "available",
-            SECOND,
-            *DAY_ENDS.values(),
-        )
-        if name in rows and rows[name].has_nulls()
-    ]
+    """All that screening looks at in a row, other than its variable and unit."""
+    nullable = ("entity", "time", "value", "text", "end", "available", SECOND, *DAY_ENDS.values())
+    keys = [pl.col(name).is_null() for name in nullable if name in rows and rows[name].has_nulls()]
     keys += [pl.col(end) < pl.col("time") for end in ("end", DAY_ENDS["end"]) if end in rows]
     keys.append(_IS_BIT)
     if "void" in rows:
@@ -115,54 +145,41 @@ def screening_keys(rows: pl.DataFrame) -> list[pl.Expr]:
     if "text" in rows:
         text = pl.col("text")
         keys += [text.str.to_lowercase().is_in(PLACEHOLDERS), text.str.contains("[0-9]")]
-        keys += [text.str.contains(PADDED), text.str.to_lowercase().is_in(list(TRUTHS))]
+        keys += [text.str.contains(PADDED), text.str.to_lowercase().is_in(list(BINARY_WORDS))]
+        keys.append(number_in_remark(text).is_null())
     return keys
 
 
-def faults_of(
+def _faults(
     rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
-) -> dict[str, pl.Series]:
+) -> Faults:
     variable, time, value = rows["variable"], rows["time"], rows["value"]
-    faults = {
-        f"no {name}": rows[name].is_null()
-        for name in ("entity", "variable")
-        if rows[name].has_nulls()
-    }
+    required = {Fault.NO_ENTITY: rows["entity"], Fault.NO_VARIABLE: variable}
+    faults = {fault: cells.is_null() for fault, cells in required.items() if cells.has_nulls()}
     if "end" in rows:
-        faults["the end is before the start"] = rows["end"] < time
-        faults["an end but no start"] = rows["end"].is_not_null() & time.is_null()
+        faults[Fault.BACKWARDS] = rows["end"] < time
+        faults[Fault.NO_START] = rows["end"].is_not_null() & time.is_null()
     if "void" in rows:
-        faults["a value that is infinite or listed in --missing"] = rows["void"]
+        faults[Fault.UNKNOWN_VALUE] = rows["void"]
 
-    # What an empty cell means depends on its variable. A model remembers which is which, so that
-    # new rows cannot change how earlier ones are read.
-    names = names_of(variable)
+    # What an empty cell means depends on the other rows of its variable.
     valueless = rows_by_code(rows, value.is_null()) if value.has_nulls() else 0
     ends = rows_by_code(rows, rows["end"].is_not_null()) if "end" in rows else 0
     timeless = rows_by_code(rows, time.is_null()) if time.has_nulls() else 0
-    found = {"measured": (total > valueless) & (ends == 0), "timed": total > 2 * timeless}
-    for kind, which in found.items():
-        learned[kind] = setting(options, kind, names.filter(pl.Series(which)).to_list())
-
-    def among(kind: str) -> pl.Series:
-        known = pl.Series(learned[kind], dtype=pl.String).str.replace(UNIT, "")
-        return names.str.replace(UNIT, "").is_in(known.implode()).gather(variable.to_physical())
-
+    measured = (total > valueless) & (ends == 0)
+    _learn(rows, options, learned, measured=measured, timed=total > 2 * timeless)
     if value.has_nulls() and learned["measured"]:
-        empty = value.is_null() & among("measured")
-        empty &= ~are_codes(names, options, learned).gather(variable.to_physical())
+        empty = value.is_null() & _among(rows, learned["measured"])
+        is_code = variables.are_codes(names_of(variable), options, learned)
+        empty &= ~is_code.gather(variable.to_physical())
         if "text" in rows:
             words = rows["text"].filter(empty).drop_nulls().unique()
             blanks = words.filter(words.str.to_lowercase().is_in(PLACEHOLDERS))
             empty &= rows["text"].is_in(blanks.implode()).fill_null(True)
-        faults["no value for a numeric variable"] = (
-            empty & rows["end"].is_null() if "end" in rows else empty
-        )
+        faults[Fault.NO_VALUE] = empty & rows["end"].is_null() if "end" in rows else empty
     if time.has_nulls() and learned["timed"]:
-        unplaced = time.is_null() & among("timed")
-        faults["no time for a variable that mostly has one"] = (
-            unplaced & rows["available"].is_null() if "available" in rows else unplaced
-        )
+        lost = time.is_null() & _among(rows, learned["timed"])
+        faults[Fault.NO_TIME] = lost & rows["available"].is_null() if "available" in rows else lost
     return faults
 
 
@@ -171,17 +188,16 @@ def point_out_near_numbers(rows: pl.DataFrame, measured: list[str]) -> None:
     if not measured and not rows["value"].count():
         return
     written = rows.filter(text.is_not_null())
-    among_numbers = pl.col("variable").cast(pl.String).str.replace(UNIT, "").is_in(measured)
-    doubts = {
+    oddities = {
         "with digits among numbers could only be read as text": (
-            ~is_number & among_numbers & text.str.contains("[0-9]")
+            ~is_number & _among(written, measured) & text.str.contains("[0-9]")
         ),
         "with leading zeros read as numbers": is_number & text.str.contains(PADDED),
     }
-    for doubt, which in doubts.items():
+    for oddity, which in oddities.items():
         if count := row_count(written, near := written.select(which).to_series()):
             variable, cell = written.filter(near).select("variable", "text").row(0)
             log.warning(
-                f"{counted(count, 'value')} {doubt}, such as {cell[:40]!r} for {variable!r}. "
-                "If its values are codes, name it in --text-variables."
+                f"{counted(count, 'value')} {oddity}, such as {cell[:40]!r} for {variable!r}. "
+                "If its values are codes, name it in `text_variables=`."
             )

@@ -11,13 +11,13 @@ import polars as pl
 
 from forewarn.base.errors import some_of
 from forewarn.base.progress import log
-from forewarn.events.options import ReadOptions, by_first_rules, setting
+from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import names_of, renamed
 from forewarn.events.parsing.units import UNIT, plain_unit
 from forewarn.events.parsing.values import EMPTY, SECOND
 
-# In a digest of a large table, how many rows each one stands for. No table can have this header.
+# How many rows of a large table a representative row stands for. No file can have this header.
 WEIGHT = "\0rows"
 PAIR = (" (first)", " (second)")
 _WORD = re.compile(r"[^\W\d_]{4}")
@@ -29,7 +29,7 @@ def are_codes(names: pl.Series, options: ReadOptions, learned: dict[str, Any]) -
     MEDS joins the parts of a code with //, which still shows once the table has been converted.
     """
     is_coded = bool(learned.get("coded") or setting(options, "coded"))
-    return (names.str.contains("//", literal=True) | is_coded) & (not by_first_rules(options))
+    return (names.str.contains("//", literal=True) | is_coded) & (not for_format_1(options))
 
 
 def respelled(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
@@ -89,7 +89,7 @@ def pairs_apart(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def is_verbatim(variable: pl.Series, options: ReadOptions) -> pl.Series | None:
-    """The rows of the variables in `--text-variables`, if there are any."""
+    """The rows of the variables in `text_variables`, if there are any."""
     if not (wanted := {folded(name) for name in setting(options, "text_variables", [])}):
         return None
     named = pl.Series([folded(name) in wanted for name in names_of(variable)], dtype=pl.Boolean)
@@ -109,11 +109,11 @@ def with_units(variable: pl.Series, unit: pl.Series) -> pl.Series:
 
 def rows_by_code(rows: pl.DataFrame, which: pl.Series | None = None) -> np.ndarray:
     """How many rows each variable has, of those that `which` marks."""
-    own = rows[[name for name in ("variable", WEIGHT) if name in rows]]
-    own = (own if which is None else own.filter(which)).drop_nulls()
-    weights = own[WEIGHT].to_numpy() if WEIGHT in own else None
-    codes = own["variable"].to_physical().to_numpy()
-    return np.bincount(codes, weights, len(names_of(own["variable"])))
+    counted = rows[[name for name in ("variable", WEIGHT) if name in rows]]
+    counted = (counted if which is None else counted.filter(which)).drop_nulls()
+    weights = counted[WEIGHT].to_numpy() if WEIGHT in counted else None
+    codes = counted["variable"].to_physical().to_numpy()
+    return np.bincount(codes, weights, len(names_of(counted["variable"])))
 
 
 def row_count(rows: pl.DataFrame, which: pl.Series) -> int:

@@ -4,12 +4,11 @@ import re
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.columns import folded, is_flat, listed, no_column
 from forewarn.events.parsing.values import Values, read_values
-from forewarn.events.raw import RawTable, Undecided
+from forewarn.events.raw import AmbiguityError, RawTable, data_error
 
 _OF_LONG_TABLES = re.compile(
     r"^(?:(?:lab|test|event) ?)?"
@@ -17,8 +16,8 @@ _OF_LONG_TABLES = re.compile(
     r"(?: ?(?:id|name|code|type|value))?$"
 )
 _MAY_BE_LONG = (
-    "Name the one that says what was measured or what happened with --variable-column, "
-    "or give --wide if each column is a variable."
+    "Name the one that says what was measured or what happened with `variable_column=`, "
+    "or give `wide=True` if each column is a variable."
 )
 
 
@@ -44,7 +43,7 @@ def unpivoted(
         for name in columns
     }
     if not cells or not (setting(options, "wide") or _is_plainly_wide(keys, cells)):
-        raise Undecided(str(no_column(table, "variable", _MAY_BE_LONG)))
+        raise no_column(table, "variable", _MAY_BE_LONG, error=AmbiguityError)
     fixed = listed(table, "fixed_columns", options)
     variables = pl.Enum(sorted({name.strip() for name in cells}))
     parts = []
@@ -77,8 +76,8 @@ def once(rows: pl.DataFrame, name: str, source: str) -> pl.DataFrame:
     rows = rows.unique(maintain_order=True)
     known = rows.filter(~pl.col("void")) if "void" in rows.columns else rows
     if (twice := known["entity"].is_duplicated()).any():
-        raise ForewarnError(
-            f"{source}: {name!r} changes for entity {known['entity'].filter(twice)[0]!r}, "
-            "so it is not a fixed fact. Take it out of --fixed-columns."
-        )
+        raise data_error(
+            source, f": {name!r} changes for entity {known['entity'].filter(twice)[0]!r}, "
+            "so it is not a fixed fact. Take it out of `fixed_columns=`.", column=name,
+        )  # fmt: skip
     return rows

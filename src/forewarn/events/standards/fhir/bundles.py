@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from forewarn.events.standards.fhir.references import (
     LINKED,
-    Address,
     Entry,
     Resource,
+    ResourceKey,
     address_of,
     entry_of,
 )
@@ -17,7 +17,7 @@ def entries_of(entry: Entry) -> Iterator[Entry]:
     if entry.address.kind != "Bundle":
         yield entry
         return
-    bundled: dict[str | Address, list[Entry]] = {}
+    bundled: dict[str | ResourceKey, list[Entry]] = {}
     members = [
         entry_of(*_member(written), entry.place, bundled)
         for written in entry.resource.get("entry", [])

@@ -31,16 +31,13 @@ def instant(written: str | None) -> datetime | None:
     return parsed if parsed.tzinfo else parsed.replace(tzinfo=UTC)
 
 
-def is_day(written: str | None) -> bool:
-    return bool(written and len(written) == 10 and _DAY.fullmatch(written))
+def at_offset(written: str | None, offset: str | None) -> str | None:
+    """A bare date gains the offset, as in `2024-03-01 -05:00`. Any other time stays as it is."""
+    is_day = offset and written and len(written) == 10 and _DAY.fullmatch(written)
+    return f"{written} {offset}" if is_day else written
 
 
 def offset_of(written: str | None) -> str | None:
     if written and written.endswith("Z"):
         return "+00:00"
     return written[-6:] if written and _OFFSET.fullmatch(written[-6:]) else None
-
-
-def westernmost(offsets: set[str]) -> str | None:
-    """The offset in which a day ends last, so that nothing is known too soon."""
-    return min(offsets, key=lambda offset: int(offset.replace(":", "")), default=None)

@@ -1,7 +1,13 @@
 """Which drug a reference to a Medication means."""
 
 from forewarn.events.standards.codes import Concept
-from forewarn.events.standards.fhir.references import Directory, Entry, Target, Unclear, target_of
+from forewarn.events.standards.fhir.references import (
+    Directory,
+    Entry,
+    Target,
+    Unresolved,
+    target_of,
+)
 from forewarn.events.standards.fhir.rows import concept_of
 from forewarn.events.standards.fhir.versions import newest, version_of
 
@@ -16,7 +22,7 @@ def drugs_of(
     versions = newest(entries, lambda entry: version_of(entry.resource, set())) if entries else []
     found = [_contents(entry, directory, depth) for entry in versions]
     if len({tuple(concept.key for concept in each) for each in found}) > 1:
-        raise Unclear(
+        raise Unresolved(
             f"refers to {target}, and the export has different drugs under that name. "
             "Read each server's files by themselves."
         )
@@ -25,7 +31,7 @@ def drugs_of(
     if display:
         return [Concept((), display)]
     named = target.address if isinstance(target, Entry) else target
-    raise Unclear(
+    raise Unresolved(
         f"refers to {named or 'a drug'}, and nothing says which drug that is. "
         "Export the Medication resources too."
     )

@@ -2,51 +2,51 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import DataError
 from forewarn.events.raw import Origin, RawTable
 from forewarn.events.standards.codes import Concept
 from forewarn.events.standards.fhir.bundles import entries_of
 from forewarn.events.standards.fhir.drugs import drugs_of
 from forewarn.events.standards.fhir.references import (
     LINKED,
-    Address,
     Directory,
     Entry,
     Identifier,
     Resource,
+    ResourceKey,
     Target,
-    Unclear,
+    Unresolved,
     address_of,
     entry_of,
     kind_of,
     target_of,
 )
-from forewarn.events.standards.fhir.rows import Row, rows_of
+from forewarn.events.standards.fhir.rows import ResourceRow, rows_of
 from forewarn.events.standards.fhir.versions import Version, newest, statuses, version_of
 
-Patient = Address | Identifier
+Patient = ResourceKey | Identifier
 
-FAULTS = Unclear, AttributeError, TypeError, KeyError, IndexError  # what a bad resource raises
-_UNBUNDLED: dict[str | Address, list[Entry]] = {}
+_UNBUNDLED: dict[str | ResourceKey, list[Entry]] = {}
 
 
 class Placed(NamedTuple):
     entity: str | None
-    row: Row
+    row: ResourceRow
     place: int  # of its record, among all records
 
 
 class _Copy(NamedTuple):
     """What is kept of a resource, which is far less than its JSON."""
 
-    address: Address | None  # if another copy could have it
+    address: ResourceKey | None  # if another copy could have it
     version: Version
     subject: Target | None
-    rows: list[Row]
+    rows: list[ResourceRow]
     place: int
 
 
@@ -57,7 +57,7 @@ class Export:
         self._places = 0
         self._copies: list[_Copy] = []
         self._directory = Directory()
-        self._patients: dict[Address | Identifier, Patient] = {}
+        self._patients: dict[ResourceKey | Identifier, Patient] = {}
 
     def add(self, record: Resource, source: str, number: int) -> None:
         """A resource or a Bundle, which messages call record `number` of `source`."""
@@ -65,14 +65,16 @@ class Export:
             self.origins.append(Origin(source, self._places, noun="record"))
         place = self.origins[-1].start + number - 1
         self._places = place + 1
-        try:
+        with self.blaming(place):
             for entry in entries_of(entry_of(record, "", place, _UNBUNDLED)):
                 self._take(entry)
-        except FAULTS as fault:
-            raise self.refusal(fault, place) from None
 
-    def where(self, place: int) -> str:
-        return RawTable(pl.DataFrame(), self.name, self.origins).where(place)
+    def table(self, frame: pl.DataFrame, places: pl.Series | None = None) -> RawTable:
+        """Rows that came from the records at `places`."""
+        return RawTable(frame, self.name, self.origins, places)
+
+    def error(self, problem: str, place: int) -> DataError:
+        return self.table(pl.DataFrame()).error(problem, place)
 
     def rows(self, skipped: Counter[str]) -> list[Placed]:
         """The rows of the present version of each resource, in the order given."""
@@ -98,20 +100,22 @@ class Export:
 
     def drugs(self, placed: Placed) -> list[Concept]:
         row = placed.row
-        try:
+        with self.blaming(placed.place):
             return drugs_of(row.drug, row.concept.text if row.concept else "", self._directory)
-        except FAULTS as fault:
-            raise self.refusal(fault, placed.place) from None
 
-    def refusal(self, fault: Exception, place: int | None = None) -> ForewarnError:
-        """Blames one of `FAULTS` on the record at `place`, or on the last one added."""
-        where = self.where(self._places - 1 if place is None else place)
-        if isinstance(fault, Unclear):
-            return ForewarnError(f"{where} {fault}")
-        return ForewarnError(
-            f"{where} has an element of a type that FHIR R4 does not allow there. "
-            "Check it with a FHIR validator."
-        )
+    @contextmanager
+    def blaming(self, place: int | None = None) -> Iterator[None]:
+        """Blames a bad resource on the record at `place`, or on the last one added."""
+        place = self._places - 1 if place is None else place
+        try:
+            yield
+        except Unresolved as fault:
+            raise self.error(str(fault), place) from None
+        except (AttributeError, TypeError, KeyError, IndexError):
+            raise self.error(
+                "has an element of a type that FHIR R4 does not allow there. "
+                "Check it with a FHIR validator.", place,
+            ) from None  # fmt: skip
 
     def _take(self, entry: Entry) -> None:
         resource, address = entry.resource, entry.address
@@ -144,10 +148,8 @@ class Export:
             return None
         if not isinstance(subject, Entry) and subject in self._patients:
             return self._patients[subject]
-        try:
+        with self.blaming(copy.place):
             patient = self._directory.identity(subject)
-        except FAULTS as fault:
-            raise self.refusal(fault, copy.place) from None
         if not isinstance(subject, Entry):
             self._patients[subject] = patient
         return patient if patient.kind == "Patient" else None
@@ -168,11 +170,11 @@ class Export:
             kept = self._copies[first]
             for other in (self._copies[at] for at in others):
                 if _content(other) != _content(kept):
-                    raise ForewarnError(
-                        f"{self.where(kept.place)} and {self.where(other.place)} differ, but both "
+                    raise self.error(
+                        f"and {self.table(pl.DataFrame()).where(other.place)} differ, but both "
                         f"are {kept.address}, and neither is the later version. Remove the "
-                        "outdated one, or read each server's files by themselves."
-                    )
+                        "outdated one, or read each server's files by themselves.", kept.place,
+                    )  # fmt: skip
             yield first
 
 
@@ -181,7 +183,7 @@ def are_resources(records: Sequence[object]) -> bool:
 
 
 def export_of(records: Iterable[Resource], name: str) -> Export:
-    """Resources or Bundles that are in hand."""
+    """Resources or Bundles that are already in memory."""
     export = Export(name)
     for number, record in enumerate(records, 1):
         export.add(record, name, number)
@@ -202,9 +204,9 @@ def _content(copy: _Copy) -> list[tuple[object, ...]]:
 
 def _entity_names(patients: set[Patient]) -> dict[Patient, str]:
     """A patient's id or number, in full only where another has the same."""
-    short = {each: each.id if isinstance(each, Address) else each.value for each in patients}
+    short = {each: each.id if isinstance(each, ResourceKey) else each.value for each in patients}
     uses = Counter(short.values())
     return {
-        each: name if uses[name] == 1 or each == Address("Patient", name) else str(each)
+        each: name if uses[name] == 1 or each == ResourceKey("Patient", name) else str(each)
         for each, name in short.items()
     }

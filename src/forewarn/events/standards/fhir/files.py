@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import parse_qsl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.base.progress import advance, log
 from forewarn.events.formats.files import JSON, stem_and_suffix
 from forewarn.events.formats.records import read_records
 from forewarn.events.options import ReadOptions
-from forewarn.events.standards.fhir.export import FAULTS, Export
+from forewarn.events.raw import data_error
+from forewarn.events.standards.fhir.export import Export
 from forewarn.events.standards.fhir.references import Resource
 
 
@@ -33,15 +33,13 @@ def read_export(paths: Sequence[Path], name: str, options: ReadOptions) -> Expor
     export, pages = Export(name), []
     for done, path in enumerate(paths):
         if stem_and_suffix(path)[1] not in JSON:
-            raise ForewarnError(f"{path} lies among FHIR files but is not JSON. Move it elsewhere.")
+            raise data_error(path, "lies among FHIR files but is not JSON. Move it elsewhere.")
         advance("Reading FHIR", done, len(paths))
         for number, record in read_records(path, options):
             export.add(record, str(path), number)
             if record.get("resourceType") == "Bundle":
-                try:
+                with export.blaming():
                     pages += _pages(record, path)
-                except FAULTS as fault:
-                    raise export.refusal(fault) from None
     advance("Reading FHIR", len(paths), len(paths))
     _refuse_missing_pages(pages)
     log.info(f"{name} is read as FHIR R4.")
@@ -82,7 +80,8 @@ def _refuse_missing_pages(pages: list[_Page]) -> None:
             firsts = any("self" not in each.links and "next" in each.links for each in search)
             whole = unnamed - firsts >= len(followed - present - {None})
         if not whole:
-            raise ForewarnError(
-                f"{page.path} is a page of a search, and the next page is not among the files. "
-                "Fetch its `next` link, and so on until a page has none."
+            raise data_error(
+                page.path,
+                "is a page of a search, and the next page is not among the files. "
+                "Fetch its `next` link, and so on until a page has none.",
             )

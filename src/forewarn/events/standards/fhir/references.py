@@ -15,11 +15,11 @@ _CONDITIONAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)\?(.*)")
 _SCHEME = re.compile(r"^https?://")
 
 
-class Unclear(Exception):
+class Unresolved(Exception):
     """A resource that cannot be read without a guess. The message follows its place."""
 
 
-class Address(NamedTuple):
+class ResourceKey(NamedTuple):
     kind: str
     id: str
     server: str = ""
@@ -34,7 +34,7 @@ class Identifier(NamedTuple):
     kind: str
     system: str
     value: str
-    is_identifier: bool = True  # so that it never equals an Address, as tuples would
+    is_identifier: bool = True  # so that it never equals an ResourceKey, as tuples would
 
     def __str__(self) -> str:
         return f"{self.system}|{self.value}"
@@ -44,17 +44,17 @@ class Entry(NamedTuple):
     """A resource in its surroundings."""
 
     resource: Resource
-    address: Address  # its id is empty if it has none
+    address: ResourceKey  # its id is empty if it has none
     url: str
     place: int
-    bundled: Mapping[str | Address, list["Entry"]]  # the LINKED entries of its Bundle
+    bundled: Mapping[str | ResourceKey, list["Entry"]]  # the LINKED entries of its Bundle
 
 
-Target = Entry | Address | Identifier
+Target = Entry | ResourceKey | Identifier
 
 
 @lru_cache(4096)
-def address_of(url: str, kind: str, server: str = "") -> Address:
+def address_of(url: str, kind: str, server: str = "") -> ResourceKey:
     """A relative URL is on the `server` of the resource that holds it.
 
     >>> str(address_of("https://a.example/fhir/Patient/7/_history/2", ""))
@@ -63,15 +63,15 @@ def address_of(url: str, kind: str, server: str = "") -> Address:
     if parts := _RESTFUL.fullmatch(url.partition("/_history")[0].rstrip("/")):
         kind, url = parts[2], parts[3]
         server = _SCHEME.sub("", parts[1]) if parts[1] else server
-    return Address(kind, url.removeprefix("urn:uuid:"), server)
+    return ResourceKey(kind, url.removeprefix("urn:uuid:"), server)
 
 
 def entry_of(
-    resource: Resource, url: str, place: int, bundled: Mapping[str | Address, list[Entry]]
+    resource: Resource, url: str, place: int, bundled: Mapping[str | ResourceKey, list[Entry]]
 ) -> Entry:
     kind = resource.get("resourceType", "")
     _, name, server = address_of(url, kind)
-    address = Address(kind.strip(), resource.get("id", name).strip(), server)
+    address = ResourceKey(kind.strip(), resource.get("id", name).strip(), server)
     return Entry(resource, address, url, place, bundled)
 
 
@@ -99,21 +99,21 @@ def _contained(reference: str, holder: Entry) -> Entry:
             # Its id means nothing outside its holder, whose other contents it may refer to.
             name = f"{holder.address.id or holder.place}{reference}"
             resource = {**inner, "id": "", "contained": holder.resource["contained"]}
-            address = Address(inner["resourceType"].strip(), name, holder.address.server)
+            address = ResourceKey(inner["resourceType"].strip(), name, holder.address.server)
             return Entry(resource, address, "", holder.place, holder.bundled)
-    raise Unclear(f"refers to {reference!r}, and contains no such resource. Export it again.")
+    raise Unresolved(f"refers to {reference!r}, and contains no such resource. Export it again.")
 
 
-def _searched(search: re.Match[str], holder: Entry) -> Address | Identifier:
+def _searched(search: re.Match[str], holder: Entry) -> ResourceKey | Identifier:
     server, kind, query = search.groups()
     parameter, _, token = query.partition("=")
     if "&" in query or parameter not in ("_id", "identifier"):
-        raise Unclear(
+        raise Unresolved(
             f"refers to {search[0][:80]!r}, a search that only its server can answer. "
             "Refer by id or by identifier."
         )
     if parameter == "_id":
-        return Address(kind, unquote(token), _SCHEME.sub("", server or holder.address.server))
+        return ResourceKey(kind, unquote(token), _SCHEME.sub("", server or holder.address.server))
     system, _, value = unquote(token).rpartition("|")
     return Identifier(kind, system, value)
 
@@ -141,13 +141,13 @@ class Directory:
     def note(self, target: Target | None) -> None:
         """Ids are unique only within a server."""
         address = target.address if isinstance(target, Entry) else target
-        if isinstance(address, Address) and address.server:
+        if isinstance(address, ResourceKey) and address.server:
             self._servers[address.kind, address.id].add(address.server)
 
-    def shortest(self, address: Address) -> Address:
+    def shortest(self, address: ResourceKey) -> ResourceKey:
         """Without its server, unless several have that id."""
         if address.server and len(self._servers[address.kind, address.id]) < 2:
-            return Address(address.kind, address.id)
+            return ResourceKey(address.kind, address.id)
         return address
 
     def entries(self, target: Target) -> list[Entry]:
@@ -166,17 +166,17 @@ class Directory:
         found = [each for each in named if self.shortest(each.address) == self._certain(target)]
         return found or [each for each in named if each.url in (f"urn:uuid:{target.id}", target.id)]
 
-    def identity(self, target: Target) -> Address | Identifier:
+    def identity(self, target: Target) -> ResourceKey | Identifier:
         """The same for every way of referring to one resource."""
         if isinstance(target, Entry):
             numbers = [] if target.resource.get("id") else _identifiers_of(target)
             return self.identity(min(numbers)) if numbers else self._certain(target.address)
         entries = self.entries(target)
-        if isinstance(target, Address):
+        if isinstance(target, ResourceKey):
             return self.identity(entries[0]) if entries else self._certain(target)
         found = {self._certain(each.address) for each in entries if each.resource.get("id")}
         if len(found) > 1:
-            raise Unclear(
+            raise Unresolved(
                 f"refers to the identifier {target}, which both {min(found)} and {max(found)} "
                 "have. Refer to one by its id."
             )
@@ -185,10 +185,10 @@ class Directory:
         least = min(_identifiers_of(entries[0]))
         return target if least == target else self.identity(least)
 
-    def _certain(self, address: Address) -> Address:
+    def _certain(self, address: ResourceKey) -> ResourceKey:
         servers = self._servers.get((address.kind, address.id), ())
         if not address.server and len(servers) > 1:
-            raise Unclear(
+            raise Unresolved(
                 f"names {address}, which both {min(servers)} and {max(servers)} have. "
                 "Give its whole URL, or read each server's files by themselves."
             )

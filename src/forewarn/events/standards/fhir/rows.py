@@ -8,7 +8,7 @@ from forewarn.events.standards.codes import Coding, Concept
 from forewarn.events.standards.fhir.dates import days, instant
 from forewarn.events.standards.fhir.references import Entry, Resource, Target, target_of
 
-# What follows a name, since an order is not a dose, and taking a test is not its result.
+# Added to the variable's name, so that an order, a dose and a result stay apart.
 ENDINGS = {
     "MedicationRequest": " ordered",
     "MedicationAdministration": " given",
@@ -22,7 +22,7 @@ _VOID = {
 }  # fmt: skip
 _OVER = {"completed", "stopped", "finished", "resolved", "inactive", "remission"}
 _NOT_ORDERS = {"proposal", "plan", "option"}
-_SIDES = ("numerator", "denominator")
+_RATIO_PARTS = ("numerator", "denominator")
 _ABATED = {"abatementAge", "abatementRange", "abatementString"}
 # Their codes, such as OTH and unknown, say only that the proper code is lacking.
 _NO_CODE = ("/v3-NullFlavor", "/data-absent-reason")
@@ -33,7 +33,7 @@ _SYSTEMS = {
 }
 
 
-class Row(NamedTuple):
+class ResourceRow(NamedTuple):
     table: str = "events"  # or outcomes, stays, or skipped with the reason in `text`
     concept: Concept | None = None
     drug: Target | None = None  # in place of a concept, until the Medication has been found
@@ -47,7 +47,7 @@ class Row(NamedTuple):
     answer: Concept | None = None  # likewise
 
 
-def rows_of(entry: Entry, status: set[str]) -> list[Row]:
+def rows_of(entry: Entry, status: set[str]) -> list[ResourceRow]:
     resource, kind = entry.resource, entry.address.kind
     if void := _VOID & status:
         return [_skipped(f"status {min(void)}")]
@@ -86,8 +86,8 @@ def _concept(text: str, *written: tuple[str, str, str]) -> Concept:
     return Concept.of(codings, text)
 
 
-def _skipped(reason: str) -> Row:
-    return Row("skipped", text=reason)
+def _skipped(reason: str) -> ResourceRow:
+    return ResourceRow("skipped", text=reason)
 
 
 def _period(resource: Resource, stem: str) -> tuple[str | None, str | None]:
@@ -96,7 +96,7 @@ def _period(resource: Resource, stem: str) -> tuple[str | None, str | None]:
     return moment or period.get("start"), period.get("end")
 
 
-def _timed(row: Row, start: str | None, end: str | None, known: str | None) -> Row:
+def _timed(row: ResourceRow, start: str | None, end: str | None, known: str | None) -> ResourceRow:
     if row.table == "skipped":
         return row
     if not (start := start or known):
@@ -110,7 +110,7 @@ def _timed(row: Row, start: str | None, end: str | None, known: str | None) -> R
 
 
 def _last_heard(resource: Resource, *times: str | None) -> str | None:
-    """The end of what is over and does not say since when: the latest time that it bears."""
+    """The end of a finished resource that gives none: the latest of its other times."""
     known = {
         parsed: time
         for time in (resource.get("meta", {}).get("lastUpdated"), *times)
@@ -119,34 +119,36 @@ def _last_heard(resource: Resource, *times: str | None) -> str | None:
     return known[max(known)] if known else None
 
 
-def _person(patient: Resource) -> Iterator[Row]:
+def _person(patient: Resource) -> Iterator[ResourceRow]:
     facts = {"gender": patient.get("gender"), "birth year": patient.get("birthDate", "")[:4]}
-    yield from (Row(concept=Concept((), name), value=fact) for name, fact in facts.items() if fact)
+    yield from (
+        ResourceRow(concept=Concept((), name), value=fact) for name, fact in facts.items() if fact
+    )
     died = patient.get("deceasedDateTime")
     if died or patient.get("deceasedBoolean") is True:
-        yield Row("outcomes", time=died if died and len(set(days(died))) == 1 else None)
+        yield ResourceRow("outcomes", time=died if died and len(set(days(died))) == 1 else None)
 
 
-def _encounter(encounter: Resource, status: set[str]) -> Iterator[Row]:
-    start, end = (encounter.get("period", {}).get(side) for side in ("start", "end"))
+def _encounter(encounter: Resource, status: set[str]) -> Iterator[ResourceRow]:
+    start, end = (encounter.get("period", {}).get(edge) for edge in ("start", "end"))
     disposition = encounter.get("hospitalization", {}).get("dischargeDisposition", {})
     if end and any(coding.code == "exp" for coding in concept_of(disposition).codings):
-        yield Row("deaths at discharge", time=days(end)[1])
+        yield ResourceRow("deaths at discharge", time=days(end)[1])
     if not end and status & _OVER:
         end = _last_heard(encounter, start)
-    yield _timed(Row("stays"), start, end, None)
+    yield _timed(ResourceRow("stays"), start, end, None)
 
 
-def _condition(condition: Resource, status: set[str]) -> Row:
+def _condition(condition: Resource, status: set[str]) -> ResourceRow:
     start, known = _period(condition, "onset")[0], condition.get("recordedDate")
     abated = _period(condition, "abatement")
     end = abated[1] or abated[0]
     if not end and (status & _OVER or condition.keys() & _ABATED):
         end = _last_heard(condition, start, known)
-    return _timed(Row(concept=concept_of(condition.get("code", {}))), start, end, known)
+    return _timed(ResourceRow(concept=concept_of(condition.get("code", {}))), start, end, known)
 
 
-def _treatment(entry: Entry, status: set[str]) -> Row:
+def _treatment(entry: Entry, status: set[str]) -> ResourceRow:
     resource, kind = entry.resource, entry.address.kind
     if resource.get("doNotPerform") is True:
         return _skipped("an order not to give a drug")
@@ -154,10 +156,10 @@ def _treatment(entry: Entry, status: set[str]) -> Row:
         return _skipped(f"intent {resource['intent']}")
     if link := resource.get("medicationReference"):
         shown = Concept((), link.get("display", "").strip())
-        row = Row(concept=shown, drug=target_of(link, "Medication", entry))
+        row = ResourceRow(concept=shown, drug=target_of(link, "Medication", entry))
     else:
         written = resource.get("medicationCodeableConcept") or resource.get("code", {})
-        row = Row(concept=concept_of(written))
+        row = ResourceRow(concept=concept_of(written))
     stem = "performed" if kind == "Procedure" else "effective"
     start, end = _period(resource, stem)
     known = resource.get("authoredOn") or resource.get("dateAsserted")
@@ -167,20 +169,20 @@ def _treatment(entry: Entry, status: set[str]) -> Row:
     return _timed(row._replace(ending=ENDINGS[kind]), start, end, known)
 
 
-def _results(entry: Entry) -> Iterator[Row]:
+def _results(entry: Entry) -> Iterator[ResourceRow]:
     components = entry.resource.get("component", [])
     for part in (entry.resource, *components):
         concept = concept_of(part.get("code", {}))
         if "value" in (quantity := part.get("valueQuantity", {})):
             unit = quantity.get("code") or quantity.get("unit")
-            yield Row(concept=concept, value=_amount(quantity), unit=unit)
+            yield ResourceRow(concept=concept, value=_amount(quantity), unit=unit)
         elif "valueCodeableConcept" in part:
-            yield Row(concept=concept, answer=concept_of(part["valueCodeableConcept"]))
-        elif all("value" in part.get("valueRatio", {}).get(side, {}) for side in _SIDES):
-            amounts = (_amount(part["valueRatio"][side]) for side in _SIDES)
-            yield Row(concept=concept, text=":".join(amounts))
+            yield ResourceRow(concept=concept, answer=concept_of(part["valueCodeableConcept"]))
+        elif all("value" in part.get("valueRatio", {}).get(term, {}) for term in _RATIO_PARTS):
+            amounts = (_amount(part["valueRatio"][term]) for term in _RATIO_PARTS)
+            yield ResourceRow(concept=concept, text=":".join(amounts))
         elif plain := part.keys() & {"valueInteger", "valueString", "valueBoolean"}:
-            yield Row(concept=concept, value=part[min(plain)])
+            yield ResourceRow(concept=concept, value=part[min(plain)])
         elif part is not entry.resource or not components:
             yield _skipped("an Observation with no number, code or text")
 

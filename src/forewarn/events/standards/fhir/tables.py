@@ -5,17 +5,15 @@ from typing import Any
 
 import polars as pl
 
-from forewarn.base.errors import ForewarnError
 from forewarn.events.formats.records import text_column
-from forewarn.events.options import ReadOptions, by_first_rules, setting
-from forewarn.events.raw import RawTable
+from forewarn.events.options import ReadOptions, for_format_1, setting
+from forewarn.events.raw import RawTable, data_error
 from forewarn.events.standards.codes import Codebook, Concept
-from forewarn.events.standards.fhir.dates import is_day, offset_of, westernmost
+from forewarn.events.standards.fhir.dates import at_offset, offset_of
 from forewarn.events.standards.fhir.export import Export, Placed
 from forewarn.events.standards.fhir.rows import ENDINGS
 
 _NOTHING = Concept(())
-_LAST_TICK = "T23:59:59.999999"
 
 
 def fhir_table(
@@ -23,9 +21,10 @@ def fhir_table(
 ) -> RawTable:
     """`learned` gains what a model must remember to read the next export the same way."""
     if kind not in ("events", "outcomes", "stays"):
-        raise ForewarnError(
-            f"{export.name} is FHIR, which only has events, outcomes and stays. "
-            f"Give the {kind} as a file of their own."
+        raise data_error(
+            export.name,
+            f"is FHIR, which only has events, outcomes and stays. "
+            f"Give the {kind} as a file of their own.",
         )
     everything = export.rows(skipped if kind == "events" else Counter())
     if kind == "events":
@@ -37,12 +36,14 @@ def fhir_table(
         rows = _deaths(export, everything)
     if not rows and kind != "events":
         lacks = "Encounter with a period" if kind == "stays" else "patient who died"
-        raise ForewarnError(
-            f"{export.name} has no {lacks}. Give the {kind} as a file of their own."
-        )
+        raise data_error(export.name, f"has no {lacks}. Give the {kind} as a file of their own.")
 
     columns = {"entity": [each.entity for each in rows]}
-    time, end, available = _times(rows, _offsets(everything, options, learned))
+    offsets = {} if setting(options, "timezone") else _local_offsets(everything)
+    time, end, available = (
+        [at_offset(getattr(row, role), offsets.get(entity)) for entity, row, _ in rows]
+        for role in ("time", "end", "available")
+    )
     if kind == "events":
         columns |= {"time": time, "end": end, "available": available}
         columns |= _named(rows, options, learned)
@@ -52,7 +53,7 @@ def fhir_table(
         columns["time"] = [known or died for died, known in zip(time, available, strict=True)]
     frame = pl.DataFrame([text_column(name, cells) for name, cells in columns.items()])
     places = pl.Series([each.place for each in rows], dtype=pl.Int64)
-    return RawTable(frame, export.name, export.origins, places)
+    return export.table(frame, places)
 
 
 def _events(export: Export, everything: list[Placed]) -> list[Placed]:
@@ -67,7 +68,7 @@ def _events(export: Export, everything: list[Placed]) -> list[Placed]:
 
 
 def _deaths(export: Export, everything: list[Placed]) -> list[Placed]:
-    """The Patient's own time of death leads, and else the end of the Encounter that it ended."""
+    """The time of death in the Patient, or else the end of the Encounter in which they died."""
     deaths: dict[str, Placed] = {}
     for table in ("deaths at discharge", "outcomes"):
         for each in everything:
@@ -75,46 +76,27 @@ def _deaths(export: Export, everything: list[Placed]) -> list[Placed]:
                 deaths[each.entity] = each if each.row.time else deaths.get(each.entity, each)
     for entity, death in deaths.items():
         if not death.row.time:
-            raise ForewarnError(
-                f"{export.where(death.place)}: patient {entity!r} died, and no day is given. "
-                "Add it in deceasedDateTime, or give the outcomes as a file of their own."
+            raise export.error(
+                f": patient {entity!r} died, and no day is given. "
+                "Add it in deceasedDateTime, or give the outcomes as a file of their own.",
+                death.place,
             )
     return list(deaths.values())
 
 
-def _offsets(
-    everything: list[Placed], options: ReadOptions, learned: dict[str, Any]
-) -> dict[str | None, str | None]:
-    """By entity, the offset from UTC in which a date without a time is to be read."""
-    if setting(options, "timezone"):
-        return {}
-    local: defaultdict[str | None, set[str]] = defaultdict(set)
-    # Servers stamp `issued` and the like in UTC, so only the time of the event is a guide.
+def _local_offsets(everything: list[Placed]) -> dict[str | None, str]:
+    """By entity, the offset in which its days end last.
+
+    Servers stamp `issued` and the like in UTC, so only the times of events are a guide.
+    """
+    offsets: defaultdict[str | None, set[str]] = defaultdict(set)
     for entity, row, _ in everything:
         if offset := offset_of(row.time):
-            local[entity].add(offset)
-    usual = westernmost(set().union(*local.values())) or setting(options, "date_offset")
-    if usual:
-        learned["date_offset"] = usual
-    entities = {each.entity for each in everything}
-    return {entity: westernmost(local[entity]) or usual for entity in entities}
-
-
-def _times(rows: list[Placed], offsets: dict[str | None, str | None]) -> list[list[str | None]]:
-    """Each row's time, end and when it became known. A date is known once its day has ended."""
-    columns: list[list[str | None]] = [[], [], []]
-    times, ends, knowns = columns
-    for entity, row, _ in rows:
-        time, end, known = row.time, row.end, row.available
-        if offset := offsets.get(entity):
-            if is_day(time):
-                time, known = f"{time}T00:00:00{offset}", known or time
-            end = f"{end}{_LAST_TICK}{offset}" if is_day(end) else end
-            known = f"{known}{_LAST_TICK}{offset}" if is_day(known) else known
-        times.append(time)
-        ends.append(end)
-        knowns.append(known)
-    return columns
+            offsets[entity].add(offset)
+    return {
+        entity: min(written, key=lambda offset: int(offset.replace(":", "")))
+        for entity, written in offsets.items()
+    }
 
 
 def _named(
@@ -135,7 +117,7 @@ def _named(
     words = Codebook("answers", options, learned).answers(set(filter(None, answers)))
     texts = [words[one] if one else row.text for row, one in zip(rows, answers, strict=True)]
     values = [row.value for row in rows]
-    if by_first_rules(options):  # such a model has learned some answers as numbers
+    if for_format_1(options):  # such a model has learned some answers as numbers
         values, texts = [text or value for text, value in zip(texts, values, strict=True)], []
     return {
         "variable": variables,
