@@ -4,7 +4,7 @@ import numpy as np
 
 SHARES = np.array([1, 3, 6, 10, 15, 22, 30, 40, 50, 60, 70, 78, 85, 90, 94, 97, 99]) / 100
 _MOST_VALUES = 6_000
-_SLACK = 0.12  # of the smaller tail, by which a cut may move to reach a rounder number
+_SLACK = 0.35  # of the smaller tail, by which a cut may move to reach a rounder number
 
 
 def ordered_sample(values: np.ndarray) -> np.ndarray:
@@ -19,7 +19,7 @@ def cuts_at(ordered: np.ndarray, shares: np.ndarray = SHARES) -> np.ndarray:
         return np.empty(0)
     nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, shares * len(ordered))
     ranks = steps[np.unique(nearest)]
-    slack = (np.minimum(ranks, len(ordered) - ranks) * _SLACK).clip(max=0.02 * len(ordered))
+    slack = (np.minimum(ranks, len(ordered) - ranks) * _SLACK).clip(max=0.045 * len(ordered))
     below, above = ordered[ranks - 1 - slack.astype(int)], ordered[ranks + slack.astype(int)]
     return np.unique(_roundest(below, above, ordered[ranks]))
 

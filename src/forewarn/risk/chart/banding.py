@@ -11,11 +11,14 @@ from forewarn.risk.chart.settings import BANDS_A_ROW
 from forewarn.states.vocabulary import LEVELS, Column
 
 _POINTS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)  # the log-odds that one point may stand for
-# Both are shares of the target's variance.
+# These are shares of the target's variance.
 _ROUNDING_LOSS = 0.015  # that whole points may cost
-_BAND_GAIN = 2.5e-4  # that a band must bring
+_BAND_GAIN = 0.0025  # that a band must bring, times the number of rows
+_SHARP_GAIN = 0.01  # that departing from a smooth curve must bring
 _PRIOR_MASS = 0.01  # of instances, at which a level departs halfway from its smooth curve
 _PASSES = 2
+_ROUTINE = 0.2
+_FEW_ROWS = 15
 
 FLAT, RISING, FALLING, PEAK, VALLEY, NO_SHAPE = range(6)
 # The shape that each shape becomes with a further step down, or up.
@@ -62,13 +65,20 @@ def band(curves: Curves, path: Path, size: int, target: np.ndarray, slope: float
             mass = curves.mass[row]
             left += (points[place] - smooth[place]).take(levels[place])
             left -= weights @ left
-            # The trees may have found a step that is sharper than any smooth curve.
-            curve = smooth[place] + np.bincount(levels[place], weights * left, LEVELS) / (
-                mass + _PRIOR_MASS
-            )
+            sums = np.bincount(levels[place], weights * left, LEVELS)
+            missed = sums / (mass + _PRIOR_MASS)
+            # The trees may have found a step that is sharper than any smooth curve. A small
+            # departure from smoothness is only their noise.
+            if point**2 * (mass @ missed**2) < _SHARP_GAIN * variance:
+                missed = curves.smoothed(row, sums)
+            curve = smooth[place] + missed
             allowance = -(-patterns // (len(rows) - place))
             points[place] = _row_points(
-                curves, row, curve, _BAND_GAIN * variance / point**2, allowance
+                curves,
+                row,
+                curve,
+                _BAND_GAIN / max(size, _FEW_ROWS) * variance / point**2,
+                allowance,
             )
             patterns -= _pattern_count(points[place], table.top[row])
             left -= (points[place] - smooth[place]).take(levels[place])
@@ -98,12 +108,17 @@ def _row_points(
         band_cost * _SHAPE_COSTS[settings.direction(variables_of(candidate)[0])],
         min(BANDS_A_ROW, patterns + 1 - scores_missing),
     )
+    points[1 : top + 1] -= (shift := points[usual])
     if scores_missing:
-        points[0] = np.round(curve[0])
+        points[0] = np.round(curve[0]) - shift
         if is_measurement(candidate) and "habits" not in settings.include:
-            # Not testing must never score better than the best result of the test.
-            points[0] = max(points[0], points[1 : top + 1].min())
-    points[(not scores_missing) : top + 1] -= points[usual]
+            # A test that was not taken scores as some result of it could. Skipping one that nearly
+            # everyone has is never good news.
+            results = points[1 : top + 1]
+            least = (
+                0 if table.counts[row, 0] < _ROUTINE * table.counts[row].sum() else results.min()
+            )
+            points[0] = np.clip(points[0], least, results.max())
     return points
 
 

@@ -27,11 +27,12 @@ TERMS = 4
 # are alike where they are near. Its three main components are the smooth terms.
 _KNOTS = np.array([-2.4, -1.4, -0.7, 0, 0.7, 1.4, 2.4])
 _SLOPES = np.linalg.cholesky(0.04 + 0.06 * np.exp(-np.abs(_KNOTS[1:, None] - _KNOTS[1:])))
-_RIDGE = 2e-4  # against weights that add up to 1
+_RIDGE, _RIDGE_ENTITIES = 2e-4, 2_000  # against weights that add up to 1; more with fewer entities
 _CHUNK = 2_000  # instances in one matrix product
 # Between rows that do about as well, the plainer is chosen.
 _PLAINNESS = {"latest": 1.0, "count": 1.0, "mean": 0.95, "total": 0.95, "duration": 0.95}
 _LESS_PLAIN = 0.88
+_REPEATED = 0.7  # for each row that its variable already has
 _normal_scores = np.vectorize(NormalDist().inv_cdf)
 
 
@@ -44,10 +45,11 @@ class Path(NamedTuple):
 
 class Curves:
     def __init__(
-        self, table: Table, some: slice, weights: np.ndarray, settings: ChartSettings
+        self, table: Table, some: slice, weights: np.ndarray, entities: int, settings: ChartSettings
     ) -> None:
         """Fits use `some` of the table's instances, with `weights` that add up to 1."""
         self.table, self.weights, self.settings = table, weights, settings
+        self._ridge = _RIDGE * max(_RIDGE_ENTITIES / entities, 1) ** 2
         self.levels = np.ascontiguousarray(table.levels[:, some])
         self.mass = np.array([np.bincount(levels, weights, LEVELS) for levels in self.levels])
         terms = np.array(list(map(terms_of, table.candidates, table.counts)))
@@ -93,10 +95,10 @@ class Curves:
         # What is left of each candidate's products, given the rows that are in.
         fits = products.copy()
         squares = self._gram.reshape(count, TERMS, count, TERMS)[places, :, places].astype(float)
-        squares += _RIDGE * np.eye(TERMS)
+        squares += self._ridge * np.eye(TERMS)
         factor = np.zeros((size * TERMS, count * TERMS), np.float32)  # Cholesky's, as it grows
         rows: list[int] = []
-        allowed = np.ones(count, bool)
+        allowed, plainness = np.ones(count, bool), self._plainness.copy()
         for step in range(size):
             slopes = np.linalg.solve(squares, fits[..., None])[..., 0]
             gains = (slopes * fits).sum(axis=1)
@@ -105,13 +107,14 @@ class Curves:
             # would read as nonsense.
             natural = (slopes * products)[:, :-1].sum(axis=1) > 0
             directed = (slopes * self._slope)[:, :-1].sum(axis=1) * self._direction > 0
-            gains *= self._plainness * np.where(self._direction, directed, natural)
+            gains *= plainness * np.where(self._direction, directed, natural)
             among = forced[step] if step < len(forced) else np.flatnonzero(allowed & (gains > 0))
             if not len(among):
                 break
             rows.append(row := int(among[gains[among].argmax()]))
             same = self._variables == self._variables[row]
             allowed[same if same[rows].sum() >= ROWS_A_VARIABLE else row] = False
+            plainness[same] *= _REPEATED
 
             block, done = slice(row * TERMS, (row + 1) * TERMS), factor[: step * TERMS]
             whitening = np.linalg.inv(np.linalg.cholesky(squares[row]))
@@ -126,9 +129,15 @@ class Curves:
         """[row, level]: the curves of a path's first rows, fitted together."""
         rows = np.array(path.rows[:size], int)
         places = (TERMS * rows[:, None] + np.arange(TERMS)).ravel()
-        squares = self._gram[np.ix_(places, places)] + _RIDGE * np.eye(len(places))
+        squares = self._gram[np.ix_(places, places)] + self._ridge * np.eye(len(places))
         slopes = np.linalg.solve(squares, path.products[:size].ravel())
         return np.einsum("rt,rtl->rl", slopes.reshape(-1, TERMS), self.terms[rows])
+
+    def smoothed(self, row: int, sums: np.ndarray) -> np.ndarray:
+        """[level]: one row's curve, for a target with these weighted `sums[level]`."""
+        terms = self.terms[row]
+        squares = (terms * self.mass[row]) @ terms.T + self._ridge * np.eye(TERMS)
+        return np.linalg.solve(squares, terms @ sums) @ terms
 
 
 def terms_of(candidate: Candidate, counts: np.ndarray) -> np.ndarray:

@@ -190,7 +190,9 @@ class _Imitation:
         scores = trees.held_out - offset
         risks = expit(scores + held_out.intercept(scores))
         weights = (held_out.stands_for * np.sqrt(risks * (1 - risks)))[some]
-        self._curves = Curves(table, some, weights / weights.sum(), settings)
+        self._curves = Curves(
+            table, some, weights / weights.sum(), len(held_out.sample.firsts), settings
+        )
         by_half = (trees.log_odds - offset)[:, some]
         by_fold = [by_half[~HALVES[:, fold]].mean(axis=0) for fold in range(FOLDS)]
         self._targets = np.array([*by_fold, by_half.mean(axis=0), *by_half])
