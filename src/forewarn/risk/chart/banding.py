@@ -11,14 +11,13 @@ from forewarn.risk.chart.settings import BANDS_A_ROW
 from forewarn.states.vocabulary import LEVELS, Column
 
 _POINTS = (0.5, 0.2, 0.1, 0.05, 0.02, 0.01)  # the log-odds that one point may stand for
-# These are shares of the target's variance.
+# Shares of the target's variance:
 _ROUNDING_LOSS = 0.015  # that whole points may cost
-_BAND_GAIN = 0.0025  # that a band must bring, times the number of rows
+_BAND_GAIN = 0.0025  # that a band must bring, times the number of rows or `_FEW_ROWS`
 _SHARP_GAIN = 0.01  # that departing from a smooth curve must bring
+_FEW_ROWS, _PASSES = 15, 2
 _PRIOR_MASS = 0.01  # of instances, at which a level departs halfway from its smooth curve
-_PASSES = 2
-_ROUTINE = 0.2
-_FEW_ROWS = 15
+_ROUTINE = 0.2  # a measurement that fewer instances lack is part of routine care
 
 FLAT, RISING, FALLING, PEAK, VALLEY, NO_SHAPE = range(6)
 # The shape that each shape becomes with a further step down, or up.
@@ -39,12 +38,9 @@ class Banded(NamedTuple):
     points: np.ndarray  # [row, level]
     point: float
 
-    def totals(self, levels: np.ndarray) -> np.ndarray:
-        """Each instance's points, from levels[candidate, instance]."""
-        each = (
-            points.take(levels[row]) for row, points in zip(self.rows, self.points, strict=True)
-        )
-        return sum(each, np.zeros(levels.shape[1], int))
+    def log_odds(self, levels: np.ndarray) -> np.ndarray:
+        """Of each instance, without an intercept, from levels[candidate, instance]."""
+        return self.point * np.take_along_axis(self.points, levels[self.rows], 1).sum(axis=0)
 
 
 def band(curves: Curves, path: Path, size: int, target: np.ndarray, slope: float = 1) -> Banded:

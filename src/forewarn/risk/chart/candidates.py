@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeGuard
 
 import numpy as np
 
-from forewarn.base.errors import ForewarnError, some_of
+from forewarn.base.errors import OptionError, some_of
 from forewarn.base.progress import log
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.pattern import Pattern
@@ -44,8 +45,17 @@ def is_measurement(candidate: Candidate) -> bool:
     return isinstance(candidate, Column) and candidate.signal.channel.kind == "number"
 
 
+def is_latest(candidate: Candidate) -> TypeGuard[Column]:
+    """Whether it is the latest value of something that is measured again and again."""
+    return (
+        isinstance(candidate, Column)
+        and candidate.signal.transform == "latest"
+        and (not candidate.signal.channel.fixed)
+    )
+
+
 def extra_of(candidate: Candidate) -> str | None:
-    """The word of `--include` that allows it, if it needs one."""
+    """The word of `include` that allows it, if it needs one."""
     if not isinstance(candidate, Column):
         return None
     return (
@@ -140,7 +150,7 @@ def screened(cohort: Cohort, settings: ChartSettings) -> Records:
     named = {*settings.rising, *settings.falling, *settings.require}
     known = {channel.variable for channel in records.channels} - {ENTRY.variable}
     if unknown := named - known:
-        raise ForewarnError(
+        raise OptionError(
             f"No variable that 10 or more entities have is called {min(unknown)!r}. "
             f"Those found are: {some_of(sorted(known), 30)}."
         )

@@ -16,23 +16,25 @@ from forewarn.risk.chart.candidates import (
     Candidate,
     Table,
     is_banded,
+    is_latest,
     is_measurement,
     variables_of,
 )
 from forewarn.risk.chart.settings import ROWS_A_VARIABLE, ChartSettings
-from forewarn.states.vocabulary import LEVELS, Column
+from forewarn.states.vocabulary import LEVEL_SUMMARIES, LEVELS, Column
 
 TERMS = 4
 # A curve is a random function of the value's normal score: ramps between these knots, whose slopes
 # are alike where they are near. Its three main components are the smooth terms.
 _KNOTS = np.array([-2.4, -1.4, -0.7, 0, 0.7, 1.4, 2.4])
 _SLOPES = np.linalg.cholesky(0.04 + 0.06 * np.exp(-np.abs(_KNOTS[1:, None] - _KNOTS[1:])))
-_RIDGE, _RIDGE_ENTITIES = 2e-4, 2_000  # against weights that add up to 1; more with fewer entities
+# Against weights that add up to 1. It grows with fewer entities, whose noise the trees share.
+_RIDGE, _RIDGE_ENTITIES = 2e-4, 2_000
 _CHUNK = 2_000  # instances in one matrix product
-# Between rows that do about as well, the plainer is chosen.
-_PLAINNESS = {"latest": 1.0, "count": 1.0, "mean": 0.95, "total": 0.95, "duration": 0.95}
-_LESS_PLAIN = 0.88
-_REPEATED = 0.7  # for each row that its variable already has
+# Between rows that do about as well, the plainer is chosen. That also keeps the choice steady.
+# These multiply a row's gain. Twice as strong, they cost 0.002 of AUROC on intensive care data.
+_PLAINNESS = {"latest": 1.0, "count": 1.0, "mean": 0.9, "total": 0.9, "duration": 0.9}
+_EXTREME, _CHANGE, _SHORT_WINDOW, _FURTHER_STATE, _REPEATED = 0.75, 0.6, 0.78, 0.88, 0.7
 _normal_scores = np.vectorize(NormalDist().inv_cdf)
 
 
@@ -61,7 +63,9 @@ class Curves:
         self._variables = np.array(["\0".join(sorted(each)) for each in names], object)
         self._direction = np.array([settings.direction(each[0]) for each in names])
         self._slope = (self.terms * self.mass[:, None]) @ np.arange(LEVELS)
-        self._plainness = np.array(list(map(_plainness, table.candidates)))
+        latest = [one.signal.window for one in table.candidates if is_latest(one)]
+        lookback = max(latest, default=0)
+        self._plainness = np.array([_plainness(one, lookback) for one in table.candidates])
         # A row may not earn its place by whether its test was ordered.
         self._ordering = np.array(list(map(is_measurement, table.candidates)))
         self._ordering &= "habits" not in settings.include
@@ -156,7 +160,9 @@ def terms_of(candidate: Candidate, counts: np.ndarray) -> np.ndarray:
     return terms
 
 
-def _plainness(candidate: Candidate) -> float:
-    if isinstance(candidate, Column):
-        return _PLAINNESS.get(candidate.signal.transform, _LESS_PLAIN)
-    return _LESS_PLAIN ** (len(candidate.states) - 1)
+def _plainness(candidate: Candidate, lookback: int) -> float:
+    if not isinstance(candidate, Column):
+        return _FURTHER_STATE ** (len(candidate.states) - 1)
+    summary, window = candidate.signal.transform, candidate.signal.window
+    plainness = _PLAINNESS.get(summary, _EXTREME if summary in LEVEL_SUMMARIES else _CHANGE)
+    return plainness * (_SHORT_WINDOW if 0 < window < lookback else 1)

@@ -28,6 +28,7 @@ def association(levels: np.ndarray, cohort: Cohort) -> float:
 
 
 def auroc(scores: np.ndarray, labels: np.ndarray) -> float:
+    """Importing SciPy's rank test would take longer than a small fit does."""
     positive, negative = np.sort(scores[labels]), np.sort(scores[~labels])
     wins = sum(np.searchsorted(negative, positive, side).sum() for side in ("left", "right"))
     return float(wins / 2 / len(positive) / len(negative))

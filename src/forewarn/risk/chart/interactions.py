@@ -11,11 +11,11 @@ import numpy as np
 
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.pattern import Pattern
-from forewarn.risk.chart.boosting import Boosted
 from forewarn.risk.chart.candidates import Table, extra_of, variables_of
 from forewarn.risk.chart.curves import terms_of
 from forewarn.risk.chart.evidence import added_value, design_effect
 from forewarn.risk.chart.orders import mined_families, states_to_mine
+from forewarn.risk.chart.teaching import Teaching
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust
 from forewarn.risk.scorecard import expit
@@ -30,15 +30,14 @@ _CONDITION_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 
 def interactions(
-    cohort: Cohort, table: Table, halves: np.ndarray, scout: Boosted, scope: Scope,
-    thresholds: Thresholds, rng: np.random.Generator,
-) -> list[Pattern]:  # fmt: skip
-    """`scout` was fitted to the table in the two halves[half, instance]."""
+    table: Table, teaching: Teaching, scope: Scope, thresholds: Thresholds
+) -> list[Pattern]:
+    cohort, scout, rng = teaching.sample, teaching.scout(table), teaching.rng
     ranked = table.take(np.argsort(-scout.importance, kind="stable"))
     variables = dict.fromkeys(variables_of(candidate)[0] for candidate in ranked.candidates)
     states = states_to_mine(cohort, list(variables), scope, thresholds)
     kept: list[Pattern] = []
-    for half in halves:
+    for half in teaching.halves[:2]:
         others, log_odds = cohort.take(~half), scout.held_out[~half]
         families = mined_families(cohort, half, expit(scout.held_out), states, scope, rng)
         tried = [family[:_TRIED] for family in families]
@@ -113,9 +112,5 @@ def _conditions(
     nearest = np.abs(shares[: len(column.cuts), None] - _CONDITION_SHARES).argmin(axis=0)
     for cut in np.unique(nearest):
         above = levels > cut + 1
-        yield place, thresholds.beyond(column.signal, column.cuts[cut], True), above
-        yield (
-            place,
-            thresholds.beyond(column.signal, column.cuts[cut], False),
-            ~above & (levels > 0),
-        )
+        for upper, holds in [(True, above), (False, ~above & (levels > 0))]:
+            yield place, thresholds.beyond(column.signal, column.cuts[cut], upper), holds

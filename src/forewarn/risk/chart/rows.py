@@ -1,6 +1,5 @@
 """From points by level to a chart's rows, and to the patterns that carry those points."""
 
-from collections.abc import Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,7 +16,7 @@ from forewarn.states.thresholds import Thresholds
 from forewarn.states.tracks import State
 from forewarn.states.vocabulary import Column
 
-_WEAK_PRIOR = 0.25  # keeps an interval finite where a band has no case
+_WEAK_PRIOR = 1  # keeps an interval finite where a band has no case
 
 
 class Case(NamedTuple):
@@ -57,57 +56,58 @@ def scoring(cases: list[Case]) -> list[Case]:
     return [case for case in cases if case.points] or cases[:1]
 
 
-def scorecard_of(rows: list[list[Case]], point: float, intercept: float, longest: int) -> Scorecard:
-    """Its lookback is the longest window in use. Order was mined with the `longest` of all."""
-    cases = [case for row in rows for case in scoring(row)]
-    patterns = [case.pattern for case in cases]
-    windows = [
-        state.track.signal.window if pattern.momentary else longest
-        for pattern in patterns
-        for state in pattern.states
-    ]
-    weights = point * np.array([case.points for case in cases], float)
-    return Scorecard(patterns, weights, intercept, max(windows, default=0) or longest, point)
+class Assembly(NamedTuple):
+    """Turns a chart over the table's levels into one that can score and be stored."""
 
+    table: Table
+    held_out: HeldOut
+    thresholds: Thresholds  # that the mined patterns use
+    longest: int  # the lookback with which order was mined
 
-def stored_rows(
-    chart: Banded, rows: list[list[Case]], table: Table, held_out: HeldOut, thresholds: Thresholds
-) -> Iterator[Row]:
-    inside = [
-        np.array([(case.levels.start <= levels) & (levels < case.levels.stop) for case in cases])
-        for cases, levels in zip(rows, table.levels[chart.rows], strict=True)
-    ]
-    usual = [
-        table.usual[row] in case.levels
-        for row, cases in zip(chart.rows, rows, strict=True)
-        for case in cases
-    ]
-    log_odds = chart.point * chart.totals(table.levels)
-    errors = np.full(len(usual), np.nan)
-    errors[np.logical_not(usual)] = _standard_errors(
-        np.vstack(inside)[np.logical_not(usual)], log_odds, held_out
-    )
-    margins = iter(1.96 * errors / chart.point)
+    def _cases(self, chart: Banded) -> list[list[Case]]:
+        thresholds = Thresholds(self.thresholds.clock, self.thresholds.tracks)
+        rows = zip(chart.rows, chart.points, strict=True)
+        return [cases_of(self.table, row, points, thresholds) for row, points in rows]
 
-    for row, cases, holds in zip(chart.rows, rows, inside, strict=True):
-        scores = []
-        for case, share in zip(
-            cases, holds @ held_out.stands_for / held_out.stands_for.sum(), strict=True
-        ):
-            margin = np.ceil(next(margins))
-            scores.append(
-                Score(
-                    points=case.points,
-                    interval=None
-                    if np.isnan(margin)
-                    else (case.points - int(margin), case.points + int(margin)),
-                    share=round(share, 4),
-                    pattern=pattern_words(case.pattern, thresholds.clock, 0)
-                    if case in scoring(cases)
-                    else None,
-                )
+    def scorecard(self, chart: Banded) -> Scorecard:
+        """Its lookback is the longest window in use."""
+        cases = [case for row in self._cases(chart) for case in scoring(row)]
+        patterns = [case.pattern for case in cases]
+        windows = [
+            state.track.signal.window if pattern.momentary else self.longest
+            for pattern in patterns
+            for state in pattern.states
+        ]
+        weights = chart.point * np.array([case.points for case in cases], float)
+        intercept = self.held_out.intercept(chart.log_odds(self.table.levels))
+        lookback = max(windows, default=0) or self.longest
+        return Scorecard(patterns, weights, intercept, lookback, chart.point)
+
+    def rows(self, chart: Banded) -> list[Row]:
+        table, weights = self.table, self.held_out.stands_for
+        by_row = list(zip(chart.rows, self._cases(chart), strict=True))
+        every = [(row, case) for row, cases in by_row for case in cases]
+        holds = np.array([np.isin(table.levels[row], case.levels) for row, case in every])
+        # The usual band scores 0 by choice, so it has no interval.
+        free = np.array([table.usual[row] not in case.levels for row, case in every])
+        errors = np.zeros(len(every))
+        errors[free] = _standard_errors(holds[free], chart.log_odds(table.levels), self.held_out)
+        margins = iter(np.ceil(1.96 * errors / chart.point).astype(int).tolist())
+        shares = iter(holds @ weights / weights.sum())
+
+        def score(case: Case, has_pattern: bool) -> Score:
+            margin, text = next(margins), pattern_words(case.pattern, self.thresholds.clock, 0)
+            return Score(
+                points=case.points,
+                interval=(case.points - margin, case.points + margin) if margin else None,
+                share=round(next(shares), 4),
+                pattern=text if has_pattern else None,
             )
-        yield _row(table, row, cases, scores)
+
+        return [
+            _row(table, row, cases, [score(case, case in scoring(cases)) for case in cases])
+            for row, cases in by_row
+        ]
 
 
 def _row(table: Table, row: int, cases: list[Case], scores: list[Score]) -> Row:

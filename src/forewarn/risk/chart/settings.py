@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from forewarn.base.errors import ForewarnError
+from forewarn.base.errors import OptionError
 from forewarn.states.bands import Ranges
 
 MAX_ROWS, MOST_ROWS, MOST_PATTERNS = 25, 100, 500
@@ -24,20 +24,20 @@ class ChartSettings:
     unmeasured_as_normal: bool = False
 
     def __post_init__(self) -> None:
-        for flag, number, most in [
-            ("--max-rows", self.max_rows, MOST_ROWS),
-            ("--max-patterns", self.max_patterns, MOST_PATTERNS),
+        for keyword, number, most in [
+            ("max_rows", self.max_rows, MOST_ROWS),
+            ("max_patterns", self.max_patterns, MOST_PATTERNS),
         ]:
             if number is not None and number not in range(1, most + 1):
-                raise ForewarnError(f"{flag} must be from 1 to {most}, not {number}.")
+                raise OptionError(f"`{keyword}=` must be from 1 to {most}, not {number}.")
         if unknown := set(self.include) - set(EXTRAS):
-            raise ForewarnError(f"--include takes clock, habits or both, not {min(unknown)!r}.")
+            raise OptionError(f"`include=` takes clock, habits or both, not {min(unknown)!r}.")
         if both := set(self.rising) & set(self.falling):
-            raise ForewarnError(f"{min(both)!r} cannot be both --rising and --falling.")
+            raise OptionError(f"{min(both)!r} cannot be in both `rising=` and `falling=`.")
         if len(set(self.require)) > self.room:
-            raise ForewarnError(
-                f"--require names {len(set(self.require))} variables, and the chart has room for "
-                f"{self.room}. Raise --max-rows."
+            raise OptionError(
+                f"`require=` names {len(set(self.require))} variables, and the chart has room for "
+                f"{self.room}. Raise `max_rows=`."
             )
 
     @property

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.risk.chart.evidence import auroc
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
 
@@ -32,6 +33,9 @@ class HeldOut(NamedTuple):
         start = offset + scores + self.intercept(offset + scores)
         (change,), _ = adjust(scores[None], self.sample.labels, start, 1.0, self.stands_for)
         return max(1 + float(change), 0.1)
+
+    def auroc(self, scores: np.ndarray) -> float:
+        return round(auroc(scores, self.sample.labels), 4)
 
     def losses(self, log_odds: np.ndarray) -> np.ndarray:
         """By entity."""

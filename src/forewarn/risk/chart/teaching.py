@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.risk.chart.boosting import Boosted, Boosting, boost
-from forewarn.risk.chart.candidates import Table, variables_of
+from forewarn.risk.chart.candidates import Table, is_latest, variables_of
 from forewarn.risk.chart.evidence import association, auroc, design_effect
 from forewarn.risk.labels.cohort import Cohort
-from forewarn.states.vocabulary import LEVELS, Column
+from forewarn.states.vocabulary import LEVELS
 
 FOLDS = 6
 # [half, fold]: every way to take three folds of the six. The first two have none in common.
@@ -45,17 +45,18 @@ class Teaching(NamedTuple):
         return self._boost(table, self.offset + self.sample.log_odds, 2, "Scouting")
 
     def teach(self, table: Table) -> Boosted:
-        return self._boost(table, self.offset + self.sample.log_odds, len(HALVES), "Boosting")
+        """Trees on every half, with the clock's part taken out of their log-odds."""
+        trees = self._boost(table, self.offset + self.sample.log_odds, len(HALVES), "Boosting")
+        return Boosted(trees.log_odds - self.offset, trees.held_out - self.offset, trees.importance)
 
     def would_add(self, trees: Boosted, left_out: dict[str, Table]) -> dict[str, float]:
         """How much of the trees' held-out AUROC each kind of row that was left out would add."""
-        labels, gains = self.sample.labels, {}
-        with_clock = auroc(trees.held_out, labels)
+        labels, with_clock, gains = self.sample.labels, trees.held_out + self.offset, {}
         if len(left_out["clock"]):
-            gains["clock"] = with_clock - auroc(trees.held_out - self.offset, labels)
+            gains["clock"] = auroc(with_clock, labels) - auroc(trees.held_out, labels)
         if len(left_out["habits"]):
-            further = self._boost(left_out["habits"], trees.held_out, 2, "Trying habits")
-            gains["habits"] = auroc(further.held_out, labels) - with_clock
+            further = self._boost(left_out["habits"], with_clock, 2, "Trying habits")
+            gains["habits"] = auroc(further.held_out, labels) - auroc(with_clock, labels)
         return {extra: round(max(gain, 0), 4) for extra, gain in gains.items()}
 
     def _boost(self, table: Table, start: np.ndarray, halves: int, stage: str) -> Boosted:
@@ -63,14 +64,8 @@ class Teaching(NamedTuple):
         variable = np.unique(names, return_inverse=True)[1]
         # A variable with one column, such as age, would otherwise drown among those with dozens.
         odds = np.bincount(variable)[variable] ** -0.67
-        odds *= [3 if _is_latest(candidate) else 1 for candidate in table.candidates]
+        odds *= [3 if is_latest(candidate) else 1 for candidate in table.candidates]
         rate = _RATE if halves == len(HALVES) else _QUICK_RATE
         penalty = _LEAF_PENALTY * design_effect(self.sample)
         task = Boosting(table.levels, table.top, odds, self.sample.labels, start, penalty, rate)
         return boost(task, self.halves[:halves], self.rng, stage)
-
-
-def _is_latest(candidate: object) -> bool:
-    if not isinstance(candidate, Column):
-        return False
-    return candidate.signal.transform == "latest" and not candidate.signal.channel.fixed

@@ -1,0 +1,71 @@
+"""Charts that imitate all the trees, those that never saw one fold, or those of one half."""
+
+import numpy as np
+
+from forewarn.base.parallel import parallel_map
+from forewarn.risk.chart.banding import Banded, band
+from forewarn.risk.chart.boosting import Boosted
+from forewarn.risk.chart.candidates import Table, variables_of
+from forewarn.risk.chart.curves import Curves, Path
+from forewarn.risk.chart.settings import ChartSettings
+from forewarn.risk.chart.sizing import HeldOut
+from forewarn.risk.chart.teaching import FOLDS, HALVES
+from forewarn.risk.scorecard import expit
+
+_MOST_IMITATED = 18_000  # instances. Fewer are quicker, but let near-equal rows swap places
+_ALL_TREES = FOLDS  # a target's place: each fold's come before it, and each half's after
+
+
+class Imitation:
+    def __init__(
+        self, table: Table, forced: list[np.ndarray], trees: Boosted, held_out: HeldOut,
+        settings: ChartSettings,
+    ) -> None:  # fmt: skip
+        """Every chart takes one candidate from each group of `forced` places."""
+        some = slice(None, None, -(-len(trees.held_out) // _MOST_IMITATED))
+        # Accuracy matters most where a risk is least certain.
+        risks = expit(trees.held_out + held_out.intercept(trees.held_out))
+        weights = (held_out.stands_for * np.sqrt(risks * (1 - risks)))[some]
+        entities = len(held_out.sample.firsts)
+        self._curves = Curves(table, some, weights / weights.sum(), entities, settings)
+        by_half = trees.log_odds[:, some]
+        by_fold = [by_half[~HALVES[:, fold]].mean(axis=0) for fold in range(FOLDS)]
+        self._targets = np.array([*by_fold, by_half.mean(axis=0), *by_half])
+        self._products, self._forced = self._curves.products(self._targets), forced
+
+    def _path(self, target: int, size: int) -> Path:
+        return self._curves.select(self._products[target], size, self._forced)
+
+    def trials(self, sizes: list[int]) -> dict[int, tuple[Banded, ...]]:
+        """At each size, a chart for each fold that was made without that fold's labels."""
+
+        def charts(fold: int) -> list[Banded]:
+            path = self._path(fold, sizes[-1])
+            return [band(self._curves, path, size, self._targets[fold]) for size in sizes]
+
+        by_fold = parallel_map(charts, range(FOLDS), "Choosing rows")
+        return dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
+
+    def chart(self, size: int, slope: float) -> Banded:
+        """The rows that score or are forced, with the one that moves the total most first."""
+        path = self._path(_ALL_TREES, size)
+        rows, points, point = band(self._curves, path, size, self._targets[_ALL_TREES], slope)
+        mass = self._curves.mass[rows]
+        variance = (mass * points**2).sum(axis=1) - (mass * points).sum(axis=1) ** 2
+        order = np.argsort(-variance, kind="stable")
+        order = order[points[order].any(axis=1) | (order < len(self._forced))]
+        return Banded([rows[place] for place in order], points[order], point)
+
+    def frequencies(self, rows: list[int], size: int) -> list[dict[str, float]]:
+        """How often the halves choose each row, and some row on its variables."""
+        halves = range(_ALL_TREES + 1, len(self._targets))
+        charts = list(parallel_map(lambda half: self._path(half, size).rows, halves, "Resampling"))
+        names = [set(variables_of(candidate)) for candidate in self._curves.table.candidates]
+        covered = [set().union(*(names[row] for row in chart)) for chart in charts]
+        return [
+            {
+                "chosen": sum(row in chart for chart in charts) / len(charts),
+                "variable_chosen": sum(names[row] <= each for each in covered) / len(charts),
+            }
+            for row in rows
+        ]
