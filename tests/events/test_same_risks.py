@@ -53,7 +53,8 @@ def test_every_format_gives_the_same_risks(ward, model, tmp_path, form):
         write_table(ward[1], labels)
     expected = model.predict(*ward)
     assert expected["risk"].n_unique() > 2
-    assert model.predict(events, labels).equals(expected)
+    risks = model.predict(events, labels)
+    assert (pl.from_pandas(risks) if form == "pandas" else risks).equals(expected)
     assert forewarn.fit(events, labels).predict(*ward).equals(expected)
 
 

@@ -7,18 +7,13 @@ from typing import Any, Unpack
 
 import polars as pl
 
+from forewarn.api.frames import in_callers_frames
 from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
 from forewarn.changes.explain.trees import Criterion
-from forewarn.changes.log.event_log import (
-    EventLog,
-    When,
-    kind_codes,
-    read_log,
-    refuse_strangers,
-)
+from forewarn.changes.log.event_log import EventLog, When, kind_codes, read_log, refuse_strangers
 from forewarn.changes.log.history import DAY
 from forewarn.changes.options import ChangeOptions, Method
 from forewarn.changes.quality import Measure
@@ -29,6 +24,7 @@ from forewarn.events.shards import open_events
 Names = str | Sequence[str]
 
 
+@in_callers_frames
 def find_changes(
     events: Source, *, model: Any = None, as_events: bool = False, **options: Any
 ) -> pl.DataFrame:
@@ -70,6 +66,7 @@ def _for(call: Callable[..., object], options: dict[str, Any], when: str) -> dic
     return {name: value for name, value in options.items() if name not in foreign}
 
 
+@in_callers_frames
 def survey_changes(
     events: Source,
     *,

@@ -6,6 +6,7 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from forewarn.api.cohorts import Study
+from forewarn.api.frames import in_callers_frames
 from forewarn.api.mining import search_for
 from forewarn.api.options import COMPARE_DEFAULTS, CompareOptions, for_reading, with_options
 from forewarn.base.errors import OptionError
@@ -20,6 +21,7 @@ class _Options(CompareOptions, ReadOptions):
     pass
 
 
+@in_callers_frames
 @with_options(**COMPARE_DEFAULTS)
 def compare(
     events: Source, labels: Source | None = None, **options: Unpack[_Options]

@@ -8,6 +8,7 @@ from typing import Unpack
 
 import polars as pl
 
+from forewarn.api.frames import in_callers_frames
 from forewarn.base.errors import counted
 from forewarn.base.files import sparing
 from forewarn.events import Events, ReadOptions, Source, read_events, write_table
@@ -53,6 +54,7 @@ class Converted:
         return f"{sizes}, from {first} to {last} {events.clock.unit or ''}".rstrip() + "."
 
 
+@in_callers_frames
 def convert(source: Source, **reading: Unpack[ReadOptions]) -> Converted:
     """Read events as every other call does. See docs/reading.md for the sources and options."""
     with sparing() as inputs:

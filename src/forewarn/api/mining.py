@@ -9,11 +9,13 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
+from forewarn.api.frames import in_callers_frames
 from forewarn.api.inputs import Labelled, read_labelled
 from forewarn.api.options import MineOptions, SearchOptions, for_reading, with_options
 from forewarn.base.clock import Clock
 from forewarn.base.errors import DataError, OptionError, counted
 from forewarn.base.progress import log
+from forewarn.changes.display import UncutFrame
 from forewarn.events import Events, ReadOptions, Source, read_events
 from forewarn.patterns.miner import Mined, Search, mine_patterns
 from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
@@ -45,6 +47,9 @@ class Patterns:
 
     def __repr__(self) -> str:
         return f"{counted(len(self), 'pattern')}\n{self.to_frame()}"
+
+    def _repr_html_(self) -> str:
+        return self.to_frame()._repr_html_()
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each pattern: its text, its count in each class, and what it predicts."""
@@ -102,7 +107,7 @@ def frame_of(file: PatternFile) -> pl.DataFrame:
                 pl.Float64,
             )
         )
-    return pl.DataFrame(columns)
+    return UncutFrame(columns)
 
 
 def load_patterns(path: str | os.PathLike[str]) -> list[StoredPattern]:
@@ -114,6 +119,7 @@ class _Options(MineOptions, ReadOptions):
     pass
 
 
+@in_callers_frames
 @with_options()
 def mine(events: Source, labels: Source | None = None, **options: Unpack[_Options]) -> Patterns:
     """Every frequent recent temporal pattern, or every minimal predictive one.

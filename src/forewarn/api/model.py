@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.api.explanation import Explainer, Subject
+from forewarn.api.frames import ROW_OF_AT, in_callers_frames
 from forewarn.api.inputs import read_beside
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
 from forewarn.base.clock import Duration
@@ -70,6 +71,7 @@ class Model:
         """Write the model as JSON, which `load` reads."""
         self.file.save(path)
 
+    @in_callers_frames
     def predict(
         self,
         events: Source,
@@ -89,6 +91,7 @@ class Model:
         """
         return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
 
+    @in_callers_frames
     def predict_meds(
         self,
         events: Source,
@@ -104,6 +107,7 @@ class Model:
             self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading, ("label",))
         )
 
+    @in_callers_frames
     def matches(
         self,
         events: Source,
@@ -191,8 +195,10 @@ class Model:
             if at is None:
                 return by_entity(at_points(job, self.scorer, shards, None, every, periods))
             points = read_beside(at, shards.outline, "points", reading, columns)
-            table = at_points(job, self.scorer, shards, points.with_row_index(), every, periods)
-        return (table.sort("index") if job is Scorer.risks else by_entity(table)).drop("index")
+            table = at_points(
+                job, self.scorer, shards, points.with_row_index(ROW_OF_AT), every, periods
+            )
+        return table.sort(ROW_OF_AT) if job is Scorer.risks else by_entity(table)
 
     def _subject(
         self, events: Source, entity: str | int, at: Any, stays: Source | None, reading: ReadOptions

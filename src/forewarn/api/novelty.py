@@ -5,12 +5,14 @@ from typing import Unpack
 import polars as pl
 
 from forewarn.api.changes import Names, listed
+from forewarn.api.frames import in_callers_frames
 from forewarn.changes import novelty as scoring
 from forewarn.changes.log.event_log import read_log
 from forewarn.events import ReadOptions, Source
 from forewarn.events.shards import open_events
 
 
+@in_callers_frames
 def novelty(
     events: Source,
     *,

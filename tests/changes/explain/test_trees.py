@@ -2,10 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from changes.helpers import (
-    rate_tests,
-    share_tests,
-)
+from changes.helpers import rate_tests, share_tests
 from sklearn.metrics import mutual_info_score
 
 from forewarn.changes.explain.periods import PeriodPair
