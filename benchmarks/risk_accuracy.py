@@ -1,28 +1,33 @@
 """Prints the accuracy tables in docs/benchmarks/risk.md: `python benchmarks/risk_accuracy.py DIR`.
 
 DIR holds physionet2012 and physionet2019, each with train and test folders of events.parquet and
-labels.parquet. With --folds K, the train folder is cross-validated and the test folder is not read.
+labels.parquet. Models are compared in two groups: those that see the clock and the counts of
+readings, and those that do not.
 """
 
 import argparse
 import logging
+import re
 import time
+from functools import partial
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import polars as pl
+from fasterrisk.fasterrisk import RiskScoreClassifier, RiskScoreOptimizer
+from interpret.glassbox import ExplainableBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score, brier_score_loss, roc_auc_score
-from sklearn.model_selection import StratifiedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import forewarn
 from forewarn.simulate import simulate_ward
 
-LAST, EVERYTHING = ["last"], ["last", "first", "min", "max", "mean", "count"]
+LAST, LEVELS = ["last"], ["last", "first", "min", "max", "mean"]
+MOST_ROWS = 40_000  # that the explainable rivals learn from. On more they take hours
 
 
 def so_far(events, points, variables, statistics):
@@ -49,18 +54,22 @@ def so_far(events, points, variables, statistics):
         ).select(statistics)
         for name in variables
     ]
-    return np.hstack([own.to_numpy() for own in pl.collect_all(queries)])
+    return np.hstack([frame.to_numpy() for frame in pl.collect_all(queries)])
 
 
-def boosted(events, labels):
+def summariser(events, everything):
+    """The rivals' features. With `everything`, they include the time and the counts."""
     variables = events["variable"].drop_nulls().unique().sort()
-    hourly = not labels["entity"].is_unique().all()
 
     def features(events, points):
-        return np.column_stack(
-            [points["time"].cast(pl.Float32), so_far(events, points, variables, EVERYTHING)]
-        )
+        table = so_far(events, points, variables, LEVELS + ["count"] * everything)
+        return np.column_stack([points["time"].cast(pl.Float32), table]) if everything else table
 
+    return features
+
+
+def boosted(events, labels, everything):
+    features, hourly = summariser(events, everything), not labels["entity"].is_unique().all()
     rounds, rate, leaf, penalty, rows, bins = (
         (160, 0.05, 500, 50, 0.5, 63) if hourly else (500, 0.02, 30, 5, 0.8, 255)
     )
@@ -70,6 +79,49 @@ def boosted(events, labels):
         random_state=0, verbose=-1,
     ).fit(features(events, labels), labels["label"].to_numpy())  # fmt: skip
     return lambda *new: model.booster_.predict(features(*new)), f"{rounds} trees"
+
+
+def additive(table, truth):
+    return ExplainableBoostingClassifier(interactions=0, outer_bags=4, random_state=0).fit(
+        table, truth
+    )
+
+
+def ranked_sample(events, labels):
+    """The features, a sample's table and labels, and the columns by an additive model's ranking."""
+    features = summariser(events, everything=True)
+    some = slice(None, None, -(-len(labels) // MOST_ROWS))
+    table, truth = features(events, labels)[some], labels["label"].to_numpy()[some]
+    return features, table, truth, np.argsort(-additive(table, truth).term_importances())
+
+
+def explainable(events, labels, rows):
+    """InterpretML's machine, which drops its least important curves in stages and fits again."""
+    features, table, truth, kept = ranked_sample(events, labels)
+    for size in (3 * rows, 3 * rows // 2, rows):
+        model = additive(table[:, (kept := kept[:size])], truth)
+        used, kept = kept, kept[np.argsort(-model.term_importances())]
+    return lambda *new: model.predict_proba(features(*new)[:, used])[:, 1], f"{rows} curves"
+
+
+def faster_risk(events, labels, rows):
+    """It chooses among steps at the sextiles of 75 summaries, two steps a row on average."""
+    features, table, truth, ranked = ranked_sample(events, labels)
+    steps = [
+        (column, cut)
+        for column in ranked[:75]
+        for cut in np.unique(np.nanquantile(table[:, column], np.arange(1, 6) / 6))
+    ]
+    columns, cuts = map(np.array, zip(*steps, strict=True))
+    search = RiskScoreOptimizer(
+        (table[:, columns] >= cuts).astype(float), 2.0 * truth - 1, k=2 * rows, parent_size=3,
+        select_top_m=1, group_sparsity=rows,
+        featureIndex_to_groupIndex=np.unique(columns, return_inverse=True)[1],
+    )  # fmt: skip
+    search.optimize()
+    model = RiskScoreClassifier(*search.get_models(0))
+    used = len(set(columns[model.coefficients != 0]))
+    return lambda *new: model.predict_prob(features(*new)[:, columns] >= cuts), f"{used} rows"
 
 
 def last_values(events, labels):
@@ -94,14 +146,23 @@ def hour_alone(events, labels):
     return lambda _, points: model.predict_proba(features(points))[:, 1], "1 variable"
 
 
-def patterns(preset):
-    def learn(events, labels):
-        model = forewarn.fit(events, labels, preset=preset)
-        return lambda *new: model.predict(*new)[
-            "risk"
-        ].to_numpy(), f"{len(model.patterns):,} patterns"
+def fitted(events, labels, **options):
+    model = forewarn.fit(events, labels, **options)
+    size = f"{len(rows)} rows" if (rows := model.file.rows) else f"{len(model.patterns):,} patterns"
+    return lambda *new: model.predict(*new)["risk"].to_numpy(), size
 
-    return learn
+
+def methods(everything):
+    chart = partial(fitted, include=["clock", "habits"] * everything)
+    yield from (("forewarn", partial(chart, max_rows=rows)) for rows in (10, 25, 100))
+    yield "LightGBM", partial(boosted, everything=everything)
+    if everything:
+        yield "Explainable boosting machine", partial(explainable, rows=25)
+        yield "FasterRisk", partial(faster_risk, rows=25)
+        yield "Time since entry alone", hour_alone
+    else:
+        yield "`--preset paper`", partial(fitted, preset="paper")
+        yield "Last values", last_values
 
 
 def flag_gains(labels):
@@ -134,7 +195,7 @@ def held_out(name, learn, train, test):
     (predict, size), fit_s = timed(learn, *train)
     risks, predict_s = min((timed(predict, *test) for _ in range(2)), key=lambda run: run[1])
     truth = test[1]["label"]
-    scores = [f"{own(truth, risks):.3f}" for own in (roc_auc_score, average_precision_score)]
+    scores = [f"{metric(truth, risks):.3f}" for metric in (roc_auc_score, average_precision_score)]
     scores.append(f"{brier_score_loss(truth, risks):.4f}")
     scores.append(
         "" if test[1]["entity"].is_unique().all() else f"{utility(predict, train, test, risks):.3f}"
@@ -145,50 +206,24 @@ def held_out(name, learn, train, test):
     )
 
 
-def cross_validated(name, learn, train, count):
-    events, labels = train
-    entities = labels.group_by("entity").agg(pl.col("label").max()).sort("entity")
-    scores = []
-    for _, rows in StratifiedKFold(count, shuffle=True, random_state=0).split(
-        entities, entities["label"]
-    ):
-        held = pl.col("entity").is_in(entities["entity"][rows].implode())
-        predict, _ = learn(events.filter(~held), labels.filter(~held))
-        scores.append(
-            roc_auc_score(
-                labels.filter(held)["label"], predict(events.filter(held), labels.filter(held))
-            )
-        )
-    print(f"| {name} | {np.mean(scores):.3f} |", flush=True)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--folds", type=int)
+    parser.add_argument("only", nargs="?", default="", help="a pattern for the task and model")
     options = parser.parse_args()
     logging.disable(logging.WARNING)
     warm = simulate_ward(300)
     for preset in ("default", "paper"):
         forewarn.fit(warm.events, warm.labels, preset=preset).predict(warm.events)
     for task in ("physionet2012", "physionet2019"):
-        print(f"\n{task}\n")
-        train = read(options.data / task / "train")
-        methods = {"forewarn": patterns("default"), "LightGBM": boosted}
-        if options.folds:
-            for name, learn in methods.items():
-                cross_validated(name, learn, train, options.folds)
-            continue
-        methods |= {"`--preset paper`": patterns("paper"), "Last values": last_values}
-        if task == "physionet2019":
-            methods["ICU hour alone"] = hour_alone
-        print(
-            "| Model | Size | AUROC | AUPRC | Brier | Utility | Fit | Predict |\n"
-            + "|---" * 8
-            + "|"
-        )
-        for name, learn in methods.items():
-            held_out(name, learn, train, read(options.data / task / "test"))
+        train, test = (read(options.data / task / part) for part in ("train", "test"))
+        for everything in (False, True):
+            print(f"\n{task}, {'with' if everything else 'without'} the clock and habits\n")
+            print("| Model | Size | AUROC | AUPRC | Brier | Utility | Fit | Predict |")
+            print("|---" * 8 + "|")
+            for name, learn in methods(everything):
+                if re.search(options.only, f"{task} {name}"):
+                    held_out(name, learn, train, test)
 
 
 if __name__ == "__main__":

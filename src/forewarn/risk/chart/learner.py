@@ -52,10 +52,11 @@ class ChartLearner:
         cohort = replace(cohort, records=screened(cohort, settings))
         scope = scope_of(cohort, settings)
         lookback, thresholds = scope.windows[-1], Thresholds(cohort.clock, self._kept_tracks())
-        # The instances are evenly spaced, so a seed could add nothing here but noise.
-        held_out = HeldOut(*cohort.sample(MOST_INSTANCES, np.random.default_rng(0)))
+        # Every fit to a cohort holds out the same entities, so that their figures can be compared.
+        splitting = np.random.default_rng(0)
+        held_out = HeldOut(*cohort.sample(MOST_INSTANCES, splitting))
         sample, fold_of = held_out.sample, np.zeros(cohort.instances.entity.max() + 1, np.int64)
-        fold_of[cohort.instances.entity] = cohort.folds(FOLDS, rng)
+        fold_of[cohort.instances.entity] = cohort.folds(FOLDS, splitting)
         folds = fold_of[sample.instances.entity]
         fields: dict[str, Any] = {"constraints": self._constraints()}
         empty = Learned(Scorecard([], np.empty(0), cohort.log_odds, lookback, 0.1), fields=fields)
