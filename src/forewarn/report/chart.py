@@ -4,8 +4,9 @@ The terminal (`text.py`) and every page (`templates/chart.html`) draw this one l
 has weights and no points gets a row for each pattern.
 """
 
+from bisect import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from math import ceil, floor, log
@@ -22,7 +23,7 @@ from forewarn.states.tracks import NOT_MEASURED, Signal, State, Track
 from forewarn.states.words import value_words
 
 _MOST_STEPS = 12  # on the scale
-_ODDS_RATIOS = (1.4, 2, 4)  # at which a cell takes a deeper shade
+_DEEPER_SHADES = (log(1.4), log(2), log(4))  # the weights at which they begin
 
 
 @dataclass(frozen=True)
@@ -136,6 +137,15 @@ class Chart:
         }
         return {variable: rows for variable, rows in kept.items() if rows}
 
+    @property
+    def is_crowded(self) -> bool:
+        """Whether so much text wraps that one sheet needs smaller type."""
+        wrapped = sum(
+            len(row.text) > 50 or sum(len(cell.label) for cell in row.cells) > 75
+            for row in self.rows
+        )
+        return 3 * len(self.rows) + wrapped + len(self.facts) + 4 * len(self.cautions) > 83
+
     def signed(self, points: float) -> str:
         if not points:
             return "0"
@@ -143,8 +153,7 @@ class Chart:
 
     def shade(self, points: float) -> str:
         """The stylesheet's class for these points, which means the same odds in every chart."""
-        weight = abs(points) * (self.file.point or 1)
-        depth = 1 + sum(weight >= log(ratio) for ratio in _ODDS_RATIOS)
+        depth = 1 + bisect(_DEEPER_SHADES, abs(points) * (self.file.point or 1))
         return f"{'up' if points > 0 else 'down'}{depth}" if points else "level"
 
     def step(self, total: float) -> Step:
@@ -219,6 +228,8 @@ def _bands(row: stored_chart.Row, track: Track, clock: Clock) -> list[Cell]:
 
 def _band_words(band: stored_chart.Band, signal: Signal, clock: Clock) -> str:
     """No value may seem to belong to two bands."""
+    if clock.seconds is None and signal.transform in ("elapsed", "duration"):
+        signal = replace(signal, transform="value")  # "time units" in every cell would say nothing
     if band.high is None:
         return f">= {value_words(band.low or 0, signal, clock)}"
     if signal.transform in ("count", "episodes"):

@@ -127,9 +127,14 @@ class Explanation(dict[str, Any]):
         return readings_behind(self)
 
     def when(self, moment: datetime | float) -> str:
-        if isinstance(moment, datetime):
-            return f"{moment:%Y-%m-%d %H:%M %Z}".strip()
-        return f"{moment:.15g} {self.chart.file.time.unit or ''}".strip()
+        unit = None if isinstance(moment, datetime) else self.chart.file.time.unit
+        return f"{format_time(moment)} {unit or ''}".strip()
+
+
+def format_time(moment: datetime | float) -> str:
+    if isinstance(moment, datetime):
+        return f"{moment:%Y-%m-%d %H:%M %Z}".strip()
+    return f"{moment:.15g}"
 
 
 def readings_behind(why: dict[str, Any]) -> list[Readings]:

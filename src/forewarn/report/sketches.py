@@ -1,8 +1,10 @@
 """Small pictures for a chart's rows, as rectangles in a box of 100 by 100."""
 
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
+from markupsafe import Markup
 
 from forewarn.patterns.pattern import Pattern
 from forewarn.report.chart import Chart, Row
@@ -16,10 +18,10 @@ class Bar(NamedTuple):
     kind: str  # a class of the stylesheet
 
 
-def sketch(chart: Chart, row: Row) -> list[Bar]:
+def sketch(chart: Chart, row: Row) -> Markup:
     if row.pattern is None:
-        return _profile(chart, row)
-    return _order(row.pattern, chart.shade(row.cells[-1].points))
+        return _svg("sketch", _profile(chart, row))
+    return _svg("sketch", _order(row.pattern, chart.shade(row.cells[-1].points)))
 
 
 def _profile(chart: Chart, row: Row) -> list[Bar]:
@@ -54,12 +56,22 @@ def _order(pattern: Pattern, shade: str) -> list[Bar]:
     return bars
 
 
-def history(chart: Chart, row: Row, cells: np.ndarray) -> list[Bar]:
+def history(chart: Chart, row: Row, cells: np.ndarray) -> Markup:
     """The stretches in which a row scored. `cells` has the place of its cell at even steps."""
-    starts = np.flatnonzero(np.diff(cells, prepend=-1)).tolist()
+    starts = [0, *(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist()]
     step = 100 / len(cells)
-    return [
+    bars = [
         Bar(start * step, 0, (stop - start) * step, 100, chart.shade(points))
-        for start, stop in zip(starts, [*starts[1:], len(cells)], strict=True)
+        for start, stop in pairwise([*starts, len(cells)])
         if (points := row.cells[cells[start]].points)
     ]
+    return _svg("history", bars)
+
+
+def _svg(kind: str, bars: list[Bar]) -> Markup:
+    """It holds no text of a user's, and so needs no escaping."""
+    rectangle = '<rect x="{:.1f}" y="{:.1f}" width="{:.1f}" height="{:.1f}" class="{}"/>'
+    return Markup(
+        f'<svg class="{kind}" viewBox="0 0 100 100" preserveAspectRatio="none" aria-hidden="true">'
+        f"{''.join(starmap(rectangle.format, bars))}</svg>"
+    )

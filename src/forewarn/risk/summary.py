@@ -153,7 +153,9 @@ def metric_words(metrics: pl.DataFrame) -> dict[str, dict[str, tuple[str, str]]]
     words: dict[str, dict[str, tuple[str, str]]] = {}
     for group, metric, *numbers in metrics.iter_rows():
         value, low, high = (_figure(metric, number) for number in numbers)
-        words.setdefault(group, {})[metric] = value or "none", f"{low} to {high}" if low else ""
+        # Resamples that all agree come from too few entities, and do not show certainty.
+        interval = f"{low} to {high}" if numbers[1] != numbers[2] else ""
+        words.setdefault(group, {})[metric] = value or "none", interval
     return words
 
 

@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import pytest
 from histories import hourly
 from sklearn import metrics
 
 import forewarn
 from forewarn.base.clock import TICKS
+from forewarn.risk.evaluation.curves import decision_curve
 from forewarn.risk.evaluation.metrics import Scored, alarm_measure, risk_measure, with_intervals
 
 
@@ -71,3 +73,19 @@ def test_subgroups_come_from_a_fixed_fact_or_a_column(ward_model, new_ward, by, 
     )
     assert sizes["group"][1:].str.starts_with(by).sum() == groups
     assert sizes["value"][1:].sum() == sizes["value"][0] == 300
+
+
+def test_several_names_each_give_their_subgroups(ward_model, new_ward):
+    labels = new_ward.labels.join(new_ward.truth, on="entity")
+    evaluation = forewarn.evaluate(ward_model, new_ward.events, labels, by=["sex", "story"])
+    sizes = evaluation.metrics.filter(metric="entities")
+    for name in ("sex", "story"):
+        assert sizes.filter(pl.col("group").str.starts_with(name))["value"].sum() == 300
+    for shown in (repr(evaluation), evaluation._repr_html_()):
+        assert all(text in shown for text in [*sizes["group"], "alarms that were right"])
+
+
+@pytest.mark.parametrize("alarm", [0.01, 0.6, 0.98])
+def test_the_decision_curve_covers_the_alarm(alarm):
+    thresholds = decision_curve(np.full(50, 0.02), np.arange(50) < 2, alarm)["threshold"]
+    assert alarm in thresholds and alarm < thresholds.max() < 1

@@ -1,25 +1,14 @@
 """The review, in real Chromium."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from browsing import cut_text
+from playwright.sync_api import expect
 
 from forewarn.simulate import simulate_people
 
-CHROMIUM = next(
-    filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-)
 MARKUP = """<img src=x onerror="alert(1)">'&amp;{{7*7}}</td></svg></title>"""
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=["--disable-quic"])
 
 
 @pytest.fixture
@@ -54,6 +43,13 @@ def check_sound(page):
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
 
+def check_fits_a_phone(page):
+    tablet = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 844})
+    assert cut_text(page) == []
+    page.set_viewport_size(tablet)
+
+
 def test_an_alarm_appears_and_is_confirmed_by_keyboard(page, fresh_server):
     item = fresh_server.alarm_for(MARKUP)
     expect(page.locator("a.row")).to_have_text(MARKUP)  # with no reload
@@ -74,9 +70,16 @@ def test_an_alarm_appears_and_is_confirmed_by_keyboard(page, fresh_server):
     for path in ["/?show=closed", f"/items/{item['id']}", "/ward"]:
         page.goto(fresh_server.url + path)
         check_sound(page)
+        check_fits_a_phone(page)
+        expect(page.locator("main")).to_contain_text(f"{item['points']} points")
     page.locator("a.row").tap()
     expect(page.get_by_role("heading", name="Latest readings")).to_be_visible()
     check_sound(page)
+    page.get_by_text("The readings behind it").tap()
+    check_fits_a_phone(page)
+    page.evaluate("document.querySelector('h1').textContent = 'to be refreshed'")
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(page.locator("table.readings")).to_be_visible()
 
     fresh_server.process.kill()
     expect(page.get_by_text("This page is out of date")).to_be_visible()

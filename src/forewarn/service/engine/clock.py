@@ -13,6 +13,7 @@ from forewarn.base.clock import FOREVER, TICKS, Clock, in_units
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions
+from forewarn.report.explanation import format_time
 
 _CLOCK_SKEW = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's
 
@@ -75,9 +76,3 @@ class Feed:
 
     def format(self, ticks: int) -> str:
         return format_time(self.restore([ticks])[0])
-
-
-def format_time(moment: datetime | float) -> str:
-    if isinstance(moment, datetime):
-        return f"{moment:%Y-%m-%d %H:%M %Z}".strip()
-    return f"{moment:.15g}"

@@ -5,9 +5,9 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader
 from pydantic_core import to_json
 
+from forewarn.report.explanation import format_time
 from forewarn.report.page import environment
 from forewarn.risk.summary import share
-from forewarn.service.engine.clock import format_time
 
 
 @cache
