@@ -1,12 +1,14 @@
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
+from histories import labels_at, readings
 from scipy.special import expit
 
 import forewarn
-from forewarn import ForewarnError
+from forewarn import ForewarnError, ModelError
 
 FORMAT_1 = Path(__file__).parents[1] / "risk" / "format-1.json"
 
@@ -111,10 +113,22 @@ def test_a_variable_in_another_form_is_noticed(ward_model, new_ward, caplog):
     events, heparin = new_ward.events, pl.col("variable") == "heparin"
     with pytest.raises(ForewarnError, match="heparin 'on'.*'ON'"):
         ward_model.predict(events.with_columns(pl.col("value").replace("on", "ON")))
-    ward_model.predict(events.drop("end"))
-    assert "any end of heparin" in caplog.text
-    ward_model.predict(events.with_columns(value=pl.when(~heparin).then("value")))
-    assert "heparin 'on'" in caplog.text
+    for changed, lost in [
+        (events.drop("end"), "any end of heparin"),
+        (events.with_columns(value=pl.when(~heparin).then("value")), "heparin 'on'"),
+        (events.with_columns(pl.col("value").replace("on", "given")), "heparin 'on'"),
+        (
+            events.with_columns(
+                value=pl.when(variable="platelets").then(pl.lit("low")).otherwise("value")
+            ),
+            "platelets as numbers",
+        ),
+    ]:
+        with pytest.raises(ModelError, match=f"expects {lost}"):
+            ward_model.predict(changed)
+        caplog.clear()
+        ward_model.predict(changed.filter(pl.col("entity") < "p0020"))  # too few to be sure
+        assert lost in caplog.text
     model = forewarn.load(FORMAT_1)
     with pytest.raises(ForewarnError, match="'age' as a fixed fact"):
         model.predict(pl.DataFrame({"entity": "a", "time": 0, "variable": ["age"], "value": 81}))
@@ -126,3 +140,16 @@ def test_a_placeholder_end_is_not_the_last_time(ward_model, new_ward):
         ward_model.predict(endless)["time"].max()
         == new_ward.events.select(pl.max_horizontal("time", "available").max()).item()
     )
+
+
+def test_a_ward_with_one_category_is_scored_and_another_coding_is_refused():
+    rng = np.random.default_rng(0)
+    sex = rng.choice(["female", "male"], 600)
+    facts = pl.DataFrame({"entity": range(600), "time": None, "variable": "sex", "value": sex})
+    events = pl.concat([facts, readings(rng.normal(size=(600, 1, 2)))], how="vertical_relaxed")
+    model = forewarn.fit(events, labels_at(1, rng.random(600) < np.where(sex == "male", 0.6, 0.1)))
+    for one, other, risk in [("female", "male", 0.1), ("male", "female", 0.6)]:
+        alike = events.with_columns(pl.col("value").replace(other, one))
+        assert model.predict(alike)["risk"].mean() == pytest.approx(risk, abs=0.07)
+    with pytest.raises(ModelError, match="expects sex"):
+        model.predict(events.with_columns(pl.col("value").replace({"female": "F", "male": "M"})))

@@ -60,14 +60,14 @@ def test_an_unmeasured_value_can_be_scored_as_normal(study, chart):
 
 
 def test_a_revision_drops_rows_records_that_and_keeps_no_old_figure(study, chart, tmp_path):
-    dropped = [row.text for row in rows_on(chart, "c")]
-    forewarn.revise(chart, *study, drop=dropped, rising="b").save(tmp_path / "revised.json")
+    dropped = [row.text for row in chart.file.rows if {"c", "z"} & set(row.variables)]
+    forewarn.revise(chart, *study, drop=dropped, rising="z").save(tmp_path / "revised.json")
     file = forewarn.load(tmp_path / "revised.json").file
     assert {row.text for row in file.rows} == {row.text for row in chart.file.rows} - set(dropped)
     [revision] = file.revisions
     assert (revision.command, revision.entities) == ("revise", 1200)
-    assert revision.changes == [*(f"dropped {text}" for text in dropped), "rising: b"]
-    assert (file.name, file.constraints.rising) == ("collapse", ["a", "b"])
+    assert revision.changes == [*(f"dropped {text}" for text in dropped), "rising: z"]
+    assert (file.name, file.constraints.rising) == ("collapse", ["a", "z"])
     assert chart.file.validation and chart.file.alarm.held_out
     assert file.validation is None and not file.alarm.held_out
     assert all(row.chosen is None for row in file.rows)

@@ -14,7 +14,7 @@ from forewarn.risk.cautions import gaps_before, reading_ages
 from forewarn.risk.compatibility import unit_variants
 from forewarn.risk.evaluation.overlap import merged_fingerprints, stored_fingerprints
 from forewarn.risk.labels.cohort import Cohort
-from forewarn.risk.plausibility import usual_ranges
+from forewarn.risk.plausibility import usual_ranges, usual_states
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.states.scales import rounded, usual_history
@@ -82,6 +82,7 @@ def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> di
         "fresh_for": in_units(fresh_for),
         "longest_gap": in_units(rounded(2 * max(usual_gap, fresh_for), clock, upward=True)),
         "usual_ranges": usual_ranges(records, channels, instances),
+        "usual_states": usual_states(records, channels, instances),
         "entities": len(entities),
         "fingerprints": stored_fingerprints(events, entities, "first"),
         "last_fingerprints": stored_fingerprints(events, entities, "last"),

@@ -17,6 +17,7 @@ from forewarn.states.tracks import ENTRY, Channel, Track
 
 Forms = set[tuple[Channel, str | None]]  # a channel that has rows, alone and with each of its words
 
+_BEYOND_CHANCE = 14  # entities expected, of which chance gives none once in a million times
 _FORMS = {
     "number": "numbers",
     "text": "text",
@@ -90,6 +91,7 @@ def forms_in(file: ModelFile, records: Records) -> Forms:
     forms: Forms = set()
     tracks = [stored.track() for stored in file.tracks]
     wanted = {word.lower() for track in tracks for word in _words_of(track)}
+    wanted |= {word.lower() for words in file.usual_states.values() for word in words}
     for channel in {track.signal.channel.whole for track in tracks}:
         if len((rows := records.rows(channel)).time):
             forms.add((channel, None))
@@ -108,7 +110,7 @@ def _words_of(track: Track) -> Sequence[str]:
 
 def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
     """A variable may be there by name, and yet be nothing that the model can read."""
-    present, lost = set(events.variables), set()
+    present, lost = set(events.variables), dict[str, Channel | None]()
     spellings = {(channel, word.lower()): word for channel, word in forms if word}
     for track in (stored.track() for stored in file.tracks if stored.variable in present):
         channel = track.signal.channel.whole
@@ -122,9 +124,9 @@ def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
                     f"{fix} its times.",
                     variables=[name],
                 )
-            lost.add(f"{name} as {_FORMS[channel.kind]}")
+            lost[f"{name} as {_FORMS[channel.kind]}"] = channel
         elif channel.kind == "interval" and "end" not in events.rows.columns:
-            lost.add(f"any end of {name}")
+            lost[f"any end of {name}"] = channel
         elif wanted := _words_of(track):
             lacking = [word for word in wanted if (channel, word) not in forms]
             for word in lacking:
@@ -135,9 +137,31 @@ def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
                         variables=[name],
                     )
             if len(lacking) == len(wanted):
-                lost.add(f"{name} {wanted[0]!r}")
+                # A ward of women lacks "male", but only another coding lacks "female" as well.
+                usual = file.usual_states.get(name, [])
+                recoded = usual and not any((channel, word) in forms for word in usual)
+                lost[f"{name} {wanted[0]!r}"] = channel if recoded else None
+    for what, unread in lost.items():
+        if unread and _support(file, unread) * len(events.entities) >= _BEYOND_CHANCE:
+            raise ModelError(
+                f"{events.source} has {unread.variable!r} only in another form: the model expects "
+                f"{what}. Write it as in training, or remove its rows to predict without it.",
+                variables=[unread.variable],
+            )
     if lost:
         log.warning(f"{events.source} lacks what the model expects: {some_of(sorted(lost), 20)}.")
+
+
+def _support(file: ModelFile, channel: Channel) -> float:
+    """At least this share of the training instances saw a row of the channel."""
+    total, counts = sum(file.classes.values()), [0]
+    for stored, pattern in zip(file.patterns, file.definitions, strict=True):
+        held = sum(stored.counts.values())
+        for state in pattern.states:
+            if state.track.signal.channel.whole == channel:
+                others = (total - held) * (len(pattern.states) == 1)
+                counts.append(others if state.needs_no_row else held)
+    return max(counts) / total
 
 
 def check_readings(file: ModelFile, events: Events, records: Records) -> None:

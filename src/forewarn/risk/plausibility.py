@@ -42,6 +42,24 @@ def usual_ranges(
     return ranges
 
 
+def usual_states(
+    records: Records, channels: Iterable[Channel], instances: Instances
+) -> dict[str, list[str]]:
+    """The common texts of each variable in which a few such texts make up nearly all the rows."""
+    states, last = {}, instances.last_of_each()
+    for channel in sorted(
+        channels, key=lambda channel: (channel.variable, channel.kind, channel.fixed)
+    ):
+        if channel.kind in ("text", "interval"):
+            codes, counts = np.unique(
+                series_of(records, channel, last, None).value, return_counts=True
+            )
+            common = counts >= max(_LEAST_ROUTINE, _TAIL * counts.sum())
+            if counts[common].sum() > (1 - _TAIL) * counts.sum():
+                states[channel.variable] = [records.words[int(code)] for code in codes[common]]
+    return states
+
+
 def _routine(series: Series, outside: np.ndarray) -> tuple[float, ...]:
     """The values of the rows `outside` that many entities have, as a line that is flushed reads 0.
 

@@ -83,6 +83,7 @@ class ModelFile(PatternFile):
     fresh_for: Span  # a risk whose newest reading is older than this is stale
     longest_gap: Span | None = None  # one whose fresh readings follow a longer gap is doubtful
     usual_ranges: list[UsualRange] = []
+    usual_states: dict[str, list[str]] = {}  # of variables that had only a few texts in training
     alarm: Alarm | None
     task: Task | None
     stays: bool  # whether elapsed time counts from the start of a stay

@@ -56,7 +56,7 @@ class Plan:
             signals[numbers], memory[numbers] = place, memory_of(signal.channel, lookback)
             joins[numbers], lasts[numbers] = signal.joins, signal.joins or lookback is None
         # Level -1 is "no value".
-        low[[s.is_missing or (s.track.signal.counts and s.place == 0) for s in states]] = -1
+        low[[state.needs_no_row for state in states]] = -1
         high[[state.is_missing for state in states]] = -1
         names = [state.track.name for state in states]
         ranks = {name: rank for rank, name in enumerate(sorted(set(names)))}

@@ -89,6 +89,11 @@ class State(NamedTuple):
         return numeric and not self.track.cuts
 
     @property
+    def needs_no_row(self) -> bool:
+        """Whether it holds where the window is empty: no value, or a count's lowest band."""
+        return self.is_missing or (self.track.signal.counts and self.place == 0)
+
+    @property
     def bounds(self) -> tuple[float, float]:
         """For a state between cuts: its lowest value, and the first value above it."""
         edges = (-inf, *self.track.cuts, inf)
