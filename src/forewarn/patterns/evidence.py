@@ -91,9 +91,10 @@ def evidence_words(evidence: Evidence, now: int, clock: Clock) -> str:
     if evidence.last_end is None or (computed and evidence.summary is None):
         numeric = signal.channel.kind == "number" and not signal.counts
         return missing_words(signal, clock) if numeric else "none"
-    if evidence.summary is not None and signal.transform == "elapsed":
+    if evidence.summary is not None and signal.transform in ("elapsed", "duration"):
         return clock.words(in_ticks(evidence.summary))
-    if evidence.summary is not None and signal.channel.kind != "interval":
+    is_presence = signal.channel.kind == "interval" and signal.transform == "count"
+    if evidence.summary is not None and not is_presence:
         wording = _SUMMARIES.get(signal.transform, signal.transform + " {}")
         return wording.format(number(float(f"{evidence.summary:.4g}")))
     value = evidence.values[-1]

@@ -141,7 +141,7 @@ class Chart:
     def is_crowded(self) -> bool:
         """Whether so much text wraps that one sheet needs smaller type."""
         wrapped = sum(
-            len(row.text) > 50 or sum(len(cell.label) for cell in row.cells) > 75
+            len(row.text) > 50 or len(row.cells) * max(len(cell.label) for cell in row.cells) > 80
             for row in self.rows
         )
         return 3 * len(self.rows) + wrapped + len(self.facts) + 4 * len(self.cautions) > 83
