@@ -22,7 +22,18 @@ from forewarn.sklearn import PatternClassifier, PatternTransformer
 
 PAGE = Path(__file__).with_name("api.md")
 
-_NAMESAKES = ("compare", "convert", "demo", "diff", "evaluate", "fit", "mine", "novelty")
+_NAMESAKES = (
+    "compare",
+    "convert",
+    "demo",
+    "diff",
+    "evaluate",
+    "fit",
+    "mine",
+    "novelty",
+    "recalibrate",
+    "revise",
+)
 # The command that is a shell over each call.
 COMMANDS = {
     "Model.explain": "explain",
@@ -48,7 +59,8 @@ INTRODUCTION = """\
 
 Each command is one of these calls, and its options are the call's keywords: `--max-gap` is
 `max_gap`, and `--range` is `ranges`. `serve`, `replay` and `backup` are commands only. Tables come
-back as Polars frames. Notes and warnings go to the logger `forewarn`.
+back as Polars frames or, if you pass any as pandas, as pandas frames with your types of entity and
+time. Notes and warnings go to the logger `forewarn`.
 
 | Argument | Takes |
 |---|---|

@@ -56,10 +56,10 @@ def visible(rows, entity, now):
 
 def readings(rows, variable, since=-inf):
     """(time, median) in order of time."""
-    own = [row for row in rows if row.variable == variable]
-    times = sorted({-inf if row.time is None else row.time for row in own})
+    taken = [row for row in rows if row.variable == variable]
+    times = sorted({-inf if row.time is None else row.time for row in taken})
     return [
-        (t, median(row.value for row in own if row.time == t or row.time is None))
+        (t, median(row.value for row in taken if row.time == t or row.time is None))
         for t in times
         if t >= since or t == -inf
     ]
@@ -108,7 +108,7 @@ def coverage(intervals, transform, now, window):
 def runs(track, marks):
     """Intervals from (time, state) marks: each run from its first mark to its last."""
     groups = [list(group) for _, group in groupby(marks, lambda mark: mark[1])]
-    return [Interval(own[0][0], own[-1][0], track, own[0][1]) for own in groups]
+    return [Interval(group[0][0], group[-1][0], track, group[0][1]) for group in groups]
 
 
 def given_intervals(track, rows, now):
@@ -116,8 +116,8 @@ def given_intervals(track, rows, now):
     for row in rows:
         ends.setdefault((row.time, row.value or "present"), []).append(row.end)
     merged = []
-    for (start, state), own in sorted(ends.items()):
-        end = min(max((end for end in own if end is not None), default=inf), now)
+    for (start, state), stated in sorted(ends.items()):
+        end = min(max((end for end in stated if end is not None), default=inf), now)
         if merged and merged[-1].state == state and start <= merged[-1].end:
             merged[-1] = merged[-1]._replace(end=max(end, merged[-1].end))
         else:
@@ -128,14 +128,14 @@ def given_intervals(track, rows, now):
 def intervals_of(track, rows, now, lookback, ticks):
     """One track's intervals, from the visible rows."""
     signal, channel, since = track.signal, track.signal.channel, now - lookback
-    own = [row for row in rows if row.variable == channel.variable]
-    own = [row for row in own if channel.only in (None, row.value or "present")]
+    its_rows = [row for row in rows if row.variable == channel.variable]
+    its_rows = [row for row in its_rows if channel.only in (None, row.value or "present")]
 
     def state_of(value):
         return track.states[sum(round(value, 9) >= round(cut, 9) for cut in track.cuts)]
 
     if channel.kind == "number":
-        points = readings(own, channel.variable, since)
+        points = readings(its_rows, channel.variable, since)
         if signal.summarises:
             points = [
                 (t, v) for t, v in points if channel.fixed or t >= now - signal.window / ticks
@@ -147,13 +147,17 @@ def intervals_of(track, rows, now, lookback, ticks):
         if signal.transform == "trend":
             points = slopes(points, signal.tolerance)
         found = runs(track.name, [(t, state_of(value)) for t, value in points])
-        return [own._replace(end=now) for own in found] if channel.fixed else found
+        return [interval._replace(end=now) for interval in found] if channel.fixed else found
     if channel.fixed:
-        return [Interval(-inf, now, track.name, state) for state in {row.value for row in own}]
+        return [Interval(-inf, now, track.name, state) for state in {row.value for row in its_rows}]
     if channel.kind == "interval":
-        found = given_intervals(track.name, own, now)
-        return [own._replace(start=max(own.start, since)) for own in found if own.end >= since]
-    marks = sorted({(row.time, row.value or "present") for row in own if row.time >= since})
+        found = given_intervals(track.name, its_rows, now)
+        return [
+            interval._replace(start=max(interval.start, since))
+            for interval in found
+            if interval.end >= since
+        ]
+    marks = sorted({(row.time, row.value or "present") for row in its_rows if row.time >= since})
     if channel.kind == "text" and channel.only is None:
         return runs(track.name, marks)
     return [Interval(t, t, track.name, state) for t, state in marks]
@@ -163,10 +167,10 @@ def holding(tracks, rows, entity, now, gap, max_size, lookback=inf, ticks=10**6)
     """Every pattern that holds, as (states, relations)."""
     seen = visible(rows, entity, now)
     sequence = sorted(
-        own for track in tracks for own in intervals_of(track, seen, now, lookback, ticks)
+        interval for track in tracks for interval in intervals_of(track, seen, now, lookback, ticks)
     )
     lasting = {track.name for track in tracks if lookback == inf or track.signal.joins}
-    last = {own.track: own for own in sequence if own.track in lasting}
+    last = {interval.track: interval for interval in sequence if interval.track in lasting}
     found = set()
     for size in range(1, max_size + 1):
         for match in combinations(sequence, size):
@@ -175,10 +179,10 @@ def holding(tracks, rows, entity, now, gap, max_size, lookback=inf, ticks=10**6)
             if any(later.start > earlier.end + gap for earlier, later in pairwise(match)):
                 continue
             relations = tuple(
-                "".join("cb"[own.end < later.start] for later in match[place + 1 :])
-                for place, own in enumerate(match[:-1])
+                "".join("cb"[interval.end < later.start] for later in match[place + 1 :])
+                for place, interval in enumerate(match[:-1])
             )
-            found.add((tuple((own.track, own.state) for own in match), relations))
+            found.add((tuple((interval.track, interval.state) for interval in match), relations))
     return found
 
 
@@ -224,8 +228,8 @@ def mine(holds, labels, support, delta=None, entities=None):
             n12 = evidence(inside).total() - n11
             groups = [sizes, *(counts[states[i:], relations[i:]] for i in range(1, len(states)))]
             least = min(
-                score(n11, n12, own[label] - n11, own.total() - own[label] - n12)
-                for own in map(evidence, groups)
+                score(n11, n12, suffix[label] - n11, suffix.total() - suffix[label] - n12)
+                for suffix in map(evidence, groups)
             )
             if least >= delta:
                 scores[label] = float(least)

@@ -42,7 +42,7 @@ def test_mine_and_evaluate_print_tables_or_write_files(cli, files, tmp_path):
     )
     cli("mine", events, "--max-size", 1, "-o", tmp_path / "patterns.json")
     assert "ever heparin on" in [
-        own.text for own in forewarn.load_patterns(tmp_path / "patterns.json")
+        pattern.text for pattern in forewarn.load_patterns(tmp_path / "patterns.json")
     ]
     judged = cli("evaluate", model, events, "--labels", labels, "--by", "sex")
     assert "AUROC" in judged.out and "sex male" in judged.out and "also trained on" in judged.err
@@ -115,5 +115,5 @@ def test_the_report_is_whole_and_users_text_stays_text(ward, tmp_path):
 def test_the_demo_recovers_its_pattern_and_spares_a_users_files(cli, files, tmp_path):
     ran = cli("demo", tmp_path)
     assert ran.out.count("heparin on, then platelets < 100") >= 2
-    assert {"model.json", "risk.html", "changes.html"} <= {own.name for own in tmp_path.iterdir()}
+    assert {"model.json", "risk.html", "changes.html"} <= {path.name for path in tmp_path.iterdir()}
     assert "might replace" in cli("demo", files[0].parent).err

@@ -72,7 +72,9 @@ def test_the_same_model_at_any_thread_count_and_row_order(preset, monkeypatch, t
     saved = []
     for threads in (1, 3):
         monkeypatch.setenv("FOREWARN_THREADS", str(threads))
-        shuffled = [own.sample(fraction=1, shuffle=True, seed=threads) for own in (events, labels)]
+        shuffled = [
+            table.sample(fraction=1, shuffle=True, seed=threads) for table in (events, labels)
+        ]
         forewarn.fit(*shuffled, preset=preset).save(tmp_path / "model.json")
         saved.append(json.loads((tmp_path / "model.json").read_text()))
     assert saved[0]["patterns"]
@@ -82,7 +84,7 @@ def test_the_same_model_at_any_thread_count_and_row_order(preset, monkeypatch, t
 def test_rows_after_the_labels_teach_nothing():
     events, labels, _ = diffuse(0, 600)
     later = events.with_columns(time=pl.col("time") + 6, value=pl.col("value") * 100)
-    plain, more = (forewarn.fit(own, labels) for own in (events, pl.concat([events, later])))
+    plain, more = (forewarn.fit(table, labels) for table in (events, pl.concat([events, later])))
     assert plain.patterns == more.patterns != []
 
 
@@ -145,7 +147,7 @@ def test_a_drug_counts_at_any_dose_and_a_code_by_its_age():
     labels = labels_at(100, rng.random(1500) < np.where(given | (coded > 70), 0.8, 0.05))
     model = forewarn.fit(events, labels)
     assert "time since fall" in [row.text for row in model.file.rows]
-    any_dose = [own for own in model.patterns if own.text.startswith("drug within")]
+    any_dose = [pattern for pattern in model.patterns if pattern.text.startswith("drug within")]
     assert sum(any_dose[0].counts.values()) > given.sum() / 2
     assert roc_auc_score(labels["label"], model.predict(events, labels)["risk"]) > 0.85
 

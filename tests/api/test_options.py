@@ -38,6 +38,10 @@ def texts():
     return found
 
 
+def test_only_the_command_line_spells_a_flag(texts):
+    assert [each for each in texts if re.search(r"(?<![\w(-])--[a-z]", each[1])] == []
+
+
 def test_each_keyword_in_a_message_is_a_calls_and_has_a_flag(texts):
     calls = [getattr(forewarn, name) for name in forewarn.__all__] + list(
         vars(forewarn.Model).values()

@@ -37,8 +37,8 @@ def test_rows_older_than_the_lookback_change_nothing(ward_model, new_ward):
     timed = new_ward.events.drop_nulls("time")
     old = timed.with_columns(pl.col("time", "end", "available") - year)
     risks = [
-        ward_model.predict(own, new_ward.labels)["risk"]
-        for own in (new_ward.events, pl.concat([old, new_ward.events]))
+        ward_model.predict(events, new_ward.labels)["risk"]
+        for events in (new_ward.events, pl.concat([old, new_ward.events]))
     ]
     assert risks[0].equals(risks[1])
     later = ward_model.predict(new_ward.events, new_ward.labels.with_columns(pl.col("time") + year))
@@ -53,9 +53,9 @@ def test_an_explanation_adds_up_to_the_risk(model, new_ward):
         why = model.explain(new_ward.events, entity, time, stays=new_ward.stays)
         assert why["risk"] == risk
         assert expit(
-            model.intercept + sum(own["weight"] for own in why["patterns"])
+            model.intercept + sum(pattern["weight"] for pattern in why["patterns"])
         ) == pytest.approx(risk)
-        assert all(own["readings"] and own["because"] for own in why["patterns"])
+        assert all(pattern["readings"] and pattern["because"] for pattern in why["patterns"])
 
 
 def test_an_explanation_gives_real_readings_with_their_age(ward_model, new_ward):
@@ -63,10 +63,10 @@ def test_an_explanation_gives_real_readings_with_their_age(ward_model, new_ward)
         ward_model.predict(new_ward.events, new_ward.labels).top_k(1, by="risk").row(0)[:2]
     )
     pattern = ward_model.explain(new_ward.events, entity, now)["patterns"][0]
-    own = new_ward.events.filter(entity=entity)
+    rows = new_ward.events.filter(entity=entity)
     assert {reading["variable"] for reading in pattern["readings"]} == {"heparin", "platelets"}
     for reading in pattern["readings"]:
-        row = own.filter(variable=reading["variable"], time=reading["time"])
+        row = rows.filter(variable=reading["variable"], time=reading["time"])
         assert row["value"][0] == str(reading["value"]).removesuffix(".0")
         assert reading["age"] == (now - reading["time"]).total_seconds()
     heparin, platelets = pattern["intervals"]
@@ -102,8 +102,8 @@ def test_another_clock_or_an_unknown_entity_is_refused(ward_model, new_ward):
 def test_a_saved_model_gives_the_same_risks_and_names_no_patient(model, new_ward, tmp_path):
     model.save(tmp_path / "model.json")
     risks = [
-        own.predict(new_ward.events, stays=new_ward.stays)
-        for own in (model, forewarn.load(tmp_path / "model.json"))
+        each.predict(new_ward.events, stays=new_ward.stays)
+        for each in (model, forewarn.load(tmp_path / "model.json"))
     ]
     assert risks[0].equals(risks[1])
     assert "p0001" not in (tmp_path / "model.json").read_text()

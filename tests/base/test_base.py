@@ -36,4 +36,4 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(KeyError), replacing(tmp_path / "file") as draft:
         draft.write_text("half")
         raise KeyError
-    assert [own.read_text() for own in tmp_path.iterdir()] == ["old"]
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

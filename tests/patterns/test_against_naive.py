@@ -29,7 +29,9 @@ seeds, gaps = st.integers(0, 10**6), st.sampled_from([0, 1, 3, 40])
 
 
 def key_of(pattern):
-    return tuple((own.track.name, own.name) for own in pattern.states), tuple(pattern.relations)
+    return tuple((state.track.name, state.name) for state in pattern.states), tuple(
+        pattern.relations
+    )
 
 
 @settings(max_examples=40)
@@ -48,10 +50,11 @@ def test_mine_gives_exactly_the_defined_patterns(seed, gap, classes, delta):
         frame_of(rows), labels, max_gap=gap, min_support=1 / 6, max_size=4, **keep
     )
     got = {
-        (tuple((s.track, s.state) for s in own.states), tuple(own.relations)): own for own in mined
+        (tuple((s.track, s.state) for s in pattern.states), tuple(pattern.relations)): pattern
+        for pattern in mined
     }
     assert got.keys() == expected.keys()
-    assert len({own.text for own in mined}) == len(got)
+    assert len({pattern.text for pattern in mined}) == len(got)
     for key, (counts, scores) in expected.items():
         assert got[key].counts == {label: counts[label] for label in classes}
         assert got[key].predicts == pytest.approx(scores, abs=1e-12)
@@ -59,10 +62,10 @@ def test_mine_gives_exactly_the_defined_patterns(seed, gap, classes, delta):
 
 def threshold_states(events, records, instances, lookback):
     thresholds, lab = Thresholds(events.clock), Channel("lab", "number")
-    plain = [own for own in paper_tracks(records, instances, {}) if own.signal.channel != lab]
+    plain = [track for track in paper_tracks(records, instances, {}) if track.signal.channel != lab]
     states = [thresholds.beyond(Signal(lab), cut, cut > 3) for cut in (2, 4, 6)]
-    summaries = [Signal(lab, own, min(5, lookback) * TICKS) for own in ("mean", "fall")]
-    return states_of(plain) + states + [thresholds.beyond(own, 2, True) for own in summaries]
+    summaries = [Signal(lab, name, min(5, lookback) * TICKS) for name in ("mean", "fall")]
+    return states_of(plain) + states + [thresholds.beyond(signal, 2, True) for signal in summaries]
 
 
 @settings(max_examples=30)
@@ -81,10 +84,10 @@ def test_matcher_and_miner_agree_with_the_definition(seed, gap, lookback):
 
     assert (holds.sum(axis=1) == mined.found.counts[:, 0]).all()
     tracks, keys = {state.track for state in states}, list(map(key_of, patterns))
-    for own, (entity, now, _) in zip(holds.T, labels.rows(), strict=True):
+    for held, (entity, now, _) in zip(holds.T, labels.rows(), strict=True):
         expected = naive.holding(tracks, rows, entity, now, gap, 3, lookback or inf)
         expected = {key for key in expected if all(state != "off" for _, state in key[0])}
-        assert {keys[i] for i in np.flatnonzero(own)} == expected
+        assert {keys[i] for i in np.flatnonzero(held)} == expected
 
 
 @pytest.mark.parametrize("variables, gap, size", [(90, 2, 3), (300, 40, 2)])
@@ -155,7 +158,7 @@ def test_hundreds_of_matches_in_one_instance_count_once():
     ]
     labels = pl.DataFrame({"entity": ["e0", "e1", "e2"], "time": 600, "label": 0})
     mined = forewarn.mine(frame_of(rows), labels, keep="frequent", max_gap=600, max_size=3)
-    assert [own.counts for own in mined] == [{"0": 3}] * (2 + 4 + 8)
+    assert [pattern.counts for pattern in mined] == [{"0": 3}] * (2 + 4 + 8)
 
 
 def test_the_places_in_list_entries_may_wrap_around_in_long_histories():
@@ -165,7 +168,9 @@ def test_the_places_in_list_entries_may_wrap_around_in_long_histories():
         whole = pl.DataFrame({"time": [0], "variable": "stay", "end": length})
         rows = pl.concat([points, whole], how="diagonal")
         events = rows.join(pl.DataFrame({"entity": list("abcde")}), how="cross")
-        return {own.text: own.counts for own in forewarn.mine(events, max_gap=2, max_size=4)}
+        return {
+            pattern.text: pattern.counts for pattern in forewarn.mine(events, max_gap=2, max_size=4)
+        }
 
     # Just under a power of two, so that places use every bit left to them.
     assert mined(2**16 - 4) == mined(30)
@@ -209,13 +214,13 @@ def test_matching_in_bulk_equals_the_definition_beyond_one_block_of_states():
     tracks = paper_tracks(records, instances, {})
     search = Search(2 * TICKS, 0.01, 3, None)
     patterns = mine_patterns(records, states_of(tracks), instances, np.zeros(7), search).patterns()
-    assert len({state for own in patterns for state in own.states}) > 256
+    assert len({state for pattern in patterns for state in pattern.states}) > 256
     with always_in_bulk(), patch.object(matcher, "_match_all", None):
         bulky = Matcher(records, patterns, None)
         holds, empty = bulky.holds(instances), bulky.holds(instances.take(slice(6, None)))
     assert not empty.any()
-    for own, (entity, now, _) in zip(holds.T, labels.rows(), strict=True):
-        found = {key_of(patterns[i]) for i in np.flatnonzero(own)}
+    for held, (entity, now, _) in zip(holds.T, labels.rows(), strict=True):
+        found = {key_of(patterns[i]) for i in np.flatnonzero(held)}
         assert found == naive.holding(tracks, rows, entity, now, 2, 3)
 
 
@@ -236,7 +241,9 @@ def test_new_rows_that_overlap_on_one_track_match_alike_in_bulk():
 @given(st.lists(st.integers(-5, 5) | st.integers(0, 10**9) | st.none()), st.booleans())
 def test_times_sort_as_by_comparison(offsets, late):
     origin = late * LARGEST_TIME * TICKS // 2
-    times = np.array([-FOREVER if own is None else origin + own for own in offsets], np.int64)
+    times = np.array(
+        [-FOREVER if offset is None else origin + offset for offset in offsets], np.int64
+    )
     order = np.arange(len(times), dtype=np.int32)[::-1].copy()
     out = np.empty_like(order)
     sort_times(order, times, out, np.empty(3 * len(order) + 1, np.int32))

@@ -16,7 +16,7 @@ from forewarn.patterns import miner
 
 
 def texts(events, labels=None, **options):
-    return {own.text for own in forewarn.mine(events, labels, keep="frequent", **options)}
+    return {pattern.text for pattern in forewarn.mine(events, labels, keep="frequent", **options)}
 
 
 def dense(entities=40, variables=30, length=40):
@@ -58,11 +58,11 @@ def test_a_reading_on_a_cut_is_above_it_in_any_float_type():
 def test_states_that_overlap_get_a_track_each():
     events = table(("a", 0, "drug", "x", 9), ("a", 3, "drug", "y", 5), ("a", 4, "drug", "x", 6))
     patterns = forewarn.mine(events, max_gap=0)
-    assert {(s.track, s.state) for own in patterns for s in own.states} == {
+    assert {(s.track, s.state) for pattern in patterns for s in pattern.states} == {
         ("drug: x", "x"),
         ("drug: y", "y"),
     }
-    assert [own.relations for own in patterns if len(own.states) == 2] == [["c"]]
+    assert [pattern.relations for pattern in patterns if len(pattern.states) == 2] == [["c"]]
 
 
 def test_cuts_come_only_from_what_the_instances_see():

@@ -45,7 +45,7 @@ def mail():
         for day in set(range(280)) - {90, 91}:
             pace = 4 * (3 if person % 3 == 0 and day > 150 else 1)
             minutes = np.sort(rng.integers(480, 1080, rng.poisson(pace)))
-            rows += [(f"u{person}", day * 1440 + own) for own in minutes]
+            rows += [(f"u{person}", day * 1440 + minute) for minute in minutes]
     rows += [("u4 guest", 5000), ("zed", 9000)]
     table = pl.DataFrame(rows, ["entity", "time"], orient="row")
     return table.sort("entity", "time").with_columns(

@@ -110,7 +110,7 @@ def test_workers_must_share_the_folder_to_regroup_in(client, mail, stored, monke
         return regrouping.regroup(*arguments[:4], arguments[4] / "not there", arguments[5])
 
     monkeypatch.setattr("forewarn.events.shards.opening.regroup", elsewhere)
-    events = pl.concat(mail.with_columns(pl.col("entity") + own) for own in "abcdefgh")
+    events = pl.concat(mail.with_columns(pl.col("entity") + suffix) for suffix in "abcdefgh")
     with pytest.raises(forewarn.ForewarnError, match="Set TMPDIR"):
         forewarn.find_changes(stored(events, "by time"), scheduler=client)
 

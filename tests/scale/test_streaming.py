@@ -11,7 +11,7 @@ LAYOUTS = ["by entity", "backwards", "by time", "in files"]
 
 def same(call, path, streaming, caplog, cells=20_000):
     """The result, once it and its warnings have been seen to be the same both ways."""
-    whole, told = call(path), [own for own in caplog.messages if "Compiling" not in own]
+    whole, told = call(path), [message for message in caplog.messages if "Compiling" not in message]
     caplog.clear()
     streaming(cells)
     cut = call(path)
@@ -28,7 +28,7 @@ def test_risks_at_points_keep_their_order(layout, ward_model, new_ward, stored, 
     stranger = new_ward.labels.head(1).with_columns(entity=pl.lit("a stranger"))
     points = pl.concat([new_ward.labels, stranger]).sample(fraction=1, shuffle=True, seed=0)
     path = stored(new_ward.events, layout)
-    risks = same(lambda own: ward_model.predict(own, points), path, streaming, caplog)
+    risks = same(lambda source: ward_model.predict(source, points), path, streaming, caplog)
     assert risks["entity"].equals(points["entity"]) and risks["risk"].n_unique() > 1
 
 
@@ -42,7 +42,7 @@ def test_risks_through_stays(
     path = stored(pl.concat([new_ward.events, facts_alone], how="vertical_relaxed"), layout)
     ask = getattr(warning_model, call)
     found = same(
-        lambda own: ask(own, every=every, stays=new_ward.stays[5:]), path, streaming, caplog
+        lambda source: ask(source, every=every, stays=new_ward.stays[5:]), path, streaming, caplog
     )
     assert found.height > 20
 
@@ -56,7 +56,9 @@ def test_a_shard_may_have_no_usable_row(ward_model, new_ward, stored, streaming,
 def test_an_explanation(ward_model, new_ward, stored, streaming, caplog):
     path = stored(new_ward.events, "by time")
     name = new_ward.truth.filter(story="heparin, then fall")["entity"][-1]
-    assert same(lambda own: ward_model.explain(own, name), path, streaming, caplog)["patterns"]
+    assert same(lambda source: ward_model.explain(source, name), path, streaming, caplog)[
+        "patterns"
+    ]
 
 
 def test_a_model_is_the_same(ward, ward_model, stored, streaming):
@@ -81,7 +83,11 @@ def test_times_with_offsets_and_days_away(mail, stored, streaming, caplog):
     events = mail.with_columns(pl.col("time").dt.to_string("%FT%T") + offset)
     away = [{"entity": "u3", "start": "2024-05-20T00:00:00Z", "end": None}]
     found = same(
-        lambda own: forewarn.find_changes(own, away=away), stored(events), streaming, caplog, 10_000
+        lambda source: forewarn.find_changes(source, away=away),
+        stored(events),
+        streaming,
+        caplog,
+        10_000,
     )
     assert dict(found.select("entity", pl.col("time").dt.hour()).rows()) == {"u0": 0, "u6": 5}
 
@@ -112,10 +118,10 @@ def test_a_late_word_does_not_change_what_an_attribute_was_live(mail):
     events, until = mail.with_columns(size=size), pl.col("time") < pl.datetime(2024, 9, 1)
     spoilt = events.with_columns(size=pl.when(until).then("size").otherwise(pl.lit("07 large")))
     before, after = (
-        forewarn.find_changes(own, live=True, attribute="size").filter(
+        forewarn.find_changes(source, live=True, attribute="size").filter(
             pl.col("detected") < pl.datetime(2024, 9, 1)
         )
-        for own in (events, spoilt)
+        for source in (events, spoilt)
     )
     assert "size" in before["facet"]
     assert_frame_equal(after, before)

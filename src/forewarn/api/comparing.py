@@ -17,14 +17,14 @@ from forewarn.risk.paper.comparison import cross_validated, methods
 from forewarn.states.bands import check_ranges
 
 
-class _Options(CompareOptions, ReadOptions):
+class _CompareKeywords(CompareOptions, ReadOptions):
     pass
 
 
 @in_callers_frames
 @with_options(**COMPARE_DEFAULTS)
 def compare(
-    events: Source, labels: Source | None = None, **options: Unpack[_Options]
+    events: Source, labels: Source | None = None, **options: Unpack[_CompareKeywords]
 ) -> pl.DataFrame:
     """A row for each feature set, scored on 2 to 10 `folds` of whole entities.
 

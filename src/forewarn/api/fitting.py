@@ -26,12 +26,12 @@ from forewarn.risk.learner import Learner
 from forewarn.risk.paper.learner import PaperLearner
 
 
-class _Options(FitOptions, ReadOptions):
+class _FitKeywords(FitOptions, ReadOptions):
     pass
 
 
 @with_options()
-def fit(events: Source, labels: Source | None = None, **options: Unpack[_Options]) -> Model:
+def fit(events: Source, labels: Source | None = None, **options: Unpack[_FitKeywords]) -> Model:
     """Learn a points chart from `labels`, or from `outcomes` within a `horizon`.
 
     `outcomes` is a table, or a rule such as "creatinine rises 0.3 within 48h"; instances are then

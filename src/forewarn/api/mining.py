@@ -115,13 +115,15 @@ def load_patterns(path: str | os.PathLike[str]) -> list[StoredPattern]:
     return PatternFile.load(path).patterns
 
 
-class _Options(MineOptions, ReadOptions):
+class _MineKeywords(MineOptions, ReadOptions):
     pass
 
 
 @in_callers_frames
 @with_options()
-def mine(events: Source, labels: Source | None = None, **options: Unpack[_Options]) -> Patterns:
+def mine(
+    events: Source, labels: Source | None = None, **options: Unpack[_MineKeywords]
+) -> Patterns:
     """Every frequent recent temporal pattern, or every minimal predictive one.
 
     `keep` is "predictive" with labels and "frequent" without. `ranges` gives a variable its

@@ -12,8 +12,8 @@ import polars as pl
 from forewarn.api.explanation import Explainer, Subject
 from forewarn.api.frames import ROW_OF_AT, in_callers_frames
 from forewarn.api.inputs import read_beside
+from forewarn.api.options import PredictOptions, for_reading, with_options
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
-from forewarn.base.clock import Duration
 from forewarn.base.errors import OptionError, some_of
 from forewarn.base.progress import warnings_given
 from forewarn.base.workers import Scheduler
@@ -36,6 +36,10 @@ from forewarn.states.instances import Instances, last_times
 
 if TYPE_CHECKING:
     from forewarn.report.evaluation import Evaluation
+
+
+class _PredictKeywords(PredictOptions, ReadOptions):
+    pass
 
 
 class Model:
@@ -72,15 +76,9 @@ class Model:
         self.file.save(path)
 
     @in_callers_frames
+    @with_options()
     def predict(
-        self,
-        events: Source,
-        at: Source | None = None,
-        *,
-        every: Duration | None = None,
-        stays: Source | None = None,
-        scheduler: Scheduler = None,
-        **reading: Unpack[ReadOptions],
+        self, events: Source, at: Source | None = None, **options: Unpack[_PredictKeywords]
     ) -> pl.DataFrame:
         """`entity, time, risk, alarm, stale, points, doubtful` at the points `at`, in their order.
 
@@ -89,37 +87,23 @@ class Model:
         unit or date; `explain` says why. `stays` keep the steps to the time at risk, and
         a model that uses the time since a stay began needs them.
         """
-        return self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading)
+        return self._at_points(Scorer.risks, events, at, options)
 
     @in_callers_frames
+    @with_options()
     def predict_meds(
-        self,
-        events: Source,
-        at: Source | None = None,
-        *,
-        every: Duration | None = None,
-        stays: Source | None = None,
-        scheduler: Scheduler = None,
-        **reading: Unpack[ReadOptions],
+        self, events: Source, at: Source | None = None, **options: Unpack[_PredictKeywords]
     ) -> pl.DataFrame:
         """`predict` in the schema that MEDS evaluation takes, with any labels that `at` has."""
-        return meds_predictions(
-            self._at_points(Scorer.risks, events, at, every, stays, scheduler, reading, ("label",))
-        )
+        return meds_predictions(self._at_points(Scorer.risks, events, at, options, ("label",)))
 
     @in_callers_frames
+    @with_options()
     def matches(
-        self,
-        events: Source,
-        at: Source | None = None,
-        *,
-        every: Duration | None = None,
-        stays: Source | None = None,
-        scheduler: Scheduler = None,
-        **reading: Unpack[ReadOptions],
+        self, events: Source, at: Source | None = None, **options: Unpack[_PredictKeywords]
     ) -> pl.DataFrame:
         """`entity, time, pattern`: a row for each pattern that holds at `predict`'s points."""
-        return self._at_points(Scorer.matches, events, at, every, stays, scheduler, reading)
+        return self._at_points(Scorer.matches, events, at, options)
 
     def explain(
         self,
@@ -186,12 +170,12 @@ class Model:
         return Explainer(self.file, self.scorecard)
 
     def _at_points(
-        self, job: Job, events: Source, at: Source | None, every: Duration | None,
-        stays: Source | None, scheduler: Scheduler, reading: ReadOptions,
+        self, job: Job, events: Source, at: Source | None, options: PredictOptions,
         columns: tuple[str, ...] = (),
     ) -> pl.DataFrame:  # fmt: skip
-        with self.opened(events, reading, scheduler) as shards:
-            periods = self.scorer.read_stays(stays, shards.outline, reading)
+        every, reading = options["every"], for_reading(options)
+        with self.opened(events, reading, options["scheduler"]) as shards:
+            periods = self.scorer.read_stays(options["stays"], shards.outline, reading)
             if at is None:
                 return by_entity(at_points(job, self.scorer, shards, None, every, periods))
             points = read_beside(at, shards.outline, "points", reading, columns)

@@ -1,4 +1,4 @@
-"""The options of the calls that learn, each declared once: its type, default and meaning.
+"""The options of learning and predicting, each declared once: its type, default and meaning.
 
 A call takes a group of them as `**options`. `with_options` spells the group out in its signature,
 and the command line makes its flags from the same group, so nothing heavy is imported here.
@@ -41,6 +41,11 @@ class Option(NamedTuple):
 
 
 _Name = Annotated[str | None, Option("TEXT", "What is predicted, for the title: 'sepsis in 6 h'.")]
+_Every = Annotated[Duration | None, Option("DURATION", "The step between an entity's instances.")]
+_Stays = Annotated["Source | None", Option("FILE", "The time at risk: entity, start and end.")]
+_Scheduler = Annotated[
+    "Scheduler", Option("ADDRESS", "Run on the Dask cluster at tcp://host:8786.")
+]
 _Ignore = Annotated[Names, Option("VARIABLE", "A variable not to learn from.", ())]
 _Ranges = Annotated[
     Mapping[str, Sequence[float]] | None,
@@ -58,11 +63,11 @@ class OutcomeOptions(TypedDict, total=False):
         ),
     ]
     horizon: Annotated[Duration | None, Option("DURATION", "How far ahead to warn of an outcome.")]
-    every: Annotated[Duration | None, Option("DURATION", "The step between an entity's instances.")]
+    every: _Every
 
 
 class StudyOptions(TypedDict, total=False):
-    stays: Annotated["Source | None", Option("FILE", "The time at risk: entity, start and end.")]
+    stays: _Stays
     trust: Annotated[Names, Option("VARIABLE", "It only seems to give the label away.", ())]
     seed: Annotated[int, Option("N", "The seed of every random choice.", 0)]
 
@@ -134,9 +139,7 @@ class FitOptions(OutcomeOptions, LearnerOptions, AlarmOptions, total=False):
         Option("CLASS", "The class whose risk to give.", unset="1, or else the rarer"),
     ]
     name: _Name
-    scheduler: Annotated[
-        "Scheduler", Option("ADDRESS", "Run on the Dask cluster at tcp://host:8786.")
-    ]
+    scheduler: _Scheduler
 
 
 class RecalibrateOptions(OutcomeOptions, StudyOptions, AlarmOptions, total=False):
@@ -164,6 +167,12 @@ class MineOptions(SearchOptions, total=False):
         Option("frequent|predictive", "Which patterns.", unset="predictive, given labels"),
     ]
     ranges: _Ranges
+
+
+class PredictOptions(TypedDict, total=False):
+    every: _Every
+    stays: _Stays
+    scheduler: _Scheduler
 
 
 def declared(group: Any, **defaults: Any) -> dict[str, tuple[Any, Option]]:

@@ -33,11 +33,11 @@ from forewarn.states.tracks import ENTRY
 from forewarn.states.vocabulary import LEVEL_SUMMARIES, Column
 
 
-class _ReviseOptions(ReviseOptions, ReadOptions):
+class _ReviseKeywords(ReviseOptions, ReadOptions):
     pass
 
 
-class _RecalibrateOptions(RecalibrateOptions, ReadOptions):
+class _RecalibrateKeywords(RecalibrateOptions, ReadOptions):
     pass
 
 
@@ -46,7 +46,7 @@ def revise(
     model: Model | str | os.PathLike[str],
     events: Source,
     labels: Source | None = None,
-    **options: Unpack[_ReviseOptions],
+    **options: Unpack[_ReviseKeywords],
 ) -> Model:
     """A chart without the rows whose texts are in `drop`, with the others' points fitted again.
 
@@ -87,7 +87,7 @@ def recalibrate(
     model: Model | str | os.PathLike[str],
     events: Source,
     labels: Source | None = None,
-    **options: Unpack[_RecalibrateOptions],
+    **options: Unpack[_RecalibrateKeywords],
 ) -> Model:
     """The same rows and points, with the scale from total to risk and the alarm fitted anew.
 

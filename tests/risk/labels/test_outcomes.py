@@ -126,8 +126,8 @@ def test_a_reading_that_reports_late_is_still_the_first():
     events = table(
         *(
             (who, 2 * t, "x", x, None, 2 * t + 1)
-            for who, own in readings.items()
-            for t, x in enumerate(own)
+            for who, values in readings.items()
+            for t, x in enumerate(values)
         )
     )
     assert instances(events, "x >= 4") == {"new": {1: 0, 2: 1, 3: 1}}
