@@ -79,3 +79,14 @@ def test_patterns_display_their_whole_texts(new_ward):
     text = patterns[0].text
     assert len(text) > 40 and all(word in repr(patterns) for word in text.split())
     assert text.replace("<", "&lt;").replace(">", "&gt;") in patterns._repr_html_()
+
+
+def test_an_evaluation_has_pandas_tables_and_still_displays_and_reports(
+    ward_model, frames, tmp_path
+):
+    evaluation = forewarn.evaluate(ward_model, *frames)
+    auroc = evaluation.metrics.set_index("metric")["value"]["AUROC"]
+    assert auroc == evaluation["AUROC"] > 0.8 and isinstance(evaluation.calibration, pd.DataFrame)
+    ward_model.report(tmp_path / "page.html", evaluation=evaluation)
+    for text in (repr(evaluation), evaluation._repr_html_(), (tmp_path / "page.html").read_text()):
+        assert f"{auroc:.3f}" in text

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.api.cohorts import Truth, truth_of
+from forewarn.api.frames import in_callers_frames
 from forewarn.api.model import Model, load
 from forewarn.api.targets import Target, read_goal
 from forewarn.base.clock import Duration
@@ -29,6 +30,7 @@ _MOST_GROUPS = 20
 _MOST_NUMBERS = 8  # with more values, numbers are grouped by quartile
 
 
+@in_callers_frames
 def evaluate(
     model: Model | str | os.PathLike[str],
     events: Source,

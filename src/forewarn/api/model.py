@@ -158,6 +158,7 @@ class Model:
             if events is not None and entity is not None:
                 subject = self._subject(events, entity, at, stays, reading)
                 why = self._explainer.explain(subject, over_time=True)
+        evaluation = getattr(evaluation, "__wrapped__", evaluation)  # in Polars, if a `PandasView`
         write_risk_report(path, Chart(self.file), evaluation, why, warnings)
 
     def _repr_html_(self) -> str:
