@@ -135,7 +135,7 @@ def test_files_with_other_columns_and_folders_that_name_one(tmp_path, streaming,
     ],
     ids=["names", "clock", "decimal mark"],
 )
-def test_files_with_other_columns_have_other_habits(first, second, tmp_path, streaming, caplog):
+def test_files_with_other_columns_have_other_spellings(first, second, tmp_path, streaming, caplog):
     first.write_parquet(tmp_path / "a.parquet")
     second.write_parquet(tmp_path / "b.parquet")
     (tmp_path / "b.parquet.tmp").write_text("passed over")

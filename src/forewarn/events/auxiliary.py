@@ -10,7 +10,7 @@ import polars as pl
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import OptionError
 from forewarn.events.formats.files import joined
-from forewarn.events.options import ReadOptions, checked, for_format_1, setting, to_remember
+from forewarn.events.options import ReadOptions, checked, setting, to_remember
 from forewarn.events.parsing.clocks import day_ends, ticks_on
 from forewarn.events.parsing.columns import (
     find,
@@ -84,8 +84,7 @@ def read_times(
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
         # Labels and points often lie at a true midnight, and a request has too few rows to tell.
         may_be_dates = (kind == "outcomes" or role == "end") and not isinstance(source, RawTable)
-        ends = day_ends(events.clock, times, reading) if may_be_dates else None
-        if ends is not None and not for_format_1(reading):
+        if may_be_dates and (ends := day_ends(events.clock, times, reading)) is not None:
             read[role] = as_dates(read[role], ends)
     if "label" in roles:
         read["label"] = _classes(table.frame[roles["label"]])

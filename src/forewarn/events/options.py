@@ -58,10 +58,8 @@ def checked(options: Mapping[str, Any]) -> ReadOptions:
         given["time_unit"] = unit_named(given["time_unit"])
     if given.get("decimal", ".") not in (".", ","):
         raise OptionError(f"`decimal=` is {given['decimal']!r}. Give '.' or ','.")
-    if "separator" in given:
-        mark = given["separator"] = {"tab": "\t", "\\t": "\t"}.get(
-            given["separator"], given["separator"]
-        )
+    if (mark := given.get("separator")) is not None:
+        mark = given["separator"] = "\t" if mark in ("tab", "\\t") else mark
         if len(mark.encode()) != 1 or mark in '"\r\n':
             raise OptionError(f"`separator=` is {mark!r}. Give one character, or the word tab.")
     if "encoding" in given:
@@ -99,7 +97,7 @@ def to_remember(options: ReadOptions, learned: Mapping[str, Any]) -> dict[str, A
 
 
 def for_format_1(options: ReadOptions) -> bool:
-    """Whether a model of format 1 stored these. It keeps its reading rules, and so its risks."""
+    """Whether a model of format 1 stored these. It needs its variables named and typed as then."""
     remembered = options.get("remembered", {})
     fitted = remembered.get("timed") or remembered.get("measured")
     return bool(fitted) and "rules" not in remembered

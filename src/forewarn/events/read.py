@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, NamedTuple, Unpack
+from typing import Any, Unpack
 
 import polars as pl
 
@@ -18,7 +18,7 @@ from forewarn.events.raw import data_error
 from forewarn.events.sources import Opened, Source, open_source
 from forewarn.events.table import Events
 from forewarn.events.tidying.midnights import DAY_ENDS, dated_variables, hour_counts
-from forewarn.events.tidying.rows import event_rows, map_columns
+from forewarn.events.tidying.rows import TidyRows, event_rows, map_columns
 from forewarn.events.tidying.screening import (
     Check,
     by_reason,
@@ -28,12 +28,6 @@ from forewarn.events.tidying.screening import (
 )
 
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
-
-
-class TidyRows(NamedTuple):
-    rows: pl.DataFrame  # not yet screened
-    clock: Clock
-    converted: bool  # forewarn wrote them, so its warnings have been given before
 
 
 def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
@@ -86,30 +80,27 @@ def tidied(opened: Opened, clock: Clock | None = None) -> TidyRows:
 def validated(tidy: TidyRows, opened: Opened, check: Check | None = None) -> Events:
     """The rows that can be used, having said which could not."""
     name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
-    rows = screened(tidy.rows, given, skipped, learned, check)
-    learned |= westernmost([rows.get_column("offset", default=None)], remembering(given, learned))
+    rows = screened(tidy, given, skipped, learned, check)
+    if "offset" in rows:  # a has_text table has them in a column
+        offsets = rows["offset"].filter(rows["time"].is_not_null())
+        learned |= westernmost([offsets], remembering(given, learned))
     if rows.is_empty():
         problem = f"has no usable row. Skipped {by_reason(skipped)}." if skipped else "has no rows."
         raise data_error(name, problem)
     _check_listed(rows, name, given)
-    if "text" in rows and not tidy.converted:
+    if "text" in rows and not tidy.has_text:
         point_out_near_numbers(rows, learned["measured"])
     report_skipped(name, skipped)
-    order = [name for name in _FIRST if name in rows]
-    rows = rows[order + [name for name in rows.columns if name not in _FIRST]]
+    rows = rows[[name for name in dict.fromkeys([*_FIRST, *rows.columns]) if name in rows]]
     return Events(rows, tidy.clock, name, to_remember(given, learned), dict(skipped))
 
 
 def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None:
-    if wanted := options.get("text_variables"):
-        names = names_of(rows["variable"])
-        found = {folded(name) for name in (*names, *names.str.replace(UNIT, ""))}
-        if lacking := [name for name in wanted if folded(name) not in found]:
-            raise data_error(
-                source,
-                f"has no variable {lacking[0]!r}. It has: {some_of(names, 20)}. "
-                "Check `text_variables=`.",
-            )
+    names = names_of(rows["variable"])
+    for name in options.get("text_variables", []):
+        if folded(name) not in map(folded, (*names, *names.str.replace(UNIT, ""))):
+            problem = f"has no variable {name!r}. It has: {some_of(names, 20)}."
+            raise data_error(source, f"{problem} Check `text_variables=`.")
 
 
 def stacked(parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -24,20 +24,14 @@ if TYPE_CHECKING:
 
     from forewarn.events.recipes.schema import Recipe
 
-Source: TypeAlias = Union[
-    str,
-    os.PathLike[str],
-    pl.DataFrame,
-    pl.LazyFrame,
-    "pandas.DataFrame",
-    list[dict[str, Any]],
-    Events,
-    RawTable,
-]
+_Frame: TypeAlias = Union[pl.DataFrame, pl.LazyFrame, "pandas.DataFrame"]
+Source: TypeAlias = str | os.PathLike[str] | _Frame | list[dict[str, Any]] | Events | RawTable
 
 
 @dataclass
 class Opened:
+    """A source's tables, each with its options, and what reading them has found so far."""
+
     name: str
     options: ReadOptions  # for the whole run
     tables: list[tuple[RawTable, ReadOptions]] = field(default_factory=list)

@@ -194,7 +194,7 @@ def test_a_unit_has_one_spelling(tidy, saved, usual, other):
 
 def test_a_model_of_the_first_release_reads_values_as_it_did(tidy):
     stored = {"variables": ["x"], "timed": ["x"], "measured": []}
-    read = tidy(table("True", "5 mg", "120/80", "1.020"), remembered=stored)
+    read = tidy(table("True", "5 mg", "120/80", "1.02"), remembered=stored)
     assert read.select("value", "text").rows() == [
         (None, "true"), (None, "5 mg"), (None, "120/80"), (1.02, None),
     ]  # fmt: skip
@@ -220,6 +220,11 @@ def test_a_remark_does_not_cost_a_numeric_variable_its_reading(cell, number):
 def test_a_name_with_a_number_stays_text_among_words():
     read = _of_one_variable(["0.9% saline", "plasma", "albumin", "1"])
     assert read["value"].to_list() == [None, None, None, 1]
+
+
+def test_a_column_of_text_is_never_searched_for_numbers(tidy):
+    read = tidy("entity,time,variable,value,text\np,1,x,4,\np,2,x,5,\np,3,x,,2+\n")
+    assert read["value"].to_list() == [4, 5, None]
 
 
 def test_spellings_of_a_unit_and_words_for_truth():

@@ -197,5 +197,5 @@ def test_meds_birth_is_a_fact_and_death_an_outcome(as_text):
         (None, "birth year", 1950), (NOON, "LAB", 1.2),
     ]  # fmt: skip
     assert events.restore(read_times(source, events, "outcomes")["time"]).to_list() == [died]
-    with pytest.raises(ForewarnError, match="2 codes, and none is MEDS_DEATH"):
+    with pytest.raises(ForewarnError, match="no MEDS_DEATH among its 2 codes"):
         read_times(source[:2], events, "outcomes")

@@ -61,11 +61,10 @@ def test_a_model_settles_how_a_small_batch_is_read():
     assert len(delayed(rows("pulse", range(0, 480, 24)), **stored)) == 20
 
 
-def test_a_model_of_the_first_release_keeps_its_midnights():
+def test_a_model_of_the_first_release_sees_no_padded_date_early():
     stored = {"variables": ["code"], "timed": ["code"], "measured": []}
     codes = rows("code", range(0, 480, 24))
-    assert not delayed(codes, remembered=stored)
-    assert not delayed(codes, **read_events(codes, remembered=stored).reading)
+    assert len(delayed(codes, remembered=stored)) == 20
 
 
 def test_outcomes_may_be_dates_but_a_prediction_stays_at_midnight():

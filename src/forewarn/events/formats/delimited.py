@@ -13,9 +13,9 @@ import polars as pl
 
 from forewarn.base.errors import DataError, counted
 from forewarn.base.progress import log
+from forewarn.events.formats import limits
 from forewarn.events.formats.formulas import unguarded
-from forewarn.events.formats.header import header_row, refuse_width, under_header
-from forewarn.events.formats.limits import HEADER_WITHIN, MOST_COLUMNS
+from forewarn.events.formats.header import header_row, under_header
 from forewarn.events.formats.text import read_text, refuse_long_lines
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable, data_error
@@ -33,9 +33,9 @@ def delimited_table(
     content: bytes, path: Path | str, wanted: Collection[str], options: ReadOptions
 ) -> RawTable:
     refuse_long_lines(content, path)
-    lines = [line.decode() for line in islice(io.BytesIO(content), HEADER_WITHIN)] or [""]
+    lines = [line.decode() for line in islice(io.BytesIO(content), limits.HEADER_WITHIN)] or [""]
     marks = re.compile(f'["{re.escape(options.get("separator", _SEPARATORS))}]')
-    top, _ = header_row((marks.split(line, 2 * MOST_COLUMNS) for line in lines), wanted)
+    top, _ = header_row((marks.split(line, 2 * limits.MOST_COLUMNS) for line in lines), wanted)
     separator = options.get("separator") or _separator(lines[top], path)
     if f"{separator} " in lines[top] and b'"' in content:  # Polars sees no quote behind a space
         content = content.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
@@ -48,7 +48,7 @@ def delimited_table(
         top += rows.line_num
         # Rows may end in a separator that the header lacks.
         width = max(len(header), 1, *map(len, islice(rows, 10)))
-        refuse_width(width, str(path))
+        limits.check("columns", width, path)
         cells = partial(
             pl.read_csv, has_header=False, skip_lines=top, separator=separator,
             schema={str(place): pl.String for place in range(width)}, missing_columns="insert",

@@ -5,8 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 
 import polars as pl
 
-from forewarn.base.errors import LimitError
-from forewarn.events.formats.limits import MOST_COLUMNS
 from forewarn.events.parsing.columns import folded
 from forewarn.events.raw import Origin, RawTable, data_error
 
@@ -22,14 +20,6 @@ def header_row(rows: Iterable[Sequence[str | None]], wanted: Collection[str]) ->
         if matches >= 3 or (matches and len(cells) >= 6):
             break
     return place, best[0]
-
-
-def refuse_width(columns: int, name: str) -> None:
-    if columns > MOST_COLUMNS:
-        raise LimitError(
-            f"{name} has more than the limit of {MOST_COLUMNS:,} columns. Save it as a long table.",
-            limit=MOST_COLUMNS,
-        )
 
 
 def under_header(body: pl.DataFrame, header: Sequence[str | None], origin: Origin) -> RawTable:

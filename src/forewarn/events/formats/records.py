@@ -10,9 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from forewarn.base.errors import LimitError
-from forewarn.events.formats.header import refuse_width
-from forewarn.events.formats.limits import DEEPEST_JSON
+from forewarn.events.formats import limits
 from forewarn.events.formats.text import read_text, refuse_long_lines
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable, data_error
@@ -69,24 +67,18 @@ def records_table(records: Iterable[tuple[int, Mapping[str, Any]]], origin: Orig
     for number, record in records:
         for key, cell in record.items():
             if key not in columns:
-                refuse_width(len(columns) + 1, origin.name)
+                limits.check("columns", len(columns) + 1, origin.name)
                 columns[key] = []
             column = columns[key]
             if len(column) < len(places):
                 column += [None] * (len(places) - len(column))
             column.append(cell)
         places.append(number - origin.first)
-    series = [
-        text_column(str(key), cells + [None] * (len(places) - len(cells)))
-        for key, cells in columns.items()
-    ]
-    nested = [bool(set(map(type, cells)) & {dict, list}) for cells in columns.values()]
-    frame = pl.DataFrame(
-        {
-            column.name: column.reshape((-1, 1)) if is_nested else column
-            for column, is_nested in zip(series, nested, strict=True)
-        }
-    )
+    series = []
+    for key, cells in columns.items():
+        text = text_column(str(key), cells + [None] * (len(places) - len(cells)))
+        series.append(text.reshape((-1, 1)) if set(map(type, cells)) & {dict, list} else text)
+    frame = pl.DataFrame({text.name: text for text in series})
     return RawTable(frame, origin.name, [origin], pl.Series(places, dtype=pl.Int64))
 
 
@@ -108,15 +100,12 @@ def _written(cell: Any) -> str | None:
 
 def _decoded(content: bytes, path: Path | str, line: int) -> list[Any]:
     """The values that follow one another in `content`, which starts at `line` of the file."""
-    if content.count(b"[") + content.count(b"{") > DEEPEST_JSON:
+    if content.count(b"[") + content.count(b"{") > limits.DEEPEST_JSON:
         # Without escapes, only quotes and brackets matter, and most quotes enclose no bracket.
         marks = content if b"\\" in content else content.translate(None, _PLAIN).replace(b'""', b"")
         steps = (1 if mark in b"[{" else -1 for mark in _NOT_A_BRACKET.sub(b"", marks))
-        if any(depth > DEEPEST_JSON for depth in accumulate(steps)):
-            raise LimitError(
-                f"{path}, line {line} nests deeper than the limit of {DEEPEST_JSON} levels. "
-                "Write each row as one flat object.", limit=DEEPEST_JSON,
-            )  # fmt: skip
+        too_deep = (depth for depth in accumulate(steps) if depth > limits.DEEPEST_JSON)
+        limits.check("depth", next(too_deep, 0), f"{path}, line {line}")
     text, values, at = content.decode().rstrip(), [], 0
     try:
         while at < len(text):

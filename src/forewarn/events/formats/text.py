@@ -4,9 +4,9 @@ import gzip
 import zlib
 from pathlib import Path
 
-from forewarn.base.errors import LimitError
 from forewarn.base.progress import log
-from forewarn.events.formats.limits import FREE_EXPANSION, LONGEST_LINE, MOST_EXPANSION
+from forewarn.events.formats import limits
+from forewarn.events.formats.limits import LONGEST_LINE
 from forewarn.events.raw import data_error
 
 _GZIP = b"\x1f\x8b"
@@ -36,19 +36,8 @@ def refuse_long_lines(content: bytes, path: Path | str) -> None:
         end = content.rfind(b"\n", start, start + LONGEST_LINE + 1)
         if end < 0:
             line = content.count(b"\n", 0, start) + 1
-            raise LimitError(
-                f"{path}, line {line} is longer than the limit of {LONGEST_LINE >> 20} MB. "
-                "Check that the file is a table, with a line for each row.", limit=LONGEST_LINE,
-            )  # fmt: skip
+            limits.check("line", len(content) - start, f"{path}, line {line}")
         start = end + 1
-
-
-def refuse_expansion(unpacked: int, packed: int, path: Path) -> None:
-    if unpacked > max(FREE_EXPANSION, MOST_EXPANSION * packed):
-        raise LimitError(
-            f"{path} unpacks to more than the limit of {MOST_EXPANSION} times its size. "
-            "If you trust it, unpack it or save it as CSV first.", limit=MOST_EXPANSION,
-        )  # fmt: skip
 
 
 def _unpacked(path: Path) -> bytes:
@@ -58,7 +47,7 @@ def _unpacked(path: Path) -> bytes:
             while block := stream.read(2**22):
                 blocks.append(block)
                 size += len(block)
-                refuse_expansion(size, file.tell(), path)
+                limits.check_expansion(size, file.tell(), path)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise data_error(path, f"is a damaged gzip file ({error}). Copy it again.") from None
     return b"".join(blocks)

@@ -11,11 +11,10 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from forewarn.base.errors import LimitError, some_of
+from forewarn.base.errors import some_of
+from forewarn.events.formats import limits
 from forewarn.events.formats.cell_formats import DATE, PERCENT, column_number, sheet_styles
 from forewarn.events.formats.header import header_row, under_header
-from forewarn.events.formats.limits import HEADER_WITHIN, LARGEST_WORKBOOK, MOST_CELLS
-from forewarn.events.formats.text import refuse_expansion
 from forewarn.events.options import ReadOptions, for_format_1
 from forewarn.events.parsing.columns import folded
 from forewarn.events.raw import Origin, RawTable, data_error
@@ -43,7 +42,7 @@ def read_workbook(path: Path, wanted: Collection[str], kind: str, options: ReadO
 def _read_sheet(
     path: Path, wanted: Collection[str], kind: str, sheet: str | None, as_stored: bool
 ) -> RawTable:
-    """`as_stored` ignores percent formats, padding and merged cells."""
+    """`as_stored` ignores percent formats and padding."""
     book = fastexcel.read_excel(path)
     if sheet is not None and sheet not in book.sheet_names:
         raise data_error(
@@ -52,7 +51,7 @@ def _read_sheet(
     names = [sheet] if sheet else [name for name in book.sheet_names if folded(name) == kind]
     cells = {name: _load(book, name, "string") for name in names or book.sheet_names}
     headers = {
-        name: header_row(frame.head(HEADER_WITHIN).iter_rows(), wanted)
+        name: header_row(frame.head(limits.HEADER_WITHIN).iter_rows(), wanted)
         for name, frame in cells.items()
         if not frame.is_empty()
     }
@@ -79,9 +78,7 @@ def _read_sheet(
     for place, text in enumerate(cells[sheet]):
         formats = styles.formats(margin + place, len(text))[top:] if styles else None
         typed = _as_typed(text[top:], numbers[top:, place], formats, as_stored)
-        if styles and not as_stored:
-            typed = _unmerged(typed, styles.merged.get(margin + place, []), top)
-        body.append(typed)
+        body.append(_unmerged(typed, styles.merged.get(margin + place, []) if styles else [], top))
     return under_header(
         pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
     )
@@ -107,7 +104,7 @@ def _as_typed(
         return (hours + stamps.dt.to_string(":%M:%S%.f")).fill_null(text).alias(text.name)
     # Excel stores a date as its midnight, so only a cell's format tells the two apart.
     is_date = stamps == stamps.dt.truncate("1d")
-    if (formats is None or as_stored) and not is_date.all():
+    if formats is None and not is_date.all():
         return text
     if formats is not None:
         is_date &= formats.eq_missing(DATE)
@@ -139,12 +136,8 @@ def _inspect(path: Path) -> None:
     """Refuse what would take the reader too much memory, before it starts."""
     with zipfile.ZipFile(path) as archive:
         size = sum(member.file_size for member in archive.infolist())
-        refuse_expansion(size, path.stat().st_size, path)
-        if size > LARGEST_WORKBOOK:
-            raise LimitError(
-                f"{path} unpacks to more than the limit of {LARGEST_WORKBOOK >> 30} GB. "
-                "Save it as CSV.", limit=LARGEST_WORKBOOK,
-            )  # fmt: skip
+        limits.check_expansion(size, path.stat().st_size, path)
+        limits.check("workbook", size, path)
         for member in archive.infolist():
             with archive.open(member) as file:
                 content = file.read(member.file_size + 1)
@@ -152,11 +145,8 @@ def _inspect(path: Path) -> None:
                 raise data_error(
                     path, "declares XML entities, which are never expanded. Save it from Excel."
                 )
-            if b"sheetData" in content and _span(content) > MOST_CELLS:
-                raise LimitError(
-                    f"{path} has a sheet that spans more than the limit of {MOST_CELLS:,} cells. "
-                    "Delete the cells far from the table, or save it as CSV.", limit=MOST_CELLS,
-                )  # fmt: skip
+            if b"sheetData" in content:
+                limits.check("cells", _span(content), path)
 
 
 def _span(sheet: bytes) -> int:

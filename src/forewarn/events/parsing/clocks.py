@@ -45,9 +45,8 @@ def with_date_offset(times: Times, options: ReadOptions) -> Times:
     if not west or times.bare is None or setting(options, "timezone"):
         return times
     assumed = pl.select(pl.when(times.bare).then(pl.lit(west, pl.Int64))).to_series()
-    return replace(
-        times, offset=assumed if times.offset is None else times.offset.fill_null(assumed)
-    )
+    offset = assumed if times.offset is None else times.offset.fill_null(assumed)
+    return replace(times, offset=offset)
 
 
 def ticks_on(clock: Clock, times: Times, options: ReadOptions, *, end_of_day: bool) -> pl.Series:
@@ -136,10 +135,8 @@ def _from_wall(wall: pl.Series, times: Times, zone: str, zone_was_named: bool) -
 
 def _located(wall: pl.Series, zone: str) -> pl.Series:
     def in_zone(ticks: pl.Series) -> pl.Series:
-        stamps = ticks.cast(pl.Datetime("us")).dt
-        return stamps.replace_time_zone(
-            zone, ambiguous="earliest", non_existent="null"
-        ).to_physical()
+        localize = ticks.cast(pl.Datetime("us")).dt.replace_time_zone
+        return localize(zone, ambiguous="earliest", non_existent="null").to_physical()
 
     ticks = in_zone(wall)
     if ticks.null_count() > wall.null_count():

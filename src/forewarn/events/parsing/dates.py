@@ -69,14 +69,9 @@ def by_format(text: pl.Series, form: str) -> pl.DataFrame:
 
 def by_serial(days: pl.Series) -> pl.DataFrame:
     """A spreadsheet's count of days, as `by_spelling` gives times. It is good to the second."""
-    seconds = (
-        ((days - _SERIAL_OF_1970) * 86_400).round().clip(-1e12, 1e12).cast(pl.Int64, strict=False)
-    )
-    return (
-        (seconds * TICKS)
-        .to_frame("wall")
-        .with_columns(offset=pl.lit(None, pl.Int64), bare=(days == days.floor()).all())
-    )
+    seconds = ((days - _SERIAL_OF_1970) * 86_400).round().clip(-1e12, 1e12)
+    wall = (seconds.cast(pl.Int64, strict=False) * TICKS).to_frame("wall")
+    return wall.with_columns(offset=pl.lit(None, pl.Int64), bare=(days == days.floor()).all())
 
 
 def by_spelling(

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from forewarn.events.options import ReadOptions, for_format_1
+from forewarn.events.options import ReadOptions
 from forewarn.events.raw import AmbiguityError, RawTable
 
 Examples = set[tuple[str, str]]  # a decimal mark, and a cell that can only be read with it
@@ -73,12 +73,11 @@ def _decimal_mark(
     marks = {mark for mark, _ in shown or _table_examples(table)}
     shown = {example for example in shown | _table_examples(table) if example[0] in marks}
     commas, points = (either.str.contains(mark, literal=True).any() for mark in ",.")
-    if len(marks) == 1 and (for_format_1(options) or _settles(shown, commas, points, table)):
+    if len(marks) == 1 and _settles(shown, commas, points, table):
         return min(marks)
     if not (marks or commas or table.points_may_group):
         return "."
-    guess = "." if for_format_1(options) and not (marks or commas) else None
-    return options.get("remembered", {}).get("decimal", guess)
+    return options.get("remembered", {}).get("decimal")
 
 
 def _settles(shown: Examples, commas: bool, points: bool, table: RawTable) -> bool:

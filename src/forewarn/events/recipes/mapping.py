@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import reduce
+from operator import add, and_
 from pathlib import Path
 from typing import cast
 
@@ -119,11 +121,11 @@ def _built(table: RawTable, spec: str | Constant) -> pl.Series:
     if len(pieces) == 1:
         return _text(table, spec)
     fields = [_text(table, name) for name in pieces[1::2]]
-    built = pieces[0] + fields[0].fill_null("") + pieces[2]
-    empty = fields[0].is_null()
-    for field, after in zip(fields[1:], pieces[4::2], strict=True):
-        built, empty = built + field.fill_null("") + after, empty & field.is_null()
-    return built.str.strip_chars().set(empty, None)
+    filled = (
+        field.fill_null("") + after for field, after in zip(fields, pieces[2::2], strict=True)
+    )
+    empty = reduce(and_, (field.is_null() for field in fields))
+    return (pieces[0] + reduce(add, filled)).str.strip_chars().set(empty, None)
 
 
 def _looked_up(

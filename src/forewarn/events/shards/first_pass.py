@@ -17,7 +17,7 @@ from forewarn.events.parsing.columns import with_roles
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.numbers import Examples, examples_seen
 from forewarn.events.raw import AmbiguityError
-from forewarn.events.read import TidyRows, stacked, tidied, validated
+from forewarn.events.read import stacked, tidied, validated
 from forewarn.events.shards.pieces import Piece
 from forewarn.events.shards.representatives import Outline, representatives
 from forewarn.events.sources import Opened
@@ -30,6 +30,7 @@ from forewarn.events.tidying.entities import (
     repairs_for,
 )
 from forewarn.events.tidying.midnights import dated_variables, hour_counts, summed
+from forewarn.events.tidying.rows import TidyRows
 from forewarn.events.tidying.variables import respelled
 
 _SLACK = 200_000  # rows of summaries that may wait before they are merged
@@ -121,9 +122,7 @@ class _Totals:
 
     def merge(self) -> None:
         rows = representatives(stacked([sample.rows for sample in self.samples]), self.clock)
-        self.samples = [
-            TidyRows(rows, self.clock, all(sample.converted for sample in self.samples))
-        ]
+        self.samples = [TidyRows(rows, self.clock, all(sample.has_text for sample in self.samples))]
         self.places = [_merged(self.places)]
         self.hours = self.hours and [summed(self.hours)]
         self._waiting = 0

@@ -71,10 +71,7 @@ def _from_parquet(
     size = _shard_rows(table.whole.rows, table.columns, workers)
     pieces = table.pieces(size)
     outline, settings, places = first_pass(table.whole, pieces, options, workers)
-    blank = Events(
-        outline.rows.clear(), outline.clock, outline.source, outline.reading, outline.skipped,
-        outline.known_until,
-    )  # fmt: skip
+    blank = outline.without_rows()
     reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
     shards: list[Shard] = []
     in_file_order = places.select(place=pl.col("first").arg_sort())

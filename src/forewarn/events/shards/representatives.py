@@ -29,6 +29,10 @@ class Outline(Events):
             names=names, count=int(events.rows[WEIGHT].sum()),
         )  # fmt: skip
 
+    def without_rows(self) -> Events:
+        shared = self.clock, self.source, self.reading, self.skipped, self.known_until
+        return Events(self.rows.clear(), *shared)
+
     @property
     def entities(self) -> pl.Series:
         return self.names

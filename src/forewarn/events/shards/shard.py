@@ -72,7 +72,7 @@ def rows_of(piece: Piece, settings: PieceSettings, blank: Events) -> pl.DataFram
     """A piece's usable rows, with the columns and variables of the whole."""
     with holding_notes():  # the first pass has given the warnings
         opened = piece.open(settings.options, settings.notes)
-        rows = screened(tidied(opened, settings.clock).rows, settings.options, opened.skipped, {})
+        rows = screened(tidied(opened, settings.clock), settings.options, opened.skipped, {})
     schema = blank.rows.schema
     rows = rows.with_columns(recoded(rows["variable"], schema["variable"]))
     absent = {name: pl.lit(0 if name == "offset" else None) for name in schema if name not in rows}

@@ -11,12 +11,12 @@ from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.numbers import as_float
 from forewarn.events.parsing.values import BOUND, without_blanks
-from forewarn.events.raw import RawTable, data_error
+from forewarn.events.raw import RawTable
+from forewarn.events.standards import lacking
 
 COLUMNS = ("subject_id", "prediction_time", "code", "numeric_value", "text_value")
 _LABELS = ("boolean_value", "integer_value", "categorical_value")
 _BIRTH, _DEATH = "MEDS_BIRTH", "MEDS_DEATH"
-_PLAIN = "Ask for plain predictions instead."
 _OURS = ("entity", "variable", "value", "label")  # which mean nothing in MEDS
 
 
@@ -64,11 +64,7 @@ def outcomes(tables: Sequence[RawTable], name: str) -> list[RawTable]:
             table.filter(code.eq_missing(_DEATH)) for table, code in zip(tables, codes, strict=True)
         ]
     elif len(found) > 1:
-        raise data_error(
-            name,
-            f"has {len(found):,} codes, and none is {_DEATH}. "
-            "Give the outcomes as a file of their own.",
-        )
+        raise lacking(name, "outcomes", f"{_DEATH} among its {len(found):,} codes")
     return [table.having(table.frame.select("time", entity="subject_id")) for table in tables]
 
 
@@ -108,15 +104,9 @@ def meds_predictions(risks: pl.DataFrame) -> pl.DataFrame:
     """`entity, time, risk`, and any `alarm` and `label`, in the schema of MEDS evaluation."""
     subject = risks["entity"].cast(pl.Int64, strict=False)
     odd = risks["entity"].filter(subject.cast(pl.String).ne_missing(risks["entity"]))
-    if len(odd):
-        raise DataError(
-            f"MEDS needs entities that are whole numbers, and {odd[0]!r} is not. " + _PLAIN,
-            column="entity",
-        )
-    if not isinstance(risks["time"].dtype, pl.Datetime):
-        raise DataError(
-            "MEDS needs timestamps, and time is a plain number. " + _PLAIN, column="time"
-        )
+    if len(odd) or not isinstance(risks["time"].dtype, pl.Datetime):
+        needs = f"whole numbers as entities, not {odd[0]!r}" if len(odd) else "timestamps"
+        raise DataError(f"MEDS needs {needs}. Ask for plain predictions instead.")
     columns = {
         "subject_id": subject,
         # MEDS has no time zones, so zoned times are given in UTC.

@@ -17,6 +17,7 @@ from forewarn.events.parsing.columns import find, folded, require
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
 from forewarn.events.raw import RawTable
+from forewarn.events.standards import lacking
 from forewarn.events.standards.codes import Codebook, Coding, Concept
 
 
@@ -34,7 +35,7 @@ _DOMAINS = {
     "device_exposure": _Domain("device", "device_exposure_start", "device_exposure_end"),
     "procedure_occurrence": _Domain("procedure", "procedure"),
 }
-_BESIDE = {
+_AUXILIARY = {
     "outcomes": ("death", {"time": "death"}),
     "stays": ("visit_occurrence", {"start": "visit_start", "end": "visit_end"}),
 }
@@ -97,10 +98,9 @@ def omop_events(
 
 def omop_auxiliary(files: dict[str, list[Path]], kind: str, options: ReadOptions) -> RawTable:
     """Deaths as outcomes, or visits as stays."""
-    name, times = _BESIDE.get(kind, ("", {}))
+    name, times = _AUXILIARY.get(kind, ("", {}))
     if name not in files:
-        lacks = f"has no {name} table" if name else "only has events, outcomes and stays"
-        raise DataError(f"This OMOP folder {lacks}. Give the {kind} as a file of their own.")
+        raise lacking("This OMOP folder", kind, name and f"{name} table")
     table = _Table(name, files, options)
     return table.rows(**{role: table.moment(stem) for role, stem in times.items()})
 
@@ -111,7 +111,7 @@ class _Table:
         parts = read_files(files[name], name, wanted, name, options)
         for part in parts:
             require(part, "concept_id" if name == "concept" else "person_id", _NO_PART.format(name))
-        raw = joined([part.having(_in_lower_case(part.frame)) for part in parts], name)
+        raw = joined([part.having(part.frame.rename(str.lower)) for part in parts], name)
         if len(files[name]) > 1 and f"{name}_id" in raw.frame:  # parts may overlap
             key = as_text(raw.frame[f"{name}_id"])
             raw = raw.filter(key.is_null() | raw.frame.to_struct().is_first_distinct())
@@ -136,10 +136,6 @@ class _Table:
     def rows(self, **columns: pl.Series | pl.Expr) -> RawTable:
         entity = self.text("person_id", required=True).to_frame("entity")
         return self.raw.having(entity.with_columns(**columns))
-
-
-def _in_lower_case(frame: pl.DataFrame) -> pl.DataFrame:
-    return pl.DataFrame({column.name.lower(): column for column in frame})
 
 
 class _Concepts:
@@ -170,11 +166,6 @@ class _Concepts:
         columns = {part: concept.text(f"concept_{part}") for part in self.known.columns}
         self.known = pl.DataFrame(columns).drop_nulls("id").unique("id", keep="first")
 
-    def look_up(self, ids: pl.Series, part: str = "name") -> pl.Series:
-        """Null for concept 0, which stands for "no matching concept"."""
-        known = self.known.filter(pl.col("id") != "0")
-        return ids.replace_strict(known["id"], known[part], default=None, return_dtype=pl.String)
-
     def variables(self, ids: pl.Series) -> pl.Series:
         """Concepts share names, so the number stays in the variable's."""
         concepts = self._concepts(ids, "name")
@@ -192,11 +183,8 @@ class _Concepts:
 
     def _concepts(self, ids: pl.Series, part: str) -> dict[str, Concept]:
         used = _mapped(ids).drop_nulls().unique()
-        displays = self.look_up(used, part).fill_null("")
-        return {
-            number: Concept((Coding(f"OMOP {part}", number, display),))
-            for number, display in zip(used, displays, strict=True)
-        }
+        displays = dict(self.known.select("id", part).drop_nulls().iter_rows())
+        return {key: Concept((Coding(f"OMOP {part}", key, displays.get(key, "")),)) for key in used}
 
 
 def _replaced(ids: pl.Series, names: dict[str, str]) -> pl.Series:
@@ -204,6 +192,7 @@ def _replaced(ids: pl.Series, names: dict[str, str]) -> pl.Series:
 
 
 def _mapped(ids: pl.Series) -> pl.Series:
+    """Null for concept 0, which stands for "no matching concept"."""
     return ids.set(ids.eq_missing("0"), None)
 
 

@@ -7,7 +7,7 @@ midnight no more often than its other hours, whereas padding piles rows up there
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.events.options import ReadOptions, for_format_1, setting
+from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
 
@@ -39,7 +39,7 @@ def dated_variables(counts: list[pl.DataFrame], options: ReadOptions) -> Dated:
     """The variables whose midnights are dates. New data adds to a model's only on strong evidence,
     so that a batch sent at midnight is read as any other."""
     known: Dated = setting(options, "dated", {})
-    if not counts or for_format_1(options):
+    if not counts:
         return known
     is_midnight, rows = pl.col("hour") == _MIDNIGHT, pl.col("rows")
     others = rows.filter(~is_midnight).sum()

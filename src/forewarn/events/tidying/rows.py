@@ -1,23 +1,15 @@
 """One raw table, long or wide, as event rows."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
 from forewarn.events.options import ReadOptions, remembering, setting
+from forewarn.events.parsing import columns
 from forewarn.events.parsing.clocks import day_ends, ticks_on, with_date_offset
-from forewarn.events.parsing.columns import (
-    find,
-    folded,
-    is_flat,
-    listed,
-    need,
-    no_column,
-    with_dates_joined,
-    with_roles,
-)
+from forewarn.events.parsing.columns import find, folded, is_flat
 from forewarn.events.parsing.names import as_names, as_text
 from forewarn.events.parsing.times import Times, read_time_columns
 from forewarn.events.parsing.values import SECOND, read_values
@@ -43,13 +35,21 @@ class MappedTable:
     times: dict[str, Times]
 
 
+class TidyRows(NamedTuple):
+    """Event rows that have yet to be screened."""
+
+    rows: pl.DataFrame
+    clock: Clock
+    has_text: bool  # the source had a `text` column, so it has told words from numbers itself
+
+
 def map_columns(table: RawTable, options: ReadOptions) -> MappedTable:
-    if skipped := listed(table, "skip_columns", options):
+    if skipped := columns.listed(table, "skip_columns", options):
         table = table.having(table.frame.drop(skipped))
-    roles = with_roles(table, _ROLES, options)
+    roles = columns.with_roles(table, _ROLES, options)
     need_entity(table, roles, options)
-    need(table, roles, "time")
-    table = with_dates_joined(table, roles["time"], options)
+    columns.need(table, roles, "time")
+    table = columns.with_dates_joined(table, roles["time"], options)
     timed = {role: roles[role] for role in _TIMES if role in roles}
     return MappedTable(table, options, roles, read_time_columns(timed, table, options))
 
@@ -70,7 +70,7 @@ def event_rows(mapped: MappedTable, clock: Clock, learned: dict[str, Any]) -> pl
             keys["offset"] = minutes.clip(-1440, 1440).cast(pl.Int64).fill_null(0) * 60 * TICKS
     if "variable" not in roles:
         if "value" in roles or "unit" in roles:
-            raise no_column(table, "variable", "Name the right one with `variable_column=`.")
+            columns.need(table, roles, "variable")
         learned["wide"] = True
         return unpivoted(pl.DataFrame(keys), table, others, options)
     keys["variable"] = as_names(table.frame[roles["variable"]])
@@ -79,11 +79,8 @@ def event_rows(mapped: MappedTable, clock: Clock, learned: dict[str, Any]) -> pl
         values = read_values(table.frame[roles["value"]], table, options, verbatim, readings=True)
         keys |= values.columns()
         _refuse_unfilled_times(keys, table, roles["time"])
-        if (
-            text_column := find(table, "text")
-            if "text" not in map(folded, roles.values())
-            else None
-        ):
+        text_column = "text" not in map(folded, roles.values()) and find(table, "text")
+        if text_column:
             others.remove(text_column)
             given = as_text(table.frame[text_column])
             keys["text"] = given if values.text is None else given.fill_null(values.text)
@@ -108,16 +105,11 @@ def _refuse_unfilled_times(keys: dict[str, pl.Series], table: RawTable, column: 
         return
     untimed = keys["time"].is_null()
     places = (untimed & keys.get("available", keys["time"]).is_null()).arg_true()
-    rows = pl.DataFrame(
-        {name: keys[name].gather(places) for name in ("entity", "variable", "value")}
-    )
-    timed_above = places - untimed.cum_sum().gather(places).cast(pl.Int64)
-    facts = (
-        rows.with_columns(row=places, block=timed_above).drop_nulls().group_by("entity", "variable")
-    )
-    changes = (pl.col("value").n_unique() > 1) & (pl.col("block").n_unique() > 1)
-    facts_by_entity = facts.agg(pl.min("row"), changes=changes)
-    found = facts_by_entity.filter("changes", pl.col("changes").mean().over("variable") > 0.5)
+    rows = pl.DataFrame({name: keys[name][places] for name in ("entity", "variable", "value")})
+    rows = rows.with_columns(row=places, timed_above=places + 1 - untimed.cum_sum()[places])
+    changes = pl.all_horizontal(pl.col("value", "timed_above").n_unique() > 1)
+    facts = rows.drop_nulls().group_by("entity", "variable").agg(pl.min("row"), changes=changes)
+    found = facts.filter("changes", pl.col("changes").mean().over("variable") > 0.5)
     if found.height:
         _, variable, row, _ = found.sort("row").row(0)
         raise table.error(
@@ -128,9 +120,8 @@ def _refuse_unfilled_times(keys: dict[str, pl.Series], table: RawTable, column: 
 
 def _attribute(cells: pl.Series) -> pl.Series:
     """Text that holds only numbers becomes numbers, as it would be in Parquet. 007 is a code."""
-    if cells.dtype != pl.String or not cells.head(100).str.contains(_NUMBER).all():
-        return cells
-    if not cells.count() or not cells.str.contains(_NUMBER).all():
+    is_text = cells.dtype == pl.String and cells.count()
+    if not is_text or not all(part.str.contains(_NUMBER).all() for part in (cells[:100], cells)):
         return cells
     return cells.cast(pl.Float64 if cells.str.contains("[.eE]").any() else pl.Int64)
 

@@ -16,6 +16,7 @@ from forewarn.events.parsing.units import UNIT, number_in_remark
 from forewarn.events.parsing.values import BINARY_WORDS, PADDED, PLACEHOLDERS, SECOND
 from forewarn.events.tidying import variables
 from forewarn.events.tidying.midnights import DAY_ENDS, with_dates
+from forewarn.events.tidying.rows import TidyRows
 from forewarn.events.tidying.variables import row_count, rows_by_code
 
 _IS_BIT = (pl.col("value") == 0) | (pl.col("value") == 1)
@@ -38,7 +39,7 @@ Check = Callable[[Faults], None]
 
 
 def screened(
-    rows: pl.DataFrame, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any],
+    tidy: TidyRows, options: ReadOptions, skipped: Counter[str], learned: dict[str, Any],
     check: Check | None = None,
 ) -> pl.DataFrame:  # fmt: skip
     """The rows worth keeping, with units in their variables' names.
@@ -46,12 +47,12 @@ def screened(
     `learned` gains what was found out about each variable. A model remembers it, so that new rows
     cannot change how earlier ones are read. `check` sees the faults before any row is dropped.
     """
-    rows = with_dates(rows, learned.get("dated", setting(options, "dated", {})))
+    rows = with_dates(tidy.rows, learned.get("dated", setting(options, "dated", {})))
     rows = rows.with_columns(variables.respelled(rows, options, learned))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)
     if not for_format_1(options):
-        rows = _words_as_numbers(rows, total, options, learned)
+        rows = _words_as_numbers(rows, total, options, learned, not tidy.has_text)
     faults = _faults(rows, total, options, learned)
     if check:
         check(faults)
@@ -99,9 +100,13 @@ def _among(rows: pl.DataFrame, names: list[str]) -> pl.Series:
 
 
 def _words_as_numbers(
-    rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any]
-) -> pl.DataFrame:
-    """`yes` is 1 among ones and zeros, and `7.2 (haemolysed)` is 7.2 among mostly numbers."""
+    rows: pl.DataFrame, total: np.ndarray, options: ReadOptions, learned: dict[str, Any],
+    remarks: bool,
+) -> pl.DataFrame:  # fmt: skip
+    """`yes` is 1 among ones and zeros, and `7.2 (haemolysed)` is 7.2 among mostly numbers.
+
+    The second holds only with `remarks`, since a coded answer such as `2+` is no number.
+    """
     value, is_bit = rows["value"], rows.select(_IS_BIT).to_series()
     numbers = total - (rows_by_code(rows, value.is_null()) if value.has_nulls() else 0)
     binary = (rows_by_code(rows, is_bit) == numbers) & (numbers > 0)
@@ -119,7 +124,7 @@ def _words_as_numbers(
     _learn(rows, options, learned, binary=binary, numeric=numbers > other_words)
     truths = by_word(words.str.to_lowercase().replace_strict(BINARY_WORDS, default=None))
     truth = pl.when(_among(rows, learned["binary"])).then(truths)
-    number = pl.when(_among(rows, learned["numeric"])).then(remarked)
+    number = pl.when(_among(rows, learned["numeric"] if remarks else [])).then(remarked)
     return rows.with_columns(
         value=pl.coalesce("value", truth, number), text=pl.when(truth.is_null()).then("text")
     )

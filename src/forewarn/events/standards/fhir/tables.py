@@ -7,7 +7,8 @@ import polars as pl
 
 from forewarn.events.formats.records import text_column
 from forewarn.events.options import ReadOptions, for_format_1, setting
-from forewarn.events.raw import RawTable, data_error
+from forewarn.events.raw import RawTable
+from forewarn.events.standards import lacking
 from forewarn.events.standards.codes import Codebook, Concept
 from forewarn.events.standards.fhir.dates import at_offset, offset_of
 from forewarn.events.standards.fhir.export import Export, Placed
@@ -21,11 +22,7 @@ def fhir_table(
 ) -> RawTable:
     """`learned` gains what a model must remember to read the next export the same way."""
     if kind not in ("events", "outcomes", "stays"):
-        raise data_error(
-            export.name,
-            f"is FHIR, which only has events, outcomes and stays. "
-            f"Give the {kind} as a file of their own.",
-        )
+        raise lacking(export.name, kind, None)
     everything = export.rows(skipped if kind == "events" else Counter())
     if kind == "events":
         skipped.update(str(each.row.text) for each in everything if each.row.table == "skipped")
@@ -36,7 +33,7 @@ def fhir_table(
         rows = _deaths(export, everything)
     if not rows and kind != "events":
         lacks = "Encounter with a period" if kind == "stays" else "patient who died"
-        raise data_error(export.name, f"has no {lacks}. Give the {kind} as a file of their own.")
+        raise lacking(export.name, kind, lacks)
 
     columns = {"entity": [each.entity for each in rows]}
     offsets = {} if setting(options, "timezone") else _local_offsets(everything)
@@ -78,7 +75,7 @@ def _deaths(export: Export, everything: list[Placed]) -> list[Placed]:
         if not death.row.time:
             raise export.error(
                 f": patient {entity!r} died, and no day is given. "
-                "Add it in deceasedDateTime, or give the outcomes as a file of their own.",
+                "Add it in deceasedDateTime, or give the outcomes as a separate file.",
                 death.place,
             )
     return list(deaths.values())
