@@ -77,7 +77,9 @@ def test_an_outcome_labelled_0_did_not_happen(saved, no, yes):
         read_times(saved(f"entity,time,label\n7,1,{no}\n"), NUMBERED, "outcomes")
 
 
-@pytest.mark.parametrize("labels", [("died", "alive"), ("1", "-1"), ("Positive", "Negative")])
+@pytest.mark.parametrize(
+    "labels", [("died", "alive"), ("1", "-1"), ("1E+00", "0E+00"), ("Positive", "Negative")]
+)
 def test_a_negative_label_in_any_words_is_no_outcome(saved, labels):
     outcomes = saved("entity,time,label\n7,1,{}\n8,1,{}\n".format(*labels))
     assert read_times(outcomes, NUMBERED, "outcomes")["entity"].to_list() == ["7"]

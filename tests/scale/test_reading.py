@@ -26,7 +26,9 @@ def table(**columns):
         "variable": ["pulse", "lactate"] * (ROWS // 2),
         "value": [row / 4 for row in range(ROWS)],
     }
-    return pl.DataFrame({name: own for name, own in (plain | columns).items() if own is not None})
+    return pl.DataFrame(
+        {name: cells for name, cells in (plain | columns).items() if cells is not None}
+    )
 
 
 def late(usual, odd, count=10):
@@ -49,6 +51,9 @@ TABLES = {
     "yes among bits": table(value=late(["0", "1", "1", "2"], "Yes")),
     "a unit in two spellings": table(unit=late("mm Hg", "mmHg", 70)),
     "words among numbers": table(value=late(["4", "-", "007", "5"], "2 to 3")),
+    "remarks, late": table(value=late(["4", "5", "high"], "~7", 30)),
+    "remarks among words": table(value=late(["4", "a", "b"], "~7", 30)),
+    "dates among offsets": table(time=late("2024-03-01T23:30:00-05:00", "2024-03-04", 30)),
     "nobody": table(entity=late(ENTITY, "NA", 25)),
     "no entity": table(entity=late(ENTITY, None, 25)),
     "padded names": table(entity=late(ENTITY, " p0 ")),
@@ -88,7 +93,10 @@ def assert_same(path, caplog, **options):
     outline, loaded = in_shards(path, **options)
     assert caplog.messages == told
     assert_frame_equal(
-        *(own.to_frame().sort("entity", "variable", maintain_order=True) for own in (loaded, whole))
+        *(
+            each.to_frame().sort("entity", "variable", maintain_order=True)
+            for each in (loaded, whole)
+        )
     )
     for fact in ("clock", "reading", "skipped", "known_until"):
         assert getattr(outline, fact) == getattr(whole, fact), fact

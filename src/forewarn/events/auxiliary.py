@@ -40,7 +40,7 @@ _ROLES = {
     "stays": ("start", "end"),
 }
 _WHOLE = re.compile(r"-?[0-9]{1,12}")
-_WHOLE_CLASS = r"^(-?[0-9]+)[.,]0+(?:[eE][+-]00)?$"  # 1.0, or 1.00e+00 as NumPy writes it
+_WHOLE_CLASS = r"^(-?[0-9]+)(?:[.,]0+)?(?:[eE][+-]0+)?$"  # 1.0, or 1.00e+00 as NumPy writes it
 _TRUTHS = {word: str(truth) for word, truth in TRUTHS.items()}
 _NEGATIVE = ["0", "-1", "alive", "survived", "censored", "control"]
 _NEGATIVE += [word for word, truth in BINARY_WORDS.items() if not truth]

@@ -33,5 +33,5 @@ def test_many_names_are_trimmed_and_sorted(name, run):
 @pytest.mark.parametrize("overlap", [0, 5])
 def test_frames_come_to_share_their_names(overlap):
     parts = [ASCENDING[: 4000 + overlap][::-1], [], ASCENDING[4000:]]
-    frames = [as_names(pl.Series("entity", own, pl.String)).to_frame() for own in parts]
+    frames = [as_names(pl.Series("entity", part, pl.String)).to_frame() for part in parts]
     assert_named(pl.concat(on_shared_names(frames, "entity"))["entity"], sum(parts, []))

@@ -71,13 +71,13 @@ def test_no_row_left_is_bad_input(tidy):
 
 
 def test_a_given_column_must_exist_but_a_remembered_one_need_not(saved):
-    own = saved("mrn,when,test,result\na,1,x,2\n", "own.csv")
+    renamed = saved("mrn,when,test,result\na,1,x,2\n", "renamed.csv")
     with pytest.raises(ForewarnError, match="mrn, when, test, result.*entity_column="):
-        read_events(own)
+        read_events(renamed)
     names = {"entity": "MRN", "time": "when", "variable": "test", "value": "result"}
-    events = read_events(own, **{f"{role}_column": name for role, name in names.items()})
+    events = read_events(renamed, **{f"{role}_column": name for role, name in names.items()})
     plain = saved(HEAD + "a,1,x,2\n")
-    for source in (own, plain):
+    for source in (renamed, plain):
         assert read_events(source, **events.reading).rows.equals(events.rows)
     with pytest.raises(ForewarnError, match="no column 'result'"):
         read_events(plain, value_column="result")
