@@ -54,7 +54,9 @@ def test_every_format_gives_the_same_risks(ward, model, tmp_path, form):
     expected = model.predict(*ward)
     assert expected["risk"].n_unique() > 2
     risks = model.predict(events, labels)
-    assert (pl.from_pandas(risks) if form == "pandas" else risks).equals(expected)
+    if form == "pandas":  # which comes back with the caller's type of entity
+        risks = pl.from_pandas(risks).cast({"entity": pl.String})
+    assert risks.equals(expected)
     assert forewarn.fit(events, labels).predict(*ward).equals(expected)
 
 
