@@ -27,7 +27,7 @@ NEXT_SHAPE = np.array(
 # In bands, for each direction that a user may impose. Risk is often high at both ends of a scale,
 # but seldom highest in the middle.
 _SHAPE_COSTS = {
-    0: np.array([0, 0, 0, 30, 1], float),
+    0: np.array([0, 0, 0, 30, 2], float),
     1: np.array([0, 0, np.inf, np.inf, np.inf]),
     -1: np.array([0, np.inf, 0, np.inf, np.inf]),
 }

@@ -35,7 +35,7 @@ def variables_of(candidate: Candidate) -> list[str]:
     return list(dict.fromkeys(state.track.signal.channel.variable for state in candidate.states))
 
 
-def is_banded(candidate: Candidate) -> bool:
+def is_banded(candidate: Candidate) -> TypeGuard[Column]:
     """Whether it has a scale to cut into bands. The others hold or do not."""
     return isinstance(candidate, Column) and candidate.category is None
 

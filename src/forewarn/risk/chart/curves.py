@@ -61,6 +61,7 @@ class Curves:
         self._gram: np.ndarray = reduce(np.add, chunks)
         names = list(map(variables_of, table.candidates))
         self._variables = np.array(["\0".join(sorted(each)) for each in names], object)
+        self._typical = np.array(list(map(_is_typical_level, table.candidates)))
         self._direction = np.array([settings.direction(each[0]) for each in names])
         self._slope = (self.terms * self.mass[:, None]) @ np.arange(LEVELS)
         latest = [one.signal.window for one in table.candidates if is_latest(one)]
@@ -119,6 +120,8 @@ class Curves:
             same = self._variables == self._variables[row]
             allowed[same if same[rows].sum() >= ROWS_A_VARIABLE else row] = False
             plainness[same] *= _REPEATED
+            # Two rows on one typical level would be read as a contradiction or a repeat.
+            allowed[same & self._typical & self._typical[row]] = False
 
             block, done = slice(row * TERMS, (row + 1) * TERMS), factor[: step * TERMS]
             whitening = np.linalg.inv(np.linalg.cholesky(squares[row]))
@@ -158,6 +161,10 @@ def terms_of(candidate: Candidate, counts: np.ndarray) -> np.ndarray:
     terms[:-1, 1:] = components[: TERMS - 1] @ ramps.T
     terms[-1, 0] = 0.3
     return terms
+
+
+def _is_typical_level(candidate: Candidate) -> bool:
+    return is_banded(candidate) and candidate.signal.transform in ("latest", "mean")
 
 
 def _plainness(candidate: Candidate, lookback: int) -> float:
