@@ -72,3 +72,9 @@ def test_defaults_show_in_signatures_and_a_misspelt_keyword_is_named():
     with pytest.raises(forewarn.OptionError, match="'max_row' is not an option") as raised:
         forewarn.fit("events.csv", max_row=10)
     assert raised.value.options == ["max_rows"]
+
+
+@pytest.mark.parametrize("call, seed", [(forewarn.fit, -1), (forewarn.compare, 0.5)])
+def test_a_seed_is_a_whole_number(call, seed):
+    with pytest.raises(forewarn.OptionError, match="`seed=` is a whole number from 0"):
+        call("events.csv", seed=seed)

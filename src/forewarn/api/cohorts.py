@@ -9,7 +9,7 @@ import polars as pl
 
 from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.options import for_reading
-from forewarn.api.targets import Goal, Target, read_goal
+from forewarn.api.targets import Labelling, Target, read_labelling
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import DataError, OptionError, counted, some_of
 from forewarn.base.options import listed
@@ -35,7 +35,7 @@ class Truth(NamedTuple):
 class Study(NamedTuple):
     """All that a training cohort takes beside the events."""
 
-    goal: Goal
+    labelling: Labelling
     stays: pl.DataFrame | None
     ignore: Collection[str]
     trust: Collection[str]
@@ -59,15 +59,16 @@ class Study(NamedTuple):
             None if positive is None else str(positive),
         )  # fmt: skip
         stays = read_stays(options["stays"], events, reading)
-        goal = read_goal(target, events, reading, like=like.task if like else None)
-        return cls(goal, stays, ignore, trust)
+        labelling = read_labelling(target, events, reading, like=like.task if like else None)
+        return cls(labelling, stays, ignore, trust)
 
     def of(self, names: pl.Series) -> "Study":
         kept = pl.col("entity").is_in(names.implode())
         table, stays = (
-            None if rows is None else rows.filter(kept) for rows in (self.goal.table, self.stays)
+            None if rows is None else rows.filter(kept)
+            for rows in (self.labelling.table, self.stays)
         )
-        return self._replace(goal=self.goal._replace(table=table), stays=stays)
+        return self._replace(labelling=self.labelling._replace(table=table), stays=stays)
 
     def check(self, cohort: Cohort, sampled: bool = False) -> Cohort:
         check_enough(cohort, sampled)
@@ -77,7 +78,7 @@ class Study(NamedTuple):
     def cohort(self, events: Events) -> tuple[Cohort, pl.Series]:
         """With the name of each instance's entity."""
         periods = None if self.stays is None else stays_of(self.stays, events)
-        truth = truth_of(self.goal, events, periods)
+        truth = truth_of(self.labelling, events, periods)
         records = with_stays(read_records(events, self.channels), periods)
         used = {
             key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
@@ -87,13 +88,13 @@ class Study(NamedTuple):
         return cohort, truth.table["entity"]
 
 
-def truth_of(goal: Goal, events: Events, stays: Periods | None) -> Truth:
-    if goal.task:
-        return _from_outcomes(goal.task, goal.table, events, stays or periods_of(events))
-    assert goal.table is not None
-    instances, order = instances_at(events, goal.table)
-    table = goal.table[order]
-    return Truth(instances, (table["label"] == goal.classes[1]).to_numpy(writable=True), table)
+def truth_of(labelling: Labelling, events: Events, stays: Periods | None) -> Truth:
+    if labelling.task:
+        return _from_outcomes(labelling.task, labelling.table, events, stays or periods_of(events))
+    assert labelling.table is not None
+    instances, order = instances_at(events, labelling.table)
+    table = labelling.table[order]
+    return Truth(instances, (table["label"] == labelling.classes[1]).to_numpy(writable=True), table)
 
 
 def _from_outcomes(

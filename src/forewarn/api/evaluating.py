@@ -10,7 +10,7 @@ import polars as pl
 from forewarn.api.cohorts import Truth, truth_of
 from forewarn.api.frames import in_callers_frames
 from forewarn.api.model import Model, load
-from forewarn.api.targets import Target, read_goal
+from forewarn.api.targets import Target, read_labelling
 from forewarn.base.clock import Duration
 from forewarn.base.errors import LimitError, OptionError, some_of
 from forewarn.base.options import listed
@@ -60,8 +60,8 @@ def evaluate(
         facts = {name: _fixed_facts(table, name, labels is not None) for name in names}
         columns = tuple(name for name in facts if facts[name] is None)
         target = Target(labels, outcomes, horizon, every, file.positive)
-        goal = read_goal(target, table, reading, like=file.task, columns=columns)
-        truth = truth_of(goal, table, inputs.stays)
+        labelling = read_labelling(target, table, reading, like=file.task, columns=columns)
+        truth = truth_of(labelling, table, inputs.stays)
         for warning in flag_warnings(*flags_at(file, inputs.records, truth.instances)):
             log.warning(warning)
     cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)

@@ -10,7 +10,7 @@ from forewarn.base.clock import FOREVER, Clock, in_units
 from forewarn.events import Events
 from forewarn.patterns.evidence import Evidence, EvidenceFinder, evidence_words
 from forewarn.patterns.matcher import Matcher
-from forewarn.report.chart import Chart, Row
+from forewarn.report.chart import Chart, ShownRow
 from forewarn.report.course import Course
 from forewarn.report.explanation import Explanation
 from forewarn.risk.cautions import cautions_at
@@ -113,7 +113,7 @@ class Explainer:
         return Explanation(fields, self.chart, self._course(subject) if over_time else None)
 
     def _states_behind(
-        self, row: Row, runs: dict[int, list[tuple[int, int]]], now: int
+        self, row: ShownRow, runs: dict[int, list[tuple[int, int]]], now: int
     ) -> tuple[list[State], list[tuple[int, int]]]:
         """With their runs. A summary has readings to show even where its state does not hold."""
         pattern = row.pattern or row.cells[0].pattern

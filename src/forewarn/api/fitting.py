@@ -51,11 +51,7 @@ def fit(events: Source, labels: Source | None = None, **options: Unpack[_FitKeyw
     _check_preset(options)
     with open_events(events, for_reading(options), options["scheduler"]) as shards:
         outline, preset = shards.outline, options["preset"]
-        learner = (
-            _paper_learner(options, outline)
-            if preset == "paper"
-            else _chart_learner(options, outline)
-        )
+        learner = (_paper_learner if preset == "paper" else _chart_learner)(options, outline)
         study = Study.read(outline, labels, options)
         fields = {"preset": preset, "name": options["name"] or _name_of(options["outcomes"], study)}
         training = Training(learner, study, budget_of(options, outline), fields)
@@ -74,18 +70,14 @@ def _chart_learner(options: FitOptions, events: Events) -> Learner:
 def _paper_learner(options: FitOptions, events: Events) -> Learner:
     search = changed(options, SearchOptions)
     gap = search.pop("max_gap", None)
-    ticks = None if gap is None else events.clock.duration(gap, "`max_gap=`")
-    return PaperLearner(
-        Search(ticks or 0, **search),
-        options["ranges"] or {},
-        options["seed"],
-        gap_from_data=gap is None,
-    )
+    ticks = 0 if gap is None else events.clock.duration(gap, "`max_gap=`")
+    ranges, seed = options["ranges"] or {}, options["seed"]
+    return PaperLearner(Search(ticks, **search), ranges, seed, gap_from_data=gap is None)
 
 
 def _name_of(outcomes: Source | None, study: Study) -> str | None:
     """A table of outcomes is often named for them, as deaths.csv is."""
-    if not isinstance(outcomes, str | os.PathLike) or study.goal.table is None:
+    if not isinstance(outcomes, str | os.PathLike) or study.labelling.table is None:
         return None
     stem = Path(outcomes).name.partition(".")[0].replace("_", " ")
     return stem if stem.replace(" ", "").isalpha() and "outcome" not in stem.lower() else None

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from difflib import get_close_matches
 from functools import wraps
 from inspect import Parameter, signature
+from numbers import Integral
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -38,6 +39,7 @@ class Option(NamedTuple):
     help: str
     default: Any = None
     unset: str = ""  # what a default of None comes to
+    least: int | None = None  # for a whole number
 
 
 _Name = Annotated[str | None, Option("TEXT", "What is predicted, for the title: 'sepsis in 6 h'.")]
@@ -69,7 +71,7 @@ class OutcomeOptions(TypedDict, total=False):
 class StudyOptions(TypedDict, total=False):
     stays: _Stays
     trust: Annotated[Names, Option("VARIABLE", "It only seems to give the label away.", ())]
-    seed: Annotated[int, Option("N", "The seed of every random choice.", 0)]
+    seed: Annotated[int, Option("N", "The seed of every random choice.", 0, least=0)]
 
 
 class AlarmOptions(TypedDict, total=False):
@@ -130,7 +132,7 @@ class LearnerOptions(StudyOptions, ChartOptions, SearchOptions, total=False):
     ]
     ranges: _Ranges
     ignore: _Ignore
-    max_events: Annotated[int, Option("N", "Past this, learn from a sample.", MAX_EVENTS)]
+    max_events: Annotated[int, Option("N", "Past this, learn from a sample.", MAX_EVENTS, least=1)]
 
 
 class FitOptions(OutcomeOptions, LearnerOptions, AlarmOptions, total=False):
@@ -190,11 +192,11 @@ def with_options(**defaults: Any) -> Callable[[Call], Call]:
     def decorate(call: Call) -> Call:
         *named, rest = signature(call).parameters.values()
         [group] = get_args(rest.annotation)
+        options = declared(group, **defaults)
         spelled = [
             Parameter(keyword, Parameter.KEYWORD_ONLY, default=option.default, annotation=kind)
-            for keyword, (kind, option) in declared(group, **defaults).items()
+            for keyword, (kind, option) in options.items()
         ]
-        filled = {parameter.name: parameter.default for parameter in spelled}
         known = [*group.__annotations__, *(parameter.name for parameter in named)]
 
         @wraps(call)
@@ -202,8 +204,16 @@ def with_options(**defaults: Any) -> Callable[[Call], Call]:
             for keyword in sorted(keywords.keys() - known):
                 nearest = get_close_matches(keyword, known, 1, 0)[0]
                 raise OptionError(f"{keyword!r} is not an option. The nearest is `{nearest}=`.")
-            unset = {key: value for key, value in filled.items() if keywords.get(key) is None}
-            return call(*arguments, **keywords | unset)
+            for keyword, (_, option) in options.items():
+                if (value := keywords.get(keyword)) is None:
+                    keywords[keyword] = option.default
+                elif (least := option.least) is not None and not (
+                    isinstance(value, Integral) and int(value) >= least
+                ):
+                    raise OptionError(
+                        f"`{keyword}=` is a whole number from {least}, not {value!r}."
+                    )
+            return call(*arguments, **keywords)
 
         reading = [Parameter("reading", rest.kind)] * (len(spelled) < len(group.__annotations__))
         checked.__signature__ = signature(call).replace(parameters=named + spelled + reading)  # type: ignore[attr-defined]

@@ -48,11 +48,14 @@ class Scorer(NamedTuple):
     file: ModelFile
     scorecard: Scorecard
 
+    def require_stays(self, stays: Source | None) -> None:
+        if stays is None and self.file.stays and ENTRY in self.scorecard.channels:
+            raise OptionError("This model uses the time since a stay began. Give `stays=`.")
+
     def read_stays(
         self, stays: Source | None, events: Events, reading: ReadOptions
     ) -> pl.DataFrame | None:
-        if stays is None and self.file.stays and ENTRY in self.scorecard.channels:
-            raise OptionError("This model uses the time since a stay began. Give `stays=`.")
+        self.require_stays(stays)
         return read_stays(stays, events, reading)
 
     def inputs(self, events: Events, stays: pl.DataFrame | None) -> Inputs:

@@ -95,11 +95,9 @@ def recalibrate(
     model's unless others are given.
     """
     model = model if isinstance(model, Model) else load(model)
-    file, reading = model.file, for_reading(options)
-    with model.opened(events, reading) as shards:
-        model.scorer.read_stays(
-            options["stays"], shards.outline, reading
-        )  # refuses if it lacks them
+    file = model.file
+    model.scorer.require_stays(options["stays"])
+    with model.opened(events, for_reading(options)) as shards:
         study = Study.read(shards.outline, labels, options, file)
         training = Training(
             Recalibration(file),
@@ -174,7 +172,7 @@ def _fields(
     file: ModelFile, study: Study, command: Literal["revise", "recalibrate"], changes: list[str]
 ) -> dict[str, Any]:
     revision = Revision(command=command, changes=changes, entities=0)
-    old, new = file.task, study.goal.task
+    old, new = file.task, study.labelling.task
     other_outcome = old and new and (old.horizon, old.rule) != (new.horizon, new.rule)
     name = None if other_outcome else file.name  # "sepsis within 6 h" would no longer be true
     return {"preset": file.preset, "name": name, "revisions": [*file.revisions, revision]}

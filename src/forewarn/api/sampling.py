@@ -78,16 +78,18 @@ def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | N
 
 def _pool(events: Sharded, study: Study) -> pl.DataFrame:
     """Each `entity` that can have instances, its `rows`, and whether it may be a `case`."""
-    goal = study.goal
-    rule = goal.task.rule if goal.task else None
+    labelling = study.labelling
+    rule = labelling.task.rule if labelling.task else None
     pool = pl.concat(events.map(partial(_sizes, rule), "Sampling"))
-    if (listed := study.stays if goal.task else goal.table) is not None:
+    if (listed := study.stays if labelling.task else labelling.table) is not None:
         # Those with no events are drawn too, as they bear on the base risk.
         pool = listed.select(pl.col("entity").unique()).join(pool, "entity", "left")
         pool = pool.with_columns(pl.col("rows").fill_null(0), pl.col("case").fill_null(False))
-    if goal.table is None:
+    if labelling.table is None:
         return pool
-    cases = goal.table if goal.task else goal.table.filter(label=goal.classes[1])
+    cases = (
+        labelling.table if labelling.task else labelling.table.filter(label=labelling.classes[1])
+    )
     return pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))
 
 

@@ -26,22 +26,22 @@ class Target(NamedTuple):
     positive: str | None = None  # the class of the labels whose risk is wanted
 
 
-class Goal(NamedTuple):
-    """A target that has been read and checked."""
+class Labelling(NamedTuple):
+    """Where labels come from: a target that has been read and checked."""
 
     table: pl.DataFrame | None  # the labels, or with a task the outcomes, unless it has a rule
     classes: list[str]  # the negative, then the positive
     task: Task | None = None
 
 
-def read_goal(
+def read_labelling(
     target: Target,
     events: Events,
     reading: ReadOptions,
     *,
     like: Task | None = None,
     columns: tuple[str, ...] = (),
-) -> Goal:
+) -> Labelling:
     """`like` fills in what the target leaves out, so that a model is judged on its own task."""
     if target.labels is not None and target.outcomes is not None:
         raise OptionError("Give `labels=` or `outcomes=`, not both.")
@@ -68,7 +68,7 @@ def read_goal(
             column="label",
         )
     positive = _positive_class(target.positive, classes, sizes["count"].to_numpy())
-    return Goal(table, [classes[1 - positive], classes[positive]])
+    return Labelling(table, [classes[1 - positive], classes[positive]])
 
 
 def _positive_class(wanted: str | None, classes: list[str], sizes: np.ndarray) -> int:
@@ -84,7 +84,9 @@ def _positive_class(wanted: str | None, classes: list[str], sizes: np.ndarray) -
     return rarer
 
 
-def _from_outcomes(target: Target, events: Events, reading: ReadOptions, like: Task | None) -> Goal:
+def _from_outcomes(
+    target: Target, events: Events, reading: ReadOptions, like: Task | None
+) -> Labelling:
     rule = _rule(target.outcomes, events, like)
     durations = {}
     for name in ("horizon", "every"):
@@ -102,7 +104,7 @@ def _from_outcomes(target: Target, events: Events, reading: ReadOptions, like: T
         table = read_beside(target.outcomes, events, "outcomes", reading)
     else:
         rule = with_full_name(rule, events)
-    return Goal(
+    return Labelling(
         table, ["0", "1"], Task(horizon=in_units(horizon), every=in_units(every), rule=rule)
     )
 

@@ -1,7 +1,6 @@
 """What `fit`, `revise` and `recalibrate` share: run a learner, set the alarm, make the file."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
@@ -11,7 +10,6 @@ from forewarn.api.model import Model
 from forewarn.api.options import AlarmOptions
 from forewarn.api.sampling import Sample, sample_of
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import OptionError
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import Budget, set_alarm
@@ -36,9 +34,6 @@ def budget_of(options: AlarmOptions, events: Events) -> Budget:
 
 
 def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Model:
-    for keyword, number, least in [("`seed=`", seed, 0), ("`max_events=`", max_events, 1)]:
-        if not isinstance(number, Integral) or number < least:
-            raise OptionError(f"{keyword} must be a whole number from {least}, not {number!r}.")
     if sample := sample_of(shards, training.study, max_events, seed):
         shards = shards.of(sample.entities)
         training = training._replace(study=training.study.of(sample.entities))
@@ -47,7 +42,7 @@ def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Mo
 
 def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFile:
     learner, study, budget, fields, original = training
-    (everyone, names), task = study.cohort(events), study.goal.task
+    (everyone, names), task = study.cohort(events), study.labelling.task
     if original:  # its cuts mean nothing in another unit
         check_readings(original, events, everyone.records)
     # Sums depend on how BLAS splits them among threads.
@@ -71,6 +66,6 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
         latest = revisions[-1].model_copy(update={"entities": len(cohort.firsts)})
         fields = fields | {"revisions": [*revisions[:-1], latest]}
     return model_file(
-        learned.scorecard, cohort, study.goal.classes, events, original,
+        learned.scorecard, cohort, study.labelling.classes, events, original,
         alarm=alarm, task=task, stays=study.stays is not None, **fields, **learned.fields,
     )  # fmt: skip

@@ -16,13 +16,12 @@ def option(metavar: str, text: str, *names: str, **further: Any) -> Any:
 
 def flag_for(keyword: str, declaration: Option | None = None) -> Any:
     """The flag of an option that api/options.py declares, by default as `fit` has it."""
-    placeholder, text, default, unset = declaration or declared(FitOptions)[keyword][1]
+    placeholder, text, default, unset, least = declaration or declared(FitOptions)[keyword][1]
     if default == () or keyword == "ranges":
         text += " Repeatable."
     elif unset or (default is not None and default is not False):
         text += f" [default: {unset or default}]"
-    limits = {"min": 0} if keyword == "seed" else {}
-    return option(placeholder, text, as_flag(keyword, ""), **limits)
+    return option(placeholder, text, as_flag(keyword, ""), min=least)
 
 
 def file_named(*suffixes: str) -> Any:

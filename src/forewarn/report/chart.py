@@ -44,7 +44,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Row:
+class ShownRow:
     text: str
     variables: list[str]
     cells: list[Cell]  # bands and any "not measured", or else "no" and "yes"
@@ -54,7 +54,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Step:
+class ScaleMark:
     """One place on the scale."""
 
     total: float
@@ -115,9 +115,9 @@ class Chart:
         return ("chosen",) * any(row.chosen is not None for row in self.file.rows)
 
     @cached_property
-    def groups(self) -> dict[str, list[Row]]:
+    def groups(self) -> dict[str, list[ShownRow]]:
         """Rows by variable, the strongest first. A row on several goes with the strongest."""
-        groups: dict[str, list[Row]] = {}
+        groups: dict[str, list[ShownRow]] = {}
         places: dict[str, int] = {}
         for row in self._rows_in_file():
             first = min(row.variables, key=lambda name: places.get(name, len(places)))
@@ -126,10 +126,10 @@ class Chart:
         return groups
 
     @cached_property
-    def rows(self) -> list[Row]:
+    def rows(self) -> list[ShownRow]:
         return [row for rows in self.groups.values() for row in rows]
 
-    def strongest(self, most: int) -> dict[str, list[Row]]:
+    def strongest(self, most: int) -> dict[str, list[ShownRow]]:
         """`groups` for showing. A chart is whole, but other models may have thousands of rows."""
         kept = {
             variable: [row for row in rows if self.has_points or row.rank < most]
@@ -156,12 +156,12 @@ class Chart:
         depth = 1 + bisect(_DEEPER_SHADES, abs(points) * (self.file.point or 1))
         return f"{'up' if points > 0 else 'down'}{depth}" if points else "level"
 
-    def step(self, total: float) -> Step:
+    def step(self, total: float) -> ScaleMark:
         file = self.file
         risk = float(expit(np.array(file.intercept + (file.point or 1) * total)))
-        return Step(total, risk, file.alarm is not None and risk >= file.alarm.threshold)
+        return ScaleMark(total, risk, file.alarm is not None and risk >= file.alarm.threshold)
 
-    def scale(self, *also: float) -> list[Step]:
+    def scale(self, *also: float) -> list[ScaleMark]:
         """Round totals over the risks that matter, with the alarm's total and those in `also`."""
         low, high = self._totals_that_matter
         sizes = (10**power * lead for power in count(-2) for lead in (1, 2, 5))
@@ -181,7 +181,7 @@ class Chart:
         )
         return max(low, sum(map(min, points))), min(high, sum(map(max, points)))
 
-    def _rows_in_file(self) -> Iterator[Row]:
+    def _rows_in_file(self) -> Iterator[ShownRow]:
         file = self.file
         patterns = dict(zip((one.text for one in file.patterns), file.definitions, strict=True))
         if not self.has_points:
@@ -195,10 +195,12 @@ class Chart:
             else:
                 pattern, cells = None, _bands(row, tracks[row.track].track(), file.time)
             figures = tuple(_chosen_words(row) for _ in self.columns)
-            yield Row(row.text, row.variables, cells, pattern, figures, rank)
+            yield ShownRow(row.text, row.variables, cells, pattern, figures, rank)
 
 
-def _weighted_row(weighted: WeightedPattern, pattern: Pattern, file: ModelFile, rank: int) -> Row:
+def _weighted_row(
+    weighted: WeightedPattern, pattern: Pattern, file: ModelFile, rank: int
+) -> ShownRow:
     holds = sum(weighted.counts.values())
     figures = (
         summary.share(holds / sum(file.classes.values())),
@@ -206,7 +208,7 @@ def _weighted_row(weighted: WeightedPattern, pattern: Pattern, file: ModelFile, 
     )
     names = [state.track.signal.channel.variable or "time since entry" for state in pattern.states]
     cells = [Cell("no", 0, None), Cell("yes", weighted.weight, pattern)]
-    return Row(weighted.text, list(dict.fromkeys(names)), cells, pattern, figures, rank)
+    return ShownRow(weighted.text, list(dict.fromkeys(names)), cells, pattern, figures, rank)
 
 
 def _bands(row: stored_chart.Row, track: Track, clock: Clock) -> list[Cell]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from forewarn.base.errors import counted
 from forewarn.patterns.evidence import outline
-from forewarn.report.chart import Chart, Row
+from forewarn.report.chart import Chart, ShownRow
 from forewarn.report.course import Course
 from forewarn.risk.summary import share
 from forewarn.states.words import number
@@ -20,7 +20,7 @@ class Mark(NamedTuple):
     """What applies to the entity in one row."""
 
     number: int  # of the row in the chart
-    row: Row
+    row: ShownRow
     place: int  # of the cell
     before: int | None  # of the cell at the score before, if that was another
     because: str

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from forewarn.patterns.pattern import Pattern
-from forewarn.report.chart import Chart, Row
+from forewarn.report.chart import Chart, ShownRow
 
 
 class Bar(NamedTuple):
@@ -18,13 +18,13 @@ class Bar(NamedTuple):
     kind: str  # a class of the stylesheet
 
 
-def sketch(chart: Chart, row: Row) -> Markup:
+def sketch(chart: Chart, row: ShownRow) -> Markup:
     if row.pattern is None:
         return _svg("sketch", _profile(chart, row))
     return _svg("sketch", _order(row.pattern, chart.shade(row.cells[-1].points)))
 
 
-def _profile(chart: Chart, row: Row) -> list[Bar]:
+def _profile(chart: Chart, row: ShownRow) -> list[Bar]:
     """Points by band, about a line at 0. A weak row is not stretched to look strong."""
     points = [cell.points for cell in row.cells if cell.pattern]
     high, low = max(0, *points), min(0, *points)
@@ -56,7 +56,7 @@ def _order(pattern: Pattern, shade: str) -> list[Bar]:
     return bars
 
 
-def history(chart: Chart, row: Row, cells: np.ndarray) -> Markup:
+def history(chart: Chart, row: ShownRow, cells: np.ndarray) -> Markup:
     """The stretches in which a row scored. `cells` has the place of its cell at even steps."""
     starts = [0, *(np.flatnonzero(cells[1:] != cells[:-1]) + 1).tolist()]
     step = 100 / len(cells)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
 
-from forewarn.report.chart import Chart, Row, Step
+from forewarn.report.chart import Chart, ScaleMark, ShownRow
 from forewarn.risk.summary import share
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def table_text(rows: Sequence[Sequence[str]]) -> str:
     return _printable("".join(map(_padded, row, widths)) for row in rows)
 
 
-def _weighted(chart: Chart, row: Row) -> str:
+def _weighted(chart: Chart, row: ShownRow) -> str:
     holds, positive = row.figures
     return f"{chart.signed(row.cells[-1].points):>8}{holds:>8}{positive:>10}  {row.text}"
 
@@ -97,7 +97,7 @@ def _row(name: str, note: str, upper: Sequence[str], lower: Sequence[str]) -> li
     return lines
 
 
-def _scale(steps: list[Step], marked: float | None = None) -> list[str]:
+def _scale(steps: list[ScaleMark], marked: float | None = None) -> list[str]:
     totals = [f"[{step.total:g}]" if step.total == marked else f"{step.total:g}" for step in steps]
     risks = [share(step.risk) + "!" * step.alarms for step in steps]
     lines = [

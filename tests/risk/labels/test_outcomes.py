@@ -8,7 +8,7 @@ import forewarn
 from forewarn import ForewarnError
 from forewarn.api.cohorts import truth_of
 from forewarn.api.inputs import read_stays
-from forewarn.api.targets import Target, read_goal
+from forewarn.api.targets import Target, read_labelling
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events
 from forewarn.risk.labels.schedule import stays_of
@@ -25,8 +25,8 @@ def periods(stays, events):
 def instances(events, outcomes, horizon=2, every=1, stays=None):
     """{entity: {time: label}}"""
     events = read_events(events)
-    goal = read_goal(Target(None, outcomes, horizon, every), events, {})
-    truth = truth_of(goal, events, None if stays is None else periods(stays, events))
+    labelling = read_labelling(Target(None, outcomes, horizon, every), events, {})
+    truth = truth_of(labelling, events, None if stays is None else periods(stays, events))
     made = {}
     for (entity, time), label in zip(truth.table.rows(), truth.labels, strict=True):
         made.setdefault(entity, {})[time // TICKS] = int(label)

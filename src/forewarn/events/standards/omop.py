@@ -83,7 +83,9 @@ def _table_of(path: Path) -> str:
 def omop_events(
     files: dict[str, list[Path]], options: ReadOptions, learned: dict[str, Any]
 ) -> list[RawTable]:
-    read = {name: _Table(name, files, options) for name in (*_DOMAINS, "person") if name in files}
+    read = {
+        name: _OmopTable(name, files, options) for name in (*_DOMAINS, "person") if name in files
+    }
     clinical = {name: table for name, table in read.items() if table.raw.frame.height}
     if not clinical:
         raise DataError(f"An OMOP folder needs rows in one of these: {', '.join(_DOMAINS)}.")
@@ -101,11 +103,11 @@ def omop_auxiliary(files: dict[str, list[Path]], kind: str, options: ReadOptions
     name, times = _AUXILIARY.get(kind, ("", {}))
     if name not in files:
         raise lacking("This OMOP folder", kind, name and f"{name} table")
-    table = _Table(name, files, options)
+    table = _OmopTable(name, files, options)
     return table.rows(**{role: table.moment(stem) for role, stem in times.items()})
 
 
-class _Table:
+class _OmopTable:
     def __init__(self, name: str, files: dict[str, list[Path]], options: ReadOptions) -> None:
         wanted = {folded("person_id"), folded("concept_id")}
         parts = read_files(files[name], name, wanted, name, options)
@@ -144,7 +146,7 @@ class _Concepts:
     def __init__(
         self,
         files: dict[str, list[Path]],
-        tables: list[_Table],
+        tables: list[_OmopTable],
         options: ReadOptions,
         learned: dict[str, Any],
     ) -> None:
@@ -160,7 +162,7 @@ class _Concepts:
             for column in table.raw.frame.columns
             if folded(column).endswith("concept id")
         ]
-        concept = _Table("concept", files, options)
+        concept = _OmopTable("concept", files, options)
         wanted = pl.concat([self.known["id"], *used]).implode()
         concept.raw = concept.raw.filter(concept.text("concept_id", True).is_in(wanted))
         columns = {part: concept.text(f"concept_{part}") for part in self.known.columns}
@@ -196,7 +198,7 @@ def _mapped(ids: pl.Series) -> pl.Series:
     return ids.set(ids.eq_missing("0"), None)
 
 
-def _facts(table: _Table, domain: _Domain, concepts: _Concepts) -> RawTable:
+def _facts(table: _OmopTable, domain: _Domain, concepts: _Concepts) -> RawTable:
     ids = _mapped(table.text(f"{domain.prefix}_concept_id", required=True))
     source = f"{domain.prefix} " + table.text(f"{domain.prefix}_source_value")
     time = table.moment(domain.start)
@@ -217,7 +219,7 @@ def _facts(table: _Table, domain: _Domain, concepts: _Concepts) -> RawTable:
     return table.rows(**columns)
 
 
-def _supplied_until(table: _Table, start: pl.Series) -> pl.Series:
+def _supplied_until(table: _OmopTable, start: pl.Series) -> pl.Series:
     """The last of `days_supply` days, or else the start."""
     first = start.str.head(10).str.to_date("%Y-%m-%d", strict=False).cast(pl.Int32)
     supply = table.text("days_supply").cast(pl.Float64, strict=False).clip(1, 36_500)
@@ -225,12 +227,12 @@ def _supplied_until(table: _Table, start: pl.Series) -> pl.Series:
     return last.cast(pl.String).fill_null(start)
 
 
-def _worded(table: _Table, stem: str, source: pl.Series, concepts: _Concepts) -> pl.Series:
+def _worded(table: _OmopTable, stem: str, source: pl.Series, concepts: _Concepts) -> pl.Series:
     ids = table.text(f"{stem}_concept_id")
     return concepts.words(ids, source).fill_null("concept " + _mapped(ids))
 
 
-def _person(table: _Table, concepts: _Concepts) -> list[RawTable]:
+def _person(table: _OmopTable, concepts: _Concepts) -> list[RawTable]:
     facts = {"birth year": table.text("year_of_birth")}
     for name in ("gender", "race", "ethnicity"):
         facts[name] = _worded(table, name, table.text(f"{name}_source_value"), concepts)

@@ -61,15 +61,8 @@ def cross_validated(
             log.warning(f"Of the {name}, the {MOST_PATTERNS:,} commonest were used.")
         table = with_intervals([risk_measure(cohort, risks)], len(cohort.firsts), seed)
         found = {metric: values for metric, *values in table.iter_rows()}
-        rows.append(
-            (
-                name,
-                round(np.mean(sizes)),
-                *found["AUROC"],
-                found["AUPRC"][0],
-                found["Brier score"][0],
-            )
-        )
+        others = found["AUPRC"][0], found["Brier score"][0]
+        rows.append((name, round(np.mean(sizes)), *found["AUROC"], *others))
     advance("Comparing", 1, 1)
     return pl.DataFrame(
         rows, ["features", "count", "AUROC", "low", "high", "AUPRC", "Brier score"], orient="row"

@@ -75,10 +75,7 @@ def _fit(cohort: Cohort, learner: PaperLearner) -> Learned:
 
 
 def _ridge_path(
-    cohort: Cohort,
-    learner: PaperLearner,
-    penalties: np.ndarray,
-    rng: np.random.Generator,
+    cohort: Cohort, learner: PaperLearner, penalties: np.ndarray, rng: np.random.Generator
 ) -> Generator[Scorecard, None, None]:
     from forewarn.risk.paper.ridge import ridge_path  # SciPy is slow to import
 

@@ -53,7 +53,7 @@ class Item(BaseModel):
     snoozed_until: datetime | None
 
 
-class Case(Item):
+class ItemInFull(Item):
     evidence: dict[str, Any]
     reviews: list[Review]
 
@@ -151,10 +151,10 @@ def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list
     return _items(db, restore, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
 
 
-def case(db: Connection, restore: Restore, item: int) -> Case:
+def case(db: Connection, restore: Restore, item: int) -> ItemInFull:
     _find(db, item)
     facts = db.execute("SELECT facts FROM evidence WHERE item = ?", [item]).fetchone()[0]
-    return Case(
+    return ItemInFull(
         **dict(_items(db, restore, "i.id = ?", item)[0]),
         evidence=json.loads(zlib.decompress(facts)),
         reviews=_reviews(db, "item = ? ORDER BY id", item),

@@ -109,7 +109,7 @@ def poll_inbox(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -
 
 
 @router.get("/api/inbox/{item}", dependencies=TOKEN)
-def read_item(item: ItemId, monitor: CurrentMonitor) -> inbox.Case:
+def read_item(item: ItemId, monitor: CurrentMonitor) -> inbox.ItemInFull:
     """One item, with its evidence as it stood when raised and every review of it."""
     with monitor.database.reading() as db:
         return inbox.case(db, monitor.feed.restore, item)
