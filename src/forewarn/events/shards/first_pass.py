@@ -168,9 +168,8 @@ def _settled(settings: PieceSettings, totals: _Totals) -> PieceSettings:
     repairs = {kind: repairs_for(names) for kind, names in totals.names.items() if names}
     marks = {kind: shown for kind, shown in totals.marks.items() if len(dict(shown)) == 1}
     learned = totals.learned | clock_facts(totals.clock)
-    if totals.wide <= len(
-        totals.ambiguities
-    ):  # a few pieces of a long table may look wide by chance
+    # A few pieces of a long table may look wide by chance.
+    if totals.wide <= len(totals.ambiguities):
         learned.pop("wide", None)
     return PieceSettings(settings.options, totals.clock, repairs, marks).remembering(learned)
 

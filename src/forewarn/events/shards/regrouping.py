@@ -47,7 +47,7 @@ class Regrouped:
         return replace(self.blank, rows=self._without_repeats(rows))
 
     def _without_repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Each piece of a wide table gave its entities' fixed facts."""
+        """Keep each fixed fact once, since every piece of a wide table repeats it."""
         fixed = set(map(folded, self.blank.reading["remembered"].get("fixed_columns", ())))
         if not fixed:
             return rows

@@ -17,7 +17,7 @@ from forewarn.events.table import Events
 class Sharded:
     """Each entity is in one shard. No result may depend on which."""
 
-    outline: Events  # good for the clock, the names, the columns and the extremes of time
+    outline: Events  # has the whole's clock, names, columns and extremes of time, not its rows
     shards: list[Shard]
     workers: Workers
 

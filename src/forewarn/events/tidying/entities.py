@@ -22,7 +22,7 @@ _IDENTIFIER = re.compile(r"\b(id|mrn|patient|subject|person|user|account)\b|id$"
 
 
 class NameFacts(NamedTuple):
-    """Whether all of some entity names are so. `numbered` and `floats` ignore blank names."""
+    """Whether every entity's name is so. `numbered` and `floats` ignore blank names."""
 
     filled: bool
     blank: bool
