@@ -88,3 +88,13 @@ def test_two_conditions_that_matter_only_together_make_a_row():
     both = (values[:, :2, 0] > 0.5).all(axis=1)
     model = forewarn.fit(readings(values), labels_at(0, rng.random(3000) < 0.05 + 0.7 * both))
     assert model.file.rows[0].variables == ["a", "b"] and model.file.rows[0].points > 0
+
+
+def test_a_row_may_score_only_for_not_being_measured():
+    events, labels, _ = diffuse(6, 800)
+    ordered = np.random.default_rng(0).random(800) < np.where(labels["label"], 0.9, 0.2)
+    test = readings(np.random.default_rng(1).normal(size=(800, 1, 6)), "z")
+    test = test.filter(pl.col("entity").is_in(labels["entity"].filter(ordered).implode()))
+    options = {"ranges": {"z": [-9, 9]}, "require": "z", "include": "habits", "max_rows": 1}
+    (row,) = forewarn.fit(pl.concat([events, test]), labels, **options).file.rows
+    assert [band.points for band in row.bands] == [0, 0] and row.not_measured.points < 0

@@ -52,8 +52,9 @@ def cases_of(table: Table, row: int, points: np.ndarray, thresholds: Thresholds)
 
 
 def scoring(cases: list[Case]) -> list[Case]:
-    """The cases that need a pattern. A flat row keeps one, so that its variable is still read."""
-    return [case for case in cases if case.points] or cases[:1]
+    """The cases that need a pattern. Flat bands keep one, so that their track is still stored."""
+    flat = not any(case.points for case in cases if 0 not in case.levels)
+    return [case for case in cases if case.points or (flat and case is cases[0])]
 
 
 class Assembly(NamedTuple):
