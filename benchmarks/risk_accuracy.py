@@ -15,7 +15,6 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import polars as pl
-from fasterrisk.fasterrisk import RiskScoreClassifier, RiskScoreOptimizer
 from interpret.glassbox import ExplainableBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
@@ -106,6 +105,8 @@ def explainable(events, labels, rows):
 
 def faster_risk(events, labels, rows):
     """It chooses among steps at the sextiles of 75 summaries, two steps a row on average."""
+    from fasterrisk.fasterrisk import RiskScoreClassifier, RiskScoreOptimizer  # installed apart
+
     features, table, truth, ranked = ranked_sample(events, labels)
     steps = [
         (column, cut)

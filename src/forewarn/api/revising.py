@@ -143,6 +143,10 @@ def _candidate(file: ModelFile, row: Row, settings: ChartSettings) -> Candidate:
     candidate: Candidate
     if row.track is None:
         candidate = file.definitions[[pattern.text for pattern in file.patterns].index(row.text)]
+        track = candidate.states[0].track
+        # Whether something happened is a count cut at 1, which can be held to a direction.
+        if len(candidate.states) == 1 and track.signal.counts and track.cuts == (1,):
+            candidate = Column(track.signal, track.cuts)
     else:
         track = next(stored for stored in file.tracks if stored.name == row.track).track()
         ranges = settings.ranges if track.signal.transform in LEVEL_SUMMARIES else {}

@@ -98,3 +98,15 @@ def test_a_row_may_score_only_for_not_being_measured():
     options = {"ranges": {"z": [-9, 9]}, "require": "z", "include": "habits", "max_rows": 1}
     (row,) = forewarn.fit(pl.concat([events, test]), labels, **options).file.rows
     assert [band.points for band in row.bands] == [0, 0] and row.not_measured.points < 0
+
+
+def test_an_event_keeps_its_direction_through_a_revision():
+    events, labels, _ = diffuse(7, 800)
+    fell = np.random.default_rng(0).random(800) < np.where(labels["label"], 0.6, 0.1)
+    falls = labels.filter(fell).select("entity", time=pl.lit(4, pl.Int64), variable=pl.lit("fall"))
+    events = pl.concat([events, falls], how="diagonal")
+    chart = forewarn.fit(events, labels, rising="fall", max_rows=3)
+    first = forewarn.revise(chart, events, labels, drop=chart.file.rows[-1].text).file.rows[0]
+    assert (
+        first.text == chart.file.rows[0].text and first.variables == ["fall"] and first.points > 0
+    )
