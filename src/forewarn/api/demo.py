@@ -35,7 +35,7 @@ def demo(folder: str | os.PathLike[str] = "forewarn-demo") -> Demo:
     for prefix, simulated in [("", ward), ("new-", other)]:
         for name in ("events", "labels", "outcomes", "stays"):
             write_table(getattr(simulated, name), place / f"{prefix}{name}.csv")
-    model = fit(place / "events.csv", place / "labels.csv", ranges=ward.ranges)
+    model = fit(place / "events.csv", place / "labels.csv", ranges=ward.ranges, name="thrombosis")
     model.save(place / "model.json")
     evaluation = evaluate(
         model, place / "new-events.csv", place / "new-labels.csv", report=place / "risk.html"
