@@ -29,6 +29,7 @@ from forewarn.base.clock import TICKS
 from forewarn.cli import commands
 from forewarn.events import ReadOptions, read_times
 from forewarn.events.recipes.schema import Recipe
+from forewarn.risk.written import WrittenChart
 from forewarn.simulate import simulate_people
 
 ROOT = Path(__file__).parents[1]
@@ -114,7 +115,7 @@ def test_examples_fit_the_commands_and_the_signatures(page):
         if language == "python":
             check_calls(code)
         elif language == "toml":
-            Recipe.model_validate(tomllib.loads(code))
+            (WrittenChart if "[[rows]]" in code else Recipe).model_validate(tomllib.loads(code))
         else:
             match words_of(code):
                 case ["forewarn", name, *arguments] if name != "--help":

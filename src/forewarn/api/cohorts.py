@@ -53,7 +53,10 @@ class Study(NamedTuple):
                 f"{events.source} has no variable {min(unknown)!r}. "
                 f"It has {some_of(events.variables, 30)}."
             )
-        positive, reading = like.positive if like else options.get("positive"), for_reading(options)
+        positive, reading = (
+            like.known_positive if like else options.get("positive"),
+            for_reading(options),
+        )
         target = Target(
             labels, options["outcomes"], options["horizon"], options["every"],
             None if positive is None else str(positive),

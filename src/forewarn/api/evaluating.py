@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -53,16 +54,18 @@ def evaluate(
     subgroups. `report` also shows one `entity`, by default a positive one of middling risk.
     """
     model = model if isinstance(model, Model) else load(model)
-    file, names = model.file, listed(by or ())
+    names = listed(by or ())
     with warnings_given() as warnings:
         inputs = model.read(events, stays, reading)
         table = inputs.events
+        model = model.on(table.clock)
+        file = model.file
         facts = {name: _fixed_facts(table, name, labels is not None) for name in names}
         columns = tuple(name for name in facts if facts[name] is None)
-        target = Target(labels, outcomes, horizon, every, file.positive)
+        target = Target(labels, outcomes, horizon, every, file.known_positive)
         labelling = read_labelling(target, table, reading, like=file.task, columns=columns)
         truth = truth_of(labelling, table, inputs.stays)
-        for warning in flag_warnings(*flags_at(file, inputs.records, truth.instances)):
+        for warning in flag_warnings(file, *flags_at(file, inputs.records, truth.instances)):
             log.warning(warning)
     cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
     risks = model.scorecard.risks(inputs.records, truth.instances)
@@ -78,6 +81,16 @@ def evaluate(
         threshold,
         warnings,
     )
+    if not file.gives_risks:
+        of_risks = ["mean risk", "calibration slope", "Brier score", "net benefit"]
+        metrics = evaluation.metrics.filter(~pl.col("metric").is_in(of_risks))
+        evaluation = replace(
+            evaluation,
+            metrics=metrics,
+            calibration=evaluation.calibration.clear(),
+            decision=evaluation.decision.clear(),
+            threshold=None,
+        )
     if evaluation.caution:
         log.warning(evaluation.caution)
     if report is not None:

@@ -88,7 +88,7 @@ class Explainer:
             "entity": subject.name,
             **self._score(wording.times[subject.now], totals),
             **cautions_at(self.file, subject.records, subject.instance, variables)._asdict(),
-            "intercept": self.file.intercept,
+            "intercept": self.file.intercept if self.file.gives_risks else None,
             "rows": [
                 {
                     "text": row.text,
@@ -136,7 +136,8 @@ class Explainer:
 
     def _score(self, time: Any, totals: np.ndarray) -> dict[str, Any]:
         points = int(totals[0]) if self.chart.has_points else None
-        return {"time": time, "risk": float(self.scorecard.risks_of(totals)[0]), "points": points}
+        risk = float(self.scorecard.risks_of(totals)[0]) if self.file.gives_risks else None
+        return {"time": time, "risk": risk, "points": points}
 
     def _previous(self, subject: Subject, cells: np.ndarray) -> dict[str, Any] | None:
         """The score at the last reading before the newest, and the rows that have moved since."""
@@ -163,10 +164,11 @@ class Explainer:
         span = min(span, 3 * (self.scorecard.lookback or span))
         times = np.unique(now - np.linspace(0, span, _STEPS).astype(np.int64))
         totals, cells = self._scored_at(subject, times)
+        start = subject.restore([times[0]])[0]
+        if not self.file.gives_risks:
+            return Course(totals, cells, start, self.file.alarm_points, in_points=True)
         threshold = self.file.alarm.threshold if self.file.alarm else None
-        return Course(
-            self.scorecard.risks_of(totals), cells, subject.restore([times[0]])[0], threshold
-        )
+        return Course(self.scorecard.risks_of(totals), cells, start, threshold)
 
 
 class _Wording:

@@ -15,7 +15,7 @@ from forewarn.api.options import (
     for_reading,
     with_options,
 )
-from forewarn.api.training import Training, budget_of, train
+from forewarn.api.training import Training, budget_of, keeping_warnings, train
 from forewarn.base.errors import OptionError
 from forewarn.events import Events, ReadOptions, Source
 from forewarn.events.shards import open_events
@@ -30,6 +30,7 @@ class _FitKeywords(FitOptions, ReadOptions):
     pass
 
 
+@keeping_warnings
 @with_options()
 def fit(events: Source, labels: Source | None = None, **options: Unpack[_FitKeywords]) -> Model:
     """Learn a points chart from `labels`, or from `outcomes` within a `horizon`.

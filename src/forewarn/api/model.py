@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import numpy as np
@@ -14,6 +15,7 @@ from forewarn.api.frames import ROW_OF_AT, in_callers_frames
 from forewarn.api.inputs import read_beside
 from forewarn.api.options import PredictOptions, for_reading, with_options
 from forewarn.api.predicting import Inputs, Job, Scorer, at_points, by_entity
+from forewarn.base.clock import Clock
 from forewarn.base.errors import OptionError, some_of
 from forewarn.base.progress import warnings_given
 from forewarn.base.workers import Scheduler
@@ -31,6 +33,7 @@ from forewarn.risk.compatibility import (
 from forewarn.risk.labels.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
+from forewarn.risk.written import WrittenChart
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, last_times
 
@@ -45,8 +48,15 @@ class _PredictKeywords(PredictOptions, ReadOptions):
 class Model:
     """An early warning: an intercept, and a weight for each of some readable patterns."""
 
-    def __init__(self, file: ModelFile) -> None:
-        self.file = file
+    def __init__(self, file: ModelFile, written: WrittenChart | None = None) -> None:
+        self.file, self._written = file, written
+        self.warnings: list[str] = []  # that were given while it was fitted, for its report
+
+    def on(self, clock: Clock) -> "Model":
+        """For data with this clock. Only a written chart, which has none of its own, adapts."""
+        if self._written is None or clock == self.file.time:
+            return self
+        return Model(self._written.file(clock), self._written)
 
     @property
     def patterns(self) -> list[WeightedPattern]:
@@ -126,7 +136,9 @@ class Model:
         """
         with warnings_given() as warnings:
             subject = self._subject(events, entity, at, stays, reading)
-        why = self._explainer.explain(subject, over_time=report is not None)
+        why = self.on(subject.events.clock)._explainer.explain(
+            subject, over_time=report is not None
+        )
         if report is not None:
             from forewarn.report.risk import write_risk_report
 
@@ -157,9 +169,10 @@ class Model:
         with warnings_given() as warnings:
             if events is not None and entity is not None:
                 subject = self._subject(events, entity, at, stays, reading)
-                why = self._explainer.explain(subject, over_time=True)
+                why = self.on(subject.events.clock)._explainer.explain(subject, over_time=True)
+        warnings = self.warnings * (evaluation is None) + warnings
         evaluation = getattr(evaluation, "__wrapped__", evaluation)  # in Polars, if a `PandasView`
-        write_risk_report(path, Chart(self.file), evaluation, why, warnings)
+        write_risk_report(path, why.chart if why else Chart(self.file), evaluation, why, warnings)
 
     def _repr_html_(self) -> str:
         from forewarn.report.risk import notebook_html
@@ -176,13 +189,12 @@ class Model:
     ) -> pl.DataFrame:  # fmt: skip
         every, reading = options["every"], for_reading(options)
         with self.opened(events, reading, options["scheduler"]) as shards:
-            periods = self.scorer.read_stays(options["stays"], shards.outline, reading)
+            scorer = self.on(shards.outline.clock).scorer
+            periods = scorer.read_stays(options["stays"], shards.outline, reading)
             if at is None:
-                return by_entity(at_points(job, self.scorer, shards, None, every, periods))
+                return by_entity(at_points(job, scorer, shards, None, every, periods))
             points = read_beside(at, shards.outline, "points", reading, columns)
-            table = at_points(
-                job, self.scorer, shards, points.with_row_index(ROW_OF_AT), every, periods
-            )
+            table = at_points(job, scorer, shards, points.with_row_index(ROW_OF_AT), every, periods)
         return table.sort(ROW_OF_AT) if job is Scorer.risks else by_entity(table)
 
     def _subject(
@@ -228,10 +240,13 @@ class Model:
         return cast(ReadOptions, {**self.file.reading, **reading})
 
     def _check(self, events: Events) -> None:
-        check_clock(self.file, events)
+        check_clock(self.on(events.clock).file, events)
         check_variables(self.file, events)
 
 
 def load(path: str | os.PathLike[str]) -> Model:
-    """A model that `Model.save` or `forewarn fit` wrote."""
+    """A model that `Model.save` or `forewarn fit` wrote, or a written chart in a .toml file."""
+    if Path(path).suffix.lower() == ".toml":
+        written = WrittenChart.load(path)
+        return Model(written.file(Clock("timestamp")), written)
     return Model(ModelFile.load(path))

@@ -81,7 +81,7 @@ class Scorer(NamedTuple):
         back[order] = np.arange(len(order))
         alarms = self.alarms(events, instances, risks)
         return points.with_columns(
-            risk=risks[back],
+            risk=risks[back] if self.file.gives_risks else pl.lit(None, pl.Float64),
             alarm=alarms[back],
             stale=stale[back],
             points=pl.lit(pl.Series(totals[back]) if self.file.point else None).cast(pl.Int32),

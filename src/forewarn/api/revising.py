@@ -17,11 +17,12 @@ from forewarn.api.options import (
     for_reading,
     with_options,
 )
-from forewarn.api.training import Training, budget_of, train
+from forewarn.api.training import Training, budget_of, keeping_warnings, train
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import ModelError, OptionError, some_of
 from forewarn.base.options import given, listed
 from forewarn.events import Events, ReadOptions, Source
+from forewarn.report.chart import Chart
 from forewarn.risk.alarms import Budget
 from forewarn.risk.chart.candidates import Candidate, obeys
 from forewarn.risk.chart.learner import ChartLearner
@@ -41,6 +42,7 @@ class _RecalibrateKeywords(RecalibrateOptions, ReadOptions):
     pass
 
 
+@keeping_warnings
 @with_options()
 def revise(
     model: Model | str | os.PathLike[str],
@@ -82,6 +84,7 @@ def revise(
         return train(training, shards, MAX_EVENTS, options["seed"])
 
 
+@keeping_warnings
 @with_options()
 def recalibrate(
     model: Model | str | os.PathLike[str],
@@ -95,9 +98,9 @@ def recalibrate(
     model's unless others are given.
     """
     model = model if isinstance(model, Model) else load(model)
-    file = model.file
     model.scorer.require_stays(options["stays"])
     with model.opened(events, for_reading(options)) as shards:
+        file = model.on(shards.outline.clock).file
         study = Study.read(shards.outline, labels, options, file)
         training = Training(
             Recalibration(file),
@@ -112,7 +115,11 @@ def recalibrate(
 def _rows_without(file: ModelFile, drop: list[str]) -> list[Row]:
     if not file.rows:
         raise ModelError("This model has no chart to revise. Fit a new one, or recalibrate it.")
+    if file.written:
+        raise ModelError("A written chart keeps its points. Edit its file, or recalibrate it.")
     texts = [row.text for row in file.rows]
+    shown = {row.text: file.rows[row.rank].text for row in Chart(file).rows}
+    drop = [shown.get(text, text) for text in drop]
     for text in drop:
         if text not in texts:
             nearest = get_close_matches(text, texts, 1, 0)[0]

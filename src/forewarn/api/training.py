@@ -1,15 +1,18 @@
 """What `fit`, `revise` and `recalibrate` share: run a learner, set the alarm, make the file."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import partial, wraps
 from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from forewarn.api.cohorts import Study
+from forewarn.api.frames import Parameters
 from forewarn.api.model import Model
 from forewarn.api.options import AlarmOptions
 from forewarn.api.sampling import Sample, sample_of
 from forewarn.base.clock import in_ticks
+from forewarn.base.progress import warnings_given
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
 from forewarn.risk.alarms import Budget, set_alarm
@@ -25,6 +28,17 @@ class Training(NamedTuple):
     budget: Budget
     fields: dict[str, Any]  # of the model's file
     original: ModelFile | None = None  # that is being revised or recalibrated
+
+
+def keeping_warnings(call: Callable[Parameters, Model]) -> Callable[Parameters, Model]:
+    @wraps(call)
+    def keeping(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Model:
+        with warnings_given() as warnings:
+            model = call(*arguments, **keywords)
+        model.warnings = warnings
+        return model
+
+    return keeping
 
 
 def budget_of(options: AlarmOptions, events: Events) -> Budget:

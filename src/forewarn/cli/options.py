@@ -40,7 +40,9 @@ def file_named(*suffixes: str) -> Any:
 EventsFile = Annotated[
     str, typer.Argument(metavar="EVENTS", help="A file, folder or glob of events.")
 ]
-ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model that fit wrote.")]
+ModelPath = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A model that fit wrote, or a written .toml chart.")
+]
 Labels = Annotated[str | None, option("FILE", "A table of entity, time and label.")]
 OutcomesOption = Annotated[str | None, flag_for("outcomes")]
 Horizon = Annotated[str | None, flag_for("horizon")]

@@ -37,7 +37,8 @@ def predict(
     call = loaded.predict_meds if meds else loaded.predict
     risks = call(events, at, every=every, stays=stays, scheduler=scheduler, **reading)
     if not meds:
-        for warning in flag_warnings(risks["stale"].to_numpy(), risks["doubtful"].to_numpy()):
+        flags = risks["stale"].to_numpy(), risks["doubtful"].to_numpy()
+        for warning in flag_warnings(loaded.file, *flags):
             log.warning(f"{warning} A column marks them.")
     emit(risks, output)
 

@@ -5,17 +5,19 @@ has weights and no points gets a row for each pattern.
 """
 
 from bisect import bisect
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import count
 from math import ceil, floor, log
+from typing import Any
 
 import numpy as np
 
 from forewarn.base.clock import Clock
 from forewarn.base.errors import counted
 from forewarn.patterns.pattern import Pattern
+from forewarn.patterns.words import pattern_words
 from forewarn.risk import stored_chart, summary
 from forewarn.risk.scorecard import expit
 from forewarn.risk.stored import ModelFile, WeightedPattern
@@ -58,7 +60,7 @@ class ScaleMark:
     """One place on the scale."""
 
     total: float
-    risk: float
+    risk: float | None  # None for a written chart
     alarms: bool
 
 
@@ -85,10 +87,12 @@ class Chart:
     @property
     def instructions(self) -> str:
         if not self.rows:
-            risk = summary.share(self.step(0).risk)
+            risk = summary.share(self.step(0).risk or 0)
             return f"No pattern beat chance, so the model is empty: everyone's risk is {risk}."
         if self.has_points:
             rows = counted(len(self.rows), "row")
+            if not self.file.gives_risks:
+                return f"{rows}. Take one cell in each, and add the points."
             return (
                 f"{rows}. Take one cell in each, add the points, and read the risk off the scale."
             )
@@ -97,6 +101,8 @@ class Chart:
 
     @property
     def key(self) -> str:
+        if self.file.written:
+            return ""
         if not self.has_points:
             return (
                 "Holds: the share of training instances with the pattern. "
@@ -159,7 +165,14 @@ class Chart:
     def step(self, total: float) -> ScaleMark:
         file = self.file
         risk = float(expit(np.array(file.intercept + (file.point or 1) * total)))
-        return ScaleMark(total, risk, file.alarm is not None and risk >= file.alarm.threshold)
+        alarms = file.alarm is not None and risk >= file.alarm.threshold
+        return ScaleMark(total, risk if file.gives_risks else None, alarms)
+
+    def is_high(self, score: Mapping[str, Any]) -> bool:
+        """Whether a `risk`, or failing that its `points`, reaches the alarm's level."""
+        if score["risk"] is None:
+            return self.step(score["points"]).alarms
+        return self.file.alarm is not None and score["risk"] >= self.file.alarm.threshold
 
     def scale(self, *also: float) -> list[ScaleMark]:
         """Round totals over the risks that matter, with the alarm's total and those in `also`."""
@@ -175,6 +188,8 @@ class Chart:
     def _totals_that_matter(self) -> tuple[float, float]:
         """Those that can occur, from a twentieth of the usual risk up to 95%."""
         file, points = self.file, [[cell.points for cell in row.cells] for row in self.rows]
+        if file.written:
+            return file.written.totals
         low, high = (
             (log(risk / (1 - risk)) - file.intercept) / (file.point or 1)
             for risk in (file.prevalence / 20, 0.95)
@@ -189,13 +204,30 @@ class Chart:
                 yield _weighted_row(weighted, patterns[weighted.text], file, rank)
         tracks = {track.name: track for track in file.tracks}
         for rank, row in enumerate(file.rows):
+            text = row.text
             if row.track is None:
-                pattern = patterns[row.text]
-                cells = [Cell("no", 0, None), Cell("yes", row.points or 0, pattern, row.interval)]
+                pattern = patterns[text]
+                lacking = _lacking(pattern, file.time)
+                text, (otherwise, holds) = (
+                    lacking or text,
+                    ("yes", "no") if lacking else ("no", "yes"),
+                )
+                cells = [
+                    Cell(otherwise, 0, None),
+                    Cell(holds, row.points or 0, pattern, row.interval),
+                ]
             else:
                 pattern, cells = None, _bands(row, tracks[row.track].track(), file.time)
             figures = tuple(_chosen_words(row) for _ in self.columns)
-            yield ShownRow(row.text, row.variables, cells, pattern, figures, rank)
+            yield ShownRow(text, row.variables, cells, pattern, figures, rank)
+
+
+def _lacking(pattern: Pattern, clock: Clock) -> str | None:
+    """The X of a pattern "no X", whose row would otherwise read as a double negative."""
+    state, *others = pattern.states
+    if others or state.track.signal.transform != "count" or state.bounds[1] != 1:
+        return None
+    return pattern_words(pattern, clock, None).removeprefix("no ")
 
 
 def _weighted_row(

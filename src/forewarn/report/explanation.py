@@ -72,6 +72,8 @@ class Explanation(dict[str, Any]):
     @property
     def verdict(self) -> str:
         chart = self.chart
+        if self["risk"] is None:
+            return f"{counted(self['points'], 'point')} at {self.when(self['time'])}"
         words = f"a risk of {share(self['risk'])} at {self.when(self['time'])}"
         if chart.has_points and chart.rows:
             words += f", from {counted(self['points'], 'point')}"
@@ -79,9 +81,9 @@ class Explanation(dict[str, Any]):
 
     @property
     def flags(self) -> list[str]:
-        alarm = self.chart.file.alarm
-        high = alarm is not None and self["risk"] >= alarm.threshold
-        return ["alarm level"] * high + [flag for flag in ("stale", "doubtful") if self[flag]]
+        return ["alarm level"] * self.chart.is_high(self) + [
+            flag for flag in ("stale", "doubtful") if self[flag]
+        ]
 
     @property
     def marks(self) -> list[Mark]:
@@ -115,8 +117,11 @@ class Explanation(dict[str, Any]):
         since = f"since the last score, at {self.when(previous['time'])}"
         if not previous["moved"]:
             return f"Nothing has moved {since}.", []
-        total = f" ({counted(previous['points'], 'point')})" if self.chart.has_points else ""
-        return f"Moved {since}, when the risk was {share(previous['risk'])}{total}:", [
+        was = f"total was {previous['points']}"
+        if previous["risk"] is not None:
+            total = f" ({counted(previous['points'], 'point')})" if self.chart.has_points else ""
+            was = f"risk was {share(previous['risk'])}{total}"
+        return f"Moved {since}, when the {was}:", [
             f"{self.chart.signed(move['change'])} {move['text']}: "
             f"was {move['from']}, now {move['to']}"
             for move in previous["moved"]

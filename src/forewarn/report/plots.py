@@ -17,9 +17,9 @@ def plots_of(evaluation: Evaluation) -> dict[str, Markup]:
     draws: dict[str, Callable[..., None]] = {
         "Ranking: ROC curve": _roc,
         "Precision against sensitivity": _precision,
-        "Calibration": _calibration,
-        "Net benefit": _decision,
     }
+    if len(evaluation.calibration):
+        draws |= {"Calibration": _calibration, "Net benefit": _decision}
     return {
         title: chart(partial(draw, evaluation), title, (3, 2.6)) for title, draw in draws.items()
     }

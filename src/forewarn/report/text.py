@@ -33,7 +33,7 @@ def chart_text(chart: Chart) -> str:
     if unseen := len(chart.rows) - sum(map(len, groups.values())):
         lines.append(f"The model's file has {unseen:,} more, of less effect.")
     if groups:
-        lines += ["", *_scale(chart.scale()), "", *wrap(chart.key, _WIDTH), ""]
+        lines += ["", *_scale(chart.scale()), "", *wrap(chart.key, _WIDTH)] + [""] * bool(chart.key)
     lines += _headed([*chart.facts, *(("Caution", words) for words in chart.cautions)])
     return _printable(lines)
 
@@ -99,9 +99,10 @@ def _row(name: str, note: str, upper: Sequence[str], lower: Sequence[str]) -> li
 
 def _scale(steps: list[ScaleMark], marked: float | None = None) -> list[str]:
     totals = [f"[{step.total:g}]" if step.total == marked else f"{step.total:g}" for step in steps]
-    risks = [share(step.risk) + "!" * step.alarms for step in steps]
+    risks = [("" if step.risk is None else share(step.risk)) + "!" * step.alarms for step in steps]
+    headings = "total", "" if steps[0].risk is None else "risk"
     lines = [
-        f"{('total', 'risk')[number % 2]:7}{cells}"
+        f"{headings[number % 2]:7}{cells}"
         for number, cells in enumerate(_columns(totals, risks, 7))
     ]
     return lines + [f"{'':7}! raises the alarm"] * any(step.alarms for step in steps)

@@ -54,6 +54,8 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
         doubtful[outliers.places] = True
     for _, skipped in _skipped(file, records, instances):
         doubtful |= skipped
+    for _, row_ages in _ages_by_row(file, records, instances):
+        doubtful |= ~stale & (row_ages > in_ticks(file.fresh_for))
     return Flags(stale, doubtful)
 
 
@@ -83,6 +85,12 @@ def cautions_at(
             f"The newest readings stand alone: those before them are {words(gap)} older. "
             "If their date is wrong, so is this risk."
         )
+    if incomplete := [
+        f"{name} is {'not measured' if age == FOREVER else f'{words(age)} old'}"
+        for name, (age,) in _ages_by_row(file, records, instance)
+        if age > fresh_for and not stale
+    ]:
+        warnings.append(f"The true total may be higher: {some_of(incomplete, 40)}.")
     doubtful = bool(warnings)
     if ages[0] == FOREVER:
         warnings.append("The model sees no reading of its variables, so a low risk means nothing.")
@@ -167,6 +175,14 @@ def _carry_forward(instances: Instances, newest: np.ndarray) -> None:
     for i in range(1, len(newest)):
         if instances.entity[i] == instances.entity[i - 1]:
             newest[i] = max(newest[i], newest[i - 1])
+
+
+def _ages_by_row(
+    file: ModelFile, records: Records, instances: Instances
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Of each variable of a written chart, which scores a missing value as if it were normal."""
+    for channel in sorted(file.channels, key=lambda one: one.variable) if file.written else ():
+        yield channel.variable, reading_ages(records, [channel], instances)
 
 
 def _skipped(

@@ -33,6 +33,11 @@ def check_clock(file: ModelFile, events: Events) -> None:
             "timestamps" if clock.kind == "timestamp" else clock.unit or "plain numbers"
             for clock in (ours, theirs)
         ]
+        if not file.gives_risks:
+            raise ModelError(
+                f"The chart expects time as {told[0]}, and {events.source} has {told[1]}. "
+                "Name the unit of plain numbers with `time_unit=`."
+            )
         raise ModelError(
             f"The model was fitted on time as {told[0]}, and {events.source} has {told[1]}. "
             "Convert the times, or fit a model on data like this."
@@ -52,16 +57,17 @@ def check_variables(file: ModelFile, events: Events) -> None:
                 "Convert or rename it, or remove its rows to predict without it.",
                 variables=[name],
             )
+    remedy = " Give their names under [names] in the chart." * (not file.gives_risks)
     if len(missing) == len(needed) >= 3:
         raise ModelError(
             f"{events.source} has none of the model's variables: {some_of(missing)}. "
-            f"It has {some_of(events.variables)}.",
+            f"It has {some_of(events.variables)}.{remedy}",
             variables=missing,
         )
     if missing:
         log.warning(
             f"{events.source} lacks variables that the model uses, so they count as not measured: "
-            f"{some_of(missing, 40)}."
+            f"{some_of(missing, 40)}.{remedy}"
         )
     if unread := in_other_units(file, events.variables):
         log.warning(
@@ -161,7 +167,7 @@ def _support(file: ModelFile, channel: Channel) -> float:
             if state.track.signal.channel.whole == channel:
                 others = (total - held) * (len(pattern.states) == 1)
                 counts.append(others if state.needs_no_row else held)
-    return max(counts) / total
+    return max(counts) / total if total else 1
 
 
 def check_readings(file: ModelFile, events: Events, records: Records) -> None:

@@ -42,7 +42,7 @@ class Recalibration(NamedTuple):
             new,
             np.arange(len(cohort)),
             new.risks_of(totals),
-            fields | {"constraints": self.file.constraints},
+            fields | {"constraints": self.file.constraints, "written": self.file.written},
         )
 
 

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, Field, model_validator
 from forewarn.base.clock import in_ticks
 from forewarn.patterns.stored import PatternFile, Span, Stored, StoredPattern
 from forewarn.risk.scorecard import Scorecard
-from forewarn.risk.stored_chart import Constraints, Revision, Row, Share, Validation
+from forewarn.risk.stored_chart import Constraints, Revision, Row, Share, Validation, Written
 from forewarn.states.tracks import ENTRY, Channel
 
 Hashes = Annotated[str, Field(pattern="^([0-9a-f]{10})*$")]
@@ -96,12 +96,13 @@ class ModelFile(PatternFile):
     constraints: Constraints = Constraints()
     validation: Validation | None = None
     revisions: list[Revision] = []
+    written: Written | None = None
 
     @model_validator(mode="after")
     def _has_two_classes(self) -> Self:
         if (
             len(self.classes) != 2
-            or not all(self.classes.values())
+            or (self.gives_risks and not all(self.classes.values()))
             or self.positive not in self.classes
         ):
             raise ValueError("it needs two classes, one of them the positive")
@@ -127,6 +128,16 @@ class ModelFile(PatternFile):
         if weights:
             raise ValueError(f"no row has the pattern {min(weights)!r}; use forewarn revise")
         return self
+
+    @property
+    def gives_risks(self) -> bool:
+        """A written chart has only points until it is recalibrated: its "risks" just order them."""
+        return self.written is None or bool(self.revisions)
+
+    @property
+    def known_positive(self) -> str | None:
+        """The class whose risk it gives, if it has ever met labels."""
+        return self.positive if self.gives_risks else None
 
     @property
     def alarm_points(self) -> int | None:

@@ -68,6 +68,14 @@ class Constraints(Stored):
     unmeasured_as_normal: bool = False
 
 
+class Written(Stored):
+    """Of a chart whose points a person wrote."""
+
+    name: str
+    totals: tuple[int, int]  # the least and the greatest
+    left_out: list[str] = []  # variables of the full chart that the site does not record
+
+
 class SizeTried(Stored):
     rows: int
     auroc: Share

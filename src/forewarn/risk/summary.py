@@ -15,6 +15,9 @@ from forewarn.states.tracks import State
 
 _STRONG = log(3)  # a weight that triples the odds
 _EXTRAS = {"clock": "the clock (time since entry)", "habits": "ordering habits"}
+_INCOMPLETE = (
+    "A row with no reading scores 0. That, or an old reading, marks the total as doubtful."
+)
 _SHARES = ("prevalence", "mean risk", "outcomes caught", "alarms that were right")
 
 
@@ -34,6 +37,8 @@ def share(value: float) -> str:
 def headline(file: ModelFile) -> str:
     """What is predicted, and how far ahead. A class such as 1 or yes names nothing."""
     task, outcome = file.task, "the outcome"
+    if not file.gives_risks:
+        return short_name(file)
     if file.name:
         outcome = file.name
     elif task and task.rule:
@@ -41,11 +46,26 @@ def headline(file: ModelFile) -> str:
     elif not task and file.positive.lower() not in ("1", "true", "yes"):
         outcome = f"the outcome '{file.positive}'"
     ahead = f" in the next {file.time.words(in_ticks(task.horizon))}" if task else ""
-    return f"Risk of {outcome}{ahead}"
+    return f"Risk of {outcome}{ahead}" + f", by {short_name(file)}" * bool(file.written)
+
+
+def short_name(file: ModelFile) -> str:
+    """A written chart that lacks rows must not pass for the whole."""
+    if file.written is None:
+        return "the model"
+    left_out = file.written.left_out
+    return file.written.name + f" without {', '.join(left_out)}" * bool(left_out)
 
 
 def facts(file: ModelFile) -> list[tuple[str, str]]:
     """What a reader must know beside the rows, each with its heading."""
+    if not file.gives_risks:
+        points = "These points were written, not learned, so they give no risk until recalibrated."
+        return [
+            *([("Alarm", f"{_level_words(file.alarm, file)}.")] if file.alarm else []),
+            ("Risk", points),
+            ("Missing", _INCOMPLETE),
+        ]
     training = (
         f"{counted(sum(file.classes.values()), 'instance')} of "
         f"{counted(file.entities, 'entity', 'entities')}; {share(file.prevalence)} were positive."
@@ -57,6 +77,7 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         ("Training", training),
         ("AUROC", file.validation and _price_words(file.validation, len(file.rows))),
         ("Left out", file.validation and _left_out_words(file.validation)),
+        ("Missing", file.written and _INCOMPLETE),
         ("Constraints", _constraint_words(file.constraints)),
     ]
     for revision in file.revisions:
@@ -69,12 +90,17 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
     return [(heading, words) for heading, words in found if words]
 
 
-def _alarm_words(alarm: Alarm, file: ModelFile) -> str:
+def _level_words(alarm: Alarm, file: ModelFile) -> str:
     words = f"At a risk of {share(alarm.threshold)} or more"
     if (total := file.alarm_points) is not None:
         words = f"At a total of {total} or more"
     if alarm.silence:
         words += f", then silent for {file.time.words(in_ticks(alarm.silence))}"
+    return words
+
+
+def _alarm_words(alarm: Alarm, file: ModelFile) -> str:
+    words = _level_words(alarm, file)
     if rate := alarm.budget.get("rate"):
         words += f". Budget: at most {rate:g} per {alarm.per}"
     if sensitivity := alarm.budget.get("sensitivity"):
@@ -120,7 +146,10 @@ def cautions(file: ModelFile) -> Iterator[str]:
         state.track.signal.channel.variable: None
         for stored, pattern in zip(file.patterns, file.definitions, strict=True)
         for state in pattern.states
-        if abs(stored.weight) >= _STRONG and state.track.signal.channel.fixed and _is_code(state)
+        if not file.written
+        and abs(stored.weight) >= _STRONG
+        and state.track.signal.channel.fixed
+        and _is_code(state)
     }
     for variable in untimed:
         yield (
@@ -137,12 +166,14 @@ def _is_code(state: State) -> bool:
     return track.signal.channel.kind != "number" or is_category or track.cuts == (1,)
 
 
-def flag_warnings(stale: np.ndarray, doubtful: np.ndarray) -> list[str]:
+def flag_warnings(file: ModelFile, stale: np.ndarray, doubtful: np.ndarray) -> list[str]:
+    scores = f"totals of {short_name(file)}" if file.written else "risks"
+    doubt = "missing or old readings" if file.written else "an odd value, unit or date"
     return [
-        f"{marked.sum():,} of {len(marked):,} risks are {flag}: they rest on {basis}."
+        f"{marked.sum():,} of {len(marked):,} {scores} are {flag}: they rest on {basis}."
         for marked, flag, basis in [
             (stale, "stale", "no fresh data"),
-            (doubtful, "doubtful", "an odd value, unit or date"),
+            (doubtful, "doubtful", doubt),
         ]
         if marked.any()
     ]

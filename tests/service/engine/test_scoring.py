@@ -190,3 +190,13 @@ def test_stale_and_doubtful_are_those_of_predict(hourly, embedded, patient, days
         assert answer[key] == stored[key] == batch[key]
     if days == 400:
         assert (answer["stale"], answer["doubtful"]) == (not modelled, modelled)
+
+
+def test_a_written_chart_alarms_on_points_and_stores_no_risk(embedded, patient, tmp_path):
+    chart = tmp_path / "watch.toml"
+    chart.write_text('alarm = 2\n[[rows]]\nvariable = "platelets"\ncuts = [100]\npoints = [2, 0]\n')
+    monitor = embedded(forewarn.load(chart))
+    monitor.send([*patient("low"), *patient("well", 240)])
+    assert [(item.entity, item.risk, item.points) for item in monitor.items()] == [("low", None, 2)]
+    assert [monitor.risk(name)["alarm"] for name in ("low", "well")] == [True, False]
+    assert monitor.risk("low")["risk"] is None

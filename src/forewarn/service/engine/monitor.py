@@ -49,6 +49,9 @@ class Monitor:
             with self.database.writing() as db:
                 clock = store.setting(db, "clock")
                 self.feed = Feed(clock and Clock(**clock), reading, options.replayed)
+                unit = reading.get("time_unit")
+                guess = Clock("number", unit) if unit else Clock("timestamp")
+                model = model and model.on(self.feed.clock or guess)
                 self._check_options(model)
                 self.deployment: Deployment | None = deploy(db, model, self.feed)
                 self._event_count, self._latest = store.entities.totals(db)

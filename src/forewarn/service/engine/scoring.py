@@ -132,7 +132,7 @@ class Deployment:
         latest = stops - 1
         flags = flags_at(self.file, records, instances.take(latest))
         scores = zip(
-            risks[latest].tolist(),
+            risks[latest].tolist() if self.file.gives_risks else [None] * len(entities),
             totals[latest].tolist() if self.file.point else [None] * len(entities),
             flags.stale.tolist(),
             flags.doubtful.tolist(),
@@ -166,8 +166,9 @@ class Deployment:
         why = self.over_time(db, entity, moment, clock)
         raising = [pattern["text"] for pattern in why["patterns"] if pattern["weight"] > 0]
         summary = "; ".join(raising[:2]) or "Nothing that lowers the risk enough holds"
+        threshold = self.threshold if self.file.gives_risks else None
         store.inbox.add(
-            db, entity["id"], "alarm", moment, summary, why | {"threshold": self.threshold},
+            db, entity["id"], "alarm", moment, summary, why | {"threshold": threshold},
             explanation_html(why), risk=why["risk"], points=why["points"], doubtful=why["doubtful"],
         )  # fmt: skip
         store.scores.save_alarm(db, entity["id"], moment)
@@ -177,7 +178,7 @@ class Deployment:
     ) -> dict[str, Any]:
         """What `explain` gives, and whether the risk reaches the threshold."""
         why = self.explainer.explain(self._subject(db, entity, moment, clock, 1))
-        return why | {"alarm": why["risk"] >= self.threshold}
+        return why | {"alarm": why.chart.is_high(why)}
 
     def over_time(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock

@@ -38,13 +38,14 @@ def by_risk(
 ) -> list[Row]:
     """The ward list, with stale risks after fresh ones. Only a search finds the discharged."""
     return db.execute(
-        f"""SELECT *, risk IS NOT NULL AND (stale OR ifnull(last < ?1, 1)) AS outdated,
+        f"""SELECT *, scored_at IS NOT NULL AND (stale OR ifnull(last < ?1, 1)) AS outdated,
             {discharged(now)} AS discharged,
             EXISTS (SELECT 1 FROM stays WHERE entity = e.id) AS has_stay,
             (SELECT count(*) FROM items INDEXED BY items_of_entity
              WHERE entity = e.id AND status = 'open') AS waiting
             FROM entities e WHERE iif(?2 = '', NOT discharged, instr(lower(name), lower(?2)))
-            ORDER BY discharged, outdated, risk DESC, waiting DESC, name LIMIT ?3 OFFSET ?4""",
+            ORDER BY discharged, outdated, risk DESC, points DESC, waiting DESC, name
+            LIMIT ?3 OFFSET ?4""",
         [fresh_from, search, limit, offset],
     ).fetchall()
 
@@ -64,8 +65,8 @@ def mark_reporting(db: Connection, heard: list[tuple[int, ...]]) -> list[Row]:
 
 def overdue(db: Connection, now: int, after: int, only_scored: bool, limit: int) -> list[Row]:
     """Reporting entities with no row for longer than `after`."""
-    query = f"""SELECT * FROM entities e WHERE awaited AND last < ? AND (risk IS NOT NULL OR NOT ?)
-                AND NOT {discharged(now)} LIMIT ?"""
+    query = f"""SELECT * FROM entities e WHERE awaited AND last < ?
+                AND (scored_at IS NOT NULL OR NOT ?) AND NOT {discharged(now)} LIMIT ?"""
     return db.execute(query, [now - after, only_scored, limit]).fetchall()
 
 

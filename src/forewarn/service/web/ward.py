@@ -34,7 +34,7 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> dict[str, Any]
         "readings": list(zip(readings, times, ends, strict=True)),
         **dict.fromkeys(["why", "marked_chart", "activity", "transition", "differences"]),
     }
-    if deployment and feed.clock and entity["risk"] is not None:
+    if deployment and feed.clock and entity["scored_at"] is not None:
         why = deployment.over_time(db, entity, monitor.now_for(entity), feed.clock)
         # By the feed's clock a risk is as of the entity's last row, which may be long ago.
         age = (monitor.now() or 0) - monitor.now_for(entity)
