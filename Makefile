@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST ?= .venv/lowest
 PROCESSES ?= 2
 
-.PHONY: demo test test-lowest lint docs bench
+.PHONY: demo test test-lowest test-postgres lint docs bench
 
 demo: .venv/installed
 	$(BIN)/forewarn demo
@@ -17,6 +17,11 @@ test-lowest:
 	sed -nE 's/.*"([a-z0-9-]+)(\[[a-z]+\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(LOWEST)/floors.txt
 	$(LOWEST)/bin/pip install --quiet --constraint $(LOWEST)/floors.txt --editable ".[dev]"
 	NUMBA_CACHE_DIR=$(abspath $(LOWEST))/numba $(LOWEST)/bin/pytest --numprocesses $(PROCESSES) --dist loadfile
+
+# The database tests against a PostgreSQL server of their own, on a socket in a temporary folder.
+# POSTGRES is the folder that holds initdb and pg_ctl.
+test-postgres: .venv/installed
+	POSTGRES='$(or $(POSTGRES),$(shell pg_config --bindir))' $(BIN)/pytest tests/events/postgres.py
 
 lint: .venv/installed
 	$(BIN)/ruff check .

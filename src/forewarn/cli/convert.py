@@ -18,7 +18,7 @@ _MOST_VARIABLES = 60
 @app.command()
 @reads_tables
 def convert(
-    source: Annotated[str, typer.Argument(help="A file, folder, quoted glob or TOML recipe.")],
+    source: Annotated[str, typer.Argument(help="A file, folder, glob, recipe or database URL.")],
     output: Output = None,
     every: Annotated[bool, typer.Option("--all", help="List every variable.")] = False,
     *,

@@ -9,6 +9,7 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.errors import some_of
 from forewarn.base.files import note_input
+from forewarn.events.formats.database import is_url
 from forewarn.events.options import ReadOptions, checked, remembering, to_remember
 from forewarn.events.parsing.clocks import clock_facts, shared_clock, westernmost
 from forewarn.events.parsing.columns import folded
@@ -48,7 +49,7 @@ def events_of(opened: Opened, check: Check | None = None) -> Events:
 def open_input(source: Source, kind: str, options: ReadOptions) -> Opened:
     """`open_source`, after which no result may be written over the source."""
     opened = open_source(source, kind, options)
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, str | os.PathLike) and not is_url(source):
         note_source(Path(source), opened.learned.get("recipe"))
     return opened
 
@@ -59,7 +60,7 @@ def note_source(place: Path, recipe: dict[str, Any] | None) -> None:
         return note_input(place)
     from forewarn.events.recipes.schema import load_recipe
 
-    for name in load_recipe(recipe).files():
+    for name in filter(None, (table.file for table in load_recipe(recipe).tables())):
         note_input((place if place.is_dir() else place.parent) / name)
 
 

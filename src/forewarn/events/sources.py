@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 import polars as pl
 
 from forewarn.base.errors import DataError, OptionError
+from forewarn.events.formats import database
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
 from forewarn.events.options import ReadOptions, checked, setting, without_mapping
@@ -59,6 +60,12 @@ class Opened:
         """Tables whose columns a standard has named."""
         self.tables += [(table, without_mapping(self.options)) for table in tables]
 
+    def add_omop(self, tables: omop.Tables, kind: str) -> None:
+        if kind == "events":
+            self.add_standard(*omop.omop_events(tables, self.options, self.learned))
+        else:
+            self.add_standard(omop.omop_auxiliary(tables, kind))
+
     def add_fhir(self, export: fhir.Export, kind: str) -> None:
         table = fhir.fhir_table(export, kind, self.options, self.skipped, self.learned)
         # JSON has one decimal mark, whatever a text among the values may suggest.
@@ -84,6 +91,8 @@ def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
             opened.add_all([frame_table(source, name)], kind)
         return opened
     with readable(source):
+        if database.is_url(source):
+            return _open_database(source, kind, options)
         return _open_place(Path(source), kind, options)
 
 
@@ -92,7 +101,7 @@ def readable(source: Source) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        name = str(error.filename or source)
+        name = database.NAME if database.is_url(source) else str(error.filename or source)
         raise DataError(f"Cannot read {name}: {error.strerror or error}.", source=name) from None
 
 
@@ -101,7 +110,27 @@ def plain_files(place: Path, options: ReadOptions) -> list[Path]:
     if _recipe_for(place, "events", options):
         return []
     paths = files_at(meds.data_folder(place))
-    return [] if place.is_dir() and omop.omop_files(place, paths) else paths
+    return [] if place.is_dir() and omop.in_folder(place, paths, options) else paths
+
+
+def uses_database(source: Source, options: ReadOptions) -> bool:
+    if database.is_url(source) or not isinstance(source, str | os.PathLike):
+        return database.is_url(source)
+    found = _recipe_for(Path(source), "events", options)
+    return bool(found and found[0].database)
+
+
+def _open_database(url: str, kind: str, options: ReadOptions) -> Opened:
+    """By the queries of `recipe=`, or else as OMOP."""
+    opened = Opened(database.NAME, options)
+    if "recipe" in options and (
+        recipe := _recipe_for(Path(options["recipe"]).parent, kind, options)
+    ):
+        _follow_recipe(*recipe, kind, opened, url)
+    else:
+        with database.connected(url, Path()) as connection:
+            opened.add_omop(omop.in_database(connection), kind)
+    return opened
 
 
 def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
@@ -110,11 +139,8 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
         _follow_recipe(*recipe, kind, opened)
         return opened
     paths = files_at(meds.data_folder(place) if kind in ("events", "outcomes") else place)
-    if place.is_dir() and (tables := omop.omop_files(place, paths)):
-        if kind == "events":
-            opened.add_standard(*omop.omop_events(tables, options, opened.learned))
-        else:
-            opened.add_standard(omop.omop_auxiliary(tables, kind, options))
+    if place.is_dir() and (tables := omop.in_folder(place, paths, options)):
+        opened.add_omop(tables, kind)
     elif fhir.is_fhir(paths, options):
         opened.add_fhir(fhir.read_export(paths, opened.name, options), kind)
     else:
@@ -138,21 +164,33 @@ def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, 
 
     recipe = load_recipe(given)
     folder, sections = place.parent if is_recipe else place, recipe.sections(kind)
-    if not must and not any(any(folder.glob(each.file.lstrip("/"))) for each in sections):
+    files = [each.file.lstrip("/") for each in sections if each.file]
+    if not must and not any(any(folder.glob(file)) for file in files):
         return None
     if not folder.is_dir():
         raise OptionError(f"With `recipe=`, give the folder that holds its files, not {place}.")
-    if not sections:
+    if not sections and (recipe.tables() or not recipe.database):
         raise data_error(given, f"has no section for {kind}. Add one, or give another file.")
     return recipe, folder
 
 
-def _follow_recipe(recipe: "Recipe", folder: Path, kind: str, opened: Opened) -> None:
-    from forewarn.events.recipes.mapping import mapped_tables
+def _follow_recipe(
+    recipe: "Recipe", folder: Path, kind: str, opened: Opened, url: str | None = None
+) -> None:
+    from forewarn.events.recipes.mapping import Site, mapped_tables
+    from forewarn.events.recipes.schema import FileOptions
 
-    general = recipe.model_dump(exclude={"events", "labels", "points", "outcomes", "stays"})
+    general = recipe.model_dump(include={*FileOptions.model_fields, "time_unit", "timezone"})
     opened.options = cast(ReadOptions, {**checked(general), **opened.options})
     opened.learned["recipe"] = recipe.model_dump(exclude_defaults=True)
-    for section in recipe.sections(kind):
-        general_options = without_mapping(opened.options)
-        opened.tables += mapped_tables(section, folder, kind, general_options, opened.skipped)
+    address = url or (recipe.database.get_secret_value() if recipe.database else "")
+    connection = database.connected(address, Path() if url else folder)
+    if not recipe.tables():
+        with connection as db:
+            return opened.add_omop(omop.in_database(db), kind)
+    options = without_mapping(opened.options)
+    asks = address and any(table.query for table in recipe.tables(kind))
+    with connection if asks else nullcontext() as asked:
+        for number, section in enumerate(recipe.sections(kind), 1):
+            site = Site(folder, asked, f"[[events]] {number}" if kind == "events" else f"[{kind}]")
+            opened.tables += mapped_tables(section, site, kind, options, opened.skipped)

@@ -1,3 +1,5 @@
+import sqlite3
+from contextlib import closing
 from datetime import datetime
 
 import meds
@@ -94,6 +96,21 @@ def test_omop_as_typed_parquet_reads_the_same(omop):
         pl.read_csv(path, try_parse_dates=True).write_parquet(path.with_suffix(".parquet"))
         path.unlink()
     assert read_events(omop).to_frame().equals(expected)
+
+
+@pytest.mark.parametrize("unix_time", [False, True])
+def test_omop_in_its_database_reads_the_same(omop, unix_time):
+    with closing(sqlite3.connect(omop.with_suffix(".db"))) as db:
+        for path in omop.iterdir():
+            dialect = {"separator": "\t", "quote_char": None} if path.stem == "CONCEPT" else {}
+            table = pl.read_csv(path, try_parse_dates=unix_time, **dialect)
+            table = table.with_columns(pl.selectors.temporal().dt.epoch("s").cast(pl.Float64))
+            table.to_pandas().to_sql(path.stem.upper(), db)
+    url, events = f"sqlite:///{omop}.db", read_events(omop)
+    assert read_events(url).to_frame().equals(events.to_frame())
+    (recipe := omop.with_suffix(".toml")).write_text('database = "sqlite:///cdm.db"')
+    for source, kind in ((url, "outcomes"), (recipe, "stays")):
+        assert read_times(source, events, kind).equals(read_times(omop, events, kind))
 
 
 MEASUREMENT = (

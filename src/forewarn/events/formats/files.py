@@ -150,10 +150,12 @@ def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) 
     if not path.is_file():
         raise data_error(path, "is not an ordinary file. Save the table to one first.")
     with path.open("rb") as file:
-        magic = file.read(4)
+        magic = file.read(16)
     if is_parquet(path):
         return read_parquet(Span(path, str(path)))
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if magic == b"SQLite format 3\0":
+        raise data_error(path, f"is a database. Give it as sqlite:///{path}, or in a recipe.")
+    if magic[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         if suffix not in _WORKBOOKS:
             raise data_error(
                 path,

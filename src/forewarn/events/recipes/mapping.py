@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add, and_
 from pathlib import Path
@@ -11,31 +11,54 @@ from typing import cast
 
 import polars as pl
 
+from forewarn.events.formats.database import Database
 from forewarn.events.formats.files import files_at, joined, read_files
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.columns import ROLES, find, folded, is_flat, no_column, require
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
-from forewarn.events.raw import RawTable
-from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, Section
+from forewarn.events.raw import RawTable, data_error
+from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, Section, Table
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
 _REMEDY = "Check the recipe."
 
 
+@dataclass(frozen=True)
+class Site:
+    """Where one section's tables are."""
+
+    folder: Path
+    database: Database | None
+    name: str  # of the section, in messages
+
+    def read(
+        self, table: Table, wanted: Collection[str], kind: str, options: ReadOptions
+    ) -> list[RawTable]:
+        if table.file is not None:
+            place = self.folder / table.file
+            return read_files(files_at(place), str(place), wanted, kind, options)
+        name = f"The {'lookup' if isinstance(table, Lookup) else 'query'} of {self.name}"
+        if not (self.database and table.query):
+            raise data_error(
+                name, 'needs a recipe file with its text, and database = "URL" at the top. '
+                "A model stores neither.",
+            )  # fmt: skip
+        return [self.database.query(table.query, name)]
+
+
 def mapped_tables(
-    section: Section, folder: Path, kind: str, options: ReadOptions, skipped: Counter[str]
+    section: Section, site: Site, kind: str, options: ReadOptions, skipped: Counter[str]
 ) -> Iterator[tuple[RawTable, ReadOptions]]:
     """The section's files with a column for each role, and the options to read those with."""
     for_file = section.model_dump(include=set(FileOptions.model_fields))
     options = cast(ReadOptions, {**options, **checked(for_file)})
     specs = {role: spec for role in ROLES if (spec := getattr(section, role)) is not None}
     wanted = {folded(name) for spec in specs.values() for name in _columns_in(spec)} | set(ROLES)
-    place = folder / section.file
-    for table in read_files(files_at(place), str(place), wanted, kind, options):
+    for table in site.read(section, wanted, kind, options):
         ambiguous = []
         for lookup in section.lookup:
-            table, code = _looked_up(table, lookup, folder, specs.get("variable", []), options)
+            table, code = _looked_up(table, lookup, site, specs.get("variable", []), options)
             ambiguous.append(code)
         keep = pl.repeat(True, table.frame.height, eager=True)
         for rule, wanted_in in ((section.keep, True), (section.drop, False)):
@@ -131,13 +154,13 @@ def _built(table: RawTable, spec: str | Constant) -> pl.Series:
 def _looked_up(
     table: RawTable,
     lookup: Lookup,
-    folder: Path,
+    site: Site,
     variable: list[str | Constant],
     options: ReadOptions,
 ) -> tuple[RawTable, pl.Series]:
     """The table with the looked-up columns, and each row's code where its name is not enough."""
-    place, key = folder / lookup.file, lookup.key or lookup.on
-    other = joined(read_files(files_at(place), str(place), {folded(key)}, key, options), str(place))
+    key = lookup.key or lookup.on
+    other = joined(site.read(lookup, {folded(key)}, key, options), lookup.file or site.name)
     keys = _text(other, key)
     other.refuse(
         keys, ~keys.is_first_distinct() & keys.is_not_null(),

@@ -2,14 +2,24 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    field_serializer,
+    model_validator,
+)
 
 from forewarn.base.files import note_input
 from forewarn.events.formats.text import read_text
 from forewarn.events.raw import data_error
 
+KINDS = ("events", "labels", "points", "outcomes", "censored", "stays")
 Item = TypeVar("Item")
 OneOrMore = Annotated[
     list[Item], BeforeValidator(lambda given: given if isinstance(given, list) else [given])
@@ -28,8 +38,23 @@ class Constant(_Strict):
 Cells = OneOrMore[str | Constant]
 
 
-class Lookup(_Strict):
-    file: str
+class Table(_Strict):
+    file: str | None = None
+    query: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if (self.file is None) == (self.query is None):
+            raise ValueError("give either a file or a query")
+        return self
+
+    @field_serializer("query")
+    def _unsaid(self, query: str | None) -> str | None:
+        """A query may name patients or hold a password, so a model stores it blank."""
+        return query and ""
+
+
+class Lookup(Table):
     on: str
     key: str | None = None  # its name in the looked-up file, if that differs
 
@@ -46,8 +71,7 @@ class FileOptions(_Strict):
     sheet: str | None = None
 
 
-class Section(FileOptions):
-    file: str
+class Section(FileOptions, Table):
     lookup: OneOrMore[Lookup] = []
     keep: dict[str, OneOrMore[str]] = {}
     drop: dict[str, OneOrMore[str]] = {}
@@ -68,28 +92,32 @@ class Section(FileOptions):
 
 
 class Recipe(FileOptions):
+    database: SecretStr | None = Field(None, exclude=True)
     time_unit: str | None = None
     timezone: str | None = None
     events: OneOrMore[Section] = []
     labels: Section | None = None
     points: Section | None = None
     outcomes: Section | None = None
+    censored: Section | None = None
     stays: Section | None = None
 
     def sections(self, kind: str) -> list[Section]:
         return self.events if kind == "events" else [*filter(None, [getattr(self, kind)])]
 
-    def files(self) -> list[str]:
-        sections = [*self.events, self.labels, self.points, self.outcomes, self.stays]
-        given = [section for section in sections if section]
-        return [each.file for each in given] + [one.file for each in given for one in each.lookup]
+    def tables(self, *kinds: str) -> list[Table]:
+        """The sections and their lookups, by default of every kind."""
+        sections = [section for kind in kinds or KINDS for section in self.sections(kind)]
+        return [table for section in sections for table in (section, *section.lookup)]
 
 
 def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
     """A recipe from its file, or as a model has stored it."""
     name = "The model's recipe" if isinstance(given, dict) else str(given)
     try:
-        if not isinstance(given, dict):
+        if isinstance(given, dict):  # a model file may not send forewarn to a database
+            given = {**given, "database": None}
+        else:
             note_input(given)
             given = tomllib.loads(read_text(Path(given), None).decode())
         return Recipe.model_validate(given)
@@ -99,6 +127,7 @@ def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
         fault = error.errors()[0]
         path = [step + 1 if isinstance(step, int) else step for step in fault["loc"][:3]]
         problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
+        problem = problem.removeprefix("value error, ")
         raise data_error(
             name, f": {' '.join(map(str, path))}: {problem}. docs/reading.md lists the keys."
         ) from None

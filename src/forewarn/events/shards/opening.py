@@ -23,7 +23,7 @@ from forewarn.events.shards.regrouping import regroup
 from forewarn.events.shards.representatives import Outline, representatives
 from forewarn.events.shards.shard import Held, InPlace, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
-from forewarn.events.sources import Source, readable
+from forewarn.events.sources import Source, readable, uses_database
 from forewarn.events.table import Events
 
 SHARD_CELLS = 4_000_000  # rows times columns
@@ -47,7 +47,8 @@ def open_events(
             yield _from_parquet(table, options, workers, scratch)
         elif not workers.remote:
             yield Sharded.whole(read_events(source, **options))
-        elif isinstance(source, str | os.PathLike):
+        # A database is read here, once, so that no worker needs its password.
+        elif isinstance(source, str | os.PathLike) and not uses_database(source, options):
             yield _unsplit(Path(source), options, workers)
         else:
             yield _from_memory(read_events(source, **options), workers)

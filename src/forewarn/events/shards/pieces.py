@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from forewarn.base.parallel import parallel_map
+from forewarn.events.formats.database import is_url
 from forewarn.events.formats.files import is_parquet, joined
 from forewarn.events.formats.parquet import Span, measured, read_parquet
 from forewarn.events.options import ReadOptions
@@ -75,7 +76,7 @@ class LongTable:
 
 def long_table(source: Source, options: ReadOptions) -> LongTable | None:
     """If the source is Parquet files with rows, which neither a recipe nor OMOP joins."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or is_url(source):
         return None
     place = Path(source)
     paths = plain_files(place, options)

@@ -1,9 +1,10 @@
-"""The OMOP Common Data Model, 5.3 and 5.4, as a folder with a file or a subfolder a table."""
+"""The OMOP Common Data Model, 5.3 and 5.4, in a database or as a folder of tables."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,13 @@ import polars as pl
 
 from forewarn.base.errors import DataError, some_of
 from forewarn.base.progress import log
+from forewarn.events.formats.database import NAME, Database
 from forewarn.events.formats.files import joined, read_files
 from forewarn.events.options import ReadOptions
 from forewarn.events.parsing.columns import find, folded, require
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
-from forewarn.events.raw import RawTable
+from forewarn.events.raw import RawTable, data_error
 from forewarn.events.standards import lacking
 from forewarn.events.standards.codes import Codebook, Coding, Concept
 
@@ -51,17 +53,64 @@ _WHOLE_DAY = (
     r"(?i)^(?<day>[^:]+?)"
     r"(?:[ T](?:0?0:00(?::00(?:\.0+)?)?|12:00(?::00(?:\.0+)?)? ?am)(?<zone> ?[a-z+-].*)?)?$"
 )
+_MOST_IDS = 1000  # in one IN list, which is Oracle's limit
 _REQUIRED = "The OMOP CDM requires it."
 _NO_PART = "If it is no part of the OMOP table {}, move it out of the folder."
 
 
-def omop_files(folder: Path, paths: Sequence[Path]) -> dict[str, list[Path]]:
-    """The folder's files by table, with the rest under "". Nothing if it is not an OMOP export."""
-    tables = defaultdict(list)
+class Tables(NamedTuple):
+    # Each reads a table. It may leave out the concepts that are not among the given ids.
+    readers: dict[str, Callable[[pl.Series | None], RawTable]]
+    others: list[str]  # the files or tables that are not read
+
+
+def in_folder(folder: Path, paths: Sequence[Path], options: ReadOptions) -> Tables | None:
+    files = defaultdict(list)
     for path in paths:
-        tables[_table_of(path.relative_to(folder))].append(path)
-    known = tables.keys() - {""}
-    return tables if known & {"person", "concept"} and len(known) > 1 else {}
+        files[_table_of(path.relative_to(folder))].append(path)
+    others = [path.name for path in files.pop("", [])]
+    readers: Any = {name: partial(_from_files, name, files[name], options) for name in files}
+    return Tables(readers, others) if _is_omop(set(files)) else None
+
+
+def in_database(database: Database) -> Tables:
+    found = database.tables(database.schema)
+    if not _is_omop(known := found.keys() & _TABLES):
+        raise data_error(
+            NAME, f"has no OMOP tables. It has: {some_of(sorted(found)) or 'none'}. End its URL in "
+            "?schema=NAME if they are in another schema, or write a recipe with queries.",
+        )  # fmt: skip
+    readers: Any = {name: partial(_from_database, database, found[name]) for name in known}
+    return Tables(readers, sorted(found.keys() - known))
+
+
+def _is_omop(tables: set[str]) -> bool:
+    return bool(tables & {"person", "concept"}) and len(tables) > 1
+
+
+def _from_files(name: str, paths: list[Path], options: ReadOptions, _: object) -> RawTable:
+    parts = read_files(paths, name, {folded("person_id"), folded("concept_id")}, name, options)
+    for part in parts:
+        require(part, "concept_id" if name == "concept" else "person_id", _NO_PART.format(name))
+    raw = joined([part.having(part.frame.rename(str.lower)) for part in parts], name)
+    if len(paths) > 1 and f"{name}_id" in raw.frame:  # parts may overlap
+        key = as_text(raw.frame[f"{name}_id"])
+        raw = raw.filter(key.is_null() | raw.frame.to_struct().is_first_distinct())
+    return raw
+
+
+def _from_database(database: Database, table: str, ids: pl.Series | None) -> RawTable:
+    queries, name = [f"SELECT * FROM {table}"], f"The table {table}"
+    if ids is not None:
+        used = ["0", *ids.cast(pl.Int64, strict=False).drop_nulls().unique().cast(pl.String)]
+        lists = (", ".join(used[at : at + _MOST_IDS]) for at in range(0, len(used), _MOST_IDS))
+        queries = [f"{queries[0]} WHERE concept_id IN ({listed})" for listed in lists]
+    parts = [database.query(query, name) for query in queries]
+    raw = joined([part for part in parts if part.frame.height] or parts[:1], name)
+    # OHDSI's tools keep dates in SQLite as Unix time, in floats.
+    unix = pl.selectors.matches("_date(time)?$") & pl.selectors.float()
+    times = (unix * 1e6).cast(pl.Int64, strict=False).cast(pl.Datetime("us"))
+    return raw.having(raw.frame.rename(str.lower).with_columns(times))
 
 
 def _table_of(path: Path) -> str:
@@ -80,44 +129,33 @@ def _table_of(path: Path) -> str:
     return ""
 
 
-def omop_events(
-    files: dict[str, list[Path]], options: ReadOptions, learned: dict[str, Any]
-) -> list[RawTable]:
+def omop_events(source: Tables, options: ReadOptions, learned: dict[str, Any]) -> list[RawTable]:
     read = {
-        name: _OmopTable(name, files, options) for name in (*_DOMAINS, "person") if name in files
+        name: _OmopTable(name, source) for name in (*_DOMAINS, "person") if name in source.readers
     }
     clinical = {name: table for name, table in read.items() if table.raw.frame.height}
     if not clinical:
-        raise DataError(f"An OMOP folder needs rows in one of these: {', '.join(_DOMAINS)}.")
-    concepts = _Concepts(files, list(clinical.values()), options, learned)
-    others = [path.name for path in files.get("", [])]
-    unread = f" Not read: {some_of(others, 12)}." if others else ""
+        raise DataError(f"OMOP data needs rows in one of these: {', '.join(_DOMAINS)}.")
+    concepts = _Concepts(source, list(clinical.values()), options, learned)
+    unread = f" Not read: {some_of(source.others, 12)}." if source.others else ""
     log.info(f"Read as OMOP: {', '.join(clinical)}.{unread}")
     person = clinical.pop("person", None)
     tables = [_facts(table, _DOMAINS[name], concepts) for name, table in clinical.items()]
     return tables + (_person(person, concepts) if person else [])
 
 
-def omop_auxiliary(files: dict[str, list[Path]], kind: str, options: ReadOptions) -> RawTable:
+def omop_auxiliary(source: Tables, kind: str) -> RawTable:
     """Deaths as outcomes, or visits as stays."""
     name, times = _AUXILIARY.get(kind, ("", {}))
-    if name not in files:
-        raise lacking("This OMOP folder", kind, name and f"{name} table")
-    table = _OmopTable(name, files, options)
+    if name not in source.readers:
+        raise lacking("This OMOP data", kind, name and f"{name} table")
+    table = _OmopTable(name, source)
     return table.rows(**{role: table.moment(stem) for role, stem in times.items()})
 
 
 class _OmopTable:
-    def __init__(self, name: str, files: dict[str, list[Path]], options: ReadOptions) -> None:
-        wanted = {folded("person_id"), folded("concept_id")}
-        parts = read_files(files[name], name, wanted, name, options)
-        for part in parts:
-            require(part, "concept_id" if name == "concept" else "person_id", _NO_PART.format(name))
-        raw = joined([part.having(part.frame.rename(str.lower)) for part in parts], name)
-        if len(files[name]) > 1 and f"{name}_id" in raw.frame:  # parts may overlap
-            key = as_text(raw.frame[f"{name}_id"])
-            raw = raw.filter(key.is_null() | raw.frame.to_struct().is_first_distinct())
-        self.raw = replace(raw, midnights_are_dates=True)
+    def __init__(self, name: str, source: Tables, concept_ids: pl.Series | None = None) -> None:
+        self.raw = replace(source.readers[name](concept_ids), midnights_are_dates=True)
 
     def text(self, column: str, required: bool = False) -> pl.Series:
         found = require(self.raw, column, _REQUIRED) if required else find(self.raw, column)
@@ -145,7 +183,7 @@ class _Concepts:
 
     def __init__(
         self,
-        files: dict[str, list[Path]],
+        source: Tables,
         tables: list[_OmopTable],
         options: ReadOptions,
         learned: dict[str, Any],
@@ -153,8 +191,8 @@ class _Concepts:
         self._variables = Codebook("codes", options, learned)
         self._answers = Codebook("answers", options, learned)
         self.known = pl.DataFrame(schema=dict.fromkeys(("id", "name", "code"), pl.String))
-        if "concept" not in files:
-            log.warning("This OMOP folder has no concept table, so new variables go by number.")
+        if "concept" not in source.readers:
+            log.warning("This OMOP data has no concept table, so new variables go by number.")
             return
         used = [
             table.text(column).unique()
@@ -162,9 +200,9 @@ class _Concepts:
             for column in table.raw.frame.columns
             if folded(column).endswith("concept id")
         ]
-        concept = _OmopTable("concept", files, options)
-        wanted = pl.concat([self.known["id"], *used]).implode()
-        concept.raw = concept.raw.filter(concept.text("concept_id", True).is_in(wanted))
+        wanted = pl.concat([self.known["id"], *used])
+        concept = _OmopTable("concept", source, wanted)
+        concept.raw = concept.raw.filter(concept.text("concept_id", True).is_in(wanted.implode()))
         columns = {part: concept.text(f"concept_{part}") for part in self.known.columns}
         self.known = pl.DataFrame(columns).drop_nulls("id").unique("id", keep="first")
 
