@@ -15,6 +15,7 @@ A new file format is a module in `formats/` that returns a `RawTable`, with a su
 """
 
 from forewarn.events.auxiliary import parse_time, read_times
+from forewarn.events.formats.database import is_url
 from forewarn.events.options import ReadOptions
 from forewarn.events.read import read_events
 from forewarn.events.sources import Source
@@ -22,6 +23,6 @@ from forewarn.events.table import Events, known_at
 from forewarn.events.write import write_table
 
 __all__ = [
-    "Events", "ReadOptions", "Source", "known_at", "parse_time", "read_events", "read_times",
-    "write_table",
+    "Events", "ReadOptions", "Source", "is_url", "known_at", "parse_time", "read_events",
+    "read_times", "write_table",
 ]  # fmt: skip
