@@ -62,7 +62,7 @@ def test_a_few_valued_number_is_a_category():
     events = readings(unit[:, None, None].astype(float), ["unit"]).with_columns(time=None)
     events = pl.concat([events, readings(rng.normal(size=(600, 1, 3)))], how="vertical_relaxed")
     model = forewarn.fit(events, labels_at(2, rng.random(600) < np.where(unit == 2, 0.7, 0.1)))
-    assert [row.text for row in model.file.rows if "unit" in row.variables] == ["unit = 2"]
+    assert [row.text for row in model.file.rows] == ["unit = 2"]
     assert model.patterns[0].text == "unit = 2"
 
 

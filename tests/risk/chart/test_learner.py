@@ -110,3 +110,12 @@ def test_an_event_keeps_its_direction_through_a_revision():
     assert (
         first.text == chart.file.rows[0].text and first.variables == ["fall"] and first.points > 0
     )
+
+
+@pytest.mark.parametrize("seed", [1, 2])
+def test_five_signs_among_noise_give_five_rows(seed):
+    rng, names = np.random.default_rng(seed), list("abcdefghijklmnopqrstuvwxy")
+    values = rng.normal(size=(1500, 25, 3))
+    positive = rng.random(1500) < expit(0.6 * values[:, :5, -1].sum(axis=1) - 1.7)
+    model = forewarn.fit(readings(values, names), labels_at(2, positive))
+    assert sorted(row.variables[0] for row in model.file.rows) == names[:5]

@@ -43,6 +43,7 @@ class Path(NamedTuple):
 
     rows: list[int]  # places in the table
     products: np.ndarray  # [row, term], of the terms with the target
+    gains: list[float]  # the variance that each explained as it entered
 
 
 class Curves:
@@ -103,6 +104,7 @@ class Curves:
         squares += self._ridge * np.eye(TERMS)
         factor = np.zeros((size * TERMS, count * TERMS), np.float32)  # Cholesky's, as it grows
         rows: list[int] = []
+        explained: list[float] = []
         allowed, plainness = np.ones(count, bool), self._plainness.copy()
         for step in range(size):
             slopes = np.linalg.solve(squares, fits[..., None])[..., 0]
@@ -117,6 +119,7 @@ class Curves:
             if not len(among):
                 break
             rows.append(row := int(among[gains[among].argmax()]))
+            explained.append(slopes[row] @ fits[row])
             same = self._variables == self._variables[row]
             allowed[same if same[rows].sum() >= ROWS_A_VARIABLE else row] = False
             plainness[same] *= _REPEATED
@@ -130,7 +133,7 @@ class Curves:
             fits -= (whitening @ fits[row] @ new).reshape(count, TERMS)
             by_candidate = new.T.reshape(count, TERMS, TERMS)
             squares -= by_candidate @ by_candidate.transpose(0, 2, 1)
-        return Path(rows, products[rows])
+        return Path(rows, products[rows], explained)
 
     def fit(self, path: Path, size: int) -> np.ndarray:
         """[row, level]: the curves of a path's first rows, fitted together."""

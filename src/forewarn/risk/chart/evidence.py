@@ -47,15 +47,15 @@ def beats_chance(cohort: Cohort, scores: np.ndarray, rng: np.random.Generator) -
 
 
 def added_value(
-    holds: np.ndarray, cohort: Cohort, log_odds: np.ndarray, given: np.ndarray | None = None
+    feature: np.ndarray, cohort: Cohort, log_odds: np.ndarray, given: np.ndarray | None = None
 ) -> float:
-    """The score test's z for adding a yes-or-no feature to a model, with errors by entity.
+    """The score test's z for adding a feature to a model, with errors by entity.
 
     What only restates the model's log-odds, or the features `given[feature, instance]`, is no news.
     """
     risks = expit(log_odds)
     known = np.vstack([np.ones(len(risks)), log_odds, *([] if given is None else given)])
     weighted = known * (risks * (1 - risks))
-    news = holds - np.linalg.lstsq(weighted @ known.T, weighted @ holds)[0] @ known
+    news = feature - np.linalg.lstsq(weighted @ known.T, weighted @ feature)[0] @ known
     by_entity = np.add.reduceat(news * (cohort.labels - risks), cohort.firsts)
     return float(by_entity.sum() / np.sqrt((by_entity**2).sum() + 1e-9))

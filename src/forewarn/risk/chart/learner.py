@@ -79,11 +79,15 @@ class ChartLearner:
             return empty
 
         imitation = Imitation(table, forced, trees, held_out, settings)
-        sizes = sizes_between(len(forced), settings.room if may_add else len(forced))
+        most = settings.room if may_add else len(forced)
+        elbows = imitation.elbows(most)
+        sizes = sizes_between(len(forced), most, elbows)
         shown = SHOWN_SIZES if may_add else ()
         trials = imitation.trials(sorted({*sizes, *shown}))
         scores = {size: _held_out_scores(charts, table, folds) for size, charts in trials.items()}
-        size = fewest_rows({size: scores[size] for size in sizes}, held_out, teaching.offset)
+        size = fewest_rows(
+            {size: scores[size] for size in sizes}, elbows, held_out, teaching.offset
+        )
         chart = imitation.chart(size, held_out.slope(scores[size]))
         if not chart.rows:
             return empty

@@ -4,14 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.risk.chart.evidence import auroc
+from forewarn.risk.chart.evidence import added_value, auroc
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
 
 _SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)
 SHOWN_SIZES = (10, 25)  # in the price of readability
-_NEARLY = 0.995  # of the best held-out gain, which fewer rows may settle for
-_SHORT, _SHORT_Z = 4, 1.5
+_SIZE_LOSS, _END_LOSS = 0.005, 0.03  # shares of the best held-out gain that fewer rows may give up
+_SHORT, _BEYOND_DOUBT = 4, 3  # rows, and standard errors
 
 
 class HeldOut(NamedTuple):
@@ -43,23 +43,34 @@ class HeldOut(NamedTuple):
         return np.add.reduceat(self.stands_for * each, self.sample.firsts)
 
 
-def sizes_between(least: int, most: int) -> list[int]:
-    return sorted({least, most, *(size for size in _SIZES if least < size < most)} - {0})
+def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
+    return sorted(
+        {least, most, *(size for size in (*_SIZES, *elbows) if least < size < most)} - {0}
+    )
 
 
-def fewest_rows(scores: dict[int, np.ndarray], held_out: HeldOut, offset: np.ndarray) -> int:
+def fewest_rows(
+    scores: dict[int, np.ndarray], elbows: list[int], held_out: HeldOut, offset: np.ndarray
+) -> int:
     """The smallest size whose held-out log-odds do as well as any."""
+    fitted = {size: offset + held_out.slope(each, offset) * each for size, each in scores.items()}
     base = held_out.losses(offset)
-    gains = {
-        size: base - held_out.losses(offset + held_out.slope(each, offset) * each)
-        for size, each in scores.items()
-    }
-    best = max(gains.values(), key=np.sum)
+    gains = {size: base - held_out.losses(log_odds) for size, log_odds in fitted.items()}
+    best, longest = max(gains.values(), key=np.sum), scores[max(scores)]
 
     def will_do(size: int) -> bool:
         shortfall = best - gains[size]
-        # Each row of a short chart is read as a finding, so more must be better beyond doubt.
-        doubt = _SHORT_Z * shortfall.std() * np.sqrt(len(shortfall)) if size <= _SHORT else 0
-        return bool(shortfall.sum() <= max((1 - _NEARLY) * best.sum(), doubt))
+        natural_end = size <= _SHORT or size in elbows
+        if shortfall.sum() <= (_END_LOSS if natural_end else _SIZE_LOSS) * best.sum():
+            return True
+        if not natural_end:
+            return False
+        # Past a few rows or an elbow there may be only noise. So some chart must be better beyond
+        # doubt, or the longest must know something that this one does not.
+        unweighted = HeldOut(held_out.sample, np.ones(len(longest)))
+        log_odds = fitted[size] + unweighted.intercept(fitted[size])
+        news = added_value(longest, held_out.sample, log_odds, scores[size][None])
+        better = shortfall.sum() / np.linalg.norm(shortfall - shortfall.mean())
+        return bool(max(news, better) < _BEYOND_DOUBT)
 
     return min(filter(will_do, gains))
