@@ -100,7 +100,7 @@ def assert_same(path, caplog, **options):
     )
     for fact in ("clock", "reading", "skipped", "known_until"):
         assert getattr(outline, fact) == getattr(whole, fact), fact
-    assert outline.row_count == whole.row_count or "fixed_columns" in options
+    assert outline.row_count == whole.row_count or options.keys() & {"fixed_columns", "recipe"}
     assert outline.entities.equals(whole.entities) and outline.variables.equals(whole.variables)
     assert outline.restore(pl.Series([0])).dtype == whole.restore(pl.Series([0])).dtype
 
@@ -121,6 +121,19 @@ def test_a_fixed_column_gives_one_row_however_it_is_cut(mixed, stored, streaming
     rows = rows.sample(fraction=1, shuffle=mixed, seed=1)
     streaming(100)
     assert_same(stored(rows), caplog, fixed_columns=["age"])
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_groups_and_derived_variables_are_the_same_in_shards(mixed, stored, streaming, caplog):
+    rows = table(variable=["pulse 1", "lactate", "pulse 2"] * 40, available=[None, 60] * 60)
+    path = stored(rows.sample(fraction=1, shuffle=mixed, seed=1))
+    (recipe := path.with_suffix(".toml")).write_text(
+        'aliases = {"pulse*" = "pulse", "x*" = "x"}\n'
+        'derive = {ratio = "pulse / lactate / 1.8", impossible = "pulse + pH"}'
+    )
+    streaming(100)
+    assert_same(path, caplog, recipe=str(recipe))
+    assert "ratio" in read_events(path, recipe=str(recipe)).to_frame()["variable"]
 
 
 def test_files_with_other_columns_and_folders_that_name_one(tmp_path, streaming, caplog):

@@ -6,6 +6,7 @@ In: a file, a folder, a glob or a frame. Out: `Events`, defined in `table.py`. S
    `recipes/` says which column is which.
 2. `tidying/` makes event rows of each table, with `parsing/` for the text of its cells.
 3. `tidying/screening.py` leaves out the rows that cannot be used, and counts them.
+4. `derived/` adds the variables that are worked out from others.
 
 `auxiliary.py` reads labels, outcomes and stays the same way, `batch.py` the monitor's requests, and
 `shards/` a table too large for memory.

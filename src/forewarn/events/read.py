@@ -9,6 +9,8 @@ import polars as pl
 from forewarn.base.clock import Clock
 from forewarn.base.errors import some_of
 from forewarn.base.files import note_input
+from forewarn.base.progress import log
+from forewarn.events.derived import derive, with_derived_names
 from forewarn.events.formats.database import is_url
 from forewarn.events.options import ReadOptions, checked, remembering, to_remember
 from forewarn.events.parsing.clocks import clock_facts, shared_clock, westernmost
@@ -16,7 +18,7 @@ from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import names_of, on_shared_names
 from forewarn.events.parsing.units import UNIT
 from forewarn.events.raw import data_error
-from forewarn.events.sources import Opened, Source, open_source
+from forewarn.events.sources import Opened, Source, open_source, without_general_recipe
 from forewarn.events.table import Events
 from forewarn.events.tidying.midnights import DAY_ENDS, dated_variables, hour_counts
 from forewarn.events.tidying.rows import TidyRows, event_rows, map_columns
@@ -35,7 +37,13 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
     if isinstance(source, Events):
         return source
-    return events_of(open_input(source, "events", checked(options)))
+    opened = open_input(source, "events", without_general_recipe(checked(options)))
+    events, derivations = with_derived_names(events_of(opened))
+    events = derive(events, derivations)
+    for each in derivations:
+        if not (events.rows["variable"] == each.name).any():
+            log.warning(f"No {each.name!r} could be derived. Check its expression and its within.")
+    return events
 
 
 def events_of(opened: Opened, check: Check | None = None) -> Events:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any, TypeAlias, Union, cast
 import polars as pl
 
 from forewarn.base.errors import DataError, OptionError
+from forewarn.base.progress import log
 from forewarn.events.formats import database
 from forewarn.events.formats.files import files_at, read_files
 from forewarn.events.formats.frames import frame_table
-from forewarn.events.options import ReadOptions, checked, setting, without_mapping
+from forewarn.events.options import ReadOptions, checked, remembering, setting, without_mapping
 from forewarn.events.parsing.columns import ROLES, folded, header_names
 from forewarn.events.raw import RawTable, data_error
 from forewarn.events.standards import fhir, meds, omop
@@ -120,6 +121,34 @@ def uses_database(source: Source, options: ReadOptions) -> bool:
     return bool(found and found[0].database)
 
 
+def without_general_recipe(options: ReadOptions) -> ReadOptions:
+    """A `recipe=` that names no table or database only adds to the options, for any source."""
+    if "recipe" not in options:
+        return options
+    from forewarn.events.recipes.schema import load_recipe
+
+    with readable(options["recipe"]):
+        recipe = load_recipe(options["recipe"])
+    if recipe.tables() or recipe.database:
+        return options
+    return _with_general(recipe, checked({**options, "recipe": None}))
+
+
+def _with_general(recipe: "Recipe", options: ReadOptions) -> ReadOptions:
+    """What stands at the top of a recipe. It yields to the options, and to what a model knows."""
+    from forewarn.events.recipes.schema import FileOptions
+
+    general = recipe.model_dump(include={*FileOptions.model_fields, "time_unit", "timezone"})
+    known = setting(options, "derive", {})
+    new = {name: each.model_dump() for name, each in recipe.derive.items() if name not in known}
+    for name, each in recipe.derive.items():
+        if name in known and known[name].get("expression") != each.expression:
+            log.warning(f"The model derives {name!r} in another way than the recipe, and keeps it.")
+    tables = {"derive": known | new, "aliases": setting(options, "aliases", {}) | recipe.aliases}
+    options = cast(ReadOptions, {**checked(general), **options})
+    return remembering(options, {key: table for key, table in tables.items() if table})
+
+
 def _open_database(url: str, kind: str, options: ReadOptions) -> Opened:
     """By the queries of `recipe=`, or else as OMOP."""
     opened = Opened(database.NAME, options)
@@ -178,10 +207,8 @@ def _follow_recipe(
     recipe: "Recipe", folder: Path, kind: str, opened: Opened, url: str | None = None
 ) -> None:
     from forewarn.events.recipes.mapping import Site, mapped_tables
-    from forewarn.events.recipes.schema import FileOptions
 
-    general = recipe.model_dump(include={*FileOptions.model_fields, "time_unit", "timezone"})
-    opened.options = cast(ReadOptions, {**checked(general), **opened.options})
+    opened.options = _with_general(recipe, opened.options)
     opened.learned["recipe"] = recipe.model_dump(exclude_defaults=True)
     address = url or (recipe.database.get_secret_value() if recipe.database else "")
     connection = database.connected(address, Path() if url else folder)

@@ -96,3 +96,41 @@ def test_a_long_table_may_name_its_fixed_facts(saved):
         ("age", None),
         ("pulse", 0),
     ]
+
+
+CODES = "entity,time,variable,value,unit\n" + "".join(
+    f"a,1,{row}\n"
+    for row in ("I21.0,,", "I21.4,,", "I219,,", "i21,,", "Creatinine,80,mmol", "Z0*,,", "Z01,,")
+)
+ALIASES = """"I21*" = "infarct", "I21.4*" = "NSTEMI", I219 = "old", "creat*" = "creatinine", \
+"m*" = "metal", "urea*" = "urea" """
+
+
+def test_groups_of_codes_and_keys_that_match_nothing(saved, caplog):
+    saved(CODES)
+    section = f"file = 'table.csv'\naliases = {{{ALIASES}}}\ndrop.variable = ['Z0\\*', 'Y*']"
+    table = read_events(
+        saved(f"[[events]]\n{section}\nvariable = 'variable'\nfixed = 'age'", "r.toml")
+    ).to_frame()
+    assert list(table["variable"]) == [
+        "infarct",
+        "NSTEMI",
+        "old",
+        "i21",
+        "creatinine [mmol]",
+        "Z01",
+    ]
+    assert [message for message in caplog.messages if "nothing matches" in message] == [
+        "[[events]] 1, drop variable: nothing matches 'Y*'.",
+        "[[events]] 1, aliases: nothing matches 'm*', 'urea*'.",
+        "[[events]] 1, fixed: nothing matches 'age'.",
+    ]
+
+
+def test_a_model_gives_its_groups_to_any_source(saved, tidy, caplog):
+    events = read_events(saved(CODES), recipe=str(saved(f"aliases = {{{ALIASES}}}", "r.toml")))
+    assert caplog.messages == ["[aliases]: nothing matches 'm*', 'urea*'."]
+    assert read_events(events.to_frame(), **events.reading).rows.equals(events.rows)
+    later = tidy("entity,time,variable,value\nb,1,I21.3,\nb,1,creat [mg],1\n", **events.reading)
+    assert list(later["variable"]) == ["infarct", "creatinine [mg]"]
+    assert len(caplog.messages) == 1

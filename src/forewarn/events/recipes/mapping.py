@@ -1,7 +1,7 @@
 """Following one section of a recipe: look up, filter, and build each role's column."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -17,6 +17,7 @@ from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.columns import ROLES, find, folded, is_flat, no_column, require
 from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
+from forewarn.events.parsing.wildcards import aliased, among, report_unmatched
 from forewarn.events.raw import RawTable, data_error
 from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, Section, Table
 
@@ -55,50 +56,68 @@ def mapped_tables(
     options = cast(ReadOptions, {**options, **checked(for_file)})
     specs = {role: spec for role in ROLES if (spec := getattr(section, role)) is not None}
     wanted = {folded(name) for spec in specs.values() for name in _columns_in(spec)} | set(ROLES)
+    filters = [
+        (rule, *each) for rule in ("keep", "drop") for each in getattr(section, rule).items()
+    ]
+    matched: dict[str, set[str]] = defaultdict(set)  # the keys that have, by their setting
     for table in site.read(section, wanted, kind, options):
         ambiguous = []
         for lookup in section.lookup:
             table, code = _looked_up(table, lookup, site, specs.get("variable", []), options)
             ambiguous.append(code)
         keep = pl.repeat(True, table.frame.height, eager=True)
-        for rule, wanted_in in ((section.keep, True), (section.drop, False)):
-            for column, values in rule.items():
-                keep &= _text(table, column).fill_null("").is_in(values) == wanted_in
+        for rule, column, values in filters:
+            listed = among(_text(table, column).fill_null(""), values, matched[f"{rule} {column}"])
+            keep &= listed == (rule == "keep")
         columns = {role: _first_filled(table, spec, options) for role, spec in specs.items()}
         if "variable" in columns:
-            columns["variable"] = _named(columns["variable"], ambiguous, section.aliases)
+            columns["variable"] = _named(columns["variable"], ambiguous)
         used = {find(table, name) for spec in specs.values() for name in _columns_in(spec)}
         for role in ROLES:
             if role not in columns and (found := find(table, role)) and found not in used:
                 columns[role] = table.frame[found]
-        if "unit" in columns and section.aliases:
-            columns["unit"] = as_text(columns["unit"]).replace(section.aliases)
-        table, shape = _with_others(table, columns, section, kind)
+        # A wildcard that is meant for variables must not rename units.
+        exact = {key: name for key, name in section.aliases.items() if "*" not in key}
+        for role, aliases in (("variable", section.aliases), ("unit", exact)):
+            if role in columns and aliases:
+                columns[role] = aliased(as_text(columns[role]), aliases, matched["aliases"])
+        table, shape = _with_others(table, columns, section, kind, matched)
         if not keep.all():
             skipped["left out by the recipe"] += int((~keep).sum())
             table = table.filter(keep)
         yield replace(table, of_many=False), cast(ReadOptions, {**options, **shape})
+    keys = {f"{rule} {column}": values for rule, column, values in filters}
+    keys |= {"aliases": list(section.aliases), "fixed": section.fixed}
+    for key, values in keys.items():
+        report_unmatched(f"{site.name}, {key}", values, matched[key])
 
 
 def _with_others(
-    table: RawTable, columns: dict[str, pl.Series], section: Section, kind: str
+    table: RawTable,
+    columns: dict[str, pl.Series],
+    section: Section,
+    kind: str,
+    matched: dict[str, set[str]],
 ) -> tuple[RawTable, ReadOptions]:
     """The roles' columns, with a wide table's variables or a long one's attributes."""
     shape: ReadOptions = {"entity_from_file": section.entity_from_file}
     variables = [*section.columns, *section.fixed]
     if section.fixed and section.variable and not section.columns:
         # A long table, where the fixed facts are some of the rows.
-        is_fixed = as_text(columns["variable"]).is_in(section.fixed).fill_null(False)
+        is_fixed = among(as_text(columns["variable"]), section.fixed, matched["fixed"])
         time = columns.get("time", pl.Series(dtype=pl.String).clear(len(is_fixed)))
         columns["time"], variables = time.clear(len(time)).zip_with(is_fixed, time), []
+    names = pl.Series(variables or section.attributes, dtype=pl.String)
+    new_names = dict(zip(names, aliased(names, section.aliases, matched["aliases"]), strict=True))
     if variables:
-        shape |= {"wide": True, "fixed_columns": [section.aliases.get(n, n) for n in section.fixed]}
+        matched["fixed"].update(section.fixed)
+        shape |= {"wide": True, "fixed_columns": [new_names[name] for name in section.fixed]}
         for role in ("variable", "value", "unit"):
             columns.pop(role, None)
         if not section.columns:
             columns["time"] = pl.Series(dtype=pl.String).clear(table.frame.height)
-    for name in variables or section.attributes:
-        shown = section.aliases.get(name, name)
+    for name in names:
+        shown = new_names[name]
         if shown in columns:
             raise table.error(f": two columns would be named {shown!r}. {_REMEDY}")
         columns[shown] = table.frame[require(table, name, _REMEDY)]
@@ -179,9 +198,9 @@ def _looked_up(
     return table.having(table.frame.hstack(added)), codes.set(~unclear, None).alias(lookup.on)
 
 
-def _named(variable: pl.Series, codes: list[pl.Series], aliases: dict[str, str]) -> pl.Series:
+def _named(variable: pl.Series, codes: list[pl.Series]) -> pl.Series:
     variable = as_text(variable)
     for code in codes:
         bare = (f"{code.name} " + code).set(variable.is_not_null(), None)
         variable = (variable + " (" + code + ")").fill_null(variable).fill_null(bare)
-    return variable.replace(aliases) if aliases else variable
+    return variable

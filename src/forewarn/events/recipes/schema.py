@@ -91,6 +91,16 @@ class Section(FileOptions, Table):
     fixed: OneOrMore[str] = []
 
 
+class Derived(_Strict):
+    expression: str
+    within: str | dict[str, str] = {}  # how old a part may be: one limit for all, or by part
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return {"expression": given} if isinstance(given, str) else given
+
+
 class Recipe(FileOptions):
     database: SecretStr | None = Field(None, exclude=True)
     time_unit: str | None = None
@@ -101,6 +111,9 @@ class Recipe(FileOptions):
     outcomes: Section | None = None
     censored: Section | None = None
     stays: Section | None = None
+    # A model stores these apart, since they apply to any source.
+    aliases: dict[str, str] = Field({}, exclude=True)
+    derive: dict[str, Derived] = Field({}, exclude=True)
 
     def sections(self, kind: str) -> list[Section]:
         return self.events if kind == "events" else [*filter(None, [getattr(self, kind)])]

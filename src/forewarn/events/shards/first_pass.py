@@ -31,7 +31,7 @@ from forewarn.events.tidying.entities import (
 )
 from forewarn.events.tidying.midnights import dated_variables, hour_counts, summed
 from forewarn.events.tidying.rows import TidyRows
-from forewarn.events.tidying.variables import respelled
+from forewarn.events.tidying.variables import respelled, with_aliases
 
 _SLACK = 200_000  # rows of summaries that may wait before they are merged
 
@@ -147,7 +147,8 @@ def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Work
     outline = Outline.from_sample(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():
-        spellings = [*known, *names_of(respelled(tidy.rows, options, opened.learned))]
+        renamed_rows = with_aliases(tidy.rows, options)
+        spellings = [*known, *names_of(respelled(renamed_rows, options, opened.learned))]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
     settings = replace(settings, texts=texts)
     learned = to_remember(options, opened.learned | {"variables": spellings})["remembered"]

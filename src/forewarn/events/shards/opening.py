@@ -14,6 +14,7 @@ from forewarn.base.cluster import workers_at
 from forewarn.base.files import note_input
 from forewarn.base.progress import holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers
+from forewarn.events.derived import with_derived_names
 from forewarn.events.options import ReadOptions, checked
 from forewarn.events.parsing.names import renamed
 from forewarn.events.read import note_source, read_events
@@ -21,9 +22,9 @@ from forewarn.events.shards.first_pass import first_pass
 from forewarn.events.shards.pieces import LongTable, long_table
 from forewarn.events.shards.regrouping import regroup
 from forewarn.events.shards.representatives import Outline, representatives
-from forewarn.events.shards.shard import Held, InPlace, Shard, Unsplit
+from forewarn.events.shards.shard import Deriving, Held, InPlace, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
-from forewarn.events.sources import Source, readable, uses_database
+from forewarn.events.sources import Source, readable, uses_database, without_general_recipe
 from forewarn.events.table import Events
 
 SHARD_CELLS = 4_000_000  # rows times columns
@@ -37,7 +38,7 @@ def open_events(
     source: Source, options: ReadOptions, scheduler: Scheduler = None
 ) -> Iterator[Sharded]:
     """The shards can be loaded only within this block."""
-    options = checked(options)
+    options = without_general_recipe(checked(options))
     with readable(source), holding_notes() as notes:  # reading it whole would repeat them
         table = long_table(source, options)
     with workers_at(scheduler) as workers, ExitStack() as scratch:
@@ -72,6 +73,7 @@ def _from_parquet(
     size = _shard_rows(table.whole.rows, table.columns, workers)
     pieces = table.pieces(size)
     outline, settings, places = first_pass(table.whole, pieces, options, workers)
+    outline, derivations = with_derived_names(outline)
     blank = outline.without_rows()
     reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
     shards: list[Shard] = []
@@ -88,7 +90,7 @@ def _from_parquet(
             shards = [*regroup(pieces, settings, blank, groups, folder, workers)]
             break
         shards.append(InPlace(table.piece(start, stop), settings, blank, run["entity"]))
-    return Sharded(outline, shards, workers)
+    return Sharded(outline, [Deriving(shard, derivations) for shard in shards], workers)
 
 
 def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:

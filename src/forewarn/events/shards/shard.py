@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.progress import holding_notes
+from forewarn.events.derived import Derivation, derive
 from forewarn.events.options import ReadOptions
 from forewarn.events.parsing.names import names_of
 from forewarn.events.read import read_events, tidied
@@ -66,6 +67,21 @@ class InPlace:
             rows = rows.with_columns(recoded(rows["entity"], pl.Enum(self.entities)))
             rows = rows.drop_nulls("entity")  # rows of the next or previous shard
         return replace(self.blank, rows=rows)
+
+
+@dataclass(frozen=True)
+class Deriving:
+    """A shard with its derived variables, which take all of an entity's rows."""
+
+    shard: Shard
+    derivations: list[Derivation]
+
+    @property
+    def entities(self) -> pl.Series:
+        return self.shard.entities
+
+    def load(self) -> Events:
+        return derive(self.shard.load(), self.derivations)
 
 
 def rows_of(piece: Piece, settings: PieceSettings, blank: Events) -> pl.DataFrame:

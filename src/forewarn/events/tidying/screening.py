@@ -48,6 +48,7 @@ def screened(
     cannot change how earlier ones are read. `check` sees the faults before any row is dropped.
     """
     rows = with_dates(tidy.rows, learned.get("dated", setting(options, "dated", {})))
+    rows = variables.with_aliases(rows, options)
     rows = rows.with_columns(variables.respelled(rows, options, learned))
     learned["variables"] = setting(options, "variables", names_of(rows["variable"]).to_list())
     total = rows_by_code(rows)

@@ -16,11 +16,12 @@ from forewarn.events.parsing.columns import folded
 from forewarn.events.parsing.names import names_of, renamed
 from forewarn.events.parsing.units import UNIT, plain_unit
 from forewarn.events.parsing.values import EMPTY, SECOND
+from forewarn.events.parsing.wildcards import WORD, aliased, report_unmatched
 
 # How many rows of a large table a representative row stands for. No file can have this header.
 WEIGHT = "\0rows"
 PAIR = (" (first)", " (second)")
-_WORD = re.compile(r"[^\W\d_]{4}")
+_ENDING = rf"(?: \((?:first|second)\))?(?:{UNIT}|$)"
 
 
 def are_codes(names: pl.Series, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
@@ -32,6 +33,19 @@ def are_codes(names: pl.Series, options: ReadOptions, learned: dict[str, Any]) -
     return (names.str.contains("//", literal=True) | is_coded) & (not for_format_1(options))
 
 
+def with_aliases(rows: pl.DataFrame, options: ReadOptions) -> pl.DataFrame:
+    """By a recipe's `[aliases]`, which a model remembers. A name keeps its unit."""
+    if not (aliases := setting(options, "aliases")):
+        return rows
+    names, matched = names_of(rows["variable"]), set[str]()
+    stems = names.str.replace(_ENDING, "")
+    derived = pl.Series(list(setting(options, "derive", {})), dtype=pl.String).str.replace(UNIT, "")
+    names = aliased(stems, aliases, matched, derived) + names.str.extract(_ENDING, 0)
+    if "timed" not in options["remembered"]:  # a model's later batches need not have every code
+        report_unmatched("[aliases]", aliases, matched)
+    return rows.with_columns(renamed(rows["variable"], names))
+
+
 def respelled(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any]) -> pl.Series:
     """`platelets` is `Platelets`, if that is known or commoner. But CO is not Co."""
     names = names_of(rows["variable"])
@@ -39,7 +53,7 @@ def respelled(rows: pl.DataFrame, options: ReadOptions, learned: dict[str, Any])
 
     def plain(name: str) -> tuple[str, str] | None:
         words, _, unit = unicodedata.normalize("NFKC", name).partition(" [")
-        if name in codes or not _WORD.search(words):
+        if name in codes or not WORD.search(words):
             return None
         return " ".join(words.casefold().split()).removesuffix("."), unit
 

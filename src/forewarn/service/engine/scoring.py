@@ -36,7 +36,7 @@ class Deployment:
 
     def __init__(self, db: store.Connection, model: Model) -> None:
         self.file, self.scorecard = model.file, model.scorecard
-        self.reader, self.cache = WindowReader(db, model.scorecard), WindowCache()
+        self.reader, self.cache = WindowReader(db, model.scorecard, model.file), WindowCache()
         self.explainer = Explainer(self.file, self.scorecard, MOST_READINGS)
         self.fresh_for = in_ticks(self.file.fresh_for)
         self.threshold = self.file.alarm.threshold if self.file.alarm else np.inf

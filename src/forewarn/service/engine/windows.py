@@ -10,7 +10,9 @@ import polars as pl
 
 from forewarn.base.clock import FOREVER, Clock
 from forewarn.events import Events
+from forewarn.events.derived import derivations_of, derive
 from forewarn.risk.scorecard import Scorecard
+from forewarn.risk.stored import ModelFile
 from forewarn.service import store
 from forewarn.service.store import NO_TIME
 
@@ -27,10 +29,13 @@ TextCodes = dict[str, int]  # each distinct text, numbered in order of appearanc
 class WindowReader:
     """From stored rows to windows, and from windows to the events that batch prediction takes."""
 
-    def __init__(self, db: store.Connection, scorecard: Scorecard) -> None:
+    def __init__(self, db: store.Connection, scorecard: Scorecard, file: ModelFile) -> None:
         channels = [channel for channel in scorecard.channels if channel.kind != "entry"]
-        self.variables = sorted({channel.variable for channel in channels})
-        self.lookback = scorecard.lookback
+        used = {channel.variable for channel in channels}
+        self._derivations = derivations_of(file.reading, file.time, used)
+        self.variables = sorted(used.union(*(each.expression.parts for each in self._derivations)))
+        # The store has no derived rows, so it cannot say how far back the latest of them lie.
+        self.lookback = None if self._derivations else scorecard.lookback
         self._ids = store.ids_of(db, "variables", self.variables)
         self._code_of = np.zeros(max(self._ids, default=0) + 1, np.int64)
         self._code_of[self._ids] = np.arange(len(self._ids))
@@ -95,7 +100,7 @@ class WindowReader:
         ]
         if (joined[TEXT] >= 0).any():
             columns.append(pl.Series("text", list(texts)).gather(_nullable("", joined[TEXT], -1)))
-        return Events(pl.DataFrame(columns), clock, "The monitor")
+        return derive(Events(pl.DataFrame(columns), clock, "The monitor"), self._derivations)
 
 
 @lru_cache(32)
