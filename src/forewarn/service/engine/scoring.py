@@ -47,7 +47,8 @@ class Deployment:
     def check_units(self, events: Events) -> None:
         """The model would ignore a variable in another unit, and give a risk without it."""
         lookalikes = unit_variants(set(self.reader.variables), events.variables)
-        if unknown := [name for name in lookalikes if name not in self.file.unit_variants]:
+        met = {*self.file.unit_variants, *self.file.reading.get("remembered", {}).get("units", ())}
+        if unknown := [name for name in lookalikes if name not in met]:
             needed = unit_variants({unknown[0]}, self.reader.variables)[0]
             raise ModelError(
                 f"The model needs {needed!r}, and the batch has {unknown[0]!r} in its place. "
