@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from forewarn.api.holding_out import HoldOut
 from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.options import for_reading
 from forewarn.api.targets import Labelling, Target, read_labelling
@@ -40,6 +41,7 @@ class Study(NamedTuple):
     ignore: Collection[str]
     trust: Collection[str]
     channels: Collection[Channel] | None = None  # to read, if not all
+    hold_out: HoldOut | None = None
 
     @classmethod
     def read(
@@ -62,8 +64,12 @@ class Study(NamedTuple):
             None if positive is None else str(positive),
         )  # fmt: skip
         stays = read_stays(options["stays"], events, reading)
-        labelling = read_labelling(target, events, reading, like=like.task if like else None)
-        return cls(labelling, stays, ignore, trust)
+        held = HoldOut.read(options["hold_out"], events)
+        site = [held.fact] if held and held.fact else []  # of no use at a site that is new
+        columns = tuple(name for name in site if name not in events.variables)
+        task = like.task if like else None
+        labelling = read_labelling(target, events, reading, like=task, columns=columns)
+        return cls(labelling, stays, [*ignore, *site], trust, hold_out=held)
 
     def of(self, names: pl.Series) -> "Study":
         kept = pl.col("entity").is_in(names.implode())
@@ -88,7 +94,11 @@ class Study(NamedTuple):
         }
         records = replace(records, channels=used)
         cohort = Cohort(records, truth.instances, truth.labels, events.clock, truth.onset)
-        return cohort, truth.table["entity"]
+        if self.hold_out is None:
+            return cohort, truth.table["entity"]
+        horizon = in_ticks(self.labelling.task.horizon) if self.labelling.task else 0
+        kept = self.hold_out.training(events, truth.table, horizon)
+        return cohort.take(kept), truth.table["entity"].filter(kept)
 
 
 def truth_of(labelling: Labelling, events: Events, stays: Periods | None) -> Truth:

@@ -1,34 +1,43 @@
-"""`evaluate`: how a model does on labelled data."""
+"""`evaluate`: how a model does on labelled data, alone or beside others."""
 
 import os
 from collections.abc import Collection
-from dataclasses import replace
+from datetime import date
 from typing import Unpack
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.cohorts import Truth, truth_of
+from forewarn.api.cohorts import truth_of
 from forewarn.api.frames import in_callers_frames
+from forewarn.api.holding_out import OPTION, HoldOut
+from forewarn.api.inputs import with_stays
 from forewarn.api.model import Model, load
+from forewarn.api.predicting import Inputs
+from forewarn.api.rivals import Judge, Rivals, scores_of
+from forewarn.api.subgroups import is_column, subgroups
 from forewarn.api.targets import Target, read_labelling
-from forewarn.base.clock import Duration
-from forewarn.base.errors import LimitError, OptionError, some_of
+from forewarn.base.clock import FOREVER, Duration, in_ticks
+from forewarn.base.errors import DataError
 from forewarn.base.options import listed
 from forewarn.base.progress import holding_notes, log, warnings_given
-from forewarn.events import Events, ReadOptions, Source
-from forewarn.report.evaluation import Evaluation
+from forewarn.events import ReadOptions, Source
+from forewarn.report.evaluation import Evaluation, TestSet
 from forewarn.risk.cautions import flags_at
+from forewarn.risk.evaluation.comparison import Contender, comparison_table, tradeoff_table
 from forewarn.risk.evaluation.curves import calibration_curve, decision_curve, ranking_curve
-from forewarn.risk.evaluation.metrics import Scored
+from forewarn.risk.evaluation.metrics import Exposure, Scored
 from forewarn.risk.evaluation.overlap import share_trained_on
+from forewarn.risk.evaluation.predictors import predictor_table
 from forewarn.risk.evaluation.results import metrics_table
+from forewarn.risk.evaluation.timing import timing_table
 from forewarn.risk.labels.cohort import Cohort
-from forewarn.risk.summary import flag_warnings
-from forewarn.states.words import number
-
-_MOST_GROUPS = 20
-_MOST_NUMBERS = 8  # with more values, numbers are grouped by quartile
+from forewarn.risk.provenance import dates_of
+from forewarn.risk.summary import flag_warnings, short_name
+from forewarn.states.instances import Instances
+from forewarn.states.series import series_of
+from forewarn.states.summaries import summaries_now
+from forewarn.states.tracks import ENTRY, Signal
 
 
 @in_callers_frames
@@ -41,6 +50,8 @@ def evaluate(
     horizon: Duration | None = None,
     every: Duration | None = None,
     stays: Source | None = None,
+    against: Rivals | None = None,
+    hold_out: str | float | date | None = None,
     by: Collection[str] | None = None,
     report: str | os.PathLike[str] | None = None,
     entity: str | int | None = None,
@@ -50,57 +61,91 @@ def evaluate(
     """Metrics with 95% intervals, for a `model` or the path of one.
 
     `labels` or `outcomes` are as for `fit`; `horizon`, `every` and any rule default to the model's
-    own. `by` names one or more fixed facts, or columns of the labels, each of which gives
-    subgroups. `report` also shows one `entity`, by default a positive one of middling risk.
+    own. `against` is a model, a written chart or a table of `entity, time, score`, or a list of
+    those, or a dictionary of them by name. `hold_out` keeps only the entities that `fit` would hold
+    out; on the data that a model was fitted to, it defaults to the model's. `by` names one or more
+    fixed facts, or columns of the labels, each of which gives subgroups. `report` is a model card,
+    which also shows one `entity`, by default a positive one of middling risk.
+    See docs/evaluating.md.
     """
     model = model if isinstance(model, Model) else load(model)
-    names = listed(by or ())
     with warnings_given() as warnings:
         inputs = model.read(events, stays, reading)
-        table = inputs.events
-        model = model.on(table.clock)
-        file = model.file
-        facts = {name: _fixed_facts(table, name, labels is not None) for name in names}
-        columns = tuple(name for name in facts if facts[name] is None)
+        table, model = inputs.events, model.on(inputs.events.clock)
+        file, names = model.file, listed(by or ())
+        everyone = np.arange(len(table.entities))
+        if hold_out is None and file.hold_out and share_trained_on(file, table, everyone):
+            hold_out = file.hold_out
+            log.info(f"Testing only on the entities that were held out of training: {hold_out}.")
+        held = HoldOut.read(hold_out, table)
+        facts = dict.fromkeys(names, "`by=`") | ({held.fact: OPTION} if held and held.fact else {})
+        columns = [
+            name for name in facts if is_column(table, name, labels is not None, facts[name])
+        ]
         target = Target(labels, outcomes, horizon, every, file.known_positive)
-        labelling = read_labelling(target, table, reading, like=file.task, columns=columns)
+        labelling = read_labelling(target, table, reading, like=file.task, columns=tuple(columns))
         truth = truth_of(labelling, table, inputs.stays)
-        for warning in flag_warnings(file, *flags_at(file, inputs.records, truth.instances)):
-            log.warning(warning)
-    cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
-    risks = model.scorecard.risks(inputs.records, truth.instances)
-    scored = Scored(cohort, risks, model.scorer.alarms(table, truth.instances, risks))
-    groupings = [_groups(truth, name, facts[name]) for name in facts]
-    threshold = file.alarm.threshold if file.alarm else None
-    evaluation = Evaluation(
-        metrics_table(scored, threshold, groupings, seed),
-        ranking_curve(risks, cohort.labels),
-        calibration_curve(cohort, risks),
-        decision_curve(risks, cohort.labels, threshold),
-        share_trained_on(file, table, truth.instances.entity[cohort.firsts]),
-        threshold,
-        warnings,
-    )
-    if not file.gives_risks:
-        of_risks = ["mean risk", "calibration slope", "Brier score", "net benefit"]
-        metrics = evaluation.metrics.filter(~pl.col("metric").is_in(of_risks))
-        evaluation = replace(
-            evaluation,
-            metrics=metrics,
-            calibration=evaluation.calibration.clear(),
-            decision=evaluation.decision.clear(),
-            threshold=None,
+        cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
+        points, flow = (
+            truth.table,
+            [("in the events", len(everyone), None), _step("labelled", cohort)],
         )
+        if held:
+            kept = held.testing(table, points)
+            cohort, points = cohort.take(kept), points.filter(kept)
+            flow.append(_step(f"held out ({held.text})", cohort))
+            if cohort.labels.all() or not cohort.labels.any():
+                raise DataError(f"{OPTION}: {held.text} leaves one class only. Hold out more.")
+        for warning in flag_warnings(file, *flags_at(file, inputs.records, cohort.instances)):
+            log.warning(warning)
+        totals = model.scorecard.totals(inputs.records, cohort.instances)
+        ours = scores_of(short_name(file), model, totals)
+        rivals = Judge(events, table, stays, reading, points).scores(against, ours.name)
+    risks, exposure = model.scorecard.risks_of(totals), Exposure(cohort)
+    scored = Scored(cohort, risks, model.scorer.alarms(table, cohort.instances, risks))
+    silence = in_ticks(file.alarm.silence) if file.alarm else 0
+    contenders = [Contender(*scores, exposure, silence) for scores in (ours, *rivals)]
+    threshold, nothing = file.alarm.threshold if file.alarm else None, pl.DataFrame()
+    groupings = [subgroups(table, points, name) for name in names]
+    flow.append(_step("with the outcome", cohort.take(cohort.labels)))
+    evaluation = Evaluation(
+        metrics=metrics_table(scored, threshold, groupings, seed, file.gives_risks),
+        ranking=ranking_curve(risks, cohort.labels),
+        calibration=calibration_curve(cohort, risks) if file.gives_risks else nothing,
+        decision=decision_curve(risks, cohort.labels, threshold) if file.gives_risks else nothing,
+        trained_on=share_trained_on(file, table, cohort.instances.entity[cohort.firsts]),
+        threshold=threshold if file.gives_risks else None,
+        warnings=warnings,
+        comparison=comparison_table(contenders[0], contenders[1:], seed) if rivals else nothing,
+        tradeoff=tradeoff_table(contenders),
+        by_time=timing_table(contenders, _since_entry(inputs, cohort.instances), seed),
+        predictors=predictor_table(file, cohort),
+        flow=pl.DataFrame(flow, ["step", "entities", "instances"], orient="row"),
+        test_set=TestSet(
+            labelling.task, held and held.text, dates_of(table, cohort.instances.now), seed
+        ),
+    )
     if evaluation.caution:
         log.warning(evaluation.caution)
     if report is not None:
         at = None
         if entity is None:
             row = _telling_case(scored, len(table.entities))
-            entity, at = truth.table["entity"][row], table.restore(truth.table["time"])[row]
+            entity, at = points["entity"][row], table.restore(points["time"])[row]
         with holding_notes():  # they were all given above
             model.report(report, table, entity, at, evaluation=evaluation, stays=stays, **reading)
     return evaluation
+
+
+def _step(name: str, cohort: Cohort) -> tuple[str, int, int | None]:
+    return name, len(cohort.firsts), len(cohort)
+
+
+def _since_entry(inputs: Inputs, instances: Instances) -> np.ndarray:
+    """Ticks since the stay began, or since the first event. It is 0 before either."""
+    series = series_of(with_stays(inputs.records, inputs.stays), ENTRY, instances, None)
+    elapsed = summaries_now(series, [Signal(ENTRY, "elapsed", FOREVER)], instances)[0]
+    return (np.nan_to_num(elapsed) * in_ticks(1)).round()
 
 
 def _telling_case(scored: Scored, entities: int) -> int:
@@ -111,56 +156,3 @@ def _telling_case(scored: Scored, entities: int) -> int:
         next(chosen for chosen in (positive & scored.alarms, positive, known) if chosen.any())
     )
     return int(rows[np.argsort(scored.risks[rows], kind="stable")[len(rows) // 2]])
-
-
-def _fixed_facts(events: Events, by: str, may_be_column: bool) -> pl.DataFrame | None:
-    """Each entity's value of this fixed fact, if it is one."""
-    if by in ("entity", "time", "label"):
-        raise OptionError(f"`by=` takes a fixed fact or a further column of the labels, not {by}.")
-    fixed = events.rows.filter(pl.col("time").is_null())
-    rows = fixed.filter(pl.col("variable").cast(pl.String) == by)
-    if rows.is_empty() and may_be_column:
-        return None
-    if rows.is_empty():
-        names = some_of(fixed["variable"].unique().sort()) or "none"
-        raise OptionError(f"`by=`: {by!r} is not a fixed fact of the events. Those are: {names}.")
-    value = pl.col("value").cast(pl.String)
-    fact = pl.coalesce(value, "text") if "text" in rows.columns else value
-    return rows.group_by(pl.col("entity").cast(pl.String)).agg(fact.min().alias(by))
-
-
-def _groups(truth: Truth, by: str, facts: pl.DataFrame | None) -> pl.Series:
-    table = (
-        truth.table
-        if facts is None
-        else truth.table.join(facts, on="entity", how="left", maintain_order="left")
-    )
-    values = table[by].cast(pl.String)
-    numbers = values.cast(pl.Float64, strict=False)
-    if numbers.null_count() == values.null_count() < len(values):
-        if numbers.n_unique() > _MOST_NUMBERS:
-            cuts = np.unique(
-                np.quantile(numbers.drop_nulls().to_numpy(), [0.25, 0.5, 0.75], method="lower")
-            )
-            words = list(map(number, cuts))
-            names = [
-                f"< {words[0]}",
-                *map("{} to < {}".format, words, words[1:]),
-                f">= {words[-1]}",
-            ]
-            values = (
-                pl.Series(names)
-                .gather(np.searchsorted(cuts, numbers.fill_null(0), "right"))
-                .set(numbers.is_null(), None)
-            )
-            return (f"{by} " + values.fill_null("unknown")).cast(
-                pl.Enum([f"{by} {name}" for name in [*names, "unknown"]])
-            )
-        values = values.str.strip_suffix(".0")
-    if values.n_unique() > _MOST_GROUPS:
-        raise LimitError(
-            f"`by=`: {by!r} has {values.n_unique():,} values, and the limit is {_MOST_GROUPS}. "
-            "Group them in a column of the labels.",
-            limit=_MOST_GROUPS,
-        )
-    return f"{by} " + values.fill_null("unknown")

@@ -5,6 +5,7 @@ and the command line makes its flags from the same group, so nothing heavy is im
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
+from datetime import date
 from difflib import get_close_matches
 from functools import wraps
 from inspect import Parameter, signature
@@ -71,6 +72,10 @@ class OutcomeOptions(TypedDict, total=False):
 class StudyOptions(TypedDict, total=False):
     stays: _Stays
     trust: Annotated[Names, Option("VARIABLE", "It only seems to give the label away.", ())]
+    hold_out: Annotated[
+        str | float | date | None,
+        Option("DATE|NAME=VALUE", "The test set: those who arrive from a date on, or at a site."),
+    ]
     seed: Annotated[int, Option("N", "The seed of every random choice.", 0, least=0)]
 
 

@@ -58,6 +58,7 @@ def revise(
     model = model if isinstance(model, Model) else load(model)
     file, drop, ranges = model.file, listed(options["drop"]), options["ranges"] or {}
     rows = _rows_without(file, drop)
+    options["hold_out"] = options["hold_out"] or file.hold_out  # the test set stays unseen
     added = changed(options, ConstraintOptions)
     settings = ChartSettings(
         max_rows=MOST_ROWS,

@@ -19,6 +19,7 @@ from forewarn.risk.alarms import Budget, set_alarm
 from forewarn.risk.assembly import model_file
 from forewarn.risk.compatibility import check_readings
 from forewarn.risk.learner import Learner
+from forewarn.risk.provenance import dates_of, versions
 from forewarn.risk.stored import ModelFile
 
 
@@ -51,6 +52,9 @@ def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Mo
     if sample := sample_of(shards, training.study, max_events, seed):
         shards = shards.of(sample.entities)
         training = training._replace(study=training.study.of(sample.entities))
+    held = training.study.hold_out
+    made = {"seed": seed, "versions": versions(), "hold_out": held and held.text}
+    training = training._replace(fields=training.fields | made)
     return Model(shards.fold(partial(_learn, training, sample), "Learning"))
 
 
@@ -82,4 +86,5 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
     return model_file(
         learned.scorecard, cohort, study.labelling.classes, events, original,
         alarm=alarm, task=task, stays=study.stays is not None, **fields, **learned.fields,
+        dates=dates_of(events, cohort.instances.now),
     )  # fmt: skip

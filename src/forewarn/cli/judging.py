@@ -21,6 +21,13 @@ def evaluate(
     horizon: o.Horizon = None,
     every: o.Every = None,
     stays: o.Stays = None,
+    against: Annotated[
+        list[str] | None,
+        o.option(
+            "OTHER", "A model, a written chart, or a table of entity, time and score. Repeatable."
+        ),
+    ] = None,
+    hold_out: Annotated[str | None, o.flag_for("hold_out")] = None,
     by: Annotated[
         list[str] | None,
         o.option("NAME", "Subgroups: a fixed fact, or a column of the labels. Repeatable."),
@@ -32,16 +39,19 @@ def evaluate(
     *,
     reading: Any,
 ) -> None:
-    """Measure a model on labelled data, with intervals."""
+    """Measure a model on labelled data, with intervals, alone or beside others."""
     from forewarn.report.evaluation import evaluation_text
 
     options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, by=by, report=report,
-        entity=entity, seed=seed,
+        against=against, hold_out=hold_out, entity=entity, seed=seed,
     )  # fmt: skip
     evaluation = forewarn.evaluate(model, events, labels, **options, **reading)
     if output:
-        emit(evaluation.metrics, output)
+        emit(
+            evaluation.metrics.vstack(evaluation.comparison) if against else evaluation.metrics,
+            output,
+        )
     else:
         print(evaluation_text(evaluation))
 

@@ -1,12 +1,26 @@
 """An evaluation, which displays itself in a terminal or a notebook."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import polars as pl
 
 from forewarn.report.text import table_text
 from forewarn.risk.evaluation.results import EVERYONE
+from forewarn.risk.stored import Task
 from forewarn.risk.summary import metric_words
+
+Figures = dict[str, dict[str, tuple[str, str]]]  # by row and column: a value and its interval
+
+
+class TestSet(NamedTuple):
+    """How the instances of an evaluation came about."""
+
+    task: Task | None  # None if labels were given
+    hold_out: str | None
+    dates: tuple[str, str] | None
+    seed: int
 
 
 @dataclass(frozen=True)
@@ -16,8 +30,14 @@ class Evaluation:
     calibration: pl.DataFrame  # mean risk against the observed rate, by group
     decision: pl.DataFrame  # net benefit at each threshold
     trained_on: float  # the estimated share of these entities that the model was fitted on
-    threshold: float | None = None  # of the model's alarm
-    warnings: list[str] = field(default_factory=list)  # about the data, as they were logged
+    threshold: float | None  # of the model's alarm
+    warnings: list[str]  # about the data, as they were logged
+    comparison: pl.DataFrame  # as `metrics`: each score at equal load, and paired differences
+    tradeoff: pl.DataFrame  # outcomes caught against the load, at each score's thresholds
+    by_time: pl.DataFrame  # since entry, score, metric, value, low, high
+    predictors: pl.DataFrame  # how each numeric variable lies, and how often it is missing
+    flow: pl.DataFrame  # the entities and instances at each step
+    test_set: TestSet
 
     def __getitem__(self, metric: str) -> float:
         """One metric's value for everyone, as in `evaluation["AUROC"]`."""
@@ -43,12 +63,40 @@ class Evaluation:
         return notebook_html(evaluation=self)
 
 
+def figures_by_time(evaluation: Evaluation) -> dict[str, Figures]:
+    """For each period, by score and metric. The count of outcomes goes in the period's name."""
+    periods = {}
+    for part in evaluation.by_time.partition_by("since entry") if len(evaluation.by_time) else ():
+        is_count = part["metric"] == "outcomes"
+        name = f"{part['since entry'][0]} ({part.filter(is_count)['value'][0]:,.0f} outcomes)"
+        periods[name] = metric_words(part.filter(~is_count).drop("since entry"))
+    return periods
+
+
 def evaluation_text(evaluation: Evaluation) -> str:
-    """One line for each figure, with its group if there are several."""
+    """One line for each figure, with its group if there are several, and then the splits."""
     groups = metric_words(evaluation.metrics)
-    rows = [("group", "metric", "value", "95% interval")] + [
+    rows: Sequence[tuple[str, ...]] = [("group", "metric", "value", "95% interval")] + [
         (group, metric, *words)
         for group, metrics in groups.items()
         for metric, words in metrics.items()
     ]
-    return table_text([row[len(groups) == 1 :] for row in rows])
+    parts = [table_text([row[len(groups) == 1 :] for row in rows])]
+    if len(evaluation.comparison):
+        scores = metric_words(evaluation.comparison)
+        rows = [("at equal load", "", "value", "95% interval")] + [
+            (metric * (place == 0), name, *figures[metric])
+            for metric in next(iter(scores.values()))
+            for place, (name, figures) in enumerate(scores.items())
+            if metric in figures
+        ]
+        parts.append(table_text(rows))
+    if periods := figures_by_time(evaluation):
+        first = next(iter(periods.values()))
+        rows = [("since entry", "", *next(iter(first.values())))] + [
+            (period * (place == 0), name, *(value for value, _ in figures.values()))
+            for period, scores in periods.items()
+            for place, (name, figures) in enumerate(scores.items())
+        ]
+        parts.append(table_text([row if len(first) > 1 else row[:1] + row[2:] for row in rows]))
+    return "\n\n".join(parts)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
+from textwrap import shorten
 from typing import Any
 
+import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
@@ -23,6 +25,41 @@ def plots_of(evaluation: Evaluation) -> dict[str, Markup]:
     return {
         title: chart(partial(draw, evaluation), title, (3, 2.6)) for title, draw in draws.items()
     }
+
+
+def tradeoff_plot(evaluation: Evaluation) -> Markup:
+    return chart(
+        partial(_tradeoff, evaluation.tradeoff), "Outcomes caught against alarms", (5, 3.4)
+    )
+
+
+def _tradeoff(table: pl.DataFrame, axes: Axes) -> None:
+    load = table.columns[2]
+    used, most = table.filter("in use")[load].to_numpy(), table[load].to_numpy().max()
+    # Far past the alarms in use lie loads that no ward would bear.
+    right = min(max(3 * used[0], 1.15 * used.max()), most) if len(used) else most
+    lines, scores = [], table.partition_by("score")
+    for curve in scores:
+        lines += axes.plot([0, *curve[load]], [0, *curve["outcomes caught"]])
+        colour, labelled = lines[-1].get_color(), [0.0]
+        points = curve.filter(pl.col(load) <= right).unique(load, keep="first", maintain_order=True)
+        for _, threshold, x, y, in_use in points.sort(~pl.col("in use"), load).iter_rows():
+            has_room = min(abs(x - other) for other in labelled) > right / 8
+            if in_use or (has_room and (len(lines) == 1 or len(scores) == 2)):
+                labelled.append(x)
+                face, size = ("white", 7) if in_use else (colour, 3)
+                axes.plot(x, y, "o", color=colour, markerfacecolor=face, markersize=size)
+                above = len(lines) == 1
+                axes.annotate(
+                    f"{threshold:.3g}", (x, y), (-3, 5) if above else (3, -11), color=colour,
+                    textcoords="offset points", ha="right" if above else "left", fontsize=8,
+                )  # fmt: skip
+    top = table.filter(pl.col(load) <= right)["outcomes caught"].to_numpy().max(initial=0.05)
+    axes.set(xlabel=load, ylabel="outcomes caught", xlim=(0, 1.03 * right))
+    axes.set_ylim(0, min(1.2 * top, 1.05))
+    axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
+    names = [shorten(curve["score"][0], 50, placeholder="...") for curve in scores]
+    axes.figure.legend(lines, names, loc="outside lower center", ncols=1 + (len(names) > 3))
 
 
 def _in_percent(axes: Axes) -> None:

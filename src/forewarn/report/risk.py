@@ -3,14 +3,16 @@
 import os
 from typing import Any
 
+from forewarn.report import card
 from forewarn.report.chart import Chart
-from forewarn.report.evaluation import Evaluation
+from forewarn.report.evaluation import Evaluation, figures_by_time
 from forewarn.report.explanation import Explanation
 from forewarn.report.page import for_any_reader, render, write_page
 from forewarn.report.sketches import history, sketch
 from forewarn.risk.summary import metric_words, share
+from forewarn.states.words import number
 
-_HELPERS = {"share": share, "sketch": sketch, "history": history}
+_HELPERS = {"share": share, "number": number, "sketch": sketch, "history": history}
 
 
 def notebook_html(
@@ -41,8 +43,17 @@ def _content(
 ) -> dict[str, Any]:
     content: dict[str, Any] = {"chart": chart, "evaluation": evaluation, "why": why, **_HELPERS}
     if evaluation:
-        from forewarn.report.plots import plots_of  # Matplotlib is slow to import
+        from forewarn.report.plots import plots_of, tradeoff_plot  # Matplotlib is slow to import
 
-        content |= {"plots": plots_of(evaluation), "groups": metric_words(evaluation.metrics)}
+        content |= {
+            "plots": plots_of(evaluation),
+            "tradeoff": tradeoff_plot(evaluation),
+            "groups": metric_words(evaluation.metrics),
+            "comparison": metric_words(evaluation.comparison),
+            "periods": figures_by_time(evaluation),
+        }
+        if chart:
+            content["methods"] = card.methods(chart.file, evaluation)
+            content["still_to_write"] = card.still_to_write(chart.file, evaluation)
         warnings = [*filter(None, [evaluation.caution]), *evaluation.warnings, *warnings]
     return content | {"warnings": list(map(for_any_reader, dict.fromkeys(warnings)))}

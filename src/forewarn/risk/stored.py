@@ -97,6 +97,11 @@ class ModelFile(PatternFile):
     validation: Validation | None = None
     revisions: list[Revision] = []
     written: Written | None = None
+    # How it was last fitted.
+    hold_out: str | None = None
+    dates: tuple[str, str] | None = None  # of the first and last training instances
+    seed: int | None = None
+    versions: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _has_two_classes(self) -> Self:

@@ -77,6 +77,7 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         ("Training", training),
         ("AUROC", file.validation and _price_words(file.validation, len(file.rows))),
         ("Left out", file.validation and _left_out_words(file.validation)),
+        ("Held out", file.hold_out and _held_out_words(file.hold_out)),
         ("Missing", file.written and _INCOMPLETE),
         ("Constraints", _constraint_words(file.constraints)),
     ]
@@ -88,6 +89,10 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         words = f"{refitted} and alarm fitted again on {entities}"
         found.append((heading, "; ".join([words, *revision.changes]) + "."))
     return [(heading, words) for heading, words in found if words]
+
+
+def _held_out_words(text: str) -> str:
+    return f"Entities with {text}." if "=" in text else f"Everything from {text} on."
 
 
 def _level_words(alarm: Alarm, file: ModelFile) -> str:
@@ -194,7 +199,7 @@ def _figure(metric: str, number: float | None) -> str:
     if number is None:
         return ""
     if metric in _SHARES:
-        return share(number)
+        return "-" * (number < 0) + share(abs(number))
     if metric.startswith("AU"):
         return f"{number:.3f}"
     return f"{number:,.0f}" if abs(number) >= 100 else f"{number:.3g}"

@@ -1,7 +1,7 @@
 """How good risks and alarms are, with intervals from resampling whole entities."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -29,8 +29,14 @@ class Scored(NamedTuple):
         return Scored(self.cohort.take(rows), self.risks[rows], self.alarms[rows])
 
 
-def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.DataFrame:
-    """`metric, value, low, high`, the last two holding 95% of the resampled values."""
+def with_intervals(
+    measures: Sequence[Callable[[np.ndarray], dict[Any, float]]], entities: int, seed: int,
+    keys: Sequence[str] = ("metric",),
+) -> pl.DataFrame:  # fmt: skip
+    """The `keys`, then `value, low, high`, the last two holding 95% of the resampled values.
+
+    With several `keys`, a measure names each of its values by a tuple.
+    """
 
     def measure(counts: np.ndarray) -> dict[str, float]:
         with np.errstate(all="ignore"):  # a resample may have no positive, or no alarm
@@ -47,10 +53,10 @@ def with_intervals(measures: list[Measure], entities: int, seed: int) -> pl.Data
         for finite in (drawn[np.isfinite(drawn)] for drawn in draws)
     ]
     low, high = np.array(bounds).T
-    table = pl.DataFrame(
-        {"metric": list(values), "value": np.array(list(values.values())), "low": low, "high": high}
-    )
-    return table.fill_nan(None)
+    names = pl.DataFrame(list(values), list(keys), orient="row" if len(keys) > 1 else "col")
+    found = np.array(list(values.values()), float)
+    found[np.isinf(found)] = np.nan
+    return names.with_columns(value=found, low=low, high=high).fill_nan(None)
 
 
 class Ranked(NamedTuple):
@@ -63,6 +69,25 @@ class Ranked(NamedTuple):
     last: np.ndarray  # whether it is the last of those with its risk, which count together
 
 
+def ranking_measure(cohort: Cohort, scores: np.ndarray) -> Measure:
+    """AUROC and AUPRC, which any score has."""
+    ranked = _ranked(cohort, scores, np.zeros(len(scores), np.uint8))
+
+    def measure(counts: np.ndarray) -> dict[str, float]:
+        sizes = np.zeros((2, 1), np.int64)
+        pairs, precisions, *_ = _ranked_sums(ranked, counts, sizes)
+        no, yes = sizes.sum(axis=1, dtype=float)
+        return {"AUROC": pairs / (yes * no), "AUPRC": precisions / yes}
+
+    return measure
+
+
+def _ranked(cohort: Cohort, scores: np.ndarray, bins: np.ndarray) -> Ranked:
+    order = np.argsort(-scores, kind="stable")
+    entity, last = cohort.groups.astype(np.uint32), np.diff(scores[order], append=-np.inf) != 0
+    return Ranked(entity[order], cohort.labels[order], scores[order], bins[order], last)
+
+
 def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
     log_odds = np.log(risks.clip(1e-12) / (1 - risks).clip(1e-12))
     spread = np.ptp(log_odds)
@@ -73,9 +98,7 @@ def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
     centres = np.tile(
         np.bincount(bins, log_odds, _SLOPE_BINS) / np.bincount(bins, None, _SLOPE_BINS).clip(1), 2
     )
-    truths, order = np.arange(2 * _SLOPE_BINS) >= _SLOPE_BINS, np.argsort(-risks, kind="stable")
-    entity, last = cohort.groups.astype(np.uint32), np.diff(risks[order], append=-1) != 0
-    ranked = Ranked(entity[order], cohort.labels[order], risks[order], bins[order], last)
+    truths, ranked = np.arange(2 * _SLOPE_BINS) >= _SLOPE_BINS, _ranked(cohort, risks, bins)
 
     def measure(counts: np.ndarray) -> dict[str, float]:
         binned = np.zeros((2, _SLOPE_BINS), np.int64)
@@ -127,42 +150,56 @@ def net_benefits(risks: np.ndarray, labels: np.ndarray, threshold: float) -> np.
     return (risks >= threshold) * np.where(labels, 1, -threshold / max(1 - threshold, 1e-12))
 
 
+class Exposure:
+    """A cohort as alarms meet it: the time that was watched, and the outcomes to be caught."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.cohort, self.episodes = cohort, episodes_of(cohort)
+        self.owners = cohort.groups[self.episodes.first]  # the entity of each episode
+        self._sizes, step = np.bincount(cohort.groups), usual_step(cohort.instances)
+        self.days = days_an_instance(step, cohort.clock)
+        self.load_name = f"alarms per {'entity-day' if self.days else 'instance'}"
+        self._scale, unit = _lead_unit(cohort.clock)
+        has_leads = step or cohort.onset is not None
+        self.lead_name = f"median lead time ({unit})" if has_leads else None
+
+    def instances(self, counts: np.ndarray) -> float:
+        return np.einsum("i,i", counts, self._sizes)
+
+    def watched(self, counts: np.ndarray) -> float:
+        """In entity-days if those can be told, or else in instances."""
+        return self.instances(counts) * (self.days or 1)
+
+    def caught_by(self, alarms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The episodes that have an alarm, and how early the first came."""
+        episodes, now, onset = self.episodes, self.cohort.instances.now, self.cohort.onset
+        first = episodes.first_alarms(alarms)
+        # Labels do not say when the outcome was, so its last positive instance stands in.
+        due = now[episodes.stop - 1] if onset is None else onset[episodes.first]
+        return np.flatnonzero(first >= 0), (due - now[first])[first >= 0] / self._scale
+
+
 def alarm_measure(scored: Scored, threshold: float) -> Measure:
-    (cohort, risks, alarms), onset = scored, scored.cohort.onset
-    groups, now = cohort.groups, cohort.instances.now
-    sizes = np.bincount(groups)
-    by_entity = np.array(
-        [
-            np.bincount(groups, by_instance)
-            for by_instance in (
-                alarms,
-                alarms & cohort.labels,
-                net_benefits(risks, cohort.labels, threshold),
-            )
-        ]
-    )
+    (cohort, risks, alarms), exposure = scored, Exposure(scored.cohort)
+    by_instance = alarms, alarms & cohort.labels, net_benefits(risks, cohort.labels, threshold)
+    by_entity = np.array([np.bincount(cohort.groups, each) for each in by_instance])
     involved = np.flatnonzero(by_entity.any(axis=0))
     by_entity = by_entity.take(involved, axis=1)
-    episodes, step = episodes_of(cohort), usual_step(cohort.instances)
-    first, owner = episodes.first_alarms(alarms), groups[episodes.first]
-    caught, warned = first >= 0, owner[first >= 0]
-    # Labels do not say when the outcome was, so its last positive instance stands in.
-    due = now[episodes.stop - 1] if onset is None else onset[episodes.first]
-    scale, unit = _lead_unit(cohort.clock)
-    leads, days = (due - now[first])[caught] / scale, days_an_instance(step, cohort.clock)
+    caught, leads = exposure.caught_by(alarms)
+    warned = exposure.owners[caught]
 
     def measure(counts: np.ndarray) -> dict[str, float]:
-        size = np.einsum("i,i", counts, sizes)
+        size = exposure.instances(counts)
         alarm_count, right, benefit = np.einsum("ki,i->k", by_entity, counts[involved])
         found = {
             "net benefit": benefit / size,
-            "outcomes caught": counts[warned].sum() / counts[owner].sum(),
+            "outcomes caught": counts[warned].sum() / counts[exposure.owners].sum(),
             "alarms that were right": right / alarm_count,
-            f"alarms per {'entity-day' if days else 'instance'}": alarm_count / size / (days or 1),
+            exposure.load_name: alarm_count / size / (exposure.days or 1),
         }
-        if step or onset is not None:
+        if exposure.lead_name:
             drawn = np.repeat(leads, counts[warned])
-            found[f"median lead time ({unit})"] = np.median(drawn) if len(drawn) else np.nan
+            found[exposure.lead_name] = np.median(drawn) if len(drawn) else np.nan
         return found
 
     return measure

@@ -8,17 +8,22 @@ import polars as pl
 from forewarn.risk.evaluation.metrics import Scored, alarm_measure, risk_measure, with_intervals
 
 EVERYONE = "all"
+_OF_RISKS = ["mean risk", "calibration slope", "Brier score", "net benefit"]  # not of bare points
 
 
 def metrics_table(
-    scored: Scored, threshold: float | None, groupings: Iterable[pl.Series], seed: int
+    scored: Scored,
+    threshold: float | None,
+    groupings: Iterable[pl.Series],
+    seed: int,
+    are_risks: bool,
 ) -> pl.DataFrame:
     """`group, metric, value, low, high`. Each grouping names the subgroup of every instance."""
     tables = [_metrics(EVERYONE, scored, threshold, seed)]
     for groups in groupings:
         for name in groups.unique().sort():
             tables.append(_metrics(name, scored.take((groups == name).to_numpy()), threshold, seed))
-    return pl.concat(tables)
+    return pl.concat(tables).filter(are_risks | ~pl.col("metric").is_in(_OF_RISKS))
 
 
 def _metrics(name: str, scored: Scored, threshold: float | None, seed: int) -> pl.DataFrame:

@@ -1,0 +1,125 @@
+"""What a model is compared with: other models, written charts and tables of scores."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.api.inputs import read_beside
+from forewarn.api.model import Model, load
+from forewarn.api.predicting import Inputs
+from forewarn.base.errors import DataError, counted
+from forewarn.base.progress import log
+from forewarn.events import Events, ReadOptions, Source
+from forewarn.risk.cautions import flags_at
+from forewarn.risk.evaluation.overlap import share_trained_on
+from forewarn.risk.summary import flag_warnings, short_name
+from forewarn.states.instances import Instances, instances_at
+
+Rival = Model | Source
+Rivals = Rival | Sequence[Rival] | Mapping[str, Rival]
+
+
+class Scores(NamedTuple):
+    name: str
+    values: np.ndarray  # (instances,) in the unit in which its users would set a threshold
+    threshold: float | None
+
+
+def scores_of(name: str, model: Model, totals: np.ndarray) -> Scores:
+    file = model.file
+    if file.point:
+        return Scores(name, totals, file.alarm_points)
+    threshold = file.alarm.threshold if file.alarm else None
+    return Scores(name, model.scorecard.risks_of(totals), threshold)
+
+
+class Judge(NamedTuple):
+    """Scores rivals at the instances on which a model is being evaluated."""
+
+    source: Source
+    events: Events  # as the model read them
+    stays: Source | None
+    reading: ReadOptions
+    points: pl.DataFrame  # `entity` and `time`, in the order of the instances
+
+    def scores(self, against: Rivals | None, taken: str) -> list[Scores]:
+        """Each with a name that is not `taken`, nor another's."""
+        found: dict[str, Scores] = {}
+        for given, rival in _named(against):
+            path = Path(rival) if isinstance(rival, str | os.PathLike) else None
+            if path and path.suffix.lower() in (".json", ".toml"):
+                rival = load(path)
+            name = path.name.partition(".")[0] if path else "other"
+            if isinstance(rival, Model) and rival.file.written:
+                name = short_name(rival.file)
+            name = given or name
+            while name == taken or name in found:
+                name += " again"
+            if isinstance(rival, Model):
+                found[name] = self._of_model(name, rival)
+            else:
+                found[name] = self._of_table(name, rival)
+        return list(found.values())
+
+    def _of_model(self, name: str, model: Model) -> Scores:
+        # A fitted model remembers how to read its data, and a written chart does not.
+        source = self.source if model.file.reading else self.events
+        inputs = model.read(source, self.stays, self.reading)
+        model = model.on(inputs.events.clock)
+        instances, order = instances_at(inputs.events, self.points)
+        _caution(name, model, inputs, instances)
+        totals = np.empty(len(order))
+        totals[order] = model.scorecard.totals(inputs.records, instances)
+        return scores_of(name, model, totals)
+
+    def _of_table(self, name: str, source: Source) -> Scores:
+        """Each instance takes its entity's latest score, and ranks lowest until there is one."""
+        table = read_beside(source, self.events, "points", self.reading, ("score",))
+        text = table["score"].str.strip_chars()
+        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
+        is_faulty = ~numbers.is_finite().fill_null(False) & ~text.is_in(["", "NA", "NaN"])
+        if is_faulty.any():
+            row = is_faulty.arg_true()[0]
+            raise DataError(
+                f"The scores of {name} have {text[row]!r}, which is not a number. Correct it.",
+                source=name, column="score", row=row,
+            )  # fmt: skip
+        known = table.with_columns(score=numbers).drop_nulls("score").sort("time", "score")
+        scores = self.points.select("entity", "time").join_asof(
+            known, on="time", by="entity", check_sortedness=False
+        )["score"]
+        if scores.null_count() == len(scores):
+            raise DataError(
+                f"{name} has no score at or before any instance. Check its entities and times.",
+                source=name,
+            )
+        if lacking := scores.null_count():
+            log.warning(
+                f"{name} has no score yet at {lacking:,} of {counted(len(scores), 'instance')}. "
+                "They rank lowest, which counts against it."
+            )
+        values = scores.to_numpy()
+        return Scores(name, np.nan_to_num(values, nan=np.nanmin(values) - 1), None)
+
+
+def _named(against: Rivals | None) -> list[tuple[str | None, Rival]]:
+    if isinstance(against, Mapping):
+        return list(against.items())
+    if isinstance(against, list | tuple):
+        return [(None, rival) for rival in against]
+    return [] if against is None else [(None, against)]
+
+
+def _caution(name: str, model: Model, inputs: Inputs, instances: Instances) -> None:
+    for warning in flag_warnings(model.file, *flags_at(model.file, inputs.records, instances)):
+        log.warning(warning if model.file.written else f"{name}: {warning}")
+    entities = instances.last_of_each().entity
+    if model.file.fingerprints and (seen := share_trained_on(model.file, inputs.events, entities)):
+        log.warning(
+            f"{name} was fitted on about {max(seen, 0.01):.0%} of these entities, "
+            "so its figures flatter it."
+        )
