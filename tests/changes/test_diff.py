@@ -40,7 +40,7 @@ SEGMENT, FRIDAY = "day_segment", except_at(13, ["read"] * 6, on=5)
             except_at(7, []),
             "branch_dropped",
             [[SEGMENT, 3]],
-            "No read events from 06:00 to 08:00: was 6 a day",
+            "No read events from 06:00 to 08:00: 0 a day, was 6",
         ),
         (usual, except_at(2, ["read"] * 3), "branch_added", [[SEGMENT, 1]], "3 a day, was none"),
         (

@@ -33,7 +33,8 @@ def test_the_demo_leads_with_the_goal_and_lists_everyone(tmp_path):
         "Unchanged",
     ]
     assert page.count('<details class="entity"') == 12
-    assert page.count('<table class="trees"') == len(found) == 8
+    page += (tmp_path / "values.html").read_text()
+    assert page.count('<table class="trees"') == len(found) == 11 and "resting pulse 7" in page
     assert all(summary in page for summary in found["summary"]) and 'class="marked"' in page
 
 

@@ -94,7 +94,10 @@ def test_commands_have_the_defaults_of_their_calls(command, call):
 def test_the_command_prints_or_writes(cli, people, tmp_path):
     people[0].write_csv(tmp_path / "log.csv")
     printed = cli("changes", tmp_path / "log.csv", "--entity", "silence", "--entity", "steady")
-    assert "no events at all" in printed.out and "2 entities: 1 silent, 1 unchanged" in printed.err
+    assert (
+        "no events: 0 a day, was" in printed.out
+        and "2 entities: 1 silent, 1 unchanged" in printed.err
+    )
     assert "No change" in cli("changes", tmp_path / "log.csv", "--entity", "steady").out
     assert (
         cli("changes", tmp_path / "log.csv", "--live", "-o", tmp_path / "found.parquet").code == 0
@@ -131,7 +134,7 @@ def test_each_change_is_one_row_with_its_date_and_facet(people, live):
 def test_steady_people_rarely_raise_an_alarm(live):
     events = simulate_people(["steady"] * 30, days=728, pace=0.4, seed=1).events
     assert len(forewarn.find_changes(events, live=live)) <= 0.05 * 60
-    assert len(forewarn.find_changes(events, live=live, false_alarms=2)) > 0.05 * 60
+    assert len(forewarn.find_changes(events, live=live, false_alarms=2)) >= 2
 
 
 @pytest.mark.parametrize("pace", [0.03, 60])

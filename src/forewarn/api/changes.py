@@ -49,7 +49,14 @@ def find_changes(
     if as_events:
         # Dated when it became known, so that no earlier prediction can see it.
         what = pl.when("lasting").then(pl.lit("change in ")).otherwise(pl.lit("blip in "))
-        return found.select("entity", time="detected", variable=what + pl.col("facet"))
+        known = "settled" if options.get("early") else "detected"
+        signs = found.select("entity", time=known, variable=what + pl.col("facet"))
+        if known == "detected":
+            return signs
+        # What became of a notice was known later, and its facet may have changed by then.
+        notices = found.filter(pl.col("settled").ne_missing(pl.col("detected")))
+        notices = notices.select("entity", time="detected", variable=pl.lit("notice of change"))
+        return pl.concat([notices, signs.drop_nulls("time")]).sort("entity", "time", "variable")
     return found
 
 
@@ -71,6 +78,7 @@ def survey_changes(
     events: Source,
     *,
     live: bool = False,
+    early: bool = False,
     false_alarms: float = ChangeOptions.false_alarms,
     include_transient: bool = False,
     attribute: Names = (),
@@ -91,7 +99,8 @@ def survey_changes(
 ) -> Survey:
     """Look for lasting changes in each entity's behaviour, and give each one's status too.
 
-    `live` uses only what was known on each day. `false_alarms` are those accepted for one entity
+    `live` uses only what was known on each day, and with it `early` gives notice of a large change
+    within days. `false_alarms` are those accepted for one entity
     in a year, and `include_transient` adds blips. `attribute` names further columns to watch,
     `ignore` kinds of event to drop, `goal` the kinds that make up a task, and `entity` whom to look
     at; each takes one name or a list. `away` is a table of periods to leave out, `notes` one of
@@ -102,7 +111,7 @@ def survey_changes(
     lengths = [Clock("timestamp").duration(each, "`windows=`") // DAY for each in listed(windows)]
     options = ChangeOptions(
         live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
-        tuple(lengths), epsilon, quality,
+        early, tuple(lengths), epsilon, quality,
     )  # fmt: skip
     if notes is not None and report is None:
         log.warning("`notes=` shows only in a report. Add `report=` with the name of an HTML file.")
@@ -113,7 +122,7 @@ def survey_changes(
         event_log = read_log(
             shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
             live=live, when_available=live,
-        )  # fmt: skip
+        ).with_seasons()  # fmt: skip
         dated_notes = _notes(notes, event_log)
         chosen = [entity] if isinstance(entity, str | int) else list(entity)
         found = survey(event_log.of(chosen) if chosen else event_log, options)

@@ -59,7 +59,7 @@ def diff(
     if report is not None:
         from forewarn.report.diff import write_diff_report
 
-        write_diff_report(found, report)
+        write_diff_report(found, event_log, report)
     return found.to_dict()
 
 

@@ -8,20 +8,28 @@ import numpy as np
 
 from forewarn.changes.detect.bare_dates import corrected, hours_comparable
 from forewarn.changes.detect.blips import blips
+from forewarn.changes.detect.notices import with_notices
 from forewarn.changes.detect.offline import offline_steps
 from forewarn.changes.detect.online import online_steps
+from forewarn.changes.detect.ramps import shaped
 from forewarn.changes.detect.steps import Step
-from forewarn.changes.explain.differences import TreeComparison
 from forewarn.changes.explain.goals import GOAL, GoalAttempts, Verdict
-from forewarn.changes.explain.periods import PeriodPair
-from forewarn.changes.explain.summary import opening, what_changed
+from forewarn.changes.explain.summary import closing, comparison_of, opening, what_changed
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.facets import DailyFacets, daily_facets
 from forewarn.changes.log.history import History
+from forewarn.changes.log.series import value_series, volume_series
+from forewarn.changes.log.value_facets import value_facets
 from forewarn.changes.options import ChangeOptions
 from forewarn.changes.quality import LEAST_WINDOWS, by_quality
 from forewarn.changes.stats.weeks import week_starts
-from forewarn.changes.tuning import BASELINE, LASTING, LEAST_ACTIVE_DAYS, LEAST_SILENCE
+from forewarn.changes.tuning import (
+    BASELINE,
+    LASTING,
+    LEAST_ACTIVE_DAYS,
+    LEAST_SILENCE,
+    SHORT_HISTORY,
+)
 
 Status = Literal["silent", "changed", "unchanged", "not enough data"]
 
@@ -51,7 +59,8 @@ def examine(history: History, options: ChangeOptions, calendar: Calendar) -> Fin
         Finding, history.entity, events=len(history.wall), first_day=history.first_day,
         copies=history.copies,
     )  # fmt: skip
-    if lack := lack_of_data(history, options):
+    lack = lack_of_data(history, options)
+    if lack and (options.method == "quality" or len(history.active_days) < LEAST_ACTIVE_DAYS):
         return finding("not enough data", remark=lack)
 
     attempts = GoalAttempts.of(history, options.goal) if options.goal else None
@@ -64,14 +73,20 @@ def examine(history: History, options: ChangeOptions, calendar: Calendar) -> Fin
     changes = tuple(
         _explained(history, step, verdict, options, calendar)
         for step, verdict in zip(steps, verdicts, strict=True)
-        if step.lasting or options.include_transient or (verdict and verdict.word == "tried")
+        if step.lasting
+        or step.noticed
+        or options.include_transient
+        or (verdict and verdict.word == "tried")
     )
+    if lack and not changes:  # a short history can show a clear change, but not that there is none
+        return finding("not enough data", remark=lack)
     if _is_silent(history, active := history.active_days):
         remark = f"No event since {calendar.words(history.first_day + active[-1])}."
         days = len(history.observed) - int(active[-1]) - 1
         return finding("silent", changes=changes, remark=remark, silent_for=days)
-    status: Status = "changed" if any(step.lasting for step in steps) else "unchanged"
-    return finding(status, changes=changes)
+    if any(step.lasting is not False for step in steps):
+        return finding("changed", changes=changes)
+    return finding("not enough data" if lack else "unchanged", changes=changes, remark=lack)
 
 
 def lack_of_data(history: History, options: ChangeOptions) -> str:
@@ -96,16 +111,33 @@ def _steps(
             options.criterion,
         )  # fmt: skip
 
-    def search(by_day: bool = True) -> list[Step]:
-        extra = [attempts.facet(len(history.observed), by_day)] if attempts else []
-        return detect(daily_facets(history, extra, by_day), options)
+    series = value_series(history)
+    values = value_facets(history, series)
 
-    return corrected(history, search(by_day=False), search, options.live)
+    def search(by_day: bool = True) -> list[Step]:
+        goal = [attempts.facet(len(history.observed), by_day)] if attempts else []
+        return detect(daily_facets(history, [*goal, *values], by_day), options)
+
+    steps = corrected(history, search(by_day=False), search, options.live)
+    steps = shaped(steps, series, options.false_alarms, options.live, len(history.observed))
+    if options.early:
+        steps = with_notices(steps, [volume_series(history), *series], options.false_alarms)
+    return steps
 
 
 def detect(daily: DailyFacets, options: ChangeOptions) -> list[Step]:
     """The default detector."""
-    steps = (online_steps if options.live else offline_steps)(daily, options.false_alarms)
+    days = len(daily.days.observed)
+    weeks = len(week_starts(daily.days.observed, 0, days, SHORT_HISTORY)) - 1
+    if weeks < 2 * LASTING:
+        return []
+    # Offline, a large step falls within some week, which then outweighs the noise of a few others.
+    if options.live or (weeks < SHORT_HISTORY and daily.days.measured.any()):
+        steps = online_steps(daily, options.false_alarms)
+    else:
+        steps = offline_steps(daily, options.false_alarms)
+    if not options.live:
+        steps = [step._replace(detected=days) for step in steps]
     if options.include_transient or options.goal:
         steps += blips(daily, steps, options.false_alarms, options.live)
     return sorted(steps, key=lambda step: step.start)
@@ -123,9 +155,11 @@ def _explained(
         said.append(f"the goal {', '.join(options.goal)} was {verdict.word}: {verdict.evidence}")
     # Doing the goal moves the mix and the order too, so those would only repeat the verdict.
     if not verdict or step.facet not in (GOAL, "mix", "order"):
-        periods = PeriodPair.of(history, step.before, step.after, calendar)
-        said.append(what_changed(history, step, TreeComparison(periods, options.criterion)))
-    summary = f"{opening(step, history.first_day, calendar)}, {'; '.join(said)}."
+        comparison = comparison_of(history, step, calendar, options.criterion)
+        said.append(what_changed(history, step, comparison))
+    summary = (
+        f"{opening(step, history.first_day, calendar)}, {'; '.join(said)}{closing(history, step)}."
+    )
     return Change(step, summary, verdict)
 
 

@@ -23,6 +23,7 @@ class ChangeOptions:
     include_transient: bool = False
     criterion: Criterion = "gain"
     goal: tuple[str, ...] = ()
+    early: bool = False
     # The rest are for the quality method.
     windows: tuple[int, ...] = (14, 28, 56)  # days
     epsilon: float = 0.1
@@ -32,6 +33,8 @@ class ChangeOptions:
         check_choice("`method=`", self.method, Method)
         check_choice("`criterion=`", self.criterion, Criterion)
         check_choice("`quality=`", self.quality, Measure)
+        if self.early and (not self.live or self.method != "default"):
+            raise OptionError("`early=True` needs `live=True`, and the default method.")
         if not 0 < self.false_alarms <= 2:
             raise OptionError(
                 f"`false_alarms=` is {self.false_alarms}. Give the number that you accept for one "

@@ -51,7 +51,8 @@ def by_quality(
     for step in sorted(candidates, key=lambda step: (step.detected, not step.lasting, step.start)):
         # The tree grown on a transition fails on the next window too, which is no second change.
         if not any(
-            step.before.start < other.detected and other.lasting >= step.lasting for other in kept
+            step.before.start < other.detected and (other.lasting or not step.lasting)
+            for other in kept
         ):
             kept.append(step)
     return sorted(kept, key=lambda step: step.start)

@@ -23,7 +23,7 @@ COLUMNS = {
     "lasting": pl.Boolean, "p_value": pl.Float64, "summary": pl.String,
 }  # fmt: skip
 _TOO_FEW = f"Fewer than the {LEAST_ACTIVE_DAYS} events needed."
-_OFFSETS = {"time": "offset at time", "detected": "offset when detected"}  # from UTC
+_OFFSETS = {name: f"offset at {name}" for name in ("time", "detected", "settled")}  # from UTC
 
 
 @dataclass(frozen=True, repr=False)
@@ -47,7 +47,9 @@ class Survey:
         """The changes, with times as days of the calendar."""
         frame = self._changes.drop(*_OFFSETS.values())
         frame = frame.insert_column(7, pl.Series("shared", self._shared(frame), pl.Boolean))
-        return frame if self.options.goal else frame.drop("goal")
+        return frame.drop(
+            ["goal"] * (not self.options.goal) + ["settled"] * (not self.options.early)
+        )
 
     @cached_property
     def changes(self) -> pl.DataFrame:
@@ -56,6 +58,7 @@ class Survey:
         times = (
             calendar.midnights(frame[name], self.event_log.events, self._changes[offset])
             for name, offset in _OFFSETS.items()
+            if name in frame.columns
         )
         return UncutFrame(frame.with_columns(times))
 
@@ -135,16 +138,18 @@ def _examine(
     findings = list(chain(*parallel_map(work, parts, "Looking for changes")))
     rows = [
         (
-            finding.entity, finding.first_day + step.start, finding.first_day + step.detected,
+            finding.entity, finding.first_day + step.start,
+            finding.first_day + (step.noticed or step.detected),
             step.facet, step.lasting, min(step.p_value, 1.0), change.summary,
             change.verdict and change.verdict.word,
+            None if step.lasting is None else finding.first_day + step.detected,
         )
         for finding in findings
         for change in finding.changes
         for step in [change.step]
     ]  # fmt: skip
-    changes = pl.DataFrame(rows, COLUMNS | {"goal": pl.String}, orient="row")
+    changes = pl.DataFrame(rows, COLUMNS | {"goal": pl.String, "settled": pl.Int64}, orient="row")
     for name, offset in _OFFSETS.items():
-        offsets = utc_offsets(events, changes["entity"], changes[name])
+        offsets = utc_offsets(events, changes["entity"], changes[name].fill_null(changes["time"]))
         changes = changes.with_columns(offsets.alias(offset))
     return findings, changes, unexamined

@@ -38,6 +38,9 @@ def changes(
     live: Annotated[
         bool, typer.Option("--live", help="Use only what was known at each moment.")
     ] = False,
+    early: Annotated[
+        bool, typer.Option("--early", help="With --live, give notice of a large change in days.")
+    ] = False,
     false_alarms: Annotated[
         float | None, o.option("PER_YEAR", "False changes accepted for one entity. [default: 0.05]")
     ] = None,
@@ -77,9 +80,9 @@ def changes(
     criterion: Criterion = "gain",
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Find and explain lasting changes of behaviour."""
+    """Find and explain lasting changes in behaviour and in measured values."""
     options = given(
-        live=live, false_alarms=false_alarms, include_transient=include_transient,
+        live=live, early=early, false_alarms=false_alarms, include_transient=include_transient,
         attribute=_names(attribute), ignore=_names(ignore), goal=goal or (), entity=entity or (),
         away=away, notes=notes, until=until, method=method, windows=windows, epsilon=epsilon,
         quality=quality, criterion=criterion, report=report, model=model, stays=stays,

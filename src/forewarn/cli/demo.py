@@ -32,6 +32,6 @@ def demo(
     print(f"On a second ward: AUROC {evaluation['AUROC']:.3f}. See {folder / 'risk.html'}")
     print("\nWhat has changed, exactly?\n")
     show(changes.select("entity", "facet", "summary"))
-    print(f"\nSee {folder / 'changes.html'}. The data and the model are beside it.")
+    print(f"\nSee {folder / 'changes.html'} and values.html. The data and the model are there too.")
     if serve:
         serve_demo(folder, port)

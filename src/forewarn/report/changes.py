@@ -98,7 +98,7 @@ def _draw(
         (note_letter(index), calendar.words(day), note) for index, (day, note) in enumerate(notes)
     ]
     for step in steps:
-        diff = Diff.of(history, calendar, step.before, step.after, options.criterion)
+        diff = Diff.of_step(history, calendar, step, options.criterion)
         entity.views.append(DiffView.of(diff, colours))
     distances, window = markov.divergence_over_time(history), markov.window_days(history)
     if not np.isnan(list(distances.values())).all():

@@ -10,15 +10,17 @@ import numpy as np
 from markupsafe import Markup
 
 from forewarn.changes.detect.steps import Step
-from forewarn.changes.explain.sentences import amount
+from forewarn.changes.explain.sentences import amount, decimals
+from forewarn.changes.explain.values import mean_during
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import History
 from forewarn.changes.log.outages import runs
+from forewarn.changes.log.series import daily_means
 from forewarn.report.figure import COLOURS
 
 PALETTE, OTHER = [*COLOURS, "#7a5fb5", "#8c6d31"], "#a7b0bc"
-_SHADES = ["#dcebf5", "#b5d5ea", "#86bbdc", "#539ccb", "#217db5", "#0a5c8f", "#073d60"]
-_WIDTH, _LEFT, _TOP = 1000, 40, 22
+SHADES = ["#dcebf5", "#b5d5ea", "#86bbdc", "#539ccb", "#217db5", "#0a5c8f", "#073d60"]
+_WIDTH, _LEFT, _TOP = 1000, 50, 22
 
 Colours = Mapping[str, str]  # by kind; the rest are OTHER
 
@@ -89,7 +91,9 @@ class TimelinePlot:
         cls, history: History, calendar: Calendar, steps: Sequence[Step],
         notes: Sequence[tuple[int, str]] = (),
     ) -> "TimelinePlot":  # fmt: skip
-        transitions = [(range(step.start, step.after.stop), step.lasting) for step in steps]
+        transitions = [
+            (range(step.start, step.after.stop), step.lasting is not False) for step in steps
+        ]
         return cls(history, calendar, transitions, notes)
 
     def _x(self, day: np.ndarray | float) -> np.ndarray:
@@ -132,12 +136,34 @@ class TimelinePlot:
         top = "100%" if share else amount(most)
         return self._framed([f'<path class="trace" d="{path}"/>'], base, top, label)
 
+    def readings(self, variable: str, periods: Sequence[range]) -> Markup:
+        """A numeric variable's mean on each day, and a line at its level in each of two periods."""
+        (day, means), base = daily_means(self.history, variable), 150
+        levels = [mean_during(self.history, variable, days) for days in periods]
+        low, high = np.quantile(means, [0.02, 0.98])
+        usual = means[np.abs(means - (low + high) / 2) <= high - low]  # odd ones go on the edge
+        low, high = np.nanmin([*usual, *levels]), np.nanmax([*usual, *levels])
+
+        def y(value: np.ndarray | float) -> np.ndarray:
+            return base - 4 - (base - _TOP - 8) * np.clip((value - low) / (high - low or 1), 0, 1)
+
+        dots = zip(self._x(day + 0.5).tolist(), y(means).tolist(), strict=True)
+        parts = [f'<path class="dots" d="{"".join(f"M{x:.0f} {at:.0f}h0" for x, at in dots)}"/>']
+        for days, level, style in zip(periods, levels, ("before", "after"), strict=True):
+            if not np.isnan(level):
+                left, right = self._x(days.start), self._x(days.stop)
+                parts.append(f'<path class="{style}" d="M{left:.0f} {y(level):.0f}H{right:.0f}"/>')
+        top, bottom = (f"{end:,.{decimals(low, high)}f}" for end in (high, low))
+        return self._framed(parts, base, top, f"Readings of {variable}", bottom)
+
     def _band(self, days: range, base: int, style: str) -> str:
         return _band(self._x(days.start), self._x(days.stop), _TOP, base, style)
 
-    def _framed(self, parts: list[str], base: int, most: str, label: str) -> Markup:
+    def _framed(
+        self, parts: list[str], base: int, most: str, label: str, least: str = "0"
+    ) -> Markup:
         parts.append(f'<path class="axis" d="M{_LEFT} {_TOP}V{base}H{_WIDTH - 10}"/>')
-        parts += [_text(_LEFT - 5, _TOP + 8, most, "end"), _text(_LEFT - 5, base, 0, "end")]
+        parts += [_text(_LEFT - 5, _TOP + 8, most, "end"), _text(_LEFT - 5, base, least, "end")]
         for day, words in self._ticks():
             x = float(self._x(day))
             parts.append(f'<path class="axis" d="M{x:.0f} {base}v4"/>')
@@ -170,28 +196,35 @@ def note_letter(index: int) -> str:
 
 
 def heat_maps(
-    history: History, periods: Sequence[range], calendar: Calendar
-) -> tuple[list[Markup], float]:
-    """Events by weekday and hour in each period, on one scale, and the top of that scale."""
-    rates = []
-    for days in periods:
-        rows = history.rows(days)
+    history: History, periods: Sequence[range], calendar: Calendar, variable: str = ""
+) -> tuple[list[Markup], tuple[float, float]]:
+    """Events, or a numeric variable's mean, by weekday and hour in each period; and their scale."""
+    cells = np.zeros((len(periods), 7, 24))
+    for table, days in zip(cells, periods, strict=True):
+        rows = history.numeric_rows[variable] if variable else np.arange(len(history.day))
+        rows = history.among(rows[~history.date_only[rows]], days)
         cell = history.weekdays[history.day[rows]] * 24 + history.hours[rows] % 24
-        cell = cell[~history.date_only[rows]]
-        seen = np.bincount(history.weekdays[history.seen(days)], minlength=7)
-        rates.append(np.bincount(cell, minlength=168).reshape(7, 24) / np.maximum(seen, 1)[:, None])
-    most = float(np.max(rates))
-    maps = []
-    for rate in rates:
-        shade = np.ceil(len(_SHADES) * (rate / (most or 1)) ** 0.75)
+        counts = np.bincount(cell, minlength=168).reshape(7, 24)
+        if variable:
+            sums = np.bincount(cell, history.numbers[rows], 168).reshape(7, 24)
+            table[:] = sums / np.where(counts, counts, np.nan)
+        else:
+            seen = np.bincount(history.weekdays[history.seen(days)], minlength=7)
+            table[:] = np.where(counts, counts, np.nan) / np.maximum(seen, 1)[:, None]
+    filled = cells[~np.isnan(cells)]
+    if not len(filled):
+        return [], (0.0, 0.0)
+    least, most, maps = float(filled.min()) if variable else 0.0, float(filled.max()), []
+    for table in cells:
+        shade = np.ceil(len(SHADES) * ((table - least) / (most - least or 1)) ** 0.75).clip(1)
         parts = ['<path class="ground" d="M44 0h432v126H44z"/>']
-        for level, colour in enumerate(_SHADES, 1):
-            cells = "".join(
+        for level, colour in enumerate(SHADES, 1):
+            squares = "".join(
                 f"M{44 + 18 * hour} {18 * day}h17v17h-17z"
                 for day, hour in np.argwhere(shade == level).tolist()
             )
-            parts += [f'<path fill="{colour}" d="{cells}"/>'] * bool(cells)
+            parts += [f'<path fill="{colour}" d="{squares}"/>'] * bool(squares)
         parts += [_text(38, 18 * day + 13, calendar.weekday(day + 1), "end") for day in range(7)]
         parts += [_text(44 + 18 * hour, 141, f"{hour:02}:00", "middle") for hour in range(0, 24, 4)]
-        maps.append(_svg(480, 146, "Events by weekday and hour", parts))
-    return maps, most
+        maps.append(_svg(480, 146, f"{variable or 'Events'} by weekday and hour", parts))
+    return maps, (least, most)

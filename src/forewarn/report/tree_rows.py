@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from forewarn.changes.explain.differences import TreeComparison
-from forewarn.changes.explain.sentences import noun
+from forewarn.changes.explain.sentences import amount, decimals, noun, unit_of_time
 from forewarn.changes.explain.trees import Node, TreePath
 from forewarn.report.drawings import OTHER, Colours
 
@@ -37,11 +37,34 @@ class TreeRows:
         self._colours = [(kinds.index(kind), colours[kind]) for kind in colours if kind in kinds]
         self._colours += [(code, OTHER) for code, kind in enumerate(kinds) if kind not in colours]
         self._folding = max(len(list(tree.walk())) for tree in comparison.trees) > _MOST_ROWS
-        self.rows = list(self._aligned("All events", (), *comparison.trees))
+        self.rows = list(
+            self._aligned(
+                "All readings" if comparison.periods.variable else "All events",
+                (),
+                *comparison.trees,
+            )
+        )
         self._busiest: dict[int, float] = {}
         for cell in (cell for row in self.rows for cell in row.cells if cell and cell.node):
             assert cell.node
             self._busiest[cell.depth] = max(self._busiest.get(cell.depth, 1e-9), cell.node.rate)
+
+    @property
+    def heading(self) -> str:
+        """Of the column of `figure`s."""
+        periods = self._comparison.periods
+        if periods.variable:
+            return "readings" if periods.numbers is None else "mean"
+        return f"a {unit_of_time(periods)[0]}"
+
+    def figure(self, node: Node) -> str:
+        before, after = self._comparison.trees
+        if node.mean is not None:
+            return f"{node.mean:,.{decimals(after.mean or 0, before.mean or 0)}f}"
+        if self._comparison.periods.variable:
+            return f"{node.events:,}"
+        days = unit_of_time(self._comparison.periods)[1]
+        return amount(node.rate * (1 if node.one_weekday else days))
 
     def bar(self, cell: TreeCell) -> str:
         """CSS for a bar of the kinds' shares. Each depth's busiest node has the full length."""
@@ -52,6 +75,7 @@ class TreeRows:
                 reached += 100 * count / cell.node.events
                 stops.append(f"{colour} 0 {reached:.0f}%")
         length = 100 * cell.node.rate / self._busiest[cell.depth]
+        length = 100 if self._comparison.periods.variable else length
         gradient = f"linear-gradient(90deg,{','.join(stops)})"
         return f"width:{length:.0f}%;background:{gradient}" if stops else ""
 

@@ -27,7 +27,9 @@ def test_contrast_and_noise_match_their_definitions():
         np.cumsum(np.vstack([0 * x[0], x]), 0)
         for x in (values * weights[:, [0, 1, 1, 1, 1]], weights)
     ]
-    weeks = Weeks(values, weights, *sums, np.array([0, 1, 5]), np.zeros(2, bool))
+    weeks = Weeks(
+        values, weights, *sums, np.array([0, 1, 5]), *np.zeros((2, 2), bool), np.ones(2, bool)
+    )
     squares = [contrast(weeks, facet, (0, 20), (20, 30)) for facet in range(2)]
     noise = noise_of(weeks, np.array([0, 20, 30]), 0.0)
     twin = stats.ttest_ind(values[:20, 0], values[20:, 0]).pvalue

@@ -1,6 +1,7 @@
 """The monitor raises the transitions that a live search of the same rows finds."""
 
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 import polars as pl
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import forewarn
 from forewarn.service import store
 from forewarn.service.engine import behaviour
-from forewarn.simulate import simulate_people
+from forewarn.simulate import simulate_home, simulate_people
 
 
 @pytest.fixture(autouse=True)
@@ -83,3 +84,30 @@ def test_rows_are_copies_only_if_their_values_agree(embedded, values, events):
         history = behaviour.history_of(db, store.entities.named(db, rows["entity"][0]), days)
     whole_days = rows.filter(pl.col("time").dt.date() < pl.col("time").max().dt.date())
     assert len(history.kind) == pytest.approx(events * whole_days.height, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    "story, decision, status, opening",
+    [
+        ("pulse", None, "open", "Since"),
+        ("pulse", "confirm", "confirmed", "Since"),
+        ("pulse", "dismiss", "open", "Since"),
+        ("fluid", None, "open", "Since"),
+        ("fever", None, "ended", "For a while"),
+    ],
+)
+def test_a_notice_and_what_became_of_it_are_one_item(embedded, story, decision, status, opening):
+    events, truth = simulate_home([story], days=200, seed=4)
+    cuts = [truth["time"][0] + timedelta(days) for days in (-999, 6, 13, 27, 41, 55, 999)]
+    monitor, first = embedded(), None
+    for start, stop in pairwise(cuts):
+        monitor.send(events.filter(pl.col("time").is_between(start, stop, "left")))
+        monitor.tick()
+        if not first and monitor.items():
+            (first,) = monitor.items()
+            assert first.summary.startswith("Early notice") and first.status == "open"
+            assert stop == cuts[1] or story == "fluid"
+            if decision:
+                monitor.decide(first, decision)
+    (item,) = monitor.items()
+    assert (item.id, item.status) == (first.id, status) and item.summary.startswith(opening)

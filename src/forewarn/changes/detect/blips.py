@@ -15,7 +15,7 @@ _RETURN = 2  # usual weeks after a blip
 def blips(daily: DailyFacets, steps: list[Step], false_alarms: float, live: bool) -> list[Step]:
     """Test once a week. Live, a test knows only the lasting `steps` detected by then."""
     since = np.zeros(len(daily.days.observed) + 1, np.int64)
-    for step in sorted(steps):
+    for step in sorted(steps, key=lambda step: step.start):
         since[step.detected if live else step.start :] = step.start
     found: list[Step] = []
     rows = _search(daily.days, daily.budget, since, float(false_alarms))
@@ -52,7 +52,7 @@ def _strongest(weeks: Weeks, noise: Noise, budget: np.ndarray, stop: int) -> tup
     usual, tested = stop - LASTING + 1, 0
     first, best, most, least = 0, wide(0), 0.0, np.inf
     for facet in range(len(budget)):
-        if budget[facet] > 0:
+        if budget[facet] > 0 and weeks.watched[facet]:
             tested += 1
             for week in range(usual, stop):
                 squares = contrast(weeks, facet, (wide(0), usual), (week, stop))

@@ -20,24 +20,26 @@ from forewarn.changes.stats.step_tests import (
     with_bound,
     with_local_variance,
 )
-from forewarn.changes.stats.weeks import Weeks, week_starts, weekly
-from forewarn.changes.tuning import LASTING, OFFLINE_TESTS, PROPOSAL_FACTOR
+from forewarn.changes.stats.weeks import Weeks, shared_out, week_starts, weekly
+from forewarn.changes.tuning import LASTING, OFFLINE_TESTS, PROPOSAL_FACTOR, SHORT_COST
 
 _LEAST_DAYS = 7 * LASTING - 2  # each end of a regime may be dated a day off
 _WINDOWS = (52, 26, 13)  # weeks. A change that is later undone shows only in a shorter window
 
 
 def offline_steps(daily: DailyFacets, false_alarms: float) -> list[Step]:
-    tests = OFFLINE_TESTS / np.maximum(daily.budget, 1e-300)
-    return steps_of(daily, _search(daily.days, tests, float(false_alarms)))
+    return steps_of(daily, _search(daily.days, daily.budget, float(false_alarms)))
 
 
 @kernel
-def _search(days: DailySums, tests: np.ndarray, limit: float) -> np.ndarray:
+def _search(days: DailySums, budget: np.ndarray, limit: float) -> np.ndarray:
     """The `step_rows` that remain once the weakest proposals are dropped, one by one."""
     end = len(days.observed)
     starts = week_starts(days.observed, wide(0), end, end)
     weeks = weekly(days, starts)
+    tests = shared_out(budget, weeks)
+    for facet in range(len(tests)):
+        tests[facet] = OFFLINE_TESTS / tests[facet]
     # Quarters stand in for the regimes until those are known.
     quarters = np.zeros((len(starts) + 5) // 13 + 1, np.int64)
     for quarter in range(len(quarters)):
@@ -45,6 +47,13 @@ def _search(days: DailySums, tests: np.ndarray, limit: float) -> np.ndarray:
     quarters[-1] = len(starts) - 1
     noise = noise_of(weeks, quarters, 0.0)
     bounds = _propose(weeks, noise, tests, PROPOSAL_FACTOR * limit)
+    if days.measured[-1]:
+        # A value can move by so much that, taken for noise, it hides every step and even itself.
+        cut = _best_cut(weeks, noise, tests, (wide(0), bounds[-1]), wide(0))[0]
+        for bound in with_bound(bounds, cut):
+            quarters = with_bound(quarters, bound)
+        noise = noise_of(weeks, quarters, 0.0)
+        bounds = _propose(weeks, noise, tests, PROPOSAL_FACTOR * limit)
 
     for steps in range(len(bounds) - 2, 0, -1):
         for step in range(steps):
@@ -134,6 +143,7 @@ def _test_step(
     length, leader, least = min(old[1] - old[0], new[1] - new[0]), 0, np.inf
     for facet in range(len(tests)):
         rate = p_value(noise, facet, contrast(weeks, facet, old, new), length) * tests[facet]
+        rate *= SHORT_COST if length < 2 * LASTING else 1
         if rate < least and not (
             outlasts_blips(weeks, noise, facet, old, new)
             and outlasts_blips(weeks, noise, facet, new, old)

@@ -26,7 +26,7 @@ from forewarn.changes.stats.step_tests import (
     with_bound,
     with_local_variance,
 )
-from forewarn.changes.stats.weeks import Weeks, week_starts, weekly
+from forewarn.changes.stats.weeks import Weeks, shared_out, week_starts, weekly
 from forewarn.changes.tuning import (
     BASELINE,
     DAILY_WITHIN,
@@ -60,22 +60,22 @@ def _replay(days: DailySums, budget: np.ndarray, limit: float, faint_level: floa
     # The days on which regimes began: `settled` up to the last step, then at most one faint one.
     regimes, settled, known = np.zeros(end // 7 + 2, np.int64), 1, 1
     leaders = np.zeros(len(regimes), np.int64)  # the facet in which each began
-    current = np.zeros(len(budget))  # the budget as it stands today
-    today, review = wide(7 * (BASELINE + LASTING)), 7 * (BASELINE + OLDEST_START)
+    today, review = wide(7 * 2 * LASTING), 7 * (BASELINE + OLDEST_START)
     while today < ready:
         today += 7
     while today <= end:
         starts = week_starts(days.observed, wide(0), today, wide(LOOKBACK))
         weeks = weekly(days, starts)
+        current = shared_out(budget, weeks)
         if today >= review:
             bounds = _as_bounds(starts, regimes[:settled])
-            faint, facet = _faint_step(weeks, bounds, budget, faint_level)
+            faint, facet = _faint_step(weeks, bounds, current, faint_level)
             regimes[settled], leaders[settled], known = starts[faint], facet, settled + (faint > 0)
             review = today + 7 * FAINT_EVERY
         bounds = _as_bounds(starts, regimes[:known])
         moved = REPEAT_BUDGET if known > 1 else 0.0
         for facet in range(len(budget)):
-            current[facet] = (1 - moved) * budget[facet] + moved * (facet == leaders[known - 1])
+            current[facet] = (1 - moved) * current[facet] + moved * (facet == leaders[known - 1])
         wait, cut, facet, rate = _test_recent(days, weeks, starts, bounds, current, limit)
         if cut:
             before, after = (starts[bounds[-2]], starts[cut]), (starts[cut], today)
@@ -134,7 +134,7 @@ def _test_recent(
 ) -> tuple[int, int, int, float]:  # fmt: skip
     """The days until the next test; and the week, facet and yearly rate of a step, or week 0."""
     first, count, best = bounds[-2], bounds[-1], no_cuts(weeks)
-    cuts = max(first + LASTING, max(wide(BASELINE), count - OLDEST_START)), count - LASTING + 1
+    cuts = max(first + LASTING, count - OLDEST_START), count - LASTING + 1
     if cuts[0] >= cuts[1]:
         return 7, 0, 0, 1.0
     try_cuts(weeks, best, (first, count), cuts)
@@ -151,7 +151,7 @@ def _test_recent(
         allowed[facet] = limit * budget[facet] / tests
         p = rough_p_value(rough, facet, best.squares[facet])
         suspected[best.cuts[facet]] += p < DAILY_WITHIN * allowed[facet]
-        wait = wait if p > FORTNIGHTLY_ABOVE else 7
+        wait = wait if p > FORTNIGHTLY_ABOVE or not budget[facet] else 7
 
     best_cut, leader, least = 0, 0, np.inf
     for cut in range(cuts[0], cuts[1]):
@@ -159,8 +159,7 @@ def _test_recent(
             continue
         parted = with_bound(bounds, cut)
         noise = noise_of(weeks, parted, ONLINE_CORRELATION * pace / (pace + SPARSE_ACTIVITY))
-        if first:
-            noise = with_local_variance(noise, weeks, parted[-3:])
+        noise = with_local_variance(noise, weeks, parted[-3:])
         for facet in range(len(budget)):
             if best.cuts[facet] == cut:
                 p = p_value(noise, facet, best.squares[facet], min(cut - first, count - cut))

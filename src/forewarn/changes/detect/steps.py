@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import inner, lean
-from forewarn.changes.log.facets import FIRST_SHARE, DailyFacets, DailySums
+from forewarn.changes.log.facets import FIRST_SHARE, DailyFacets, DailySums, Subject
 from forewarn.changes.stats.step_tests import Interval, Noise, contrast
 from forewarn.changes.stats.weeks import Weeks
 from forewarn.changes.tuning import COMPARED_DAYS, LASTING, LEAST_ACTIVE_DAYS
@@ -20,7 +20,10 @@ class Step(NamedTuple):
     detected: int  # no event from this day on was used
     facet: str
     p_value: float  # how often a year of unchanged behaviour gives as strong a step
-    lasting: bool = True
+    lasting: bool | None = True  # None for a notice that is still open
+    subject: Subject = Subject()
+    ramp: int = 0  # the days over which a level moved, unless it did so at once
+    noticed: int | None = None  # as `detected`, for the early notice that began it
 
 
 def steps_of(daily: DailyFacets, found: np.ndarray, lasting: bool = True) -> list[Step]:
@@ -32,7 +35,8 @@ def steps_of(daily: DailyFacets, found: np.ndarray, lasting: bool = True) -> lis
         later = start + observed[start:stop].nonzero()[0][:COMPARED_DAYS]
         before = range(int(earlier.min(initial=start)), int(earlier.max(initial=old)) + 1)
         after = range(start, int(later.max(initial=start)) + 1)
-        steps.append(Step(start, before, after, detected, daily.names[facet], p_value, lasting))
+        name, subject = daily.names[facet], daily.subjects[facet]
+        steps.append(Step(start, before, after, detected, name, p_value, lasting, subject))
     return steps
 
 

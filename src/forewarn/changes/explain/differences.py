@@ -12,7 +12,7 @@ import numpy as np
 
 from forewarn.changes.explain import sentences
 from forewarn.changes.explain.branches import SPREAD
-from forewarn.changes.explain.periods import DAY_SEGMENT, PeriodPair
+from forewarn.changes.explain.periods import PeriodPair, facet_of
 from forewarn.changes.explain.trees import AFTER, BEFORE, Criterion, Node, Subset, TreePath
 from forewarn.changes.stats.anova import INTERACTION
 from forewarn.changes.tuning import DIFFERENCE_LEVEL, INTERACTION_LEVEL
@@ -29,18 +29,35 @@ class Difference:
     text: str
 
 
+def difference(
+    kind: str, subset: Subset, p_value: float, events: float | None = None, text: str = ""
+) -> Difference:
+    before, after = subset.node(BEFORE), subset.node(AFTER)
+    if events is None:
+        moved = np.abs(after.counts - before.counts * after.days / max(before.days, 1)).sum()
+        # An event that turns into another kind is one event, not two.
+        events = (moved + abs(after.rate - before.rate) * after.days) / 2
+    text = text or (sentences.mix(subset) if kind == "mix" else sentences.volume(subset))
+    return Difference(kind, subset.path, before, after, float(events), p_value, text)
+
+
 class TreeComparison:
     """It walks the trees when first asked for their differences."""
 
     def __init__(self, periods: PeriodPair, criterion: Criterion = "gain") -> None:
         self.periods, self.root = periods, Subset.root(periods, criterion)
+        self.root_split: int | None = None  # an attribute over which events are known to have moved
         self._differences: list[Difference] = []
         self._shared: dict[TreePath, int | None] = {}  # the attribute on which both trees split
 
     @cached_property
     def differences(self) -> list[Difference]:
+        return sorted(self.walk(), key=lambda each: -each.events)
+
+    def walk(self) -> list[Difference]:
+        self._differences = []
         self._walk(self.root, DIFFERENCE_LEVEL, DIFFERENCE_LEVEL, mix_reported=False)
-        return sorted(self._differences, key=lambda difference: -difference.events)
+        return self._differences
 
     @cached_property
     def trees(self) -> tuple[Node, Node]:
@@ -53,21 +70,24 @@ class TreeComparison:
         if not (old and new):
             if subset.p_volume < max(level, volume_level):
                 kind = "branch_added" if new else "branch_dropped"
-                self._add(kind if subset.path else "volume", subset, subset.p_volume)
+                self._differences.append(
+                    difference(kind if subset.path else "volume", subset, subset.p_volume)
+                )
             return
 
         splits = subset.best_split(BEFORE), subset.best_split(AFTER)
-        if splits[0] != splits[1] and self._splits_differ(subset, splits, level):
-            return
-
-        attribute, moved = _shared_split(subset, splits, level)
+        attribute, moved = self.root_split, True
+        if subset.path or attribute is None:
+            if splits[0] != splits[1] and self._splits_differ(subset, splits, level):
+                return
+            attribute, moved = _shared_split(subset, splits, level)
         if not moved:
             alike = attribute is None or subset.tests[attribute][INTERACTION] > INTERACTION_LEVEL
             if alike and not mix_reported and subset.p_mix < level:
-                self._add("mix", subset, subset.p_mix)
+                self._differences.append(difference("mix", subset, subset.p_mix))
                 mix_reported, volume_level = True, 0
             elif subset.p_volume < volume_level:
-                self._add("volume", subset, subset.p_volume)
+                self._differences.append(difference("volume", subset, subset.p_volume))
                 volume_level = 0
         self._shared[subset.path] = attribute
         if attribute is not None:
@@ -89,50 +109,35 @@ class TreeComparison:
             if p_value < level and gain > 2 * other_gain:
                 old, new = splits
                 kind = "added" if old is None else "dropped" if new is None else "replaced"
-                remixed = _remixed(subset.by(attribute))
-                (example,) = subset.branches(attribute, [int(remixed.argmax())])
+                changed = remixed(subset.by(attribute))
+                (example,) = subset.branches(attribute, [int(changed.argmax())])
                 text = sentences.structure(subset, splits, example)
-                self._add(f"attribute_{kind}", subset, p_value, remixed.sum(), text)
+                self._differences.append(
+                    difference(f"attribute_{kind}", subset, p_value, changed.sum(), text)
+                )
                 return True
         return False
 
-    def _add(
-        self, kind: str, subset: Subset, p_value: float, events: float | None = None, text: str = ""
-    ) -> None:
-        before, after = subset.node(BEFORE), subset.node(AFTER)
-        if events is None:
-            moved = np.abs(after.counts - before.counts * after.days / max(before.days, 1)).sum()
-            # An event that turns into another kind is one event, not two.
-            events = (moved + abs(after.rate - before.rate) * after.days) / 2
-        text = text or (sentences.mix(subset) if kind == "mix" else sentences.volume(subset))
-        self._differences.append(
-            Difference(kind, subset.path, before, after, float(events), p_value, text)
-        )
-
-    def facet(self, difference: Difference) -> str:
+    def facet(self, found: Difference) -> str:
         """The detector's name for what a difference is about."""
-        if difference.kind == "mix" or difference.kind.startswith("attribute"):
+        if found.kind == "mix" or found.kind.startswith("attribute"):
             return "mix"
-        if not difference.path:
-            return "volume"
-        name = self.periods.attributes[difference.path[-1][0]].name
-        return "time_of_day" if name == DAY_SEGMENT else name
+        return facet_of(self.periods.attributes[found.path[-1][0]]) if found.path else "volume"
+
+    def describe(self, found: Difference) -> dict[str, Any]:
+        attributes = self.periods.attributes
+        return {
+            "kind": found.kind,
+            "path": [[attributes[at].name, attributes[at].values[to]] for at, to in found.path],
+            "text": found.text,
+            "before": self._counts(found.before), "after": self._counts(found.after),
+            "events": round(found.events, 1), "p_value": found.p_value,
+        }  # fmt: skip
 
     def to_dict(self) -> dict[str, Any]:
-        before, after = self.trees
-        attributes = self.periods.attributes
-        differences = [
-            {
-                "kind": each.kind,
-                "path": [[attributes[at].name, attributes[at].values[to]] for at, to in each.path],
-                "text": each.text,
-                "before": self._counts(each.before), "after": self._counts(each.after),
-                "events": round(each.events, 1), "p_value": each.p_value,
-            }
-            for each in self.differences
-        ]  # fmt: skip
+        (before, after), attributes = self.trees, self.periods.attributes
         return {
-            "differences": differences,
+            "differences": list(map(self.describe, self.differences)),
             "importance": {
                 "before": before.importance(attributes),
                 "after": after.importance(attributes),
@@ -142,7 +147,8 @@ class TreeComparison:
 
     def _counts(self, node: Node) -> dict[str, Any]:
         counts = dict(zip(self.periods.kinds, node.counts.astype(int).tolist(), strict=True))
-        return {"events": node.events, "days": node.days, "per_day": node.rate, "counts": counts}
+        figures = {"events": node.events, "days": node.days, "per_day": node.rate, "counts": counts}
+        return figures if node.mean is None else figures | {"mean": node.mean}
 
     def _tree(self, node: Node) -> dict[str, Any]:
         if not node.attribute:
@@ -171,7 +177,7 @@ def _shared_split(
     return best[0] if best else None, False
 
 
-def _remixed(table: np.ndarray) -> np.ndarray:
+def remixed(table: np.ndarray) -> np.ndarray:
     """From (2 periods, values, kinds) counts, the (values,) later events that changed kind."""
     sizes = table.sum(2, keepdims=True)
     before, after = table / np.maximum(sizes, 1)

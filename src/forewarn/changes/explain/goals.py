@@ -88,7 +88,7 @@ class GoalAttempts:
         """For steps in order of time. Live, no verdict may wait to see what the next step does."""
         moves = [self._moved(step) for step in steps]
         words = [
-            _WORDS.get((move, step.lasting and self._held(step)))
+            _WORDS.get((move, bool(step.lasting) and self._held(step)))
             for move, step in zip(moves, steps, strict=True)
         ]
         lasting = [index for index, step in enumerate(steps) if step.lasting and moves[index]]

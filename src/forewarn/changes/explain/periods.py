@@ -1,6 +1,7 @@
 """Two periods of one entity, coded alike so that their trees can be compared."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -33,15 +34,47 @@ class TreeAttribute:
     phrases: list[str]  # by code, in a sentence
 
 
+def facet_of(attribute: TreeAttribute) -> str:
+    return "time_of_day" if attribute.name == DAY_SEGMENT else attribute.name
+
+
 @dataclass(frozen=True)
 class PeriodPair:
     coded: CodedEvents
     kinds: list[str]
     attributes: list[TreeAttribute]  # weekday comes first
+    variable: str = ""  # whose readings the events are, if the kinds are its values
+    numbers: np.ndarray | None = None  # (events,) those readings, unless they are text
 
     @classmethod
-    def of(cls, history: History, before: range, after: range, calendar: Calendar) -> "PeriodPair":
-        periods = [history.rows(before), history.rows(after)]
+    def of_readings(
+        cls, history: History, rows: np.ndarray, before: range, after: range, calendar: Calendar
+    ) -> "PeriodPair":
+        """For the `rows` of one variable that have a number, or for those that have text."""
+        periods = [history.among(rows, days) for days in (before, after)]
+        variable, both = history.kinds[history.kind[rows[0]]], np.concatenate(periods)
+        numeric = len(history.numbers) and not np.isnan(history.numbers[rows[0]])
+        numbers = history.numbers[both] if numeric else None
+        texts = history.texts
+        readings = (
+            AttributeValues(texts.values[both], texts.labels)
+            if numbers is None
+            else AttributeValues(numbers)
+        )
+        bands = _attribute(variable, readings)
+        pair = cls.of(history, before, after, calendar, periods)
+        coded = pair.coded._replace(kind=bands.codes.astype(np.uint8), kinds=len(bands.labels))
+        return replace(pair, coded=coded, kinds=bands.labels, variable=variable, numbers=numbers)
+
+    @classmethod
+    def of(
+        cls, history: History, before: range, after: range, calendar: Calendar,
+        some_rows: list[np.ndarray] | None = None,
+    ) -> "PeriodPair":  # fmt: skip
+        periods: Sequence[np.ndarray | slice] = some_rows or [
+            history.rows(before),
+            history.rows(after),
+        ]
 
         def both(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array[rows] for rows in periods])

@@ -1,9 +1,12 @@
 """Differences in words that can be checked against the log."""
 
+import re
+
 import numpy as np
 
-from forewarn.changes.explain.periods import DAY_SEGMENT, WEEKDAY
+from forewarn.changes.explain.periods import DAY_SEGMENT, WEEKDAY, PeriodPair
 from forewarn.changes.explain.trees import AFTER, BEFORE, Subset
+from forewarn.changes.stats.levels import usual
 
 _MOSTLY = 0.8  # one kind is named when it makes up this much of a change in volume
 _NOUNS = {WEEKDAY: "weekday", DAY_SEGMENT: "time of day"}
@@ -21,11 +24,17 @@ def noun(attribute: str) -> str:
     return _NOUNS.get(attribute, attribute)
 
 
+def unit_of_time(periods: PeriodPair) -> tuple[str, int]:
+    """The unit of every rate in one comparison, and its days. "0.3 a day" is hard to picture."""
+    coded = periods.coded
+    earlier = np.count_nonzero(coded.day < coded.split)
+    sparse = earlier < coded.split and len(coded.day) - earlier < len(coded.weekdays) - coded.split
+    return ("week", 7) if sparse else ("day", 1)
+
+
 def _rates(old: float, new: float, subset: Subset) -> str:
-    # "0.3 a day" is hard to picture. Below a weekday, though, a day is that weekday.
-    unit, days = ("week", 7) if max(old, new) < 1 and 0 not in dict(subset.path) else ("day", 1)
-    if not new:
-        return f"was {amount(old * days)} a {unit}"
+    unit, days = unit_of_time(subset.periods)
+    days = 1 if 0 in dict(subset.path) else days  # a weekday comes once a week
     return f"{amount(new * days)} a {unit}, was {amount(old * days) if old else 'none'}"
 
 
@@ -45,7 +54,7 @@ def daily_rates(subset: Subset) -> np.ndarray:
 
 def overall(subset: Subset) -> str:
     old, new = daily_rates(subset).sum(1)
-    return f"All events: {_rates(old, new, subset) if new else 'none, ' + _rates(old, new, subset)}"
+    return f"All events: {_rates(old, new, subset)}"
 
 
 def volume(subset: Subset) -> str:
@@ -57,13 +66,13 @@ def volume(subset: Subset) -> str:
     alone = np.count_nonzero(rates.any(0)) == 1
     if alone or (old and new and abs(change[kind]) > _MOSTLY * np.abs(change).sum()):
         what, (old, new) = f"{subset.periods.kinds[kind]} events", rates[:, kind]
-    if not new:
-        return f"No {what}{_where(subset) or ' at all'}: {_rates(old, new, subset)}"
-    return f"{'More' if new > old else 'Fewer'} {what}{_where(subset)}: {_rates(old, new, subset)}"
+    return f"{'More' if new > old else 'Fewer' if new else 'No'} {what}{_where(subset)}: {_rates(old, new, subset)}"
 
 
 def mix(subset: Subset, with_total: bool = True) -> str:
     """Such as "More compose events: 7.7 a day, was 3.1 (31% of all, was 15%)"."""
+    if subset.periods.variable:
+        return readings(subset)
     rates = daily_rates(subset)
     totals = rates.sum(1)
     if not totals.all():
@@ -84,6 +93,47 @@ def mix(subset: Subset, with_total: bool = True) -> str:
     return f"{'More' if rose else 'Fewer'} {name} events{_where(subset)}: {counts} ({shares})"
 
 
+def name_and_unit(variable: str) -> tuple[str, str]:
+    """
+    >>> name_and_unit("weight [kg]"), name_and_unit("mood")
+    (('weight', ' kg'), ('mood', ''))
+    """
+    named = re.fullmatch(r"(.+) \[(.+)\]", variable)
+    return (named[1], f" {named[2]}") if named else (variable, "")
+
+
+def decimals(new: float, old: float) -> int:
+    """Enough for three figures, and for a difference in the fourth or fifth to show."""
+    size = max(abs(new), abs(old)) or 1
+    move = max(abs(new - old), size / 1e4) if new != old else size
+    return max(0, 2 - int(np.floor(np.log10(size))), -int(np.floor(np.log10(move))))
+
+
+def now_and_before(new: float, old: float, unit: str = "") -> str:
+    """
+    >>> now_and_before(88.14, 80.31, " kg"), now_and_before(7.412, 7.406)
+    ('88.1 kg, was 80.3', '7.412, was 7.406')
+    """
+    if np.isnan([new, old]).any():
+        return "not measured in both periods"
+    places = decimals(new, old)
+    return f"{new:,.{places}f}{unit}, was {old:,.{places}f}"
+
+
+def readings(subset: Subset) -> str:
+    """Such as "weight on Sundays 88.1 kg, was 80.3". It starts with the user's text."""
+    periods, (name, unit) = subset.periods, name_and_unit(subset.periods.variable)
+    if periods.numbers is not None:
+        old_mean, new_mean = map(usual, subset.numbers)
+        return f"{name}{_where(subset)} {now_and_before(new_mean, old_mean, unit)}"
+    old, new = subset.counts / np.maximum(subset.events, 1)[:, None]
+    text = (new - old).argmax()
+    return (
+        f"{name}{_where(subset)} is {periods.kinds[text]} in {new[text]:.0%} of readings, "
+        f"was {old[text]:.0%}"
+    )
+
+
 def structure(subset: Subset, splits: tuple[int | None, int | None], example: Subset) -> str:
     names = [None if each is None else subset.periods.attributes[each].name for each in splits]
     old, new = (name and noun(name) for name in names)
@@ -91,6 +141,9 @@ def structure(subset: Subset, splits: tuple[int | None, int | None], example: Su
         claim = f"now depends on {new}, not on {old}"
     else:
         claim = f"now depends on {new}" if new else f"no longer depends on {old}"
+    if subset.periods.variable:
+        name = name_and_unit(subset.periods.variable)[0]
+        return f"{name}{_where(subset)} {claim}; {mix(example)}"
     return f"What is done{_where(subset)} {claim}; {continuing(mix(example))}"
 
 

@@ -1,78 +1,55 @@
-"""One change in a sentence or two: what its facet shows, and then what the trees add."""
+"""One change in a sentence. Its claims are differences that its trees mark, the largest first."""
 
 import numpy as np
 
 from forewarn.changes.detect.steps import Step
-from forewarn.changes.explain import sentences
-from forewarn.changes.explain.differences import TreeComparison
+from forewarn.changes.explain import sentences, values
 from forewarn.changes.explain.goals import GOAL
-from forewarn.changes.explain.periods import DAY_SEGMENT, MOST_KINDS
-from forewarn.changes.explain.trees import AFTER, BEFORE, Subset
+from forewarn.changes.explain.headline import Lead, LedComparison
+from forewarn.changes.explain.periods import MOST_KINDS, PeriodPair
+from forewarn.changes.explain.trees import Criterion
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import History
-from forewarn.changes.tuning import EXTRA_SENTENCE_EVENTS, EXTRA_SENTENCE_LEVEL
+from forewarn.changes.tuning import COMPARED_DAYS
 
 
 def opening(step: Step, first_day: int, calendar: Calendar) -> str:
-    if step.lasting:
-        return f"Since {calendar.words(first_day + step.start)}"
-    days = range(first_day + step.start, first_day + step.after.stop)
-    return f"For a while, {calendar.span(days)}"
+    if step.lasting is False:
+        days = range(first_day + step.start, first_day + step.after.stop)
+        return f"For a while, {calendar.span(days)}"
+    since = "Since" if step.lasting else "Early notice: since"
+    return f"{since} {calendar.words(first_day + step.start)}"
 
 
-def what_changed(history: History, step: Step, comparison: TreeComparison) -> str:
-    root = comparison.root
-    if not all(root.events) or step.facet in ("volume", GOAL):
-        said = [sentences.volume(root)]
-    elif step.facet == "mix":
-        said = [sentences.mix(root)]
-    elif step.facet == "order":
-        said = [_next_event(history, step)]
-    else:
-        name = DAY_SEGMENT if step.facet == "time_of_day" else step.facet
-        said = _movers(root, [each.name for each in root.periods.attributes].index(name))
-    more = _from_trees(step, comparison) if len(said) == 1 else None
-    if more and more.partition(": ")[0] != said[0].partition(": ")[0]:
-        said.append(more)
-    return "; ".join(map(sentences.continuing, said))
+def closing(history: History, step: Step) -> str:
+    """A remark that the figures are not of the present, if later days were left out of them."""
+    later = step.detected - step.after.stop
+    cut_short = len(history.seen(step.after)) >= COMPARED_DAYS and later > 14
+    return f" (figures for the first {COMPARED_DAYS // 7} weeks)" * cut_short
 
 
-def _from_trees(step: Step, comparison: TreeComparison) -> str | None:
-    """The leading difference, if it is of another sort or narrows down where the change lies."""
-    if min(comparison.root.events) < EXTRA_SENTENCE_EVENTS or not comparison.differences:
-        return None
-    leading, (before, after) = comparison.differences[0], map(comparison.root.node, (BEFORE, AFTER))
-    other = comparison.facet(leading) != step.facet and leading.p_value < EXTRA_SENTENCE_LEVEL
-    if other and leading.kind == "mix" and not leading.path:
-        return sentences.mix(comparison.root, with_total=False)
-    overall = abs(after.rate - before.rate) * after.days
-    whole = overall if other else max(overall, sum(each.events for each in comparison.differences))
-    return leading.text if leading.events > whole / 2 else None
+def comparison_of(
+    history: History, step: Step, calendar: Calendar, criterion: Criterion
+) -> LedComparison:
+    """The one comparison from which a step's summary and its evidence both come."""
+    if step.subject.aspect:
+        periods = step.before, step.after
+        ramp = range(step.start, step.start + step.ramp)
+        return values.comparison(history, step.subject, *periods, calendar, criterion, ramp)
+    lead = Lead("volume" if step.facet == GOAL else step.facet)
+    if step.facet == "order":
+        lead = _next_event(history, step)
+    return LedComparison(PeriodPair.of(history, step.before, step.after, calendar), criterion, lead)
 
 
-def _movers(root: Subset, attribute: int) -> list[str]:
-    """The values whose share of the events rose most and fell most."""
-    counts = root.by(attribute).sum(2)
-    if attribute == 0:
-        periods = np.split(root.periods.coded.weekdays, [root.periods.coded.split])
-        counts = counts / np.maximum([np.bincount(period, minlength=7) for period in periods], 1)
-    old, new = np.sqrt(counts / counts.sum(1, keepdims=True))
-    moves = (new - old) * np.sqrt(new + old)
-    codes = sorted({int(moves.argmax()), int(moves.argmin())}, key=lambda code: -abs(moves[code]))
-    said = []
-    for code, subset in zip(codes, root.branches(attribute, codes), strict=True):
-        before, after = sentences.daily_rates(subset).sum(1)
-        # A share can fall only because another rose.
-        if (after - before) * moves[code] > 0 and max(before, after) > 1.25 * min(before, after):
-            said.append(sentences.volume(subset))
-    if said:
-        return said
-    code = codes[0]
-    where = root.periods.attributes[attribute].phrases[code]
-    return [f"Of all events {new[code] ** 2:.0%} are {where}, was {old[code] ** 2:.0%}"]
+def what_changed(history: History, step: Step, comparison: LedComparison) -> str:
+    said = [each.text for each in comparison.headline]
+    if not step.subject.aspect:
+        said = list(map(sentences.continuing, said))
+    return "; ".join(said + values.others_moved(history, step))
 
 
-def _next_event(history: History, step: Step) -> str:
+def _next_event(history: History, step: Step) -> Lead:
     """The pair of neighbours in a sitting whose conditional probability moved most."""
     common, ranks = history.commonest(step.before, step.after, most=MOST_KINDS)
     pairs = np.zeros((2, len(common) + 1, len(common) + 1))  # the last is for all rarer kinds
@@ -85,4 +62,5 @@ def _next_event(history: History, step: Step) -> str:
     a, b = np.unravel_index(moved.argmax(), moved.shape)
     first, second = history.kinds[common[a]], history.kinds[common[b]]
     follower = f"another {second}" if a == b else second
-    return f"After {first} comes {follower} {new[a, b]:.0%} of the time, was {old[a, b]:.0%}"
+    text = f"After {first} comes {follower} {new[a, b]:.0%} of the time, was {old[a, b]:.0%}"
+    return Lead("order", text, float((np.abs(new - old) * firsts[1]).sum() / 2))

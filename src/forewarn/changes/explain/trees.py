@@ -2,19 +2,19 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from forewarn.base.sorting import bucket
-from forewarn.changes.explain.branches import DEEPEST, measure
+from forewarn.changes.explain.branches import DEEPEST, SPREAD, measure
 from forewarn.changes.explain.periods import PeriodPair, TreeAttribute
+from forewarn.changes.stats.levels import usual
 from forewarn.changes.tuning import LEAST_SPLIT_EVENTS, SPLIT_LEVEL
 
 Criterion = Literal["gain", "gain-ratio", "gini"]
-TreePath = tuple[
-    tuple[int, int], ...
-]  # from the root: each attribute's index, and its value's code
+TreePath = tuple[tuple[int, int], ...]  # from the root: each attribute's index, and a code
 BEFORE, AFTER = 0, 1
 
 
@@ -45,9 +45,11 @@ def improvement(table: np.ndarray, criterion: Criterion) -> float:
 class Node:
     counts: np.ndarray  # (kinds,)
     days: int  # on which an event could have reached it
+    one_weekday: bool = False  # those days are all the same day of the week
     attribute: TreeAttribute | None = None
     improvement: float = 0.0
     branches: dict[int, "Node"] = field(default_factory=dict)  # by code, for values with events
+    mean: float | None = None  # of its readings, in a tree of a numeric variable
 
     @property
     def events(self) -> int:
@@ -112,6 +114,14 @@ class Subset:
         """By period and kind."""
         return self.tables[0].sum(1)
 
+    @cached_property
+    def numbers(self) -> list[np.ndarray]:
+        """By period, its readings of a numeric variable."""
+        assert self.periods.numbers is not None
+        coded, numbers = self.periods.coded, self.periods.numbers[self.rows]
+        later = coded.day[self.rows] >= coded.split
+        return [numbers[~later], numbers[later]]
+
     def gain(self, attribute: int, period: int) -> float:
         return improvement(self.by(attribute)[period], self.criterion)
 
@@ -125,7 +135,9 @@ class Subset:
 
     def node(self, period: int, attribute: int | None = None) -> Node:
         """One period's node, without its branches yet."""
-        node = Node(self.counts[period], self.days[period])
+        node = Node(self.counts[period], self.days[period], 0 in dict(self.path))
+        if self.periods.numbers is not None and node.events:
+            node.mean = usual(self.numbers[period])
         if attribute is not None:
             node.attribute = self.periods.attributes[attribute]
             node.improvement = self.gain(attribute, period)
@@ -152,5 +164,8 @@ def _subsets(
         for attribute, code in path:
             codes[index, attribute] = code
     tables, *figures = measure(periods.coded, rows, np.array(spans), codes)
+    if periods.variable:  # how often readings are taken is no difference in their values
+        tests, p_values = figures[:2]
+        tests[:, :, SPREAD] = p_values[:, 0] = 1
     fields = zip(paths, spans, tables, *(each.tolist() for each in figures), strict=True)
     return [Subset(periods, criterion, path, rows[a:b], *rest) for path, (a, b), *rest in fields]

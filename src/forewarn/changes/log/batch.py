@@ -1,7 +1,7 @@
 """Whole entities' events as arrays, from which each one's history is cut."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from forewarn.base.kernel import kernel
 from forewarn.changes.log.attributes import as_column
 from forewarn.changes.log.calendar import Calendar
-from forewarn.changes.log.history import DAY, History
+from forewarn.changes.log.history import DAY, AttributeValues, History
 from forewarn.changes.log.overlaps import original_rows
 
 _PART_EVENTS, _PART_ENTITIES = 250_000, 64
@@ -32,6 +32,8 @@ class HistoryBatch:
     live: bool = True  # no day is judged by later ones
     happened: np.ndarray | None = None  # (rows,) ticks as written, if `wall` is of availability
     content: np.ndarray | None = None  # (rows,) a hash of the kind and the other cells, if any
+    values: dict[str, pl.Series] = field(default_factory=dict)  # (rows,) `numbers` and `texts`
+    seasons: dict[str, np.ndarray] = field(default_factory=dict)  # (days,) as in `History`
 
     def __iter__(self) -> Iterator[History]:
         return map(self.history, range(len(self.entities)))
@@ -60,8 +62,12 @@ class HistoryBatch:
         kind, order = by_first_appearance(self.kind[rows], len(self.kinds))
         kinds = [self.kinds[code] for code in order.tolist()]
         columns = {name: as_column(cells.gather(rows)) for name, cells in self.columns.items()}
-        entity = self.entities[index]
-        return History(entity, wall, kind, kinds, first_day, observed, columns, copies)
+        values = {name: as_column(cells.gather(rows)) for name, cells in self.values.items()}
+        none = AttributeValues(np.zeros(0))
+        return History(
+            self.entities[index], wall, kind, kinds, first_day, observed, columns, copies,
+            values.get("numbers", none).values, values.get("texts", none), self.seasons,
+        )  # fmt: skip
 
     def parts(self, chosen: Iterable[int]) -> list["HistoryBatch"]:
         """The entities with these indices, in runs that are each a short task for a thread."""
@@ -83,8 +89,16 @@ class HistoryBatch:
             happened=None if self.happened is None else self.happened[rows],
             content=None if self.content is None else self.content[rows],
             columns={name: cells[rows] for name, cells in self.columns.items()},
+            values={name: cells[rows] for name, cells in self.values.items()},
             away={name: self.away[name] for name in names if name in self.away},
         )  # fmt: skip
+
+
+def values_of(rows: pl.DataFrame) -> dict[str, pl.Series]:
+    """`HistoryBatch.values`, from the columns `value` and, if it is there, `text`."""
+    text = pl.col("text") if "text" in rows.columns else None
+    values = rows.select(numbers="value", texts=pl.when(pl.col("value").is_null()).then(text))
+    return {cells.name: cells for cells in values if cells.count()}
 
 
 @kernel

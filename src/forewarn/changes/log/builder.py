@@ -1,7 +1,7 @@
 """Reading one shard of a log on the calendar of the whole log: its counts, and its histories."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 from forewarn.base.kernel import kernel
 from forewarn.base.sorting import bucket
 from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, sample_column
-from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.batch import HistoryBatch, values_of
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import DAY, HOUR
 from forewarn.events import Events, known_at
@@ -26,6 +26,7 @@ class LogCounts(NamedTuple):
     hours: np.ndarray  # (days, 24) events that have a time of day
     kinds: np.ndarray  # (kinds,) events; 0 for an ignored kind
     date_only_rows: int
+    numeric_rows: int
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class HistoryBuilder:
     when_available: bool  # a row counts at its `available` time
     ignored: list[int]  # kinds
     attributes: dict[str, AttributeColumn]
+    seasons: dict[str, np.ndarray] = field(default_factory=dict)  # as in `HistoryBatch`
 
     def count(self, events: Events) -> tuple[LogCounts, dict[str, ColumnSample]]:
         rows, _, offsets, wall = self._by_entity(events)
@@ -53,7 +55,7 @@ class HistoryBuilder:
             name: sample_column(rows, written, attribute.column, events)
             for name, attribute in self.attributes.items()
         }
-        return LogCounts(*by_day, kinds, date_only), samples
+        return LogCounts(*by_day, kinds, date_only, rows["value"].count()), samples
 
     def batch(self, events: Events, away: pl.DataFrame | None) -> HistoryBatch:
         """`away` has an `entity`, and the days `start` and `stop`."""
@@ -75,7 +77,7 @@ class HistoryBuilder:
         return HistoryBatch(
             events.entities.to_list(), offsets, wall, kind, columns, events.variables.to_list(),
             dict(periods), self.first_day, self.running, self.calendar, self.live, happened,
-            content,
+            content, {name: cells[order] for name, cells in values_of(rows).items()}, self.seasons,
         )  # fmt: skip
 
     def _by_entity(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:

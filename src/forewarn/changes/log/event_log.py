@@ -17,7 +17,9 @@ from forewarn.changes.log.builder import HistoryBuilder, LogCounts
 from forewarn.changes.log.calendar import MOST_YEARS, Calendar
 from forewarn.changes.log.history import DAY, History
 from forewarn.changes.log.outages import outage_days, runs
+from forewarn.changes.log.seasons import Moves, cohort_moves, cohort_seasons
 from forewarn.changes.log.time_faults import warn_of_clock, without_strays
+from forewarn.changes.tuning import FIRST_READINGS, LEAST_COHORT
 from forewarn.events import Events, Source, parse_time, read_times
 from forewarn.events.shards import Sharded
 
@@ -65,6 +67,14 @@ class EventLog:
     def map(self, work: Callable[[Events, HistoryBatch], Result], stage: str) -> Iterator[Result]:
         return self.shards.map(partial(_on_batch, self.builder, work), stage, self.away)
 
+    def with_seasons(self) -> "EventLog":
+        """Each history will then hold the seasons of everyone in this log."""
+        counts, builder = self.counts, self.builder
+        needed = counts.numeric_rows and len(self.events.entities) >= LEAST_COHORT
+        moves = self.map(partial(_moves, self.days), "Learning the seasons") if needed else ()
+        seasons = cohort_seasons(moves, counts.active, counts.events, builder.running, builder.live)
+        return replace(self, builder=replace(builder, seasons=seasons))
+
     def histories(self) -> Iterator[History]:
         for batch in self.shards.map(self.builder.batch, "Reading histories", self.away):
             yield from batch
@@ -75,6 +85,11 @@ class EventLog:
                 f"{self.events.source}: left out {counted(copies, 'copied row')}, as exports seem "
                 "to overlap. If such rows are separate events, add a column that tells them apart."
             )
+
+
+def _moves(days: range, _: Events, batch: HistoryBatch) -> Moves:
+    enough = np.flatnonzero(np.diff(batch.offsets) >= FIRST_READINGS)
+    return cohort_moves(map(batch.history, enough.tolist()), days)
 
 
 def _on_batch(

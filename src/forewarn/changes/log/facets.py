@@ -17,13 +17,23 @@ MOST_COLUMNS, MOST_ORDERED_KINDS = 32, 8
 VOLUME, WEEKDAY, FIRST_SHARE = 0, 1, 2  # the order of the facets
 
 
+class Subject(NamedTuple):
+    """What a facet of measured values watches. Both are empty for a facet of the events."""
+
+    variable: str = ""
+    aspect: str = ""  # a key of `tuning.VALUE_BUDGETS`
+
+
 class ShareFacet(NamedTuple):
-    """A facet whose columns are parts of a daily total."""
+    """A facet whose columns are divided by a daily total: shares of it, or if `signed`, means."""
 
     name: str
     counts: np.ndarray  # (days, columns)
     totals: np.ndarray  # (days,)
     budget: float = 1.0  # its weight in sharing out the false alarms
+    subject: Subject = Subject()
+    signed: bool = False
+    season: np.ndarray | None = None  # (days, columns) what the cohort's season adds to the means
 
 
 class DailySums(NamedTuple):
@@ -33,13 +43,17 @@ class DailySums(NamedTuple):
     observed: np.ndarray  # (days,) False in an outage, or while away
     running: np.ndarray  # (days + 1, width) sums before each day: a facet's columns, then its total
     edges: np.ndarray  # (share facets + 1,) offsets of each in `running`
-    signed: np.ndarray  # (facets,) its counts are surpluses, and may be negative
+    signed: np.ndarray  # (facets,) its counts are surpluses or readings, and may be negative
+    measured: np.ndarray  # (facets,) it is of values, and not of the events
+    seasons: np.ndarray  # (curves, days) the cohort's. That of volume is a factor
+    seasonal: np.ndarray  # (curves, 2) the facet of each, and the column within it
 
 
 class DailyFacets(NamedTuple):
     days: DailySums
-    budget: np.ndarray  # (facets,) parts of the false alarms, adding up to 1
+    budget: np.ndarray  # (facets,) parts of the false alarms. Those of the events add up to 1
     names: list[str]
+    subjects: list[Subject]
 
     @staticmethod
     def of(
@@ -48,7 +62,7 @@ class DailyFacets(NamedTuple):
         """Volume and weekday, each with the `budget`, and then `shares`."""
         empty = np.zeros((len(activity) + 1, 0)), np.zeros(1, np.int64), np.zeros(2, bool)
         budgets = {"volume": budget, "weekday": budget}
-        return _extended(DailySums(activity, observed, *empty), budgets, shares)
+        return _extended(activity, observed, *empty, budgets, shares, np.zeros(0))
 
 
 def daily_facets(
@@ -68,22 +82,38 @@ def daily_facets(
         _add_by_code(history.hours, codes, weight, table, 0, table.shape[1] - 1)
         attributes.append(ShareFacet(name, table[:, :-1], table[:, -1], ATTRIBUTE_BUDGET))
     signed = np.array([name == "order" for name in BUDGETS])
-    sums = DailySums(activity, history.observed, running, edges, signed)
-    return _extended(sums, BUDGETS, [*attributes, *extra])
+    more, season = [*attributes, *extra], history.season("")
+    return _extended(activity, history.observed, running, edges, signed, BUDGETS, more, season)
 
 
-def _extended(days: DailySums, budgets: dict[str, float], more: list[ShareFacet]) -> DailyFacets:
-    """The facets of `days`, which have these names and budgets, and then `more`."""
+def _extended(
+    activity: np.ndarray, observed: np.ndarray, running: np.ndarray, edges: np.ndarray,
+    signed: np.ndarray, budgets: dict[str, float], more: list[ShareFacet], season: np.ndarray,
+) -> DailyFacets:  # fmt: skip
+    """The facets with these names and budgets, as in `DailySums`, and then `more`.
+
+    `season` is the logarithm of the cohort's factor on volume.
+    """
     names, parts = zip(*budgets.items(), *((each.name, each.budget) for each in more), strict=True)
     if more:
         table = np.column_stack([part for each in more for part in (each.counts, each.totals)])
-        ends = days.edges[-1] + np.cumsum([each.counts.shape[1] + 1 for each in more])
-        running = np.zeros((len(days.running), ends[-1]))
-        running[:, : days.edges[-1]] = days.running
-        np.cumsum(table, 0, out=running[1:, days.edges[-1] :])
-        signed = np.append(days.signed, [False] * len(more))
-        days = days._replace(running=running, edges=np.append(days.edges, ends), signed=signed)
-    return DailyFacets(days, np.array(parts) / sum(parts), list(names))
+        sums = np.zeros((len(running), table.shape[1]))
+        np.cumsum(table, 0, out=sums[1:])
+        running = np.hstack([running, sums])
+        edges = np.append(edges, edges[-1] + np.cumsum([each.counts.shape[1] + 1 for each in more]))
+        signed = np.append(signed, [each.signed for each in more])
+    curves = {(VOLUME, 0): np.exp(season)} if season.any() else {}
+    for facet, each in enumerate(more, len(budgets)):
+        if each.season is not None and each.season.any():
+            curves |= {(facet, column): curve for column, curve in enumerate(each.season.T)}
+    subjects = [Subject()] * len(budgets) + [each.subject for each in more]
+    measured, budget = np.array([bool(each.aspect) for each in subjects]), np.array(parts)
+    days = DailySums(
+        activity, observed, running, edges, signed, measured,
+        np.array([*curves.values()]).reshape(-1, len(activity)),
+        np.array([*curves], np.int64).reshape(-1, 2),
+    )  # fmt: skip
+    return DailyFacets(days, budget / budget[~measured].sum(), list(names), subjects)
 
 
 @kernel

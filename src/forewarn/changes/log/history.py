@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from forewarn.base.clock import TICKS
+from forewarn.base.sorting import bucket
 
 HOUR = 3600 * TICKS
 DAY = 24 * HOUR
@@ -29,7 +30,7 @@ def _follows_gap(times: np.ndarray, gap: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class AttributeValues:
-    """One of the user's attribute columns."""
+    """One of the user's attribute columns, or the events' text."""
 
     values: np.ndarray  # (events,) numbers, or codes into `labels`; NaN if empty
     labels: list[str] | None = None
@@ -59,6 +60,9 @@ class History:
     observed: np.ndarray  # (days,) False in an outage, or while away
     columns: dict[str, AttributeValues] = field(default_factory=dict)
     copies: int = 0  # rows left out because exports overlap
+    numbers: np.ndarray = field(default_factory=lambda: np.zeros(0))  # NaN for none; empty if all
+    texts: AttributeValues = field(default_factory=lambda: AttributeValues(np.zeros(0)))  # likewise
+    seasons: dict[str, np.ndarray] = field(default_factory=dict)  # by variable: see `season`
 
     @cached_property
     def hours(self) -> np.ndarray:
@@ -103,9 +107,39 @@ class History:
     def opens_sitting(self) -> np.ndarray:
         return _follows_gap(self.wall, PAUSE)
 
+    @cached_property
+    def numeric_rows(self) -> dict[str, np.ndarray]:
+        """By variable, its events that have a number."""
+        return self._by_kind(np.flatnonzero(~np.isnan(self.numbers)))
+
+    @cached_property
+    def text_rows(self) -> dict[str, np.ndarray]:
+        """By variable, its events that have text in place of a number."""
+        return self._by_kind(np.flatnonzero(~np.isnan(self.texts.values)))
+
+    def _by_kind(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        if not len(rows):
+            return {}
+        order, offsets = bucket(self.kind.astype(np.int32), len(self.kinds), rows.astype(np.uint32))
+        parts = np.split(order, offsets[1:-1])
+        return {kind: part for kind, part in zip(self.kinds, parts, strict=True) if len(part)}
+
+    def season(self, variable: str) -> np.ndarray:
+        """(days,) the cohort's season in a variable, in units of day-to-day noise.
+
+        That of the empty name is the logarithm of a factor on the number of events.
+        """
+        curve, days = self.seasons.get(variable), len(self.observed)
+        return np.zeros(days) if curve is None else curve[len(curve) - days :]
+
     def rows(self, days: range) -> slice:
         """The events of a span of days."""
         return slice(*self.day.searchsorted([days.start, days.stop]))
+
+    def among(self, rows: np.ndarray, days: range) -> np.ndarray:
+        """Those of the ascending `rows` that lie in a span of days."""
+        span = self.rows(days)
+        return rows[slice(*rows.searchsorted([span.start, span.stop]))]
 
     def commonest(self, *periods: range, most: int) -> tuple[np.ndarray, np.ndarray]:
         """The `most` commonest kinds of these periods, and (kinds,) ranks: -1 for all others."""

@@ -18,6 +18,10 @@ from forewarn.changes.tuning import (
     LEAST_CORRELATION,
     LEAST_VARIANCE,
     MOST_CORRELATION,
+    MOST_VALUE_CORRELATION,
+    UNEVEN_WEEKS,
+    VALUE_CORRELATION,
+    VALUE_WANDER,
 )
 
 Interval = tuple[int, int]  # of weeks or days: the first, and the one after the last
@@ -31,6 +35,7 @@ class Noise(NamedTuple):
     dimensions: np.ndarray  # the effective number of independent columns
     freedom: np.ndarray  # degrees of freedom of one column
     correlation: np.ndarray  # of one week with the next
+    wander: np.ndarray  # the part of a week's variance that no number of weeks averages out
 
 
 class BestCuts(NamedTuple):
@@ -92,14 +97,19 @@ def noise_of(weeks: Weeks, bounds: np.ndarray, assumed: float) -> Noise:
     # One facet says too little about the correlation, so all are pooled, and shrunk towards 0.
     total, weights = 0.0, 10.0
     for facet in range(len(weeks.signed)):
-        if noise.correlation[facet] and facet != WEEKDAY and not weeks.signed[facet]:
+        apart = facet == WEEKDAY or weeks.signed[facet] or weeks.measured[facet]
+        if noise.correlation[facet] and not apart:
             weight = noise.freedom[facet] * np.sqrt(noise.dimensions[facet])
             total, weights = total + weight * noise.correlation[facet], weights + weight
     least = max(min(assumed, total / weights + ESTIMATE_SHORTFALL), LEAST_CORRELATION)
     pooled = min(max(total / weights - ESTIMATE_ERROR, least), MOST_CORRELATION)
     for facet in range(len(weeks.signed)):
-        # Slow drift lifts a week's days together, and so leaves their shares alone.
-        noise.correlation[facet] = 0 if facet == WEEKDAY else pooled
+        if weeks.measured[facet]:  # weight remembers for weeks, and sleep hardly for a night
+            rho = noise.correlation[facet] * noise.freedom[facet] / (noise.freedom[facet] + 10)
+            noise.correlation[facet] = min(max(rho, VALUE_CORRELATION), MOST_VALUE_CORRELATION)
+            noise.wander[facet] = VALUE_WANDER
+        else:  # slow drift lifts a week's days together, and so leaves their shares alone
+            noise.correlation[facet] = 0 if facet == WEEKDAY else pooled
     return noise
 
 
@@ -111,21 +121,31 @@ def rough_noise(weeks: Weeks, bounds: np.ndarray) -> Noise:
 
 @inner
 def with_local_variance(noise: Noise, weeks: Weeks, bounds: np.ndarray) -> Noise:
-    """With at least the variance of these regimes, which may be noisier than the whole history."""
+    """With at least the variance of these two regimes, which may be noisier than all history.
+
+    The shorter one counts by itself too: two gaps with good weeks between are no new level.
+    """
     variance = rough_noise(weeks, bounds).variance
+    shorter = int(bounds[2] - bounds[1] <= bounds[1] - bounds[0])
+    uneven = rough_noise(weeks, bounds[shorter : shorter + 2]).variance
     for facet in range(len(variance)):
-        variance[facet] = max(noise.variance[facet], variance[facet])
-    return Noise(variance, noise.dimensions, noise.freedom, noise.correlation)
+        variance[facet] = max(noise.variance[facet], variance[facet], uneven[facet] / UNEVEN_WEEKS)
+    return Noise(variance, noise.dimensions, noise.freedom, noise.correlation, noise.wander)
+
+
+@lean
+def inflation(rho: float, length: int) -> float:
+    """The factor by which an AR(1) process inflates the variance of a mean of this length."""
+    fading = (1 - rho ** float(length)) / (length * (1 - rho))
+    return (1 + rho - 2 * rho * fading) / (1 - rho)
 
 
 @lean
 def p_value(noise: Noise, facet: int, squares: float, length: int) -> float:
     """For a `contrast` whose shorter interval has `length` weeks."""
-    rho, dimensions = noise.correlation[facet], noise.dimensions[facet]
-    # The factor by which an AR(1) process inflates the variance of a mean.
-    fading = (1 - rho ** float(length)) / (length * (1 - rho))
-    inflation = (1 + rho - 2 * rho * fading) / (1 - rho)
-    ratio = squares / (noise.variance[facet] * inflation)
+    dimensions = noise.dimensions[facet]
+    factor = inflation(noise.correlation[facet], length) + noise.wander[facet] * length
+    ratio = squares / (noise.variance[facet] * factor)
     return max(f_tail(dimensions, dimensions * noise.freedom[facet], ratio), 1e-300)
 
 
@@ -140,7 +160,8 @@ def rough_p_value(rough: Noise, facet: int, squares: float) -> float:
 @inner
 def _residuals(weeks: Weeks, bounds: np.ndarray, diagonal: np.bool_) -> Noise:
     facets = len(weeks.signed)
-    noise = Noise(np.zeros(facets), np.zeros(facets), np.zeros(facets), np.zeros(facets))
+    parts = np.zeros((5, facets))
+    noise = Noise(parts[0], parts[1], parts[2], parts[3], parts[4])
     for facet in range(facets):
         width = weeks.edges[facet + 1] - weeks.edges[facet]
         _measure(weeks, bounds, facet, np.zeros((5 if diagonal else 5 + width, width)), noise)
@@ -184,7 +205,8 @@ def _measure(weeks: Weeks, bounds: np.ndarray, facet: int, work: np.ndarray, noi
         for j in range(i):
             squares += 2 * products[i, j] * products[i, j]
     free = max(counted - regimes, 1)
-    noise.variance[facet] = max(trace / free, LEAST_VARIANCE) if free > 4 else np.inf
+    enough = free > 4 or len(products) == 0  # a rough estimate may rest on fewer weeks
+    noise.variance[facet] = max(trace / free, LEAST_VARIANCE) if enough else np.inf
     noise.freedom[facet], noise.dimensions[facet] = free, 1.0
     if trace > 1e-9:
         # Huynh and Feldt's correction for columns that move together.

@@ -6,7 +6,8 @@ import numpy as np
 
 from forewarn.base.kernel import inner, kernel, lean
 from forewarn.changes.log.facets import FIRST_SHARE, VOLUME, WEEKDAY, DailySums
-from forewarn.changes.tuning import SHARE_FLOOR, VOLUME_FLOOR
+from forewarn.changes.stats.yearly import remove_cohort_season, remove_yearly_cycle
+from forewarn.changes.tuning import FIRST_READINGS, SHARE_FLOOR, VALUE_SHARE, VOLUME_FLOOR
 
 _LEAST_DAYS = 4  # a week counts if most of its days were observed
 _FIRST_SHARE_COLUMN = 1 + 7  # after those of volume and of the weekdays
@@ -19,6 +20,8 @@ class Weeks(NamedTuple):
     weight_sums: np.ndarray  # (weeks + 1, facets) so that any mean takes two subtractions
     edges: np.ndarray  # (facets + 1,) offsets of each facet's columns
     signed: np.ndarray  # (facets,) as in `DailySums`
+    measured: np.ndarray  # (facets,) likewise
+    watched: np.ndarray  # (facets,) False for values that are too few so far, or never varied
 
 
 @kernel
@@ -52,11 +55,60 @@ def weekly(days: DailySums, starts: np.ndarray) -> Weeks:
     _add_shares(days, starts[:-1], edges, values, weights)
     scales = np.zeros(edges[-1])
     value_sums, weight_sums = np.zeros((weeks + 1, edges[-1])), np.zeros((weeks + 1, facets))
-    result = Weeks(values, weights, value_sums, weight_sums, edges, days.signed)
+    watched = np.zeros(facets, np.bool_)
+    result = Weeks(
+        values, weights, value_sums, weight_sums, edges, days.signed, days.measured, watched
+    )
     for facet in range(facets):
         _take_roots(result, facet)
-        _standardise(result, facet, scales[edges[facet] : edges[facet + 1]])
+    _remove_seasons(days, starts, result)
+    for facet in range(facets):
+        varied = _standardise(result, facet, scales[edges[facet] : edges[facet + 1]])
+        watched[facet] = varied or not days.measured[facet]
     return result
+
+
+@inner
+def shared_out(budget: np.ndarray, weeks: Weeks) -> np.ndarray:
+    """(facets,) parts of the false alarms that add up to 1. Values yet to come take none."""
+    shares, values = np.zeros(len(budget)), 0.0
+    for facet in range(len(budget)):
+        values += budget[facet] * (weeks.measured[facet] and weeks.watched[facet])
+    for facet in range(len(budget)):
+        if not weeks.measured[facet]:
+            shares[facet] = budget[facet] * (1 - VALUE_SHARE * (values > 0))
+        elif weeks.watched[facet]:
+            shares[facet] = budget[facet] * VALUE_SHARE / values
+    return shares
+
+
+@inner
+def _remove_seasons(days: DailySums, starts: np.ndarray, weeks: Weeks) -> None:
+    season = np.zeros(len(weeks.values))
+    for curve in range(len(days.seasons)):
+        facet, column = days.seasonal[curve, 0], days.seasonal[curve, 1]
+        for week in range(len(season)):
+            mean = 0.0
+            for day in range(starts[week], starts[week] + 7):
+                mean += days.seasons[curve, day] / 7
+            season[week] = _root_of_volume(mean) - _root_of_volume(1.0) if facet == VOLUME else mean
+        column += weeks.edges[facet]
+        remove_cohort_season(weeks.values, weeks.weights[:, facet], column, season)
+        if facet == VOLUME:  # no two holidays are quite alike, so their weeks say less
+            for week in range(len(season)):
+                for each in range(len(days.measured)):
+                    weeks.weights[week, each] /= 1 + (2 * season[week]) ** 2 * (
+                        not days.measured[each]
+                    )
+    for facet in range(len(days.signed)):
+        if days.measured[facet] or not days.signed[facet]:  # order has no seasons
+            columns = weeks.edges[facet], weeks.edges[facet + 1]
+            remove_yearly_cycle(weeks.values, weeks.weights[:, facet], columns, starts)
+
+
+@lean
+def _root_of_volume(relative: float) -> float:
+    return 4 * np.sqrt(np.sqrt(relative + 0.05))
 
 
 @lean
@@ -116,7 +168,7 @@ def _take_roots(weeks: Weeks, facet: int) -> None:
     values, weights = weeks.values, weeks.weights
     if facet == VOLUME:
         for week in range(len(values)):
-            values[week, 0] = 4 * np.sqrt(np.sqrt(values[week, 0] + 0.05))
+            values[week, 0] = _root_of_volume(values[week, 0])
         return
     usual = 0.0
     for week in range(len(values)):
@@ -139,10 +191,11 @@ def _take_roots(weeks: Weeks, facet: int) -> None:
 
 
 @lean
-def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> None:
+def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> bool:
     """Scale a facet's columns by their successive differences, which a step hardly inflates.
 
     It also fills the running sums. `scales` is (the facet's columns,) zeros to work in.
+    Returns whether the facet has enough weeks for a test, and they are not all alike.
     """
     values, weights = weeks.values, weeks.weights
     part, width = slice(weeks.edges[facet], weeks.edges[facet + 1]), len(scales)
@@ -176,3 +229,4 @@ def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> None:
             row[column] *= scales[column]
         for column in range(width):
             now[column] = last[column] + weight * row[column]
+    return moves + 1 >= FIRST_READINGS and total > 1e-18

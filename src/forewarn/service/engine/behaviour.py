@@ -1,31 +1,36 @@
-"""Transitions of behaviour: the detector of `changes --live`, run once a day on each entity."""
+"""Transitions of behaviour: the live detector with early notice, run daily on each entity."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, in_ticks
+from forewarn.changes.detect.steps import Step
 from forewarn.changes.diff import Diff
 from forewarn.changes.findings import Change, examine
-from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.batch import HistoryBatch, values_of
 from forewarn.changes.log.calendar import MOST_YEARS, Calendar
 from forewarn.changes.log.history import DAY, History
 from forewarn.changes.log.outages import outage_days
+from forewarn.changes.log.seasons import cohort_moves, cohort_seasons
 from forewarn.changes.options import ChangeOptions
-from forewarn.changes.tuning import BASELINE, LASTING, LEAST_ACTIVE_DAYS
+from forewarn.changes.tuning import LASTING, LEAST_ACTIVE_DAYS, LEAST_COHORT, NOTICE_BASELINE
 from forewarn.report.diff import WORDS, DiffView, legend
 from forewarn.report.drawings import TimelinePlot, colours_for
 from forewarn.service import store
 from forewarn.service.engine import silence
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.rendering import render
+from forewarn.service.store.inbox import Transition
 
 _DEBOUNCE = 5  # seconds without rows for past days, after which a history counts as loaded
 _TICK_SECONDS, _TICK_ENTITIES = 0.3, 200  # the most that one tick spends on examining
 _SLOW_COUNT = 0.2  # seconds; a slower count of the feed's days may take 5% of the time at most
-_MIN_DAYS = 7 * (BASELINE + LASTING - 1)  # of history, for the detector to find anything
+_MIN_DAYS = NOTICE_BASELINE[0]  # of history, for the detector to find anything
+_SAME_CHANGE = 7 * (LASTING - 1)  # days between two dates for one lasting change
+_COHORT = 100  # entities from whose values the seasons are learned
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class FeedDays:
     calendar: Calendar
     first: int
     running: np.ndarray  # (days,) bool: False in an outage
+    seasons: dict[str, np.ndarray] = field(default_factory=dict)  # as in `HistoryBatch`
 
     @property
     def today(self) -> int:
@@ -47,7 +53,12 @@ class FeedDays:
         active, events = np.zeros((2, today - first), np.int64)
         for day, *counts in found:
             active[day - first], events[day - first] = counts
-        return cls(calendar, first, ~outage_days(active, events))
+        days = cls(calendar, first, ~outage_days(active, events))
+        begun_by = int((today - 7 * LASTING - calendar.origin) * DAY / calendar.seconds)
+        cohort = store.entities.longest_reporting(db, max(begun_by, -FOREVER), _COHORT)
+        histories = (history_of(db, each, days) for each in cohort if len(cohort) >= LEAST_COHORT)
+        moves = cohort_moves(histories, range(first, today))
+        return replace(days, seasons=cohort_seasons([moves], active, events, days.running, True))
 
 
 class BehaviourWatcher:
@@ -102,30 +113,80 @@ class BehaviourWatcher:
         with self.database.reading() as db:
             earlier = store.inbox.transitions(db, entity["id"])
             # History starts at the last confirmed transition, and leaves out the dismissed ones.
-            since = max((day for day, _, status in earlier if status == "confirmed"), default=None)
-            away = [range(first, stop) for first, stop, status in earlier if status == "dismissed"]
+            # A decision on a notice waits until it lasts, or its outcome could not be told.
+            lasted = [each for each in earlier if _lasted(each)]
+            since = max(
+                (each.first_day for each in lasted if each.status == "confirmed"), default=None
+            )
+            away = [
+                range(each.first_day, each.stop_day)
+                for each in lasted
+                if each.status == "dismissed"
+            ]
             history = history_of(db, entity, days, since, away)
-        finding = examine(history, self.settings, days.calendar)
-        origin, raised = history.first_day, []
-        # Late rows can move a start by some days, and that is still the same transition.
-        new_from = max((first + 7 * (LASTING - 1) for first, *_ in earlier), default=origin)
+        finding, origin, news = (
+            examine(history, self.settings, days.calendar),
+            history.first_day,
+            [],
+        )
         for change in finding.changes:
-            # Empty days after the last event are a late feed or a silence, not a transition.
             step = change.step
-            if origin + step.start >= new_from and step.detected <= history.day[-1] + 1:
-                raised.append((change, *_evidence(history, days.calendar, change, self.settings)))
+            item = next((each for each in reversed(earlier) if _tells(each, step, origin)), None)
+            if item and (_lasted(item) or item.summary == change.summary):
+                continue
+            # Empty days after the last event are a late feed or a silence, not a transition.
+            if step.detected <= history.day[-1] + 1 and (item or _is_news(step, origin, lasted)):
+                news.append(
+                    (item, change, *_evidence(history, days.calendar, change, self.settings))
+                )
         with self.database.writing() as db:
             unchanged = store.inbox.transitions(db, entity["id"]) == earlier
             if not (unchanged and store.entities.mark_examined(db, entity, days.today)):
                 return
-            for change, facts, drawing in raised:
-                first, detected = origin + change.step.start, origin + change.step.detected
-                store.inbox.add(
-                    db, entity["id"], "transition", _midnight(db, feed, entity, first),
-                    change.summary, facts, drawing, days=(first, detected),
-                )  # fmt: skip
+            for item, change, facts, drawing in news:
+                step, summary = change.step, change.summary
+                first, detected = origin + step.start, origin + step.detected
+                if item:
+                    status = _status(item, step)
+                    store.inbox.update_notice(db, item, status, summary, facts, drawing, detected)
+                else:
+                    store.inbox.add(
+                        db, entity["id"], "transition", _midnight(db, feed, entity, first),
+                        summary, facts, drawing, days=(first, detected),
+                    )  # fmt: skip
             if finding.status == "silent" and feed.day_of(entity["last"]) < days.today:
                 silence.raise_for(db, feed, entity, now, activity_drawing(history, days.calendar))
+
+
+def _lasted(item: Transition) -> bool | None:
+    """As `Step.lasting`. An item without that fact is from a release that had no notices."""
+    return item.facts.get("lasting", True)
+
+
+def _tells(item: Transition, step: Step, origin: int) -> bool:
+    """Whether an item is about this step. Late rows, and later days, can move a start."""
+    later, variable = origin + step.start - item.first_day, item.facts.get("variable") or ""
+    if step.noticed and origin + step.noticed == item.facts.get("noticed"):
+        return bool(variable) == bool(step.subject.variable)
+    if step.lasting and (_lasted(item) or variable == step.subject.variable):
+        return -max(_SAME_CHANGE, step.ramp) <= later < _SAME_CHANGE
+    came_back = _lasted(item) is False and origin + step.start >= item.stop_day
+    return variable == step.subject.variable and abs(later) <= 7 and not came_back
+
+
+def _is_news(step: Step, origin: int, lasted: list[Transition]) -> bool:
+    """Not if it passed before anyone could be told, or began before a change already raised."""
+    if step.lasting:
+        return all(origin + step.start > each.first_day for each in lasted)
+    return step.lasting is None
+
+
+def _status(notice: Transition, step: Step) -> store.inbox.Status:
+    """A notice that passes leaves the inbox. One that lasts comes back, unless it was confirmed."""
+    if step.lasting is False:
+        return "ended" if notice.status in ("open", "snoozed") else notice.status
+    returns = notice.status == "ended" or (step.lasting and notice.status == "dismissed")
+    return "open" if returns else notice.status
 
 
 def history_of(
@@ -146,10 +207,14 @@ def history_of(
     kept = (wall // DAY >= first) & (wall // DAY < days.today)
     ids, kind = np.unique(variable[kept], return_inverse=True)
     names = store.events.variable_names(db, ids.tolist())
+    cells = pl.DataFrame(
+        [row[3:5] for row in rows], {"value": pl.Float64, "text": pl.String}, orient="row"
+    )
     shard = HistoryBatch(
         [entity["name"]], np.array([0, len(kind)]), wall[kept], kind.astype(np.int32), {},
         names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
-        happened=happened[kept], content=content[kept],
+        happened=happened[kept], content=content[kept], values=values_of(cells.filter(kept)),
+        seasons=days.seasons,
     )  # fmt: skip
     return shard.history(0)
 
@@ -166,9 +231,12 @@ def _evidence(
     history: History, calendar: Calendar, change: Change, settings: ChangeOptions
 ) -> tuple[dict[str, object], str]:
     step = change.step
-    diff = Diff.of(history, calendar, step.before, step.after, settings.criterion)
+    diff = Diff.of_step(history, calendar, step, settings.criterion)
     facts = {
         "facet": step.facet,
+        "variable": step.subject.variable or None,
+        "lasting": step.lasting,
+        "noticed": step.noticed and history.first_day + step.noticed,
         "p_value": min(step.p_value, 1.0),
         "before": diff.words(step.before),
         "after": diff.words(step.after),

@@ -40,7 +40,7 @@ class MonitorOptions:
 class Monitor:
     def __init__(self, path: Path, model: Model | None, options: MonitorOptions) -> None:
         self.options = options
-        settings = ChangeOptions(live=True, false_alarms=options.false_alarms)
+        settings = ChangeOptions(live=True, early=True, false_alarms=options.false_alarms)
         reading = checked({**(model.file.reading if model else {}), **options.reading})
         self.database = store.Database(path)
         self.behaviour = BehaviourWatcher(self.database, settings)

@@ -97,6 +97,11 @@ def to_examine(
     ).fetchall()
 
 
+def longest_reporting(db: Connection, begun_by: int, limit: int) -> list[Row]:
+    query = "SELECT * FROM entities WHERE awaited AND first <= ? ORDER BY first, id LIMIT ?"
+    return db.execute(query, [begun_by, limit]).fetchall()
+
+
 def mark_examined(db: Connection, entity: Row, today: int) -> bool:
     """False if it has been deleted, or got rows for past days, since `entity` was read."""
     query = "UPDATE entities SET examined_on = ? WHERE id = ? AND unsettled_until = ?"

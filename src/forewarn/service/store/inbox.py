@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 from sqlite3 import Connection, Row
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
@@ -58,6 +58,15 @@ class ItemInFull(Item):
     reviews: list[Review]
 
 
+class Transition(NamedTuple):
+    id: int
+    first_day: int
+    stop_day: int
+    status: Status
+    summary: str
+    facts: dict[str, Any]
+
+
 def add(
     db: Connection,
     entity: int,
@@ -78,9 +87,26 @@ def add(
            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         [entity, kind, moment, time.time(), summary, risk, points, doubtful, *days],
     ).lastrowid
+    _keep_evidence(db, item, facts, drawing)
+
+
+def _keep_evidence(db: Connection, item: int | None, facts: dict[str, Any], drawing: str) -> None:
     evidence = to_json(facts, inf_nan_mode="null"), drawing.encode()
     compressed = [zlib.compress(part, 1) for part in evidence]
-    db.execute("INSERT INTO evidence VALUES (?, ?, ?)", [item, *compressed])
+    db.execute("INSERT OR REPLACE INTO evidence VALUES (?, ?, ?)", [item, *compressed])
+
+
+def update_notice(
+    db: Connection, item: Transition, status: Status, summary: str, facts: dict[str, Any],
+    drawing: str, stop_day: int,
+) -> None:  # fmt: skip
+    """Say how an early notice stands now. It covers the days before `stop_day`."""
+    db.execute(
+        """UPDATE items SET status = ?1, summary = ?2, detected_day = ?3,
+           snoozed_until = iif(?1 = 'snoozed', snoozed_until, NULL) WHERE id = ?4""",
+        [status, summary, stop_day, item.id],
+    )
+    _keep_evidence(db, item.id, facts, drawing)
 
 
 def decide(db: Connection, item: int, decision: Decision) -> Review:
@@ -117,10 +143,12 @@ def end_silences(db: Connection, entity_ids: list[Row]) -> None:
     )
 
 
-def transitions(db: Connection, entity: int) -> list[tuple[int, int, Status]]:
-    query = """SELECT first_day, detected_day, status FROM items INDEXED BY items_of_entity
+def transitions(db: Connection, entity: int) -> list[Transition]:
+    query = """SELECT id, first_day, detected_day, status, summary, facts
+               FROM items INDEXED BY items_of_entity JOIN evidence ON item = id
                WHERE entity = ? AND kind = 'transition'"""
-    return tuples(db, query, entity)
+    rows = [(*row[:-1], json.loads(zlib.decompress(row[-1]))) for row in tuples(db, query, entity)]
+    return list(map(Transition._make, rows))
 
 
 def count_open(db: Connection) -> dict[str, int]:
