@@ -42,7 +42,7 @@ def shaped(
         if live or Subject(each.variable, "level") not in [step.subject for step in steps]:
             steps += [
                 step if live else step._replace(detected=days)
-                for step in _trends(each, steps, level)
+                for step in _trends(each, steps, level, live)
             ]
     steps.sort(key=lambda step: (step.detected, step.start))
     climbs: dict[str, list[Step]] = {}  # by variable: the steps of its latest ramp or step
@@ -74,25 +74,26 @@ def shaped(
     return sorted(kept, key=lambda step: step.start)
 
 
-def _trends(series: Series, steps: list[Step], level: float) -> list[Step]:
+def _trends(series: Series, steps: list[Step], level: float, live: bool) -> list[Step]:
     """Steady trends, which look like noise to a search for steps.
 
     Each third of the last half year must differ from the one before, by more in all than a season.
+    It must hold no step, and not be what the same months of a neighbouring year showed.
     """
     day, sums = series.day, np.r_[0, (series.level - series.season).cumsum()]
     subject, stops = Subject(series.variable, "level"), np.arange(1, len(day) + 1)
     firsts = day.searchsorted(day - COMPARED_DAYS)
     third = ((stops - firsts) // 3).clip(1)
     moves = (sums[stops] - sums[stops - third] - sums[firsts + third] + sums[firsts]) / third
+    large = np.abs(moves) > LARGEST_SEASON * series.noise
+    for lag in (365,) if live else (365, -365):
+        large &= np.interp(day - lag, day, moves, left=0, right=0) * moves < moves**2 / 2
     found: list[Step] = []
-    for now in np.flatnonzero(np.abs(moves) > LARGEST_SEASON * series.noise).tolist():
+    for now in np.flatnonzero(large).tolist():
         stop = int(day[now]) + 1
-        told = [
-            each.detected
-            for each in steps + found
-            if each.subject == subject and each.detected <= stop
-        ]
-        first = max([int(day[firsts[now]]), *told])
+        known = [each for each in steps + found if (each.detected if live else each.start) <= stop]
+        ends = (each.detected if each.subject == subject else each.start for each in known)
+        first = max([int(day[firsts[now]]), *ends])
         if stop - first < RAMP_REPEAT:
             continue
         length = (stop - first) // 3

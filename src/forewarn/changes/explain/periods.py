@@ -71,10 +71,8 @@ class PeriodPair:
         cls, history: History, before: range, after: range, calendar: Calendar,
         some_rows: list[np.ndarray] | None = None,
     ) -> "PeriodPair":  # fmt: skip
-        periods: Sequence[np.ndarray | slice] = some_rows or [
-            history.rows(before),
-            history.rows(after),
-        ]
+        spans = history.rows(before), history.rows(after)
+        periods: Sequence[np.ndarray | slice] = some_rows or spans
 
         def both(array: np.ndarray) -> np.ndarray:
             return np.concatenate([array[rows] for rows in periods])

@@ -66,7 +66,8 @@ def volume(subset: Subset) -> str:
     alone = np.count_nonzero(rates.any(0)) == 1
     if alone or (old and new and abs(change[kind]) > _MOSTLY * np.abs(change).sum()):
         what, (old, new) = f"{subset.periods.kinds[kind]} events", rates[:, kind]
-    return f"{'More' if new > old else 'Fewer' if new else 'No'} {what}{_where(subset)}: {_rates(old, new, subset)}"
+    way = "More" if new > old else "Fewer" if new else "No"
+    return f"{way} {what}{_where(subset)}: {_rates(old, new, subset)}"
 
 
 def mix(subset: Subset, with_total: bool = True) -> str:
