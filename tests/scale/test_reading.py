@@ -68,6 +68,7 @@ TABLES = {
         time=[START + timedelta(hours=24 * i if i % 2 or i < 8 else i) for i in range(ROWS)],
         end=[START + timedelta(days=row) for row in range(ROWS)],
     ),
+    "local dates in UTC": table(time=[f"2024-03-{1 + i // 5:02}T05:00Z" for i in range(ROWS)]),
     "an attribute that ends as text": table(room=late("1.50", "B")),
     "an attribute that starts empty": table(room=late(None, "12")),
     "wide": table(

@@ -28,7 +28,7 @@ from forewarn.events.read import open_input
 from forewarn.events.sources import Source
 from forewarn.events.table import Events
 from forewarn.events.tidying.entities import entities_of, need_entity
-from forewarn.events.tidying.midnights import as_dates
+from forewarn.events.tidying.midnights import as_dates, hides_midnights
 from forewarn.events.tidying.screening import report_skipped
 
 Kind = Literal["labels", "points", "outcomes", "stays"]
@@ -84,8 +84,9 @@ def read_times(
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
         # Labels and points often lie at a true midnight, and a request has too few rows to tell.
         may_be_dates = (kind == "outcomes" or role == "end") and not isinstance(source, RawTable)
-        if may_be_dates and (ends := day_ends(events.clock, times, reading)) is not None:
-            read[role] = as_dates(read[role], ends)
+        if may_be_dates:
+            in_utc = hides_midnights(events.clock, events.rows, reading)
+            read[role] = as_dates(kind, read[role], day_ends(events.clock, times, reading), in_utc)
     if "label" in roles:
         read["label"] = _classes(table.frame[roles["label"]])
     for role, column in read.items():

@@ -20,7 +20,12 @@ from forewarn.events.parsing.units import UNIT
 from forewarn.events.raw import data_error
 from forewarn.events.sources import Opened, Source, open_source, without_general_recipe
 from forewarn.events.table import Events
-from forewarn.events.tidying.midnights import DAY_ENDS, dated_variables, hour_counts
+from forewarn.events.tidying.midnights import (
+    DAY_ENDS,
+    dated_variables,
+    hides_midnights,
+    hour_counts,
+)
 from forewarn.events.tidying.rows import TidyRows, event_rows, map_columns
 from forewarn.events.tidying.screening import (
     Check,
@@ -49,8 +54,9 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
 def events_of(opened: Opened, check: Check | None = None) -> Events:
     tidy = tidied(opened)
     has_midnights = any(name in tidy.rows for name in DAY_ENDS.values())
-    counts = [hour_counts(tidy.rows)] if has_midnights else []
-    opened.learned["dated"] = dated_variables(counts, opened.options)
+    in_utc = not check and hides_midnights(tidy.clock, tidy.rows, opened.options)
+    counts = [hour_counts(tidy.rows)] if has_midnights or in_utc else []
+    opened.learned["dated"] = dated_variables(counts, opened.options, in_utc)
     return validated(tidy, opened, check)
 
 

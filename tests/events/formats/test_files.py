@@ -6,6 +6,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+import xlwt
 
 from forewarn import ForewarnError
 from forewarn.events import read_events, write_table
@@ -246,6 +247,21 @@ def test_a_stray_quote_swallows_no_rows(tidy, between, last):
 def test_a_note_may_have_several_lines(tidy):
     note = "tired, weak,\npale, cold, and sleepy"
     assert tidy(f'{HEADER}a,1,note,"{note}"\n')["text"].to_list() == [note]
+
+
+def test_an_xls_file_is_also_read_as_it_is_shown(tmp_path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("ward")
+    for column, header in enumerate(["entity", "time", "variable", "value"], 1):
+        sheet.write(1, column, header)
+    sheet.write_merge(2, 3, 1, 1, 7, xlwt.easyxf(num_format_str="000"))
+    for row, day, shown in [(2, "d-mmm-yy", "0%"), (3, "yyyy-mm-dd hh:mm", "0.00")]:
+        sheet.write(row, 2, datetime(2024, 3, row), xlwt.easyxf(num_format_str=day))
+        sheet.write(row, 3, "SpO2")
+        sheet.write(row, 4, 0.95, xlwt.easyxf(num_format_str=shown))
+    book.save(tmp_path / "ward.xls")
+    read = read_events(tmp_path / "ward.xls").to_frame()
+    assert read.select("entity", "value").rows() == [("007", 95), ("007", 0.95)]
 
 
 def test_excel_cells_are_read_as_they_are_shown(tmp_path):

@@ -146,6 +146,18 @@ def test_a_unit_in_the_cell_goes_into_the_name(tidy, cell, unit, number):
     assert tidy(table(cell)).select("variable", "value").row(0) == (f"x [{unit}]", number)
 
 
+def test_words_after_an_amount_leave_it_its_number_and_unit(tidy):
+    amounts = {
+        "5 mg PO": ("mg", 5), "2.5mg IV q6h": ("mg", 2.5), "10 units (subcut)": ("units", 10),
+        "1 mg/kg, slowly": ("mg/kg", 1), "80 mm Hg sitting": ("mm Hg", 80),
+    }  # fmt: skip
+    unclear = ["5 mg per kg", "5 mg to 10 mg", "5 mg then 10", "3.1 L haemolysed", "4 in place"]
+    assert tidy(table(*amounts, *unclear)).select("variable", "value", "text").rows() == [
+        *((f"x [{unit}]", number, cell) for cell, (unit, number) in amounts.items()),
+        *(("x", None, cell) for cell in unclear),
+    ]
+
+
 def test_what_only_starts_with_a_number_stays_text(tidy):
     cells = [
         "4 Spontaneously",
@@ -210,7 +222,7 @@ def _of_one_variable(cells):
     [
         ("7.2 (haemolysed)", 7.2), ("↑7,2", 7.2), ("H >9", 9), ("7.2++", 7.2), ("ca. -7", -7),
         ("less than 5", 5), ("7.2, PANIC", 7.2), ("3-5", None), ("see note 2", None),
-        ("4b", None), ("5 mg PO", None), ("1,234 approx", None), ("1:40", None),
+        ("4b", None), ("2 days ago", None), ("1,234 approx", None), ("1:40", None),
     ],
 )  # fmt: skip
 def test_a_remark_does_not_cost_a_numeric_variable_its_reading(cell, number):

@@ -37,6 +37,29 @@ def test_a_day_in_a_zone_may_be_short():
         assert events.to_frame()["available"][0] == datetime(2024, 3, 10, 4, tzinfo=UTC) + LAST_TICK
 
 
+@pytest.mark.parametrize("zone", ["America/New_York", "Europe/London", "Asia/Kolkata"])
+def test_dates_that_an_export_turned_into_utc_are_not_known_early(zone, caplog):
+    def exported(variable, hours):
+        local = pl.col("time").dt.replace_time_zone(zone, non_existent="null")
+        return rows(variable, hours).with_columns(local.dt.convert_time_zone("UTC")).drop_nulls()
+
+    codes = exported("code", range(0, 24 * 60, 24))
+    events = read_events(pl.concat([codes, exported("pulse", range(0, 24 * 60, 8))]))
+    read = events.to_frame().drop_nulls("available")
+    assert read.select("time", "available").equals(
+        codes.select("time", available=pl.col("time") + LAST_TICK)
+    )
+    assert "of code keeps to" in caplog.text
+    assert len(delayed(codes[[0, -1]], **events.reading)) == 2
+    outcomes = events.restore(read_times(codes, events, "outcomes")["time"])
+    assert outcomes.equals(read["available"])
+
+
+def test_a_daily_round_keeps_its_time_where_the_zone_is_known():
+    rounds = rows("lab", range(6, 480, 24)).with_columns(pl.col("time").dt.replace_time_zone("UTC"))
+    assert not delayed(rounds, timezone="Europe/London")
+
+
 @pytest.mark.parametrize("step", [0.25, 1, 8, 12])
 def test_a_schedule_that_passes_midnight_keeps_it(step):
     both = pl.concat([rows("pulse", [step * i for i in range(201)]), rows("code", [24])])

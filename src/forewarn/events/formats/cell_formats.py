@@ -1,5 +1,6 @@
 """A sheet's number formats and merged cells, which fastexcel does not report."""
 
+import io
 import re
 import zipfile
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import fromstring
 
 import polars as pl
+import xlrd
 
 DATE, PERCENT = "date", "%"  # the only other format kept is zero padding, such as 000
 
@@ -37,6 +39,8 @@ def column_number(letters: str) -> int:
 
 def sheet_styles(path: Path, sheet: str) -> SheetStyles:
     """Rows and columns count from 0."""
+    if not zipfile.is_zipfile(path):
+        return _xls_styles(path, sheet)
     with zipfile.ZipFile(path) as archive:
         formats = _formats(archive)
         content = archive.read(_part(archive, sheet)).decode(errors="replace")
@@ -57,6 +61,23 @@ def sheet_styles(path: Path, sheet: str) -> SheetStyles:
     return SheetStyles(cells, merged)
 
 
+def _xls_styles(path: Path, name: str) -> SheetStyles:
+    book = xlrd.open_workbook(str(path), io.StringIO(), formatting_info=True)
+    sheet, codes = book.sheet_by_name(name), book.format_map
+    formats = [_meaning(codes[style.format_key].format_str or "") for style in book.xf_list]
+    cells = [
+        (column, row, meaning)
+        for row in range(sheet.nrows)
+        for column, cell in enumerate(sheet.row(row))
+        if (meaning := formats[cell.xf_index])
+    ]
+    merged: dict[int, list[range]] = {}
+    for first, stop, column, _ in sheet.merged_cells:
+        merged.setdefault(column, []).append(range(first, stop))
+    schema = {"column": pl.Int64, "row": pl.Int64, "format": pl.String}
+    return SheetStyles(pl.DataFrame(cells, schema, orient="row"), merged)
+
+
 def _part(archive: zipfile.ZipFile, sheet: str) -> str:
     sheets = fromstring(archive.read("xl/workbook.xml")).iterfind(".//{*}sheet")
     facts = {each.get("name"): each.attrib for each in sheets}[sheet]
@@ -73,13 +94,16 @@ def _formats(archive: zipfile.ZipFile) -> dict[str, str]:
     styles = fromstring(archive.read("xl/styles.xml"))
     spelled = styles.iterfind("{*}numFmts/{*}numFmt")
     codes = _BUILT_IN | {each.attrib["numFmtId"]: each.attrib["formatCode"] for each in spelled}
-    formats = {}
-    for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
-        code = _LITERAL.sub("", codes.get(style.get("numFmtId", ""), "")).split(";")[0].lower()
-        if "%" in code:
-            formats[str(number)] = PERCENT
-        elif re.fullmatch("00+", code):
-            formats[str(number)] = code
-        elif re.search("[dy]", code) and "h" not in code:
-            formats[str(number)] = DATE
-    return formats
+    used = (
+        codes.get(style.get("numFmtId", ""), "") for style in styles.iterfind("{*}cellXfs/{*}xf")
+    )
+    return {str(number): meaning for number, meaning in enumerate(map(_meaning, used)) if meaning}
+
+
+def _meaning(code: str) -> str | None:
+    code = _LITERAL.sub("", code).split(";")[0].lower()
+    if "%" in code:
+        return PERCENT
+    if re.fullmatch("00+", code):
+        return code
+    return DATE if re.search("[dy]", code) and "h" not in code else None

@@ -10,6 +10,7 @@ from pathlib import Path
 import fastexcel
 import numpy as np
 import polars as pl
+import xlrd
 
 from forewarn.base.errors import some_of
 from forewarn.events.formats import limits
@@ -22,6 +23,7 @@ from forewarn.events.raw import Origin, RawTable, data_error
 _DAY_ZERO = datetime(1899, 12, 31)  # to which the reader adds a time of day or a duration
 _DAMAGE = (
     fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError, KeyError, SyntaxError,
+    xlrd.XLRDError, xlrd.compdoc.CompDocError,
 )  # fmt: skip
 _CELL = re.compile(rb"""\br\s*=\s*["']([A-Za-z]*)([0-9]+)""")
 
@@ -73,12 +75,12 @@ def _read_sheet(
     )
     top = headers[sheet][0] + 1
 
-    styles = sheet_styles(path, sheet) if zipfile.is_zipfile(path) else None
+    styles = sheet_styles(path, sheet)
     body = []
     for place, text in enumerate(cells[sheet]):
-        formats = styles.formats(margin + place, len(text))[top:] if styles else None
+        formats = styles.formats(margin + place, len(text))[top:]
         typed = _as_typed(text[top:], numbers[top:, place], formats, as_stored)
-        body.append(_unmerged(typed, styles.merged.get(margin + place, []) if styles else [], top))
+        body.append(_unmerged(typed, styles.merged.get(margin + place, []), top))
     return under_header(
         pl.DataFrame(body), cells[sheet].row(top - 1), Origin(str(path), 0, top + 1)
     )
@@ -88,13 +90,11 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: "fastexcel.DType") -> 
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype).to_polars()
 
 
-def _as_typed(
-    text: pl.Series, number: pl.Series, formats: pl.Series | None, as_stored: bool
-) -> pl.Series:
+def _as_typed(text: pl.Series, number: pl.Series, formats: pl.Series, as_stored: bool) -> pl.Series:
     """Undo what the reader's text does to numbers, dates and durations."""
     read = text.cast(pl.Float64, strict=False)
     text = number.cast(pl.String).zip_with((read != number).fill_null(False), text)
-    if formats is not None and formats.count() and not as_stored:
+    if formats.count() and not as_stored:
         text = _as_shown(text, number.set(read.is_null(), None), formats)
     stamps = text.str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="ms", strict=False)
     if not stamps.count():
@@ -103,11 +103,7 @@ def _as_typed(
         hours = (stamps - _DAY_ZERO).dt.total_hours().cast(pl.String)
         return (hours + stamps.dt.to_string(":%M:%S%.f")).fill_null(text).alias(text.name)
     # Excel stores a date as its midnight, so only a cell's format tells the two apart.
-    is_date = stamps == stamps.dt.truncate("1d")
-    if formats is None and not is_date.all():
-        return text
-    if formats is not None:
-        is_date &= formats.eq_missing(DATE)
+    is_date = (stamps == stamps.dt.truncate("1d")) & formats.eq_missing(DATE)
     dates = stamps.dt.to_string("%Y-%m-%d").alias(text.name)
     return dates.zip_with(is_date.fill_null(False), text)
 

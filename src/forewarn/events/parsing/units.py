@@ -29,6 +29,13 @@ _ANNOTATED = (
     rf"|(?<number>{_NUMBER})(?: ?%)?)(?<inner> [HL])??"
     rf"(?:(?<gap> ?)\(?(?<unit>{_KNOWN_UNIT})[.)]?)??(?<flag>{_FLAGS}{{1,2}})?$"
 )
+# An amount and then words with no further amount, such as 5 mg PO q6h.
+_DIRECTED = (
+    rf"^(?<amount>{_NUMBER} ?(?<unit>(?i:[mc]m ?(?:hg|h2o))|{_KNOWN_UNIT}))"
+    r"\.?[ ,;(]+(?<words>\pL(?:\pL[0-9]+|[^0-9])*)$"
+)
+# These units are also words or flags, as in "2 days ago". These words change the amount.
+_NO_AMOUNT, _QUALIFIED = rf"^(?:{_TIME}|in|L|H)$", r"(?i)^(?:per|or|to|and)\b"
 _REMARKED = (
     r"(?i)^(?:[^\w.,+−–-]|(?:[hl]{1,2}|high|low|ca|approx|about|[a-z]+ than)\.?)*"
     r"(-?[0-9]+(?:[.,][0-9]+)?)(?:[^\w./:][^0-9]*)?$"
@@ -43,7 +50,14 @@ def taken_apart(text: pl.Series) -> pl.DataFrame:
     >>> taken_apart(pl.Series(["7.2 H", "120/80 mmHg", "3C"])).rows()
     [('7.2', None, None, True), ('120', 80.0, 'mmHg', False), (None, None, None, False)]
     """
-    parts = text.str.extract_groups(_ANNOTATED).struct.unnest()
+    directed = text.str.extract_groups(_DIRECTED).struct.unnest()
+    is_plain = directed["unit"].str.contains(_NO_AMOUNT) | directed["words"].str.contains(
+        _QUALIFIED
+    )
+    amount = directed["amount"].set(
+        (is_plain | text.str.contains(_ANNOTATED)).fill_null(True), None
+    )
+    parts = amount.fill_null(text).str.extract_groups(_ANNOTATED).struct.unnest()
     number, unit = pl.coalesce("number", "first"), pl.col("unit")
     # 3C and 4d are wards and stages, but 38.5C and 5g are readings.
     is_code = (pl.col("gap") == "") & unit.str.contains("^[^gl]$") & ~number.str.contains("[.,]")
@@ -51,7 +65,7 @@ def taken_apart(text: pl.Series) -> pl.DataFrame:
         number=number,
         second=pl.col("second").cast(pl.Float64),
         unit=unit,
-        flagged=pl.coalesce("lead", "mean", "inner", "flag").is_not_null(),
+        flagged=pl.coalesce("lead", "mean", "inner", "flag", amount).is_not_null(),
         is_code=is_code.fill_null(False),
     )
     return read.select(

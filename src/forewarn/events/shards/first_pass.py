@@ -29,7 +29,7 @@ from forewarn.events.tidying.entities import (
     name_facts,
     repairs_for,
 )
-from forewarn.events.tidying.midnights import dated_variables, hour_counts, summed
+from forewarn.events.tidying.midnights import dated_variables, hides_midnights, hour_counts, summed
 from forewarn.events.tidying.rows import TidyRows
 from forewarn.events.tidying.variables import respelled, with_aliases
 
@@ -143,7 +143,8 @@ def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Work
 
     [tidy], places = totals.samples, totals.places[0]
     opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
-    opened.learned["dated"] = dated_variables(totals.hours, options)
+    in_utc = hides_midnights(tidy.clock, tidy.rows, options)
+    opened.learned["dated"] = dated_variables(totals.hours, options, in_utc)
     outline = Outline.from_sample(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():

@@ -2,24 +2,35 @@
 
 One cell cannot show which it is, but the other times of its variable can. A schedule reaches
 midnight no more often than its other hours, whereas padding piles rows up there.
+An export in UTC moves them to another hour, which shows only if a variable has hardly any other.
 """
 
 import polars as pl
 
-from forewarn.base.clock import TICKS
+from forewarn.base.clock import TICKS, Clock
+from forewarn.base.errors import some_of
+from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, setting
+from forewarn.events.parsing.clocks import DAY
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
 
 # A working column for each column of times: where that is midnight, the last tick of its day.
 DAY_ENDS = {role: f"\0day of {role}" for role in ("time", "end", "available")}
-Dated = dict[str, list[str]]  # by column, the variables whose midnights are dates
+# By column, the variables whose midnights are dates. Under "time@10" those lie at 05:00 UTC.
+Dated = dict[str, list[str]]
 
 _STEP = 1800 * TICKS  # half an hour, since some zones lie that far from a whole hour of UTC
 _MIDNIGHT, _OFF_THE_HOUR = -1, -2
 _PILED = 3  # padding gives midnight this many times as many rows as at any other hour
 _CHANCE = 0.01  # the share of irregular times that may fall on one hour
 _CONVINCING = 10  # midnights, on several days, that add a variable to a model's
+_NEARLY_ALL = 0.9  # of a variable's rows lie at one hour of UTC, if that is a midnight elsewhere
+
+
+def hides_midnights(clock: Clock, rows: pl.DataFrame, options: ReadOptions) -> bool:
+    """Whether times are in UTC, and nothing says where the ward is."""
+    return clock.timezone == "UTC" and "offset" not in rows and not setting(options, "timezone")
 
 
 def hour_counts(rows: pl.DataFrame) -> pl.DataFrame:
@@ -35,7 +46,7 @@ def summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
     return by_hour.agg(pl.sum("rows"), pl.min("first"), pl.max("last"))
 
 
-def dated_variables(counts: list[pl.DataFrame], options: ReadOptions) -> Dated:
+def dated_variables(counts: list[pl.DataFrame], options: ReadOptions, in_utc: bool) -> Dated:
     """The variables whose midnights are dates. New data adds to a model's only on strong evidence,
     so that a batch sent at midnight is read as any other."""
     known: Dated = setting(options, "dated", {})
@@ -51,35 +62,68 @@ def dated_variables(counts: list[pl.DataFrame], options: ReadOptions) -> Dated:
         several_days = (pl.col("last") > pl.col("first")).filter(is_midnight).any()
         padded &= (midnights >= _CONVINCING) & several_days
     found = summed(counts).group_by("column", "variable").agg(padded=padded).filter("padded")
-    dated = {
+    dated = known | {
         role: sorted({*known.get(role, []), *found.filter(column=role)["variable"].drop_nulls()})
         for role in DAY_ENDS
     }
+    if in_utc and "timed" not in options.get("remembered", {}):
+        dated |= _dated_elsewhere(summed(counts))
     return {role: names for role, names in dated.items() if names}
+
+
+def _dated_elsewhere(counts: pl.DataFrame) -> Dated:
+    """Variables that keep to one hour, or to the next with daylight saving, day after day."""
+    hour, rows = pl.col("hour").replace(_MIDNIGHT, 0), pl.col("rows")
+    usual = hour.sort_by(rows, hour).last()
+    near = [rows.filter(hour >= 0, hour == (usual + step) % 48).sum() for step in (-2, 0, 2)]
+    kept_to = near[1] + pl.max_horizontal(near[0], near[2])
+    found = counts.drop_nulls("variable").group_by("column", "variable").agg(
+        usual=usual,
+        padded=(usual >= 0) & (kept_to >= _CONVINCING) & (kept_to >= _NEARLY_ALL * rows.sum())
+        & (kept_to > rows.filter(hour == 0).sum()) & (pl.max("last") - pl.min("first") >= 2 * DAY),
+    )  # fmt: skip
+    dated: Dated = {}
+    for role, name, step, _ in sorted(found.filter("padded").rows()):
+        dated.setdefault(f"{role}@{step}", []).append(name)
+    for key, names in dated.items():
+        role, step = key.split("@")
+        log.warning(
+            f"The {role} of {some_of(names)} keeps to {int(step) // 2:02}:{int(step) % 2 * 30:02} "
+            "UTC, so it is read as a local date, which lasts 24 hours. Name the ward's zone in "
+            "`timezone=` to settle that."
+        )
+    return dated
 
 
 def with_dates(rows: pl.DataFrame, dated: Dated) -> pl.DataFrame:
     """The rows as if their padded dates had been bare ones."""
-    if not (beside := [name for name in DAY_ENDS.values() if name in rows]):
-        return rows
-    for role, names in dated.items():
-        if DAY_ENDS[role] not in rows:
+    beside = [name for name in DAY_ENDS.values() if name in rows]
+    for key, names in dated.items():
+        role, _, step = key.partition("@")
+        if (role if step else DAY_ENDS[role]) not in rows:
             continue
         is_dated = _keys(rows).is_in(names).gather(rows["variable"].to_physical())
-        day_end = pl.when(is_dated).then(DAY_ENDS[role])
+        day_end = pl.col(DAY_ENDS[role])
+        if step:
+            hours = [(int(step) + saving) % 48 * _STEP for saving in (-2, 0, 2)]
+            day_end = pl.when((pl.col(role) % DAY).is_in(hours)).then(pl.col(role) + DAY - 1)
+        day_end = pl.when(is_dated).then(day_end)
         if role != "time":
             rows = rows.with_columns(day_end.fill_null(pl.col(role)).alias(role))
         else:
             stated = ["available"] if "available" in rows else []
             rows = rows.with_columns(available=pl.coalesce(*stated, day_end))
-    return rows.drop(beside)
+    return rows.drop(beside) if beside else rows
 
 
-def as_dates(ticks: pl.Series, day_ends: pl.Series) -> pl.Series:
+def as_dates(kind: str, ticks: pl.Series, day_ends: pl.Series | None, in_utc: bool) -> pl.Series:
     """One column of a table without variables, with each padded date at the end of its day."""
-    rows = pl.DataFrame({"end": ticks, DAY_ENDS["end"]: day_ends})
-    rows = rows.with_columns(variable=pl.lit("all", pl.Enum(["all"])))
-    return with_dates(rows, dated_variables([hour_counts(rows)], {}))["end"]
+    if day_ends is None and not in_utc:
+        return ticks
+    rows = ticks.to_frame("end").with_columns(
+        pl.lit(day_ends, pl.Int64).alias(DAY_ENDS["end"]), variable=pl.lit(kind, pl.Enum([kind]))
+    )
+    return with_dates(rows, dated_variables([hour_counts(rows)], {}, in_utc))["end"]
 
 
 def _hours(rows: pl.DataFrame, role: str) -> pl.DataFrame:
