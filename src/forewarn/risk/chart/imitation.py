@@ -13,7 +13,7 @@ from forewarn.risk.chart.teaching import FOLDS, HALVES
 from forewarn.risk.scorecard import expit
 
 _MOST_IMITATED = 18_000  # instances. Fewer are quicker, but let near-equal rows swap places
-_ELBOW = 3
+_ELBOW, _ROWS_AHEAD = 3, 10
 _ALL_TREES = FOLDS  # a target's place: each fold's come before it, and each half's after
 
 
@@ -39,8 +39,9 @@ class Imitation:
 
     def elbows(self, most: int) -> list[int]:
         """Sizes past which every row adds far less than the last one did."""
-        gains = self._path(_ALL_TREES, most).gains
-        return [n for n in range(1, len(gains)) if gains[n - 1] > _ELBOW * max(gains[n:])]
+        gains = self._path(_ALL_TREES, most + _ROWS_AHEAD).gains
+        sizes = range(1, min(most, len(gains)))
+        return [size for size in sizes if gains[size - 1] > _ELBOW * max(gains[size:])]
 
     def trials(self, sizes: list[int]) -> dict[int, tuple[Banded, ...]]:
         """At each size, a chart for each fold that was made without that fold's labels."""
