@@ -11,6 +11,7 @@ from typing import Any, get_type_hints
 import forewarn
 from forewarn.api.convert import Converted
 from forewarn.api.demo import Demo
+from forewarn.api.labelling import Labels
 from forewarn.api.mining import Patterns
 from forewarn.changes.survey import Survey
 from forewarn.events import ReadOptions
@@ -29,6 +30,7 @@ _NAMESAKES = (
     "diff",
     "evaluate",
     "fit",
+    "label",
     "mine",
     "novelty",
     "recalibrate",
@@ -43,7 +45,7 @@ COMMANDS = {
     "survey_changes": "changes",
     **{own: own for own in _NAMESAKES},
 }
-RESULTS = (Converted, Demo, Evaluation, Patterns, StoredPattern, Survey, Ward, People)
+RESULTS = (Converted, Demo, Evaluation, Labels, Patterns, StoredPattern, Survey, Ward, People)
 # Members that the package's own layers share, and that may change in any release.
 INTERNAL = {
     forewarn.Model: {"course", "opened", "read", "scorecard", "scorer"},

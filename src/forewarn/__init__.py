@@ -19,6 +19,7 @@ _HOMES = {
     "evaluate": "api.evaluating",
     "find_changes": "api.changes",
     "fit": "api.fitting",
+    "label": "api.labelling",
     "load": "api.model",
     "load_patterns": "api.mining",
     "mine": "api.mining",
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from forewarn.api.diff import diff as diff
     from forewarn.api.evaluating import evaluate as evaluate
     from forewarn.api.fitting import fit as fit
+    from forewarn.api.labelling import label as label
     from forewarn.api.mining import load_patterns as load_patterns
     from forewarn.api.mining import mine as mine
     from forewarn.api.model import Model as Model

@@ -58,7 +58,7 @@ def test_each_keyword_in_a_message_is_a_calls_and_has_a_flag(texts):
     assert [each for each in named if reworded(f"`{each[1]}=`", as_flag) not in flags] == []
 
 
-@pytest.mark.parametrize("name", ["fit", "revise", "recalibrate", "compare", "mine"])
+@pytest.mark.parametrize("name", ["label", "fit", "revise", "recalibrate", "compare", "mine"])
 def test_a_command_has_a_flag_for_each_keyword_of_its_call(name):
     parameters = inspect.signature(getattr(forewarn, name)).parameters
     keywords = [key for key, each in parameters.items() if each.kind == each.KEYWORD_ONLY]

@@ -141,3 +141,17 @@ def test_a_worker_killed_in_mid_run_changes_nothing(
     monkeypatch.setattr(predicting, "_answer", partial(dying, predicting._answer, grave))
     assert_frame_equal(ward_model.predict(path, every="1d", scheduler=client), expected)
     assert int(grave.read_text()) in workers - set(client.run(os.getpid).values())
+
+
+def test_labels_are_the_same_streamed_and_on_a_cluster(client, ward, stored, streaming):
+    task = {
+        "outcomes": "platelets falls 50% within 10d after heparin or temperature > 38 for 12h",
+        "where": "age >= 50", "horizon": "2d", "every": "visit",
+        "censored": ward.stays.select("entity", time="end"),
+    }  # fmt: skip
+    expected, path = forewarn.label(ward.events, **task), stored(ward.events, "by time")
+    streaming(40_000)
+    for scheduler in (None, client):
+        made = forewarn.label(path, **task, scheduler=scheduler)
+        assert_frame_equal(made.table, expected.table)
+        assert_frame_equal(made.flow, expected.flow)

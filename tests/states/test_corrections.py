@@ -9,8 +9,8 @@ from histories import table
 import forewarn
 from forewarn.base.clock import TICKS
 from forewarn.events import read_events
-from forewarn.risk.labels.outcomes import outcomes_by
-from forewarn.risk.stored import OutcomeRule
+from forewarn.risk.labels.rules import Readings
+from forewarn.risk.stored import Condition
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
 from forewarn.states.series import series_of
@@ -55,9 +55,9 @@ def test_an_outcome_follows_the_corrected_reading():
     events = table(
         ("a", 1, "x", 9), ("a", 1, "x", 1, None, 5), ("b", 2, "x", 1), ("b", 2, "x", 6, None, 5)
     )
-    rule = OutcomeRule(variable="x", test=">=", amount=4)
-    outcomes = outcomes_by(rule, read_records(read_events(events)))
-    assert (outcomes.entity.tolist(), outcomes.time.tolist()) == ([1], [2 * TICKS])
+    rule = Condition(variable="x", test=">=", amount=4)
+    outcomes = Readings(rule, read_events(events), hindsight=True).course().met
+    assert (outcomes.entity.tolist(), outcomes.now.tolist()) == ([1], [2 * TICKS])
 
 
 def test_an_explanation_shows_the_corrected_reading():

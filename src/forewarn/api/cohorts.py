@@ -11,18 +11,32 @@ from forewarn.api.holding_out import HoldOut
 from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.options import for_reading
 from forewarn.api.targets import Labelling, Target, read_labelling
-from forewarn.base.clock import in_ticks
+from forewarn.base.clock import Clock, in_ticks
 from forewarn.base.errors import DataError, OptionError, counted, some_of
 from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.events import Events, Source
+from forewarn.events.auxiliary import CENSORING_WEIGHT
 from forewarn.risk.labels.cohort import Cohort
+from forewarn.risk.labels.flow import Flow
+from forewarn.risk.labels.grammar import conditions_of, rule_words
 from forewarn.risk.labels.guards import check_enough, check_not_given_away
-from forewarn.risk.labels.outcomes import Outcomes, listed_outcomes, outcomes_by, schedule
-from forewarn.risk.labels.schedule import Periods, longest_silence, observed, periods_of, stays_of
-from forewarn.risk.stored import ModelFile, Task
+from forewarn.risk.labels.outcomes import Censoring, dated, followed_up, schedule
+from forewarn.risk.labels.rules import Readings
+from forewarn.risk.labels.schedule import (
+    VISIT,
+    Periods,
+    grid,
+    longest_silence,
+    observed,
+    periods_of,
+    stays_of,
+    visits,
+)
+from forewarn.risk.stored import FlowStep, ModelFile, Rule, Task
 from forewarn.states.grouping import read_records
-from forewarn.states.instances import Instances, entity_codes, instances_at
+from forewarn.states.instances import Instances, instances_at
+from forewarn.states.records import Records
 from forewarn.states.tracks import Channel
 
 
@@ -30,7 +44,24 @@ class Truth(NamedTuple):
     instances: Instances
     labels: np.ndarray  # booleans
     table: pl.DataFrame  # `entity`, `time` and any further columns, in the order of the instances
-    onset: np.ndarray | None = None  # of the outcome ahead of each instance
+    onset: np.ndarray | None  # of the outcome ahead of each instance
+    weights: np.ndarray | None  # for censoring
+    flow: list[FlowStep]
+
+    def cohort(self, records: Records, clock: Clock) -> Cohort:
+        return Cohort(records, self.instances, self.labels, clock, self.onset, self.weights)
+
+    def narrowed(self, chosen: np.ndarray, kept: str, why: str) -> "Truth":
+        """Only some instances, as a further step of the flow."""
+        flow = Flow(self.instances.entity, self.flow[:-1])
+        flow.keep(chosen, kept, why, always=True)
+        onset, weights = (
+            None if one is None else one[chosen] for one in (self.onset, self.weights)
+        )
+        return Truth(
+            self.instances.take(chosen), self.labels[chosen], self.table.filter(chosen), onset,
+            weights, flow.ending_in(self.labels),
+        )  # fmt: skip
 
 
 class Study(NamedTuple):
@@ -42,6 +73,7 @@ class Study(NamedTuple):
     trust: Collection[str]
     channels: Collection[Channel] | None = None  # to read, if not all
     hold_out: HoldOut | None = None
+    unfair: Collection[str] = ()  # entities that a sample drew for their outcome
 
     @classmethod
     def read(
@@ -49,7 +81,7 @@ class Study(NamedTuple):
         like: ModelFile | None = None,
     ) -> "Study":  # fmt: skip
         """From a call's options. A model to be `like` supplies its task and positive class."""
-        ignore, trust = listed(options.get("ignore", ())), listed(options["trust"])
+        ignore, trust = listed(options.get("ignore", ())), listed(options.get("trust", ()))
         if unknown := {*ignore, *trust} - set(events.variables):
             raise OptionError(
                 f"{events.source} has no variable {min(unknown)!r}. "
@@ -61,87 +93,149 @@ class Study(NamedTuple):
         )
         target = Target(
             labels, options["outcomes"], options["horizon"], options["every"],
-            None if positive is None else str(positive),
+            None if positive is None else str(positive), options["where"], options["censored"],
         )  # fmt: skip
         stays = read_stays(options["stays"], events, reading)
-        held = HoldOut.read(options["hold_out"], events)
+        held = HoldOut.read(options.get("hold_out"), events)
         site = [held.fact] if held and held.fact else []  # of no use at a site that is new
         columns = tuple(name for name in site if name not in events.variables)
-        task = like.task if like else None
-        labelling = read_labelling(target, events, reading, like=task, columns=columns)
+        labelling = read_labelling(target, events, reading, like=like, columns=columns)
         return cls(labelling, stays, [*ignore, *site], trust, hold_out=held)
 
-    def of(self, names: pl.Series) -> "Study":
-        kept = pl.col("entity").is_in(names.implode())
+    def of(self, names: pl.Series, unfair: pl.Series) -> "Study":
+        kept, labelling = pl.col("entity").is_in(names.implode()), self.labelling
         table, stays = (
-            None if rows is None else rows.filter(kept)
-            for rows in (self.labelling.table, self.stays)
+            None if rows is None else rows.filter(kept) for rows in (labelling.table, self.stays)
         )
-        return self._replace(labelling=self.labelling._replace(table=table), stays=stays)
+        labelling = labelling._replace(table=table)
+        return self._replace(labelling=labelling, stays=stays, unfair=unfair.to_list())
 
     def check(self, cohort: Cohort, sampled: bool = False) -> Cohort:
         check_enough(cohort, sampled)
         check_not_given_away(cohort, self.trust)
         return cohort
 
-    def cohort(self, events: Events) -> tuple[Cohort, pl.Series]:
-        """With the name of each instance's entity."""
-        periods = None if self.stays is None else stays_of(self.stays, events)
-        truth = truth_of(self.labelling, events, periods)
-        records = with_stays(read_records(events, self.channels), periods)
+    def truth(self, events: Events) -> Truth:
+        truth = truth_of(self.labelling, events, self._periods(events), self.unfair)
+        if (held := self.hold_out) is None:
+            return truth
+        horizon = in_ticks(self.labelling.task.horizon) if self.labelling.task else 0
+        kept = held.training(events, truth.table, horizon)
+        return truth.narrowed(kept, "For training", f"held out ({held.text})")
+
+    def cohort(self, events: Events) -> tuple[Cohort, Truth]:
+        truth = self.truth(events)
+        records = with_stays(read_records(events, self.channels), self._periods(events))
         used = {
             key: rows for key, rows in records.channels.items() if key.variable not in self.ignore
         }
-        records = replace(records, channels=used)
-        cohort = Cohort(records, truth.instances, truth.labels, events.clock, truth.onset)
-        if self.hold_out is None:
-            return cohort, truth.table["entity"]
-        horizon = in_ticks(self.labelling.task.horizon) if self.labelling.task else 0
-        kept = self.hold_out.training(events, truth.table, horizon)
-        return cohort.take(kept), truth.table["entity"].filter(kept)
+        return truth.cohort(replace(records, channels=used), events.clock), truth
+
+    def _periods(self, events: Events) -> Periods | None:
+        return None if self.stays is None else stays_of(self.stays, events)
 
 
-def truth_of(labelling: Labelling, events: Events, stays: Periods | None) -> Truth:
+def truth_of(
+    labelling: Labelling, events: Events, stays: Periods | None, unfair: Collection[str] = ()
+) -> Truth:
     if labelling.task:
-        return _from_outcomes(labelling.task, labelling.table, events, stays or periods_of(events))
+        truth = _from_outcomes(labelling, labelling.task, events, stays, unfair)
+    else:
+        truth = _from_labels(labelling, events)
+    if truth.labels.all() or not truth.labels.any():
+        emptied = [f"{step.kept.lower()}: {step.instances:,}" for step in truth.flow[:-1]]
+        raise DataError(
+            f"No instance is {'negative' if truth.labels.any() else 'positive'}. Check the "
+            "outcomes and their times against the events, `horizon=`, `stays=` and `where=`. "
+            f"Instances {'; '.join(emptied)}."
+        )
+    # The tables beside the events may name further entities.
+    everyone = FlowStep(
+        kept="In the data", entities=max(len(events.entities), truth.flow[0].entities)
+    )
+    return truth._replace(flow=[everyone, *truth.flow])
+
+
+def _from_labels(labelling: Labelling, events: Events) -> Truth:
     assert labelling.table is not None
     instances, order = instances_at(events, labelling.table)
+    flow = Flow.start(instances.entity, "With a label", "they have none")
+    _keep_cohort(labelling, events, instances, flow)
     table = labelling.table[order]
-    return Truth(instances, (table["label"] == labelling.classes[1]).to_numpy(writable=True), table)
+    labels = (table["label"] == labelling.classes[1]).to_numpy()
+    table = table.filter(flow.kept)
+    weights = table[CENSORING_WEIGHT].to_numpy() if CENSORING_WEIGHT in table else None
+    return Truth(
+        instances.take(flow.kept), labels[flow.kept], table, None, weights, flow.ending_in(labels)
+    )
+
+
+def _keep_cohort(labelling: Labelling, events: Events, instances: Instances, flow: Flow) -> None:
+    if rule := labelling.where:
+        holds = _readings(rule, events, hindsight=False).course().holds_at(instances)
+        kept = f"Where {rule_words(rule, events.clock)}"
+        flow.keep(holds, kept, "not known to be so", always=True)
 
 
 def _from_outcomes(
-    task: Task, table: pl.DataFrame | None, events: Events, periods: Periods
+    labelling: Labelling, task: Task, events: Events, stays: Periods | None, unfair: Collection[str]
 ) -> Truth:
-    first_look = None
+    clock, horizon = events.clock, in_ticks(task.horizon)
+    periods = stays or periods_of(events)
+    first_looks = censoring = None
     if task.rule is None:
-        assert table is not None
-        # Coded together, so that an entity with a stay and no events has one code in both.
-        codes = entity_codes(events, pl.concat([periods.names, table["entity"]]))
-        periods = periods._replace(entity=codes[: len(periods.names)])
-        outcomes = listed_outcomes(
-            codes[len(periods.names) :], table["time"].to_numpy(), events.clock
-        )
+        assert labelling.table is not None
+        outcomes = dated(_coded(labelling.table, periods), clock, "outcome")
     else:
-        channel = Channel(task.rule.variable, "number")
-        records = read_records(events, [channel])
-        entity, time, *_ = records.rows(channel).final()
-        outcomes = outcomes_by(task.rule, records)
-        if not task.rule.within:  # a first reading is never a rise or a fall
-            first_look = Outcomes(entity, time, time)
-    horizon, every = in_ticks(task.horizon), in_ticks(task.every)
-    whole, silence = periods, longest_silence(events, horizon, every)
-    periods = observed(whole, events, silence, lone_rows=False)
-    _report_silences(whole, periods, events.clock.words(silence))
-    made = schedule(periods, outcomes, horizon, every, first_look)
-    if made.labels.all() or not made.labels.any():
-        lacking = "negative" if made.labels.any() else "positive"
-        raise DataError(
-            f"No instance is {lacking}. Check the outcomes and their times against the events, "
-            "`horizon=` and `stays=`."
-        )
-    table = pl.DataFrame({"entity": periods.names.gather(made.period), "time": made.instances.now})
-    return Truth(made.instances, made.labels, table, made.onset)
+        readings = _readings(task.rule, events, hindsight=True)
+        outcomes = dated(readings.course().met, clock)
+        if (looks := readings.first_looks()) is not None:
+            first_looks = dated(looks, clock)
+    if labelling.censored is not None:
+        ends = dated(_coded(labelling.censored, periods), clock)
+        until = int(np.concatenate([ends.latest, outcomes.latest, [events.known_until or 0]]).max())
+        drawn = periods.entity[periods.names.is_in(list(unfair)).to_numpy()]
+        censoring = Censoring(ends, until, drawn)
+        periods = followed_up(periods, outcomes, censoring)
+
+    within, why = ("a stay", "no stay") if stays else ("a record", "no timed event")
+    if task.every == VISIT:
+        period, now = visits(periods, events)
+        kept, why = f"At each visit in {within}", "no visit"
+    else:
+        every = in_ticks(task.every)
+        whole, silence = periods, longest_silence(events, horizon, every)
+        periods = observed(whole, events, silence, lone_rows=False)
+        _report_silences(whole, periods, clock.words(silence))
+        period, now = grid(periods, every)
+        kept = f"Every {clock.words(every)} of {within}"
+    instances = Instances(periods.entity[period], now)
+    flow = Flow.start(instances.entity, kept, why)
+    _keep_cohort(labelling, events, instances, flow)
+    made = schedule(periods, period, now, flow, outcomes, horizon, first_looks, censoring)
+    rows = flow.kept
+    table = pl.DataFrame({"entity": periods.names.gather(period[rows]), "time": now[rows]})
+    return Truth(
+        instances.take(rows), made.labels[rows], table, made.onset[rows],
+        None if made.weights is None else made.weights[rows], flow.ending_in(made.labels),
+    )  # fmt: skip
+
+
+def _readings(rule: Rule, events: Events, *, hindsight: bool) -> Readings:
+    """A part that never holds is likely a misspelt text, or a level in another unit."""
+    readings = Readings(rule, events, hindsight=hindsight)
+    for part in dict.fromkeys(conditions_of(rule)):
+        if not readings.course(part).steps["holds"].any():
+            log.warning(f"No reading meets '{rule_words(part, events.clock)}'.")
+    return readings
+
+
+def _coded(table: pl.DataFrame, periods: Periods) -> Instances:
+    """The moments of an `entity, time` table. An entity with no period gets a code below zero."""
+    known = pl.DataFrame({"entity": periods.names, "code": periods.entity}).unique()
+    code = pl.coalesce("code", -pl.col("entity").rank("dense").cast(pl.Int32))
+    codes = table.join(known, "entity", "left", maintain_order="left").select(code).to_series()
+    return Instances(codes.to_numpy(), table["time"].to_numpy())
 
 
 def _report_silences(whole: Periods, pieces: Periods, silence: str) -> None:

@@ -16,7 +16,7 @@ from forewarn.api.model import Model, load
 from forewarn.api.predicting import Inputs
 from forewarn.api.rivals import Judge, Rivals, scores_of
 from forewarn.api.subgroups import is_column, subgroups
-from forewarn.api.targets import Target, read_labelling
+from forewarn.api.targets import Target, read_labelling, tables_for
 from forewarn.base.clock import FOREVER, Duration, in_ticks
 from forewarn.base.errors import DataError
 from forewarn.base.options import listed
@@ -31,7 +31,7 @@ from forewarn.risk.evaluation.overlap import share_trained_on
 from forewarn.risk.evaluation.predictors import predictor_table
 from forewarn.risk.evaluation.results import metrics_table
 from forewarn.risk.evaluation.timing import timing_table
-from forewarn.risk.labels.cohort import Cohort
+from forewarn.risk.labels.flow import flow_table
 from forewarn.risk.provenance import dates_of
 from forewarn.risk.summary import flag_warnings, short_name
 from forewarn.states.instances import Instances
@@ -49,6 +49,8 @@ def evaluate(
     outcomes: Source | None = None,
     horizon: Duration | None = None,
     every: Duration | None = None,
+    where: str | None = None,
+    censored: Source | None = None,
     stays: Source | None = None,
     against: Rivals | None = None,
     hold_out: str | float | date | None = None,
@@ -60,16 +62,21 @@ def evaluate(
 ) -> Evaluation:
     """Metrics with 95% intervals, for a `model` or the path of one.
 
-    `labels` or `outcomes` are as for `fit`; `horizon`, `every` and any rule default to the model's
-    own. `against` is a model, a written chart or a table of `entity, time, score`, or a list of
-    those, or a dictionary of them by name. `hold_out` keeps only the entities that `fit` would hold
-    out; on the data that a model was fitted to, it defaults to the model's. `by` names one or more
-    fixed facts, or columns of the labels, each of which gives subgroups. `report` is a model card,
-    which also shows one `entity`, by default a positive one of middling risk.
+    `labels`, `outcomes` and `censored` are as for `fit`; `horizon`, `every`, `where` and any rule
+    default to the model's own. `against` is a model, a written chart or a table of
+    `entity, time, score`, or a list of those, or a dictionary of them by name. `hold_out` keeps
+    only the entities that `fit` would hold out; on the data that a model was fitted to, it defaults
+    to the model's. `by` names one or more fixed facts, or columns of the labels, each of which
+    gives subgroups. `report` is a model card, which also shows one `entity`, by default a positive
+    one of middling risk.
     See docs/evaluating.md.
     """
     model = model if isinstance(model, Model) else load(model)
     with warnings_given() as warnings:
+        labels, outcomes, stays, censored = tables_for(
+            model.file, events, reading, labels=labels, outcomes=outcomes, stays=stays,
+            censored=censored,
+        ).values()  # fmt: skip
         inputs = model.read(events, stays, reading)
         table, model = inputs.events, model.on(inputs.events.clock)
         file, names = model.file, listed(by or ())
@@ -82,20 +89,15 @@ def evaluate(
         columns = [
             name for name in facts if is_column(table, name, labels is not None, facts[name])
         ]
-        target = Target(labels, outcomes, horizon, every, file.known_positive)
-        labelling = read_labelling(target, table, reading, like=file.task, columns=tuple(columns))
+        target = Target(labels, outcomes, horizon, every, file.known_positive, where, censored)
+        labelling = read_labelling(target, table, reading, like=file, columns=tuple(columns))
         truth = truth_of(labelling, table, inputs.stays)
-        cohort = Cohort(inputs.records, truth.instances, truth.labels, table.clock, truth.onset)
-        points, flow = (
-            truth.table,
-            [("in the events", len(everyone), None), _step("labelled", cohort)],
-        )
         if held:
-            kept = held.testing(table, points)
-            cohort, points = cohort.take(kept), points.filter(kept)
-            flow.append(_step(f"held out ({held.text})", cohort))
-            if cohort.labels.all() or not cohort.labels.any():
+            kept = held.testing(table, truth.table)
+            truth = truth.narrowed(kept, f"Held out ({held.text})", "not in the test set")
+            if truth.labels.all() or not truth.labels.any():
                 raise DataError(f"{OPTION}: {held.text} leaves one class only. Hold out more.")
+        cohort, points = truth.cohort(inputs.records, table.clock), truth.table
         for warning in flag_warnings(file, *flags_at(file, inputs.records, cohort.instances)):
             log.warning(warning)
         totals = model.scorecard.totals(inputs.records, cohort.instances)
@@ -107,12 +109,11 @@ def evaluate(
     contenders = [Contender(*scores, exposure, silence) for scores in (ours, *rivals)]
     threshold, nothing = file.alarm.threshold if file.alarm else None, pl.DataFrame()
     groupings = [subgroups(table, points, name) for name in names]
-    flow.append(_step("with the outcome", cohort.take(cohort.labels)))
     evaluation = Evaluation(
         metrics=metrics_table(scored, threshold, groupings, seed, file.gives_risks),
-        ranking=ranking_curve(risks, cohort.labels),
+        ranking=ranking_curve(cohort, risks),
         calibration=calibration_curve(cohort, risks) if file.gives_risks else nothing,
-        decision=decision_curve(risks, cohort.labels, threshold) if file.gives_risks else nothing,
+        decision=decision_curve(cohort, risks, threshold) if file.gives_risks else nothing,
         trained_on=share_trained_on(file, table, cohort.instances.entity[cohort.firsts]),
         threshold=threshold if file.gives_risks else None,
         warnings=warnings,
@@ -120,7 +121,7 @@ def evaluate(
         tradeoff=tradeoff_table(contenders),
         by_time=timing_table(contenders, _since_entry(inputs, cohort.instances), seed),
         predictors=predictor_table(file, cohort),
-        flow=pl.DataFrame(flow, ["step", "entities", "instances"], orient="row"),
+        flow=flow_table(truth.flow),
         test_set=TestSet(
             labelling.task, held and held.text, dates_of(table, cohort.instances.now), seed
         ),
@@ -135,10 +136,6 @@ def evaluate(
         with holding_notes():  # they were all given above
             model.report(report, table, entity, at, evaluation=evaluation, stays=stays, **reading)
     return evaluation
-
-
-def _step(name: str, cohort: Cohort) -> tuple[str, int, int | None]:
-    return name, len(cohort.firsts), len(cohort)
 
 
 def _since_entry(inputs: Inputs, instances: Instances) -> np.ndarray:

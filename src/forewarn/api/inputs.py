@@ -1,6 +1,6 @@
 """From what a caller passes to instances, with the checks that span two tables."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from forewarn.base.errors import DataError, OptionError, counted, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.auxiliary import Kind
-from forewarn.risk.labels.schedule import Periods
+from forewarn.risk.labels.schedule import VISIT, Periods
 from forewarn.states.instances import Instances, instances_at
 from forewarn.states.records import Records
 
@@ -65,6 +65,12 @@ def with_stays(records: Records, stays: Periods | None) -> Records:
     if stays is None:
         return records
     return records.entered_at(stays.entity[stays.recorded], stays.start[stays.recorded])
+
+
+def step_of(written: Duration, events: Events) -> int | Literal["visit"]:
+    if str(written).strip().lower() == VISIT:
+        return VISIT
+    return positive_duration(written, events, "`every=`")
 
 
 def positive_duration(written: Duration, events: Events, option: str) -> int:

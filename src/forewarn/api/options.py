@@ -44,7 +44,10 @@ class Option(NamedTuple):
 
 
 _Name = Annotated[str | None, Option("TEXT", "What is predicted, for the title: 'sepsis in 6 h'.")]
-_Every = Annotated[Duration | None, Option("DURATION", "The step between an entity's instances.")]
+_Every = Annotated[
+    Duration | None,
+    Option("DURATION|visit", "The step between an entity's instances, or one at each visit."),
+]
 _Stays = Annotated["Source | None", Option("FILE", "The time at risk: entity, start and end.")]
 _Scheduler = Annotated[
     "Scheduler", Option("ADDRESS", "Run on the Dask cluster at tcp://host:8786.")
@@ -62,11 +65,21 @@ class OutcomeOptions(TypedDict, total=False):
         Option(
             "FILE|RULE",
             "In place of labels: a table of entity and time, or a rule such as 'lactate >= 4' or "
-            "'creatinine rises 0.3 within 48h'.",
+            "'creatinine rises 0.3 within 48h'. Rules join with or, and, for and after.",
         ),
     ]
     horizon: Annotated[Duration | None, Option("DURATION", "How far ahead to warn of an outcome.")]
     every: _Every
+    where: Annotated[str | None, Option("RULE", "Who is in the cohort, and when: 'age >= 18'.")]
+    censored: Annotated[
+        "Source | None",
+        Option("FILE", "Entity and time at which follow-up ended with the outcome unknown."),
+    ]
+
+
+class LabelOptions(OutcomeOptions, total=False):
+    stays: _Stays
+    scheduler: _Scheduler
 
 
 class StudyOptions(TypedDict, total=False):

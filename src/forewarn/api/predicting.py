@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.inputs import positive_duration, read_stays, with_stays
+from forewarn.api.inputs import read_stays, step_of, with_stays
 from forewarn.base.clock import Duration, in_ticks
 from forewarn.base.errors import OptionError, counted
 from forewarn.base.parallel import parallel_map
@@ -18,12 +18,14 @@ from forewarn.risk.alarms import raise_alarms
 from forewarn.risk.cautions import flags_at, longest_gap
 from forewarn.risk.compatibility import Forms, channels_to_read, check_forms, forms_in
 from forewarn.risk.labels.schedule import (
+    VISIT,
     Periods,
     check_not_too_many,
     grid,
     observed,
     periods_of,
     stays_of,
+    visits,
 )
 from forewarn.risk.plausibility import check_not_moved, entity_counts
 from forewarn.risk.scorecard import Scorecard
@@ -131,7 +133,7 @@ def at_points(
     if points is not None and every is not None:
         raise OptionError("Give `at=` or `every=`, not both.")
     outline = events.outline
-    step = None if every is None else positive_duration(every, outline, "`every=`")
+    step = None if every is None else step_of(every, outline)
     tables, counts, forms, unwatched, made = [], [], set(), 0, 0
     for answer in events.map(partial(_answer, job, scorer, step), "Predicting", points, stays):
         tables.append(answer.table)
@@ -157,7 +159,7 @@ def by_entity(table: pl.DataFrame) -> pl.DataFrame:
 def _answer(
     job: Job,
     scorer: Scorer,
-    step: int | None,
+    step: int | Literal["visit"] | None,
     events: Events,
     points: pl.DataFrame | None,
     stays: pl.DataFrame | None,
@@ -166,9 +168,12 @@ def _answer(
     if step is not None:
         periods = inputs.stays or periods_of(events)
         unwatched = len(events.entities) - len(np.unique(periods.entity[periods.recorded]))
-        silence = 10 * max(longest_gap(scorer.file), step)
-        periods = observed(periods, events, silence, lone_rows=True)
-        period, time = grid(periods, step)
+        if step == VISIT:
+            period, time = visits(periods, events)
+        else:
+            silence = 10 * max(longest_gap(scorer.file), step)
+            periods = observed(periods, events, silence, lone_rows=True)
+            period, time = grid(periods, step)
         points = pl.DataFrame({"entity": periods.names.gather(period), "time": time})
     elif points is None:
         points = last_times(events)

@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, Unpack, cast
 
 from forewarn.api.cohorts import Study
 from forewarn.api.model import Model, load
@@ -17,6 +17,7 @@ from forewarn.api.options import (
     for_reading,
     with_options,
 )
+from forewarn.api.targets import tables_for
 from forewarn.api.training import Training, budget_of, keeping_warnings, train
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import ModelError, OptionError, some_of
@@ -56,6 +57,7 @@ def revise(
     The result records the changes, and keeps none of the original's measurements.
     """
     model = model if isinstance(model, Model) else load(model)
+    labels = _fill_in_tables(model.file, events, labels, options)
     file, drop, ranges = model.file, listed(options["drop"]), options["ranges"] or {}
     rows = _rows_without(file, drop)
     options["hold_out"] = options["hold_out"] or file.hold_out  # the test set stays unseen
@@ -99,6 +101,7 @@ def recalibrate(
     model's unless others are given.
     """
     model = model if isinstance(model, Model) else load(model)
+    labels = _fill_in_tables(model.file, events, labels, options)
     model.scorer.require_stays(options["stays"])
     with model.opened(events, for_reading(options)) as shards:
         file = model.on(shards.outline.clock).file
@@ -111,6 +114,15 @@ def recalibrate(
             file,
         )
         return train(training, shards, MAX_EVENTS, options["seed"])
+
+
+def _fill_in_tables(
+    file: ModelFile, events: Source, labels: Source | None, options: Any
+) -> Source | None:
+    """Put a recipe's tables in the options, and give the labels."""
+    named = {kind: options[kind] for kind in ("outcomes", "stays", "censored")}
+    options |= tables_for(file, events, for_reading(options), labels=labels, **named)
+    return cast("Source | None", options.pop("labels"))
 
 
 def _rows_without(file: ModelFile, drop: list[str]) -> list[Row]:

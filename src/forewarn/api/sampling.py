@@ -13,15 +13,13 @@ import numpy as np
 import polars as pl
 
 from forewarn.api.cohorts import Study
-from forewarn.base.errors import counted
+from forewarn.base.errors import DataError, counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.events.shards import Sharded
-from forewarn.risk.labels.outcomes import outcomes_by
+from forewarn.risk.labels.rules import Readings
 from forewarn.risk.learner import Learned
-from forewarn.risk.stored import OutcomeRule
-from forewarn.states.grouping import read_records
-from forewarn.states.tracks import Channel
+from forewarn.risk.stored import FlowStep, Rule
 
 _ENOUGH_CASES, _CASES_SHARE = 3000, 1 / 3  # and the most of the events that they may take
 
@@ -30,10 +28,18 @@ class Sample(NamedTuple):
     fair: pl.Series
     cases: pl.Series  # further ones
     boost: float  # how much likelier a positive instance is to be drawn than a negative
+    population: int  # the entities of all the events
 
     @property
     def entities(self) -> pl.Series:
         return pl.concat([self.fair, self.cases])
+
+    def flow(self, steps: list[FlowStep]) -> list[FlowStep]:
+        """The flow of the sample's cohort, with the draw as a step."""
+        everyone, *rest = steps
+        kept = "In a seeded sample" + ", enriched with cases" * bool(len(self.cases))
+        drawn = FlowStep(kept=kept, why="not drawn", entities=len(self.entities))
+        return [everyone.model_copy(update={"entities": self.population}), drawn, *rest]
 
     def is_fair(self, names: pl.Series) -> np.ndarray:
         return ~names.is_in(self.cases.implode()).to_numpy()
@@ -73,18 +79,22 @@ def sample_of(events: Sharded, study: Study, most: int, seed: int) -> Sample | N
             f"Learning from a seeded sample of {fair:,} of the {pool.height:,} entities{cases}: "
             f"{taken[fair]:,} of {ahead[-1]:,} events. `max_events=` sets its size."
         )
-    return Sample(pool["entity"][:fair], further["entity"], max(reach / fair, 1))
+    population = max(len(events.outline.entities), pool.height)
+    return Sample(pool["entity"][:fair], further["entity"], max(reach / fair, 1), population)
 
 
 def _pool(events: Sharded, study: Study) -> pl.DataFrame:
     """Each `entity` that can have instances, its `rows`, and whether it may be a `case`."""
     labelling = study.labelling
     rule = labelling.task.rule if labelling.task else None
-    pool = pl.concat(events.map(partial(_sizes, rule), "Sampling"))
+    pool = pl.concat(events.map(partial(_sizes, rule, labelling.where), "Sampling"))
     if (listed := study.stays if labelling.task else labelling.table) is not None:
         # Those with no events are drawn too, as they bear on the base risk.
         pool = listed.select(pl.col("entity").unique()).join(pool, "entity", "left")
         pool = pool.with_columns(pl.col("rows").fill_null(0), pl.col("case").fill_null(False))
+    pool = pool.filter(~pl.col("outside").fill_null(False))
+    if pool.is_empty():
+        raise DataError("The rule of `where=` holds for no entity.")
     if labelling.table is None:
         return pool
     cases = (
@@ -93,9 +103,11 @@ def _pool(events: Sharded, study: Study) -> pl.DataFrame:
     return pool.with_columns(case=pl.col("entity").is_in(cases["entity"].implode()))
 
 
-def _sizes(rule: OutcomeRule | None, events: Events) -> pl.DataFrame:
-    case = np.zeros(len(events.entities), bool)
+def _sizes(rule: Rule | None, where: Rule | None, events: Events) -> pl.DataFrame:
+    case, outside = np.zeros((2, len(events.entities)), bool)
     if rule:
-        records = read_records(events, [Channel(rule.variable, "number")])
-        case[outcomes_by(rule, records).entity] = True
-    return events.sizes().with_columns(case=case)
+        case[Readings(rule, events, hindsight=True).course().met.entity] = True
+    if where and not (course := Readings(where, events, hindsight=False).course()).at_first:
+        outside[:] = True
+        outside[course.steps.filter("holds")["entity"].to_numpy()] = False
+    return events.sizes().with_columns(case=case, outside=outside)

@@ -1,19 +1,25 @@
 """What is to be predicted: from the caller's words and files to tables and ticks."""
 
-from pathlib import Path
-from typing import NamedTuple
+import os
+import re
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.inputs import positive_duration, read_beside
+from forewarn.api.inputs import positive_duration, read_beside, step_of
 from forewarn.base.clock import Duration, in_ticks, in_units
 from forewarn.base.errors import DataError, OptionError, some_of
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.labels.outcomes import RULE_EXAMPLES, parse_rule, with_full_name
-from forewarn.risk.stored import OutcomeRule, Task
+from forewarn.events.sources import has_section
+from forewarn.risk.labels.grammar import for_events, parse_rule
+from forewarn.risk.labels.schedule import VISIT
+from forewarn.risk.stored import ModelFile, Rule, Task
 from forewarn.states.scales import rounded
+
+# An address, or a file's name. Either may well be misspelt, and is still no rule.
+_PLACE = re.compile(r"\w[\w+]*://.*|[^<>=]*\.[a-z]\w*|[^<>=\s]*[/\\][^<>=\s\]]*", re.IGNORECASE)
 
 
 class Target(NamedTuple):
@@ -24,6 +30,8 @@ class Target(NamedTuple):
     horizon: Duration | None = None
     every: Duration | None = None
     positive: str | None = None  # the class of the labels whose risk is wanted
+    where: str | None = None
+    censored: Source | None = None
 
 
 class Labelling(NamedTuple):
@@ -32,6 +40,34 @@ class Labelling(NamedTuple):
     table: pl.DataFrame | None  # the labels, or with a task the outcomes, unless it has a rule
     classes: list[str]  # the negative, then the positive
     task: Task | None = None
+    where: Rule | None = None
+    censored: pl.DataFrame | None = None
+
+    @property
+    def rules(self) -> list[Rule]:
+        return [rule for rule in (self.task and self.task.rule, self.where) if rule]
+
+
+def tables_for(
+    file: ModelFile, events: Source, reading: ReadOptions, **given: Source | None
+) -> dict[str, Any]:
+    """The `labels`, `outcomes`, `stays` and `censored` to judge or refit a model with.
+
+    Each kind that the model was fitted with comes from the events' recipe, unless it is given.
+    """
+    task, labelled = file.task, given["labels"] is not None
+    needed = {
+        "labels": not task and given["outcomes"] is None,
+        "outcomes": task and not task.rule and not labelled,
+        "stays": file.stays,
+        "censored": task and task.censored and not labelled,
+    }
+    for kind in (kind for kind in needed if needed[kind] and given[kind] is None):
+        if has_section(events, kind, reading):
+            given[kind] = events
+        elif kind in ("stays", "censored") and task and not labelled:
+            log.warning(f"The model was fitted with `{kind}=`. Without it, this is another task.")
+    return given
 
 
 def read_labelling(
@@ -39,17 +75,24 @@ def read_labelling(
     events: Events,
     reading: ReadOptions,
     *,
-    like: Task | None = None,
+    like: ModelFile | None = None,
     columns: tuple[str, ...] = (),
 ) -> Labelling:
     """`like` fills in what the target leaves out, so that a model is judged on its own task."""
     if target.labels is not None and target.outcomes is not None:
         raise OptionError("Give `labels=` or `outcomes=`, not both.")
+    where = None
+    if target.where:
+        where = parse_rule(target.where, events, "`where=`")
+    elif target.where is None and like and like.where:
+        where = for_events(like.where, events, "The model's `where=`")
     if target.labels is None:
-        return _from_outcomes(target, events, reading, like)
-    if target.horizon is not None or target.every is not None:
+        return _from_outcomes(target, events, reading, like.task if like else None)._replace(
+            where=where
+        )
+    if any(each is not None for each in (target.horizon, target.every, target.censored)):
         raise OptionError(
-            "`horizon=` and `every=` go with `outcomes=`. Labels bring their own times."
+            "`horizon=`, `every=` and `censored=` go with `outcomes=`. Labels bring their times."
         )
     table = read_beside(target.labels, events, "labels", reading, columns)
     sizes = table["label"].value_counts().sort("label")
@@ -68,7 +111,7 @@ def read_labelling(
             column="label",
         )
     positive = _positive_class(target.positive, classes, sizes["count"].to_numpy())
-    return Labelling(table, [classes[1 - positive], classes[positive]])
+    return Labelling(table, [classes[1 - positive], classes[positive]], where=where)
 
 
 def _positive_class(wanted: str | None, classes: list[str], sizes: np.ndarray) -> int:
@@ -88,38 +131,32 @@ def _from_outcomes(
     target: Target, events: Events, reading: ReadOptions, like: Task | None
 ) -> Labelling:
     rule = _rule(target.outcomes, events, like)
-    durations = {}
-    for name in ("horizon", "every"):
-        if (written := getattr(target, name)) is not None:
-            durations[name] = positive_duration(written, events, f"`{name}=`")
-        elif like:
-            durations[name] = in_ticks(getattr(like, name))
-    if "horizon" not in durations:
+    if target.horizon is not None:
+        horizon = positive_duration(target.horizon, events, "`horizon=`")
+    elif like:
+        horizon = in_ticks(like.horizon)
+    else:
         raise OptionError("`outcomes=` needs `horizon=`: how far ahead to warn, such as 6h.")
-    horizon = durations["horizon"]
-    every = durations.get("every") or rounded(horizon / 6, events.clock)
-    table = None
+    every = like.every if like else in_units(rounded(horizon / 6, events.clock))
+    if target.every is not None:
+        step = step_of(target.every, events)
+        every = VISIT if step == VISIT else in_units(step)
+    table = censored = None
     if rule is None:
         assert target.outcomes is not None
         table = read_beside(target.outcomes, events, "outcomes", reading)
-    else:
-        rule = with_full_name(rule, events)
-    return Labelling(
-        table, ["0", "1"], Task(horizon=in_units(horizon), every=in_units(every), rule=rule)
-    )
+    if target.censored is not None:
+        censored = read_beside(target.censored, events, "censored", reading)
+    task = Task(horizon=in_units(horizon), every=every, rule=rule, censored=censored is not None)
+    return Labelling(table, ["0", "1"], task, censored=censored)
 
 
-def _rule(outcomes: Source | None, events: Events, like: Task | None) -> OutcomeRule | None:
+def _rule(outcomes: Source | None, events: Events, like: Task | None) -> Rule | None:
     if outcomes is None:
         if like and like.rule:
-            return like.rule
+            return for_events(like.rule, events, "The model's `outcomes=`")
         needed = "`outcomes=`" if like else "`outcomes=` with `horizon=`"
         raise OptionError(f"Say what to predict: give `labels=`, or {needed}.")
-    if not isinstance(outcomes, str) or Path(outcomes).exists():
+    if not isinstance(outcomes, str) or os.path.exists(outcomes) or _PLACE.fullmatch(outcomes):
         return None
-    rule = parse_rule(outcomes, events.clock)
-    if rule is None and " " in outcomes and "." not in outcomes.rsplit(" ", 1)[1]:
-        raise OptionError(
-            f"`outcomes=`: {outcomes!r} is neither a file nor a rule such as {RULE_EXAMPLES}."
-        )
-    return rule
+    return parse_rule(outcomes, events, "`outcomes=` names no file")

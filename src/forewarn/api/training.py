@@ -51,7 +51,7 @@ def budget_of(options: AlarmOptions, events: Events) -> Budget:
 def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Model:
     if sample := sample_of(shards, training.study, max_events, seed):
         shards = shards.of(sample.entities)
-        training = training._replace(study=training.study.of(sample.entities))
+        training = training._replace(study=training.study.of(sample.entities, sample.cases))
     held = training.study.hold_out
     made = {"seed": seed, "versions": versions(), "hold_out": held and held.text}
     training = training._replace(fields=training.fields | made)
@@ -60,7 +60,7 @@ def train(training: Training, shards: Sharded, max_events: int, seed: int) -> Mo
 
 def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFile:
     learner, study, budget, fields, original = training
-    (everyone, names), task = study.cohort(events), study.labelling.task
+    (everyone, truth), task = study.cohort(events), study.labelling.task
     if original:  # its cuts mean nothing in another unit
         check_readings(original, events, everyone.records)
     # Sums depend on how BLAS splits them among threads.
@@ -69,7 +69,7 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
             cohort = study.check(everyone)
             learned = learner.learn(cohort)
         else:
-            fair = sample.is_fair(names)
+            fair = sample.is_fair(truth.table["entity"])
             cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
             learned = sample.unboosted(learner.learn(everyone.take(used)), fair[used])
     alarm = None
@@ -80,11 +80,15 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
         alarm = set_alarm(held_out, learned.held_out_risks, risks, budget, ahead)
         # A revision's rows may have been chosen on these very entities.
         alarm = alarm.model_copy(update={"held_out": original is None})
+    purpose = "training"
     if revisions := fields.get("revisions"):
         latest = revisions[-1].model_copy(update={"entities": len(cohort.firsts)})
         fields = fields | {"revisions": [*revisions[:-1], latest]}
+        purpose = "revision" if latest.command == "revise" else "recalibration"
+    flow = sample.flow(truth.flow) if sample else truth.flow
     return model_file(
         learned.scorecard, cohort, study.labelling.classes, events, original,
-        alarm=alarm, task=task, stays=study.stays is not None, **fields, **learned.fields,
+        alarm=alarm, task=task, stays=study.stays is not None, where=study.labelling.where,
         dates=dates_of(events, cohort.instances.now),
+        flows={**(original.flows if original else {}), purpose: flow}, **fields, **learned.fields,
     )  # fmt: skip

@@ -15,7 +15,16 @@ import typer
 from forewarn.cli.shell import app, run
 
 # In the order of --help.
-_GROUPS = ("learning", "predicting", "judging", "convert", "changes", "serving", "demo")
+_GROUPS = (
+    "labelling",
+    "learning",
+    "predicting",
+    "judging",
+    "convert",
+    "changes",
+    "serving",
+    "demo",
+)
 
 
 def commands() -> typer.Typer:

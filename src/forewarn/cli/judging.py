@@ -20,6 +20,8 @@ def evaluate(
     outcomes: o.OutcomesOption = None,
     horizon: o.Horizon = None,
     every: o.Every = None,
+    where: o.Where = None,
+    censored: o.Censored = None,
     stays: o.Stays = None,
     against: Annotated[
         list[str] | None,
@@ -44,7 +46,8 @@ def evaluate(
 
     options = given(
         outcomes=outcomes, horizon=horizon, every=every, stays=stays, by=by, report=report,
-        against=against, hold_out=hold_out, entity=entity, seed=seed,
+        against=against, hold_out=hold_out, entity=entity, seed=seed, where=where,
+        censored=censored,
     )  # fmt: skip
     evaluation = forewarn.evaluate(model, events, labels, **options, **reading)
     if output:

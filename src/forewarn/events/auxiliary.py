@@ -31,12 +31,14 @@ from forewarn.events.tidying.entities import entities_of, need_entity
 from forewarn.events.tidying.midnights import as_dates, hides_midnights
 from forewarn.events.tidying.screening import report_skipped
 
-Kind = Literal["labels", "points", "outcomes", "stays"]
+Kind = Literal["labels", "points", "outcomes", "stays", "censored"]
+CENSORING_WEIGHT = "censoring_weight"  # a column that labels may have
 
 _ROLES = {
     "labels": ("time", "label"),
     "points": ("time",),
     "outcomes": ("time",),
+    "censored": ("time",),
     "stays": ("start", "end"),
 }
 _WHOLE = re.compile(r"-?[0-9]{1,12}")
@@ -83,8 +85,8 @@ def read_times(
     for role, times in read_time_columns(timed, table, reading).items():
         read[role] = ticks_on(events.clock, times, reading, end_of_day=role != "start")
         # Labels and points often lie at a true midnight, and a request has too few rows to tell.
-        may_be_dates = (kind == "outcomes" or role == "end") and not isinstance(source, RawTable)
-        if may_be_dates:
+        may_be_dates = kind in ("outcomes", "censored") or role == "end"
+        if may_be_dates and not isinstance(source, RawTable):
             in_utc = hides_midnights(events.clock, events.rows, reading)
             read[role] = as_dates(kind, read[role], day_ends(events.clock, times, reading), in_utc)
     if "label" in roles:
@@ -98,6 +100,8 @@ def read_times(
     frame = pl.DataFrame(read)
     if kind == "labels":
         _refuse_repeats(frame, table, roles["time"])
+        if name := find(table, CENSORING_WEIGHT):
+            frame = frame.with_columns(_weights(table, name))
     if kind == "stays":
         table.refuse(
             table.frame[roles["end"]], frame["end"] < frame["start"],
@@ -161,6 +165,14 @@ def _that_happened(outcomes: RawTable, options: ReadOptions) -> RawTable:
             raise outcomes.error(f"has no outcome: {name!r} is 0 in every row.", column=name)
         return outcomes.filter(~is_negative)
     return outcomes
+
+
+def _weights(labels: RawTable, name: str) -> pl.Series:
+    cells = labels.frame[name]
+    weights = cells.cast(pl.String).str.replace(",", ".").cast(pl.Float64, strict=False)
+    wrong = ~(weights.is_finite() & (weights > 0)).fill_null(False)
+    labels.refuse(cells, wrong, "is not a number above zero. Correct it, or remove the column.")
+    return weights.alias(CENSORING_WEIGHT)
 
 
 def _classes(cells: pl.Series) -> pl.Series:

@@ -114,6 +114,18 @@ def plain_files(place: Path, options: ReadOptions) -> list[Path]:
     return [] if place.is_dir() and omop.in_folder(place, paths, options) else paths
 
 
+def has_section(source: Source, kind: str, options: ReadOptions) -> bool:
+    """Whether the source is read by a recipe that the caller named, with a section of this kind."""
+    is_place = isinstance(source, str | os.PathLike)
+    given = source if is_place and Path(str(source)).suffix.lower() == ".toml" else None
+    if not (is_place and (recipe := given or options.get("recipe"))):
+        return False
+    from forewarn.events.recipes.schema import load_recipe
+
+    with readable(source):
+        return bool(load_recipe(cast(str, recipe)).sections(kind))
+
+
 def uses_database(source: Source, options: ReadOptions) -> bool:
     if database.is_url(source) or not isinstance(source, str | os.PathLike):
         return database.is_url(source)

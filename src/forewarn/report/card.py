@@ -2,11 +2,15 @@
 
 from typing import NamedTuple
 
+import polars as pl
+
 from forewarn.base.clock import in_ticks
 from forewarn.report.evaluation import Evaluation
 from forewarn.risk import summary
 from forewarn.risk.evaluation.metrics import RESAMPLES
-from forewarn.risk.labels.outcomes import rule_words
+from forewarn.risk.labels.flow import flow_table
+from forewarn.risk.labels.grammar import rule_words
+from forewarn.risk.labels.schedule import VISIT
 from forewarn.risk.provenance import versions
 from forewarn.risk.stored import ModelFile, Task
 
@@ -17,6 +21,10 @@ class Item(NamedTuple):
     words: str
 
 
+_CENSORING = (
+    " Censored instances are left out, and the rest are weighted by the inverse of their chance "
+    "of being followed up."
+)
 _FOR_AUTHORS = [
     Item("1, 2", "Title, abstract", "The population and outcome, and a structured summary."),
     Item("3, 4", "Background", "Why it is needed, who uses it for what, and known inequalities."),
@@ -96,12 +104,23 @@ def methods(file: ModelFile, evaluation: Evaluation) -> list[Item]:
     return [item for item in items if item.words]
 
 
+def flows(file: ModelFile, evaluation: Evaluation) -> dict[str, pl.DataFrame]:
+    """By what the data was for."""
+    fitted = {str(purpose): flow_table(steps) for purpose, steps in file.flows.items()}
+    return fitted | {"test": evaluation.flow}
+
+
 def _outcome_words(file: ModelFile, task: Task | None) -> str:
     if task is None:
         return "The labels were supplied, so the authors must define them."
-    horizon, every = (file.time.words(in_ticks(span)) for span in (task.horizon, task.every))
+    horizon = file.time.words(in_ticks(task.horizon))
+    every = (
+        "at every visit"
+        if task.every == VISIT
+        else f"every {file.time.words(in_ticks(task.every))}"
+    )
     what = f"'{rule_words(task.rule, file.time)}'" if task.rule else "An outcome from a table"
-    return f"{what} in the next {horizon}, predicted every {every}."
+    return f"{what} in the next {horizon}, predicted {every}.{_CENSORING * task.censored}"
 
 
 def _validation_words(file: ModelFile, evaluation: Evaluation) -> str:

@@ -36,7 +36,7 @@ class Evaluation:
     tradeoff: pl.DataFrame  # outcomes caught against the load, at each score's thresholds
     by_time: pl.DataFrame  # since entry, score, metric, value, low, high
     predictors: pl.DataFrame  # how each numeric variable lies, and how often it is missing
-    flow: pl.DataFrame  # the entities and instances at each step
+    flow: pl.DataFrame  # the entities and instances at each step, and why the rest were left out
     test_set: TestSet
 
     def __getitem__(self, metric: str) -> float:

@@ -54,6 +54,7 @@ def _content(
         }
         if chart:
             content["methods"] = card.methods(chart.file, evaluation)
+            content["flows"] = card.flows(chart.file, evaluation)
             content["still_to_write"] = card.still_to_write(chart.file, evaluation)
         warnings = [*filter(None, [evaluation.caution]), *evaluation.warnings, *warnings]
     return content | {"warnings": list(map(for_any_reader, dict.fromkeys(warnings)))}

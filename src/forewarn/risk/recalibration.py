@@ -25,7 +25,9 @@ class Recalibration(NamedTuple):
         scores = totals * (old.point or 1)
         start = cohort.log_odds - scores.mean()
         centred = (scores - scores.mean())[None]
-        (change,), shift = adjust(centred, cohort.labels, start + scores, _SLOPE_PENALTY)
+        (change,), shift = adjust(
+            centred, cohort.labels, start + scores, _SLOPE_PENALTY, cohort.stands_for
+        )
         if (slope := float(1 + change)) < _LEAST_SLOPE:
             raise ModelError(
                 "The model's totals do not predict these labels. Check that they are for the same "

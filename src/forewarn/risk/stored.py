@@ -30,22 +30,50 @@ class Alarm(Stored):
     budget: dict[Literal["rate", "sensitivity"], float] = {}  # as the user gave it, for revisions
 
 
-class OutcomeRule(Stored):
-    """A variable reaching a level, or moving by an amount within a window."""
+class Condition(Stored):
+    """A variable reaching a level, moving by an amount within a window, or just being there."""
 
     variable: str
-    test: Literal[">=", ">", "<=", "<", "rises", "falls"]
-    amount: float
+    test: Literal[">=", ">", "<=", "<", "=", "!=", "rises", "falls", "happens"]
+    amount: float | str = 0  # text only for = and !=
     percent: bool = False
     within: Span = 0
+    per: str | None = None  # a variable to divide by
+    per_time: Span = 0  # for a rate: the amount in so long, by the time since the reading before
+    lasts: bool = False  # the variable's rows are intervals
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.test != "happens" and not isinstance(self.amount, str)
+
+
+class Combination(Stored):
+    """Two or more rules under `or` or `and`, or one under any other word."""
+
+    word: Literal["or", "and", "not", "for", "after"]
+    parts: Annotated[tuple["Condition | Combination", ...], Field(min_length=1)]
+    duration: Span = 0
+
+
+Rule = Condition | Combination
 
 
 class Task(Stored):
     """How instances were built from outcomes."""
 
     horizon: Span
-    every: Span
-    rule: OutcomeRule | None
+    every: Span | Literal["visit"]
+    rule: Rule | None  # None where the outcomes were a table
+    censored: bool = False
+
+
+class FlowStep(Stored):
+    """What was `kept` of a cohort at one step, and `why` the rest went."""
+
+    kept: str
+    why: str = ""
+    entities: int
+    instances: int | None = None
 
 
 class UsualRange(Stored):
@@ -86,6 +114,9 @@ class ModelFile(PatternFile):
     usual_states: dict[str, list[str]] = {}  # of variables that had only a few texts in training
     alarm: Alarm | None
     task: Task | None
+    where: Rule | None = None  # who was in the cohort, and when
+    # Of the cohort in training, and in the latest revision and recalibration.
+    flows: dict[Literal["training", "revision", "recalibration"], list[FlowStep]] = {}
     stays: bool  # whether elapsed time counts from the start of a stay
     entities: Annotated[int, Field(ge=0)]  # in training
     fingerprints: Hashes  # of entities with their first rows

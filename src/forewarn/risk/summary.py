@@ -8,7 +8,7 @@ import polars as pl
 
 from forewarn.base.clock import in_ticks
 from forewarn.base.errors import counted
-from forewarn.risk.labels.outcomes import rule_words
+from forewarn.risk.labels.grammar import rule_words
 from forewarn.risk.stored import Alarm, ModelFile
 from forewarn.risk.stored_chart import Constraints, Validation
 from forewarn.states.tracks import State
@@ -74,6 +74,7 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         training += f" Readings older than {file.time.words(in_ticks(file.lookback))} are not seen."
     found = [
         ("Alarm", file.alarm and _alarm_words(file.alarm, file)),
+        ("Cohort", file.where and f"Only for use where '{rule_words(file.where, file.time)}'."),
         ("Training", training),
         ("AUROC", file.validation and _price_words(file.validation, len(file.rows))),
         ("Left out", file.validation and _left_out_words(file.validation)),

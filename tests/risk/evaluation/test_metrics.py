@@ -16,9 +16,10 @@ def test_weighted_metrics_equal_scikit_learns():
     rng = np.random.default_rng(0)
     risks = rng.uniform(0.05, 0.6, 3000).round(2)
     cohort, counts = hourly((rng.random(3000) < risks).reshape(300, 10)), rng.integers(3, size=300)
+    cohort = replace(cohort, weights=rng.choice([1, 1.5, 4], 3000))
     got, given = (
         risk_measure(cohort, risks)(counts.astype(np.int32)),
-        {"sample_weight": counts[cohort.groups]},
+        {"sample_weight": counts[cohort.groups] * cohort.weights},
     )
     assert got["AUROC"] == pytest.approx(metrics.roc_auc_score(cohort.labels, risks, **given))
     assert got["AUPRC"] == pytest.approx(
@@ -87,5 +88,7 @@ def test_several_names_each_give_their_subgroups(ward_model, new_ward):
 
 @pytest.mark.parametrize("alarm", [0.01, 0.6, 0.98])
 def test_the_decision_curve_covers_the_alarm(alarm):
-    thresholds = decision_curve(np.full(50, 0.02), np.arange(50) < 2, alarm)["threshold"]
+    thresholds = decision_curve(hourly(np.arange(50)[None] < 2), np.full(50, 0.02), alarm)[
+        "threshold"
+    ]
     assert alarm in thresholds and alarm < thresholds.max() < 1

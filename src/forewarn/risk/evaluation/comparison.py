@@ -98,24 +98,26 @@ def comparison_table(model: Contender, rivals: list[Contender], seed: int) -> pl
 
 def _measure(contender: Contender, model: Contender) -> Measure:
     exposure, cohort = contender.exposure, contender.exposure.cohort
-    ranking = ranking_measure(cohort, contender.scores)
+    ranking, stands_for = ranking_measure(cohort, contender.scores), cohort.stands_for
     contender.settings, model.usual  # noqa: B018 - once, and not in every thread
 
     def measure(counts: np.ndarray) -> dict[str, float]:
         if model.threshold is None:
             return ranking(counts)
-        alarms = right = np.float64(0)
+        alarms = judged = right = np.float64(0)
         leads, weights = [], []
         for weight, setting in contender.matching(model, counts):
             drawn = weight * counts[setting.alarmed]
-            alarms, right = alarms + drawn.sum(), right + drawn[cohort.labels[setting.alarms]].sum()
+            weighted = drawn * stands_for[setting.alarms]
+            alarms, judged = alarms + drawn.sum(), judged + weighted.sum()
+            right += weighted[cohort.labels[setting.alarms]].sum()
             leads.append(setting.leads)
             weights.append(weight * counts[exposure.owners[setting.caught]])
         caught = np.concatenate(weights)
         found = {
             exposure.load_name: alarms / exposure.watched(counts),
             "outcomes caught": caught.sum() / counts[exposure.owners].sum(),
-            "alarms for each true one": alarms / right,
+            "alarms for each true one": judged / right,
         }
         if exposure.lead_name:
             found[exposure.lead_name] = _median(np.concatenate(leads), caught)

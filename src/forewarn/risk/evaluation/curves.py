@@ -10,10 +10,11 @@ _POINTS = 300
 _GROUPS = 10
 
 
-def ranking_curve(risks: np.ndarray, labels: np.ndarray) -> pl.DataFrame:
+def ranking_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
     """The ROC and the precision-recall curve, from the highest threshold down."""
     ranks = np.unique(-risks, return_inverse=True)[1]
-    wrong, right = (np.bincount(ranks, chosen).cumsum() for chosen in (~labels, labels))
+    classes = cohort.stands_for * [~cohort.labels, cohort.labels]
+    wrong, right = (np.bincount(ranks, weights).cumsum() for weights in classes)
     progress = wrong / wrong[-1] + right / right[-1]
     rows = np.unique(np.searchsorted(progress, np.linspace(0, 2, _POINTS)).clip(max=len(right) - 1))
     return pl.DataFrame(
@@ -33,9 +34,9 @@ def calibration_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
     group = ((np.cumsum(mass) - mass / 2) / mass.sum() * _GROUPS).astype(int)[ranks]
     rows = pl.DataFrame(
         {"group": group, "entity": cohort.groups, "risk": risks, "label": cohort.labels}
-    )
+    ).with_columns(size=cohort.stands_for)
     entities = rows.group_by("group", "entity", maintain_order=True).agg(
-        pl.col("risk", "label").sum(), size=pl.len()
+        (pl.col("risk", "label") * pl.col("size")).sum(), pl.sum("size"), instances=pl.len()
     )
     size, observed = pl.col("size").sum(), pl.col("label").sum() / pl.col("size").sum()
     error = ((pl.col("label") - observed * pl.col("size")) ** 2).sum().sqrt() / size  # by entity
@@ -46,25 +47,29 @@ def calibration_curve(cohort: Cohort, risks: np.ndarray) -> pl.DataFrame:
             observed=observed,
             low=(observed - 1.96 * error).clip(0),
             high=(observed + 1.96 * error).clip(0, 1),
-            instances=size,
+            instances=pl.sum("instances"),
         )
         .sort("group")
         .drop("group")
     )
 
 
-def decision_curve(risks: np.ndarray, labels: np.ndarray, alarm: float | None) -> pl.DataFrame:
+def decision_curve(cohort: Cohort, risks: np.ndarray, alarm: float | None) -> pl.DataFrame:
     """Net benefit at each threshold, of acting on the model and of acting on everyone.
 
     The thresholds span nearly all the risks, and reach past that of the `alarm`.
     """
-    alarm = alarm or 0
+    alarm, labels, weights = alarm or 0, cohort.labels, cohort.weights
+    prevalence = np.average(labels, weights=weights)
     highest = max(min(np.quantile(risks, 0.995), 0.95), min(1.25 * alarm, (1 + alarm) / 2))
     thresholds = np.union1d(np.linspace(0, highest, 50), [alarm])
     return pl.DataFrame(
         {
             "threshold": thresholds,
-            "model": [net_benefits(risks, labels, level).mean() for level in thresholds],
-            "everyone": labels.mean() - (1 - labels.mean()) * thresholds / (1 - thresholds),
+            "model": [
+                np.average(net_benefits(risks, labels, level), weights=weights)
+                for level in thresholds
+            ],
+            "everyone": prevalence - (1 - prevalence) * thresholds / (1 - thresholds),
         }
     )

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
-from forewarn.base.kernel import lean_kernel, wide
+from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.risk.alarms import days_an_instance, episodes_of, usual_step
 from forewarn.risk.labels.cohort import Cohort
@@ -65,6 +65,7 @@ class Ranked(NamedTuple):
     entity: np.ndarray
     label: np.ndarray
     risk: np.ndarray
+    stands_for: np.ndarray
     bin: np.ndarray  # of its log-odds
     last: np.ndarray  # whether it is the last of those with its risk, which count together
 
@@ -74,9 +75,9 @@ def ranking_measure(cohort: Cohort, scores: np.ndarray) -> Measure:
     ranked = _ranked(cohort, scores, np.zeros(len(scores), np.uint8))
 
     def measure(counts: np.ndarray) -> dict[str, float]:
-        sizes = np.zeros((2, 1), np.int64)
+        sizes = np.zeros((2, 1))
         pairs, precisions, *_ = _ranked_sums(ranked, counts, sizes)
-        no, yes = sizes.sum(axis=1, dtype=float)
+        no, yes = sizes.sum(axis=1)
         return {"AUROC": pairs / (yes * no), "AUPRC": precisions / yes}
 
     return measure
@@ -85,7 +86,8 @@ def ranking_measure(cohort: Cohort, scores: np.ndarray) -> Measure:
 def _ranked(cohort: Cohort, scores: np.ndarray, bins: np.ndarray) -> Ranked:
     order = np.argsort(-scores, kind="stable")
     entity, last = cohort.groups.astype(np.uint32), np.diff(scores[order], append=-np.inf) != 0
-    return Ranked(entity[order], cohort.labels[order], scores[order], bins[order], last)
+    columns = entity, cohort.labels, scores, cohort.stands_for.astype(np.float32), bins
+    return Ranked._make([*(column[order] for column in columns), last])
 
 
 def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
@@ -101,9 +103,9 @@ def risk_measure(cohort: Cohort, risks: np.ndarray) -> Measure:
     truths, ranked = np.arange(2 * _SLOPE_BINS) >= _SLOPE_BINS, _ranked(cohort, risks, bins)
 
     def measure(counts: np.ndarray) -> dict[str, float]:
-        binned = np.zeros((2, _SLOPE_BINS), np.int64)
+        binned = np.zeros((2, _SLOPE_BINS))
         pairs, precisions, expected, squares = _ranked_sums(ranked, counts, binned)
-        no, yes = binned.sum(axis=1, dtype=float)
+        no, yes = binned.sum(axis=1)
         slope = np.nan
         if yes and no and spread:
             slope = 1 + adjust(centres[None], truths, centres, 1e-6, binned.ravel())[0][0]
@@ -128,19 +130,19 @@ def _ranked_sums(
     `counts[entity]` is how often each entity was drawn. `binned[class, bin]` is given the
     number of instances.
     """
-    entity, label, risk, bins, last = ranked
+    entity, label, risk, stands_for, bins, last = ranked
     pairs = precisions = expected = squares = 0.0
-    caught = raised = caught_before = raised_before = 0
+    caught = raised = caught_before = raised_before = 0.0
     # Multiplying by `last` avoids a branch, which ties would make the processor mispredict.
     for i in range(len(risk)):
-        weight = wide(counts[entity[i]])
+        weight = counts[entity[i]] * np.float64(stands_for[i])
         binned[np.uint8(label[i]), bins[i]] += weight
         expected += weight * risk[i]
         squares += weight * (label[i] - risk[i]) ** 2
         caught, raised = caught + weight * label[i], raised + weight
         yes, tied = (caught - caught_before) * last[i], (raised - raised_before) * last[i]
         pairs += (tied - yes) * (caught - yes / 2)
-        precisions += yes * caught / max(raised, 1)
+        precisions += yes * caught / max(raised, 1e-12)
         caught_before, raised_before = caught_before + yes, raised_before + tied
     return pairs, precisions, expected, squares
 
@@ -181,7 +183,9 @@ class Exposure:
 
 def alarm_measure(scored: Scored, threshold: float) -> Measure:
     (cohort, risks, alarms), exposure = scored, Exposure(scored.cohort)
-    by_instance = alarms, alarms & cohort.labels, net_benefits(risks, cohort.labels, threshold)
+    of_labels = [alarms, alarms & cohort.labels, net_benefits(risks, cohort.labels, threshold)]
+    by_instance = alarms, *(cohort.stands_for * each for each in of_labels)
+    weights = np.bincount(cohort.groups, cohort.stands_for)
     by_entity = np.array([np.bincount(cohort.groups, each) for each in by_instance])
     involved = np.flatnonzero(by_entity.any(axis=0))
     by_entity = by_entity.take(involved, axis=1)
@@ -190,11 +194,11 @@ def alarm_measure(scored: Scored, threshold: float) -> Measure:
 
     def measure(counts: np.ndarray) -> dict[str, float]:
         size = exposure.instances(counts)
-        alarm_count, right, benefit = np.einsum("ki,i->k", by_entity, counts[involved])
+        alarm_count, judged, right, benefit = np.einsum("ki,i->k", by_entity, counts[involved])
         found = {
-            "net benefit": benefit / size,
+            "net benefit": benefit / np.einsum("i,i", counts, weights),
             "outcomes caught": counts[warned].sum() / counts[exposure.owners].sum(),
-            "alarms that were right": right / alarm_count,
+            "alarms that were right": right / judged,
             exposure.load_name: alarm_count / size / (exposure.days or 1),
         }
         if exposure.lead_name:

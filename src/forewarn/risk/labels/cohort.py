@@ -17,6 +17,9 @@ class Cohort:
     labels: np.ndarray  # booleans
     clock: Clock
     onset: np.ndarray | None = None  # of the outcome ahead of each instance, where it is known
+    weights: np.ndarray | None = (
+        None  # how many instances each stands for, where some were censored
+    )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -37,14 +40,20 @@ class Cohort:
         return np.logical_or.reduceat(self.labels, self.firsts)
 
     @property
+    def stands_for(self) -> np.ndarray:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
+    @property
     def log_odds(self) -> float:
-        return float(np.log(self.labels.sum() / (~self.labels).sum()))
+        no, yes = np.bincount(self.labels, self.weights, 2)
+        return float(np.log(yes / no))
 
     def take(self, chosen: np.ndarray) -> "Cohort":
-        onset = None if self.onset is None else self.onset[chosen]
-        return replace(
-            self, instances=self.instances.take(chosen), labels=self.labels[chosen], onset=onset
+        onset, weights = (
+            None if one is None else one[chosen] for one in (self.onset, self.weights)
         )
+        instances, labels = self.instances.take(chosen), self.labels[chosen]
+        return replace(self, instances=instances, labels=labels, onset=onset, weights=weights)
 
     def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Each instance's fold. Folds hold whole entities, and like shares of the cases."""
@@ -56,7 +65,7 @@ class Cohort:
     def sample(self, most: int, rng: np.random.Generator) -> tuple["Cohort", np.ndarray]:
         """At most so many instances, sparing the rarer class, and how many each stands for."""
         if len(self) <= most:
-            return self, np.ones(len(self))
+            return self, self.stands_for
         classes = sorted((np.flatnonzero(self.labels == label) for label in (False, True)), key=len)
         rare = min(len(classes[0]), most // 3)
         weights = np.zeros(len(self))
@@ -67,4 +76,4 @@ class Cohort:
                 int
             )
             np.add.at(weights, rows[picks], len(rows) / max(count, 1))
-        return self.take(weights > 0), weights[weights > 0]
+        return self.take(weights > 0), (weights * self.stands_for)[weights > 0]

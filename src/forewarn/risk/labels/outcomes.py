@@ -1,160 +1,154 @@
-"""Continuous warning: outcomes from a rule, and labelled instances from outcomes."""
+"""Continuous warning: labelled instances from outcomes and follow-up."""
 
-import re
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks, in_units
-from forewarn.base.errors import OptionError, counted, some_of
+from forewarn.base.clock import FOREVER, TICKS, Clock
+from forewarn.base.errors import counted
 from forewarn.base.progress import log
-from forewarn.events import Events
-from forewarn.risk.compatibility import stem
-from forewarn.risk.labels.schedule import Periods, grid
-from forewarn.risk.stored import OutcomeRule
+from forewarn.risk.labels.censoring import censoring_weights
+from forewarn.risk.labels.flow import Flow
+from forewarn.risk.labels.schedule import Periods
 from forewarn.states.instances import Instances
-from forewarn.states.levels import edges_of
-from forewarn.states.records import Records
-from forewarn.states.series import series_of
-from forewarn.states.summaries import summaries_now
-from forewarn.states.tracks import Channel, Signal, Summary
-
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)"
-_LEVEL = re.compile(rf"(?P<variable>.+?)\s*(?P<test>[<>]=?)\s*(?P<amount>{_NUMBER})")
-_MOVE = re.compile(
-    rf"(?P<variable>.+?)\s+(?P<test>rises|falls)\s+(?:by\s+)?(?P<amount>{_NUMBER})\s*(?P<percent>%?)"
-    r"\s+(?:within|in)\s+(?P<within>.+)",
-    re.IGNORECASE,
-)
-RULE_EXAMPLES = (
-    "'lactate >= 4', 'creatinine rises 0.3 within 48h' or 'platelets falls 50% within 10d'"
-)
 
 
-class Outcomes(NamedTuple):
+class Moments(NamedTuple):
+    """When outcomes happened, or follow-up ended."""
+
     entity: np.ndarray
     time: np.ndarray  # the earliest that it may have been
     latest: np.ndarray  # later only where just its day is known
 
 
+class Censoring(NamedTuple):
+    ends: Moments
+    until: int  # nobody was followed beyond it
+    unfair: np.ndarray  # entities that were drawn for their outcome
+
+
 class Scheduled(NamedTuple):
-    instances: Instances
+    """Each is (instances,)."""
+
     labels: np.ndarray
-    period: np.ndarray  # of each instance
-    onset: np.ndarray  # of each instance's period, or FOREVER
+    onset: np.ndarray  # of its period, or FOREVER
+    weights: np.ndarray | None  # for censoring
 
 
-def parse_rule(written: str, clock: Clock) -> OutcomeRule | None:
-    parts = _LEVEL.fullmatch(written.strip()) or _MOVE.fullmatch(written.strip())
-    if parts is None:
-        return None
-    fields = parts.groupdict()
-    within = clock.duration(fields.get("within", 0), "`outcomes=`")
-    if "within" in fields and (not within or float(fields["amount"]) <= 0):
-        raise OptionError(f"`outcomes=`: {written!r} needs an amount and a window above zero.")
-    return OutcomeRule(
-        variable=fields["variable"], test=fields["test"].lower(), amount=float(fields["amount"]),  # type: ignore[arg-type]
-        percent=bool(fields.get("percent")), within=in_units(within),
-    )  # fmt: skip
-
-
-def rule_words(rule: OutcomeRule, clock: Clock) -> str:
-    window = f" within {clock.words(in_ticks(rule.within))}" if rule.within else ""
-    return f"{rule.variable} {rule.test} {rule.amount:g}{'%' * rule.percent}{window}"
-
-
-def listed_outcomes(entity: np.ndarray, time: np.ndarray, clock: Clock) -> Outcomes:
+def dated(at: Instances, clock: Clock, noun: str = "") -> Moments:
     """A bare date is read as the day's last tick. No instance may see that day's later hours."""
-    bare = (time % TICKS == TICKS - 1) & (clock.kind == "timestamp")
-    if bare.any():
-        log.info(f"{counted(int(bare.sum()), 'outcome')} with only a date count from its midnight.")
-    return Outcomes(entity, time - bare * (86400 * TICKS - 1), time)
+    bare = (at.now % TICKS == TICKS - 1) & (clock.kind == "timestamp")
+    if noun and bare.any():
+        log.info(f"{counted(int(bare.sum()), noun)} with only a date count from its midnight.")
+    return Moments(at.entity, at.now - bare * (86400 * TICKS - 1), at.now)
 
 
-def with_full_name(rule: OutcomeRule, events: Events) -> OutcomeRule:
-    """The rule with its variable as the events spell it. One that is alone needs no unit."""
-    timed = events.rows.select("variable", "time", "value").drop_nulls()
-    numeric = timed["variable"].unique().sort().to_list()
-    if rule.variable in numeric:
-        return rule
-    meant = [name for name in numeric if rule.variable.lower() in (name.lower(), stem(name))]
-    if len(meant) == 1:
-        return rule.model_copy(update={"variable": meant[0]})
-    alike = [name for name in numeric if stem(rule.variable) in name.lower()]
-    raise OptionError(
-        f"`outcomes=`: no one variable with timed numbers is called {rule.variable!r}. "
-        f"Found: {some_of(alike or numeric, 30)}."
-    )
-
-
-def outcomes_by(rule: OutcomeRule, records: Records) -> Outcomes:
-    """Every reading that meets the rule, at the time it was taken."""
-    channel = Channel(rule.variable, "number")
-    # An outcome happens when it happens, however late it is reported or corrected.
-    rows = records.rows(channel).final()
-    taken = Records({channel: rows._replace(known=rows.time)}, [])
-    readings = Instances(rows.entity, rows.time)
-    series = series_of(taken, channel, readings, None)
-    summary: Summary = "latest"
-    if rule.within:
-        summary = ("percent " * rule.percent) + rule.test.removesuffix("s")  # type: ignore[assignment]
-    values = summaries_now(series, [Signal(channel, summary, in_ticks(rule.within))], readings)[0]
-    sign = -1 if rule.test in ("<=", ">") else 1
-    reaches = sign * values >= edges_of(np.array([sign * rule.amount]))[0]
-    meets = ~reaches if rule.test in ("<", ">") else reaches
-    return Outcomes(rows.entity[meets], rows.time[meets], rows.time[meets])
+def followed_up(periods: Periods, outcomes: Moments, censoring: Censoring) -> Periods:
+    """A period that no discharge ends goes on past its last row, for as long as follow-up did."""
+    ended = np.minimum(_first_within(periods, outcomes), _first_within(periods, censoring.ends))
+    end = np.maximum(periods.end, np.minimum(ended, censoring.until))
+    return periods._replace(end=np.where(periods.closed, periods.end, end))
 
 
 def schedule(
-    periods: Periods, outcomes: Outcomes, horizon: int, every: int, first_look: Outcomes | None
-) -> Scheduled:
-    """An instance at each step before a period's first outcome: positive within the horizon.
+    periods: Periods, period: np.ndarray, now: np.ndarray, flow: Flow, outcomes: Moments,
+    horizon: int, first_looks: Moments | None, censoring: Censoring | None,
+) -> Scheduled:  # fmt: skip
+    """Label each instance, of a `period` at `now`, and narrow the `flow` to those that count.
 
-    `first_look` is when the variable of a rule on its level was read. An entity that meets the rule
-    at its first reading, within a horizon of the start, came in with it. Until then that cannot be
-    told, so nobody has instances in that time, whatever the reading turns out to be.
+    `first_looks` are when the variable of a rule on its level was read. An entity that meets the
+    rule at its first reading, within a horizon of the start, came in with it. Until then that
+    cannot be told, so nobody has instances in that time, whatever the reading turns out to be.
     """
     onset, since = _first_within(periods, outcomes), periods.start
-    if first_look is not None:
-        since = np.clip(_first_within(periods, first_look), since, since + horizon)
-    at_entry = onset <= since
-    period, now = grid(periods, every)
-    at_risk = (since[period] <= now) & (now < onset[period])
-    labels = onset[period] <= now + horizon
-    kept = _followed(periods, period, now, horizon, at_risk, labels)
-    # Pieces of one period share its outcome, so each is counted by its entity and time.
-    cases = pl.DataFrame({"entity": periods.entity, "onset": onset, "at_entry": at_entry})
-    warned = np.bincount(period[kept & labels], minlength=len(onset)) > 0
-    cases = (
-        cases.with_columns(warned=warned)
-        .filter(pl.col("onset") < FOREVER)
-        .group_by("entity", "onset")
-        .agg(pl.col("at_entry").all(), pl.col("warned").any())
-    )
-    if present := int(cases["at_entry"].sum()):
-        log.warning(f"Left out {counted(present, 'case')} already present at entry.")
-    if short := int((at_risk & ~kept).sum()):
-        log.warning(
-            f"Left out {counted(short, 'instance')} whose records stop before the horizon, with "
-            "the outcome or without. With `stays=`, instances count up to a discharge."
+    if first_looks is not None:
+        since = np.clip(_first_within(periods, first_looks), since, since + horizon)
+    lost_at = np.full(len(onset), FOREVER)
+    if censoring:
+        lost_at = _first_within(periods, censoring.ends)
+        # What follows a loss is not known for everyone, so it counts for nobody.
+        onset = np.where(onset <= _first_within(periods, censoring.ends, "latest"), onset, FOREVER)
+        lost_at[onset < FOREVER] = FOREVER
+    at_entry, in_cohort = onset <= since, _any_of(periods, period[flow.kept])
+    flow.keep(~at_entry[period], "Free of the outcome at entry", "it was already present")
+    flow.keep(since[period] <= now, "From the rule's first reading", "it could not yet be judged")
+    flow.keep(now < onset[period], "Before the first outcome", "it had happened")
+    labels, weights = onset[period] <= now + horizon, None
+    if censoring:
+        # A discharge settles the label too.
+        discharge = np.where(periods.closed & (lost_at == FOREVER), periods.end, FOREVER)
+        settled = np.minimum(np.minimum(onset, discharge)[period], now + horizon)
+        unlisted = ~periods.closed & (np.minimum(onset, lost_at) == FOREVER) & in_cohort
+        if count := len(np.unique(periods.entity[unlisted])):
+            log.warning(
+                f"{counted(count, 'entity', 'entities')} with no outcome, discharge or row in "
+                "`censored=` count as followed to the end of the data. List any that were not."
+            )
+        weights = _weighted(
+            periods, period, now, flow, settled, lost_at[period], horizon, censoring
         )
-    if missed := cases.filter(at_entry=False, warned=False).height:
-        log.warning(
-            f"Left out {counted(missed, 'outcome')} with no instance within the horizon before: "
-            "the records had stopped, or `every=` is longer than `horizon=`."
-        )
-    if first_look is None and (
+    else:
+        followed = _followed(periods, period, now, horizon, flow.kept, labels)
+        if short := int((flow.kept & ~followed).sum()):
+            log.warning(
+                f"Left out {counted(short, 'instance')} whose records stop before the horizon, "
+                "with the outcome or without. `stays=` or `censored=` can extend the follow-up."
+            )
+        flow.keep(followed, "Followed for the whole horizon", "the records stop sooner")
+    warned = _any_of(periods, period[flow.kept & labels])
+    _report_cases(periods.entity, np.where(in_cohort, onset, FOREVER), at_entry, warned)
+    if first_looks is None and (
         outside := len(np.setdiff1d(outcomes.entity, periods.entity[onset < FOREVER]))
     ):
         log.warning(
             f"The outcomes of {counted(outside, 'entity', 'entities')} are outside the time "
             "at risk."
         )
-    period = period[kept]
-    return Scheduled(
-        Instances(periods.entity[period], now[kept]), labels[kept], period, onset[period]
+    return Scheduled(labels, onset[period], weights)
+
+
+def _weighted(
+    periods: Periods, period: np.ndarray, now: np.ndarray, flow: Flow, settled: np.ndarray,
+    lost_at: np.ndarray, horizon: int, censoring: Censoring,
+) -> np.ndarray:  # fmt: skip
+    """Weights for the instances whose labels were `settled` before they were lost."""
+    flow.keep(now < lost_at, "Still in follow-up", "it had ended")
+    # Near the end of all follow-up only positives could be known, so neither kind counts.
+    flow.keep(now + horizon <= censoring.until, "A horizon before the data's end", "it is too late")
+    rows, lost, weights = flow.kept, lost_at < settled, np.zeros(len(now))
+    if rows.any():
+        entity = periods.entity[period[rows]]
+        weights[rows] = censoring_weights(
+            (now - periods.start[period])[rows], (np.minimum(settled, lost_at) - now)[rows],
+            lost[rows], ~np.isin(entity, censoring.unfair), len(np.unique(entity)),
+        )  # fmt: skip
+    flow.keep(~lost, "With a known label", "censored; the others are weighted to stand for them")
+    flow.keep(weights > 0, "Where follow-up is usual", "under a tenth are followed for the horizon")
+    return weights
+
+
+def _any_of(periods: Periods, some: np.ndarray) -> np.ndarray:
+    return np.bincount(some, minlength=len(periods.entity)) > 0
+
+
+def _report_cases(
+    entity: np.ndarray, onset: np.ndarray, at_entry: np.ndarray, warned: np.ndarray
+) -> None:
+    # Pieces of one period share its outcome, so each is counted by its entity and time.
+    cases = (
+        pl.DataFrame({"entity": entity, "onset": onset, "at_entry": at_entry, "warned": warned})
+        .filter(pl.col("onset") < FOREVER)
+        .group_by("entity", "onset")
+        .agg(pl.col("at_entry").all(), pl.col("warned").any())
     )
+    if present := int(cases["at_entry"].sum()):
+        log.warning(f"Left out {counted(present, 'case')} already present at entry.")
+    if missed := cases.filter(at_entry=False, warned=False).height:
+        log.warning(
+            f"Left out {counted(missed, 'outcome')} with no instance within the horizon before: "
+            "the records had stopped, or instances are further apart than `horizon=`."
+        )
 
 
 def _followed(
@@ -179,12 +173,17 @@ def _followed(
     return at_risk
 
 
-def _first_within(periods: Periods, moments: Outcomes) -> np.ndarray:
+def _first_within(periods: Periods, moments: Moments, which: str = "time") -> np.ndarray:
     """Each period's first moment, or FOREVER. One with no discharge has no last moment either."""
-    starts = pl.DataFrame({"entity": periods.entity, "latest": periods.since})
+    starts = pl.DataFrame({"entity": periods.entity, "since": periods.since})
     later = pl.DataFrame(moments._asdict()).sort("entity", "latest")
     first = starts.join_asof(
-        later, on="latest", by="entity", strategy="forward", check_sortedness=False
+        later,
+        left_on="since",
+        right_on="latest",
+        by="entity",
+        strategy="forward",
+        check_sortedness=False,
     )
-    found = first["time"].fill_null(FOREVER).to_numpy()
-    return np.where(periods.closed & (found > periods.end), FOREVER, found)
+    earliest, found = (first[name].fill_null(FOREVER).to_numpy() for name in ("time", which))
+    return np.where(periods.closed & (earliest > periods.end), FOREVER, found)

@@ -1,6 +1,6 @@
 """The periods in which entities are at risk, and the regular moments within them."""
 
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from forewarn.events import Events, known_at
 from forewarn.states.instances import entity_codes, last_times
 
 MOST_POINTS = 200_000_000
+VISIT: Final = "visit"  # in place of a step: each moment at which an entity has rows
 _LONG = 10  # times a horizon or a step
 
 
@@ -135,6 +136,17 @@ def grid(periods: Periods, every: int) -> tuple[np.ndarray, np.ndarray]:
     period = np.repeat(np.arange(len(counts)), counts)
     steps = np.arange(len(period)) - (np.cumsum(counts) - counts)[period]
     return period, periods.start[period] + steps * every
+
+
+def visits(periods: Periods, events: Events) -> tuple[np.ndarray, np.ndarray]:
+    """As `grid`, at each moment of a period at which rows became known."""
+    rows = _moments(events).with_columns(pl.col("entity").to_physical().cast(pl.Int32)).unique()
+    spans = pl.LazyFrame(periods._asdict()).with_row_index("period")
+    found = rows.sort("entity", "time").join_asof(
+        spans, left_on="time", right_on="start", by="entity", check_sortedness=False
+    )
+    period, time = found.filter(pl.col("time") <= pl.col("end")).select("period", "time").collect()
+    return period.cast(pl.Int64).to_numpy(), time.to_numpy()
 
 
 def check_not_too_many(points: float) -> None:
