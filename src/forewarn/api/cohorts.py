@@ -98,7 +98,7 @@ class Study(NamedTuple):
         stays = read_stays(options["stays"], events, reading)
         held = HoldOut.read(options.get("hold_out"), events)
         site = [held.fact] if held and held.fact else []  # of no use at a site that is new
-        columns = tuple(name for name in site if name not in events.variables)
+        columns = held.columns(events) if held else ()
         labelling = read_labelling(target, events, reading, like=like, columns=columns)
         return cls(labelling, stays, [*ignore, *site], trust, hold_out=held)
 

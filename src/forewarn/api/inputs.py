@@ -21,12 +21,11 @@ class Labelled(NamedTuple):
     classes: list[str]
     table: pl.DataFrame  # in the order of the instances
 
-    def sizes(self) -> dict[str, int]:
-        return dict(zip(self.classes, np.bincount(self.labels).tolist(), strict=True))
 
-
-def read_labelled(labels: Source, events: Events, reading: ReadOptions) -> Labelled:
-    table = read_beside(labels, events, "labels", reading)
+def read_labelled(
+    labels: Source, events: Events, reading: ReadOptions, columns: tuple[str, ...] = ()
+) -> Labelled:
+    table = read_beside(labels, events, "labels", reading, columns)
     instances, order = instances_at(events, table)
     table = table[order]
     classes = table["label"].unique().sort().to_list()

@@ -53,6 +53,10 @@ _Scheduler = Annotated[
     "Scheduler", Option("ADDRESS", "Run on the Dask cluster at tcp://host:8786.")
 ]
 _Ignore = Annotated[Names, Option("VARIABLE", "A variable not to learn from.", ())]
+_HoldOut = Annotated[
+    str | float | date | None,
+    Option("WHO", "Entities kept for testing: from a date on, at a site such as ward=B, or 30%."),
+]
 _Ranges = Annotated[
     Mapping[str, Sequence[float]] | None,
     Option("NAME=A,B", "A variable's cuts, as many as it needs."),
@@ -85,10 +89,7 @@ class LabelOptions(OutcomeOptions, total=False):
 class StudyOptions(TypedDict, total=False):
     stays: _Stays
     trust: Annotated[Names, Option("VARIABLE", "It only seems to give the label away.", ())]
-    hold_out: Annotated[
-        str | float | date | None,
-        Option("DATE|NAME=VALUE", "The test set: those who arrive from a date on, or at a site."),
-    ]
+    hold_out: _HoldOut
     seed: Annotated[int, Option("N", "The seed of every random choice.", 0, least=0)]
 
 
@@ -186,6 +187,7 @@ class MineOptions(SearchOptions, total=False):
         Literal["frequent", "predictive"] | None,
         Option("frequent|predictive", "Which patterns.", unset="predictive, given labels"),
     ]
+    hold_out: _HoldOut
     ranges: _Ranges
 
 

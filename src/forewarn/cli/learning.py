@@ -79,6 +79,7 @@ def mine(
     events: o.EventsFile,
     labels: o.Labels = None,
     output: Output = None,
+    report: o.Report = None,
     *,
     options: Any,
     reading: Any,
@@ -86,7 +87,13 @@ def mine(
     """List the frequent or the predictive temporal patterns."""
     patterns = forewarn.mine(events, labels, **options, **reading)
     log.info(f"Patterns found: {len(patterns):,}.")
+    if report:
+        patterns.report(report)
     if output and output.suffix.lower() == ".json":
         patterns.save(output)
-    else:
-        emit(patterns.to_frame(), output)
+        return
+    table = patterns.to_frame(True if report else None)
+    if "group" in table and not output:
+        table = patterns.strongest()
+        log.info(f"The strongest of each group of near-duplicates: {len(table):,}.")
+    emit(table, output)

@@ -128,6 +128,8 @@ def _validation_words(file: ModelFile, evaluation: Evaluation) -> str:
     words = "On all the entities given."
     if held and "=" in held:
         words = f"By site, on the entities with {held}."
+    elif held and held.endswith("%"):
+        words = f"Internal, on a random {held} of entities."
     elif held:
         words = f"In time, on the entities whose first instance is at or after {held}."
     if not file.gives_risks:

@@ -93,6 +93,8 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
 
 
 def _held_out_words(text: str) -> str:
+    if text.endswith("%"):
+        return f"A random {text} of entities."
     return f"Entities with {text}." if "=" in text else f"Everything from {text} on."
 
 
