@@ -93,3 +93,18 @@ def test_a_strong_untimed_code_gets_a_caution(old_model, weight, track, cautione
 
 def test_a_name_cannot_send_codes_to_the_terminal(card):
     assert "\x1b" not in str(changed(card, name="death\x1b[2J"))
+
+
+def test_a_row_on_an_absent_sign_is_no_double_negative(chart_of):
+    stored, text = chart_of([("BUN", "count", [1], [3, 0], 0)]).file.model_dump(), "no BUN"
+    stored["patterns"][0]["text"] = text
+    stored["rows"] = [{"text": text, "variables": ["BUN"], "points": 3}]
+    (row,) = Chart(ModelFile.model_validate(stored)).rows
+    assert row.text == "BUN measured within 24 h"
+    assert {cell.label: cell.points for cell in row.cells} == {"yes": 0, "no": 3}
+
+
+def test_a_fits_page_repeats_its_warnings(ward, tmp_path):
+    named = ward.labels.with_columns(label=ward.labels["label"].replace_strict({0: "ok", 1: "ill"}))
+    forewarn.fit(ward.events, named, max_rows=1).report(tmp_path / "chart.html")
+    assert "the rarer class" in (tmp_path / "chart.html").read_text()

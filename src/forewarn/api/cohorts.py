@@ -97,7 +97,8 @@ class Study(NamedTuple):
         )  # fmt: skip
         stays = read_stays(options["stays"], events, reading)
         held = HoldOut.read(options.get("hold_out"), events)
-        site = [held.fact] if held and held.fact else []  # of no use at a site that is new
+        # The site says nothing at a new one, but a model that already reads it must go on doing so.
+        site = [held.fact] if held and held.fact and not like else []
         columns = held.columns(events) if held else ()
         labelling = read_labelling(target, events, reading, like=like, columns=columns)
         return cls(labelling, stays, [*ignore, *site], trust, hold_out=held)

@@ -79,16 +79,7 @@ class Judge(NamedTuple):
     def _of_table(self, name: str, source: Source) -> Scores:
         """Each instance takes its entity's latest score, and ranks lowest until there is one."""
         table = read_beside(source, self.events, "points", self.reading, ("score",))
-        text = table["score"].str.strip_chars()
-        numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False).fill_nan(None)
-        is_faulty = ~numbers.is_finite().fill_null(False) & ~text.is_in(["", "NA", "NaN"])
-        if is_faulty.any():
-            row = is_faulty.arg_true()[0]
-            raise DataError(
-                f"The scores of {name} have {text[row]!r}, which is not a number. Correct it.",
-                source=name, column="score", row=row,
-            )  # fmt: skip
-        known = table.with_columns(score=numbers).drop_nulls("score").sort("time", "score")
+        known = table.drop_nulls("score").sort("time", "score")
         scores = self.points.select("entity", "time").join_asof(
             known, on="time", by="entity", check_sortedness=False
         )["score"]

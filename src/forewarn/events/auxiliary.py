@@ -21,6 +21,7 @@ from forewarn.events.parsing.columns import (
     with_roles,
 )
 from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.numbers import plain_numbers, written_numbers
 from forewarn.events.parsing.times import read_time_column, read_time_columns
 from forewarn.events.parsing.values import BINARY_WORDS, EMPTY, TRUTHS
 from forewarn.events.raw import RawTable, data_error
@@ -112,7 +113,21 @@ def read_times(
         for name in columns
         if name not in read and name != "label"
     }
+    if kind == "points" and "score" in extra:
+        extra["score"] = _scores(extra["score"], table, reading)
     return frame.with_columns(entity.cast(pl.String).alias("entity"), **extra)
+
+
+def _scores(text: pl.Series, table: RawTable, options: ReadOptions) -> pl.Series:
+    numbers = (
+        plain_numbers(text)
+        if table.frame[text.name].dtype.is_numeric()
+        else written_numbers(text, table, options)
+    )
+    is_empty = text.str.to_lowercase().is_in(EMPTY).fill_null(True)
+    is_number = numbers.is_finite().fill_null(False)
+    table.refuse(text, ~is_empty & ~is_number, "is not a number. Correct it, or leave it empty.")
+    return numbers.fill_nan(None)
 
 
 def parse_time(

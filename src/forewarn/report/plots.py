@@ -29,7 +29,7 @@ def plots_of(evaluation: Evaluation) -> dict[str, Markup]:
 
 def tradeoff_plot(evaluation: Evaluation) -> Markup:
     return chart(
-        partial(_tradeoff, evaluation.tradeoff), "Outcomes caught against alarms", (5, 3.4)
+        partial(_tradeoff, evaluation.tradeoff), "Outcomes caught against alarms", (4, 3.2)
     )
 
 
@@ -58,8 +58,8 @@ def _tradeoff(table: pl.DataFrame, axes: Axes) -> None:
     axes.set(xlabel=load, ylabel="outcomes caught", xlim=(0, 1.03 * right))
     axes.set_ylim(0, min(1.2 * top, 1.05))
     axes.yaxis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
-    names = [shorten(curve["score"][0], 50, placeholder="...") for curve in scores]
-    axes.figure.legend(lines, names, loc="outside lower center", ncols=1 + (len(names) > 3))
+    names = [shorten(curve["score"][0], 45, placeholder="...") for curve in scores]
+    axes.figure.legend(lines, names, loc="outside lower center", labelspacing=0.2)
 
 
 def _in_percent(axes: Axes) -> None:

@@ -68,6 +68,6 @@ def test_a_table_of_scores_is_never_read_ahead(ward_model, new_ward, caplog):
     assert values(table, group="oracle")["AUROC"] == 1
     assert values(table, group="late")["AUROC"] == pytest.approx(0.5, abs=0.02)
     assert "late has no score yet at 299 of 300" in caplog.text
-    with pytest.raises(forewarn.DataError, match="'high', which is not a number"):
+    with pytest.raises(forewarn.DataError, match="'high' in column 'score' is not a number"):
         worded = truth.with_columns(score=pl.lit("high"))
         forewarn.evaluate(ward_model, new_ward.events, new_ward.labels, against=worded)
