@@ -104,25 +104,32 @@ def explainable(events, labels, rows):
 
 
 def faster_risk(events, labels, rows):
-    """It chooses among steps at the sextiles of 75 summaries, two steps a row on average."""
+    """It chooses among steps at six quantiles of 75 summaries, two steps a row on average."""
     from fasterrisk.fasterrisk import RiskScoreClassifier, RiskScoreOptimizer  # installed apart
 
     features, table, truth, ranked = ranked_sample(events, labels)
+    usual = SimpleImputer(strategy="median", keep_empty_features=True)
+    table = usual.fit_transform(table)
     steps = [
         (column, cut)
         for column in ranked[:75]
-        for cut in np.unique(np.nanquantile(table[:, column], np.arange(1, 6) / 6))
+        for cut in np.unique(np.quantile(table[:, column], [0.05, 0.2, 0.4, 0.6, 0.8, 0.95]))
+        if cut > table[:, column].min()
     ]
     columns, cuts = map(np.array, zip(*steps, strict=True))
     search = RiskScoreOptimizer(
         (table[:, columns] >= cuts).astype(float), 2.0 * truth - 1, k=2 * rows, parent_size=3,
-        select_top_m=1, group_sparsity=rows,
+        select_top_m=1, lb=-15, ub=15, group_sparsity=rows,
         featureIndex_to_groupIndex=np.unique(columns, return_inverse=True)[1],
     )  # fmt: skip
     search.optimize()
     model = RiskScoreClassifier(*search.get_models(0))
     used = len(set(columns[model.coefficients != 0]))
-    return lambda *new: model.predict_prob(features(*new)[:, columns] >= cuts), f"{used} rows"
+
+    def predict(*new):
+        return model.predict_prob(usual.transform(features(*new))[:, columns] >= cuts)
+
+    return predict, f"{used} rows"
 
 
 def last_values(events, labels):
@@ -153,14 +160,16 @@ def fitted(events, labels, **options):
     return lambda *new: model.predict(*new)["risk"].to_numpy(), size
 
 
-def methods(everything):
+def methods(everything, hourly):
     chart = partial(fitted, include=["clock", "habits"] * everything)
     yield from (("forewarn", partial(chart, max_rows=rows)) for rows in (10, 25, 100))
     yield "LightGBM", partial(boosted, everything=everything)
     if everything:
         yield "Explainable boosting machine", partial(explainable, rows=25)
-        yield "FasterRisk", partial(faster_risk, rows=25)
-        yield "Time since entry alone", hour_alone
+        if hourly:
+            yield "Time since entry alone", hour_alone
+        else:
+            yield "FasterRisk", partial(faster_risk, rows=25)
     else:
         yield "`--preset paper`", partial(fitted, preset="paper")
         yield "Last values", last_values
@@ -222,7 +231,7 @@ def main():
             print(f"\n{task}, {'with' if everything else 'without'} the clock and habits\n")
             print("| Model | Size | AUROC | AUPRC | Brier | Utility | Fit | Predict |")
             print("|---" * 8 + "|")
-            for name, learn in methods(everything):
+            for name, learn in methods(everything, hourly=task == "physionet2019"):
                 if re.search(options.only, f"{task} {name}"):
                     held_out(name, learn, train, test)
 
