@@ -17,6 +17,7 @@ _BAND_GAIN = 0.0025  # that a band must bring, times the number of rows or `_FEW
 _SHARP_GAIN = 0.01  # that departing from a smooth curve must bring
 _FEW_ROWS, _PASSES = 15, 2
 _PRIOR_MASS = 0.01  # of instances, at which a level departs halfway from its smooth curve
+_TAIL_POWER = 0.4  # a level weighs in a row's bands as its share of instances, to this power
 _ROUTINE = 0.2  # a measurement that fewer instances lack is part of routine care
 
 FLAT, RISING, FALLING, PEAK, VALLEY, NO_SHAPE = range(6)
@@ -96,10 +97,12 @@ def _row_points(
     scores_missing = bool(mass[0]) and patterns > 1
     cuts = candidate.cuts if isinstance(candidate, Column) else ()
     digits = np.array([len(f"{abs(cut):g}".replace(".", "").strip("05")) for cut in cuts or [0]])
+    # Extreme values are rare, but they are what a warning is for.
+    weights = mass[1 : top + 1] ** _TAIL_POWER
     points = np.zeros(LEVELS)
     points[1 : top + 1] = best_steps(
         curve[1 : top + 1],
-        mass[1 : top + 1],
+        weights * mass[1:].sum() / weights.sum(),
         band_cost * (0.7 + 0.3 * digits),  # so that 100 is preferred to 97
         band_cost * _SHAPE_COSTS[settings.direction(variables_of(candidate)[0])],
         min(BANDS_A_ROW, patterns + 1 - scores_missing),
