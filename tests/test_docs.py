@@ -8,9 +8,11 @@ import re
 import runpy
 import shlex
 import shutil
+import sqlite3
 import subprocess
 import sys
 import tomllib
+from contextlib import closing
 from datetime import timedelta
 from functools import cache
 from importlib import import_module
@@ -18,6 +20,7 @@ from pathlib import Path
 from string import Template
 from threading import Thread
 
+import numpy as np
 import polars as pl
 import pytest
 import typer
@@ -341,6 +344,40 @@ def test_changes_of_behaviour(reader):
     for line in lines:
         reader.type(line.replace("EVENTS", "new-events.csv" if "--model" in line else "mail.csv"))
     assert pl.read_csv("signs.csv")["variable"].to_list() == ["change in weekday"]
+
+
+def test_a_whole_study(reader):
+    shutil.copytree(ROOT / "examples", "examples")
+    Path("training_setA").mkdir()
+    rng, hours = np.random.default_rng(0), np.arange(1, 9)
+    usual = {"HR": 85, "SBP": 120, "Resp": 18, "O2Sat": 95, "FiO2": 0.21}
+    for stay in range(240):  # sepsis follows fever or anaemia, and is rarer in one unit
+        hgb, fever, medical = rng.uniform(8, 14), rng.random() < 0.3, stay % 2
+        septic = rng.random() < (0.9 if fever or hgb < 10 else 0.03) * (0.6 + 0.4 * medical)
+        columns = {name: rng.normal(mean, mean / 30, 8).round(2) for name, mean in usual.items()}
+        pl.DataFrame({**columns, "Temp": 37 + 2 * fever, "ICULOS": hours}).with_columns(
+            Hgb=pl.when(ICULOS=1).then(round(hgb, 1)), Age=17 + stay % 70,
+            Gender=stay // 2 % 2, Unit1=medical, SepsisLabel=septic * (hours > 1).astype(int),
+        ).write_csv(f"training_setA/p{stay:06}.psv", separator="|")  # fmt: skip
+    news = Path("examples/news2.toml")
+    news.write_text(news.read_text("utf-8").replace('GCS = "GCS"', "GCS = false"), "utf-8")
+    for language, code in examples("docs/tutorial-study.md"):
+        if language == "toml":
+            Path("study.toml").write_text(code)
+        elif code.startswith("sqlite3"):  # whose shell may not be installed
+            with closing(sqlite3.connect(":memory:")) as db:
+                db.execute("create table tidy (entity, time, variable, value, text)")
+                rows = pl.read_csv("rows.csv", infer_schema=False).rows()
+                db.executemany("insert into tidy values (?, ?, ?, ?, ?)", rows)
+                db.executescript(Path(code.split()[-1]).read_text().replace(".import", "--"))
+        else:
+            reader.type(code)
+    card = Path("card.html").read_text("utf-8")
+    for words in ("minus NEWS2 without GCS", "flow of the recalibration", "dropped latest Hgb"):
+        assert words in card
+    medical, surgical = (forewarn.load(f"{unit}.json").file for unit in ("medical", "surgical"))
+    assert [row.text for row in surgical.rows] == [row.text for row in medical.rows]
+    assert surgical.prevalence < medical.prevalence
 
 
 def test_the_physionet_recipe(tmp_path):

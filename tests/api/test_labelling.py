@@ -59,6 +59,7 @@ def test_a_model_keeps_its_task_and_takes_the_tables_of_a_recipe(ward, new_ward,
     for again in (forewarn.recalibrate(model, site).file, forewarn.revise(model, site).file):
         assert (again.task, again.where) == (model.file.task, model.file.where)
         assert [flow[-2].instances for flow in again.flows.values()] == [trained, expected]
+        assert f"{trained:,} instances" in str(forewarn.Model(again))
     assert "another task" not in caplog.text
     assert forewarn.evaluate(model, new_ward.events, where="")["instances"] > expected
     assert "fitted with `stays=`" in caplog.text

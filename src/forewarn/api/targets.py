@@ -159,4 +159,4 @@ def _rule(outcomes: Source | None, events: Events, like: Task | None) -> Rule | 
         raise OptionError(f"Say what to predict: give `labels=`, or {needed}.")
     if not isinstance(outcomes, str) or os.path.exists(outcomes) or _PLACE.fullmatch(outcomes):
         return None
-    return parse_rule(outcomes, events, "`outcomes=` names no file")
+    return parse_rule(outcomes, events, "`outcomes=`" + " names no file" * (" " not in outcomes))

@@ -105,8 +105,12 @@ def methods(file: ModelFile, evaluation: Evaluation) -> list[Item]:
 
 
 def flows(file: ModelFile, evaluation: Evaluation) -> dict[str, pl.DataFrame]:
-    """By what the data was for."""
-    fitted = {str(purpose): flow_table(steps) for purpose, steps in file.flows.items()}
+    """By what the data was for. A revision on the training data is not listed again."""
+    fitted = {
+        str(purpose): flow_table(steps)
+        for purpose, steps in file.flows.items()
+        if purpose == "training" or steps != file.flows.get("training")
+    }
     return fitted | {"test": evaluation.flow}
 
 

@@ -66,9 +66,13 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
             ("Risk", points),
             ("Missing", _INCOMPLETE),
         ]
+    instances, entities, prevalence = sum(file.classes.values()), file.entities, file.prevalence
+    if file.revisions and (flow := file.flows.get("training")):  # those are of the latest refit
+        instances, entities = flow[-2].instances or 1, flow[-2].entities
+        prevalence = (flow[-1].instances or 0) / instances
     training = (
-        f"{counted(sum(file.classes.values()), 'instance')} of "
-        f"{counted(file.entities, 'entity', 'entities')}; {share(file.prevalence)} were positive."
+        f"{counted(instances, 'instance')} of {counted(entities, 'entity', 'entities')}; "
+        f"{share(prevalence)} were positive."
     )
     if file.patterns and file.lookback is not None:
         training += f" Readings older than {file.time.words(in_ticks(file.lookback))} are not seen."
@@ -86,8 +90,8 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         heading, refitted = ("Revised", "Points")
         if revision.command == "recalibrate":
             heading, refitted = ("Recalibrated", "Risks")
-        entities = counted(revision.entities, "entity", "entities")
-        words = f"{refitted} and alarm fitted again on {entities}"
+        cohort = counted(revision.entities, "entity", "entities")
+        words = f"{refitted} and alarm fitted again on {cohort}"
         found.append((heading, "; ".join([words, *revision.changes]) + "."))
     return [(heading, words) for heading, words in found if words]
 

@@ -126,16 +126,18 @@ class _Variables:
             return written if written in meant else meant[0]
         if meant:
             raise OptionError(f"{self.option}: {written!r} may be {some_of(meant)}. Write one.")
+        nearest = ", then ".join(map(repr, self.nearest(written)))
         raise OptionError(
             f"{self.option}: {self.events.source} has no variable {written!r}. "
-            f"The nearest is {self.nearest(written)!r}."
+            f"The nearest is {nearest}."
         )
 
-    def nearest(self, written: str) -> str:
-        longer = [spelling for spelling in self.spellings if stem(written) in spelling]
-        return self.spellings[get_close_matches(stem(written), longer or self.spellings, 1, 0)[0]][
-            0
-        ]
+    def nearest(self, written: str) -> list[str]:
+        """A few names that hold this one, or else the one that is most like it."""
+        wanted = stem(written)
+        longer = [spelling for spelling in self.spellings if wanted.rstrip("s") in spelling]
+        close = get_close_matches(wanted, longer or self.spellings, 4 if longer else 1, 0)
+        return list(dict.fromkeys(self.spellings[spelling][0] for spelling in close))
 
     def fitted(self, condition: Condition) -> Condition:
         name, per = self.named(condition.variable), condition.per and self.named(condition.per)
@@ -258,7 +260,7 @@ class _Parser:
         for count in range(len(words) - 1, 0, -1):
             if (start := " ".join(words[:count])).lower() in self.variables.spellings:
                 self.take(r"\s+".join(map(re.escape, words[:count])))
-                nearest = self.variables.nearest(written)
+                nearest = self.variables.nearest(written)[0]
                 other = nearest not in self.variables.spellings[start.lower()]
                 self.refuse(_NEXT + f". The nearest variable is {nearest!r}" * other)
         return self.variables.named(written)
