@@ -1,5 +1,7 @@
 import json
 import re
+import ssl
+from datetime import UTC, datetime
 from functools import partial
 
 import httpx
@@ -7,10 +9,11 @@ import pytest
 from service.launching import launch
 
 import forewarn
+from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.decoders import Payload, decode_table
 from forewarn.service.engine.monitor import Monitor, MonitorOptions
 from forewarn.service.engine.rendering import as_json
-from forewarn.service.store import inbox
+from forewarn.service.store import inbox, rejected, reviews
 from forewarn.simulate import simulate_ward
 
 TOKEN = "a-token-for-the-tests"
@@ -57,8 +60,8 @@ def payload(rows, content_type=""):
 class Embedded(Monitor):
     """A monitor in this process, whose time passes only when a test ticks it."""
 
-    def send(self, rows, content_type=""):
-        return self.ingest(payload(rows, content_type), decode_table)
+    def send(self, rows, content_type="", keep_aside=False):
+        return self.ingest(payload(rows, content_type), decode_table, None, keep_aside)
 
     def send_stays(self, rows):
         return self.put_stays(payload(rows), decode_table)
@@ -70,7 +73,16 @@ class Embedded(Monitor):
 
     def decide(self, item, decision, **more):
         with self.database.writing() as db:
-            inbox.decide(db, item.id, inbox.Decision(reviewer="R", decision=decision, **more))
+            made = reviews.Decision(**{"reviewer": "R", "decision": decision, **more})
+            return reviews.decide(db, item.id, made, "R")
+
+    def listed(self, flag=None, ward=""):
+        with self.database.reading() as db:
+            return [dict(row) for row in self.board().listed(db, ward, flag, 1000, 0)]
+
+    def rejected(self):
+        with self.database.reading() as db:
+            return rejected.after(db, 0, 10**6)
 
 
 @pytest.fixture
@@ -82,7 +94,7 @@ def embedded(tmp_path):
         while opened:
             opened.pop().database.close()
         opened.append(
-            Embedded(tmp_path / db, model, MonitorOptions(**{"replayed": True, **options}))
+            Embedded(tmp_path / db, model, MonitorOptions(**{"clock": "feed", **options}))
         )
         return opened[0]
 
@@ -91,18 +103,32 @@ def embedded(tmp_path):
         opened.pop().database.close()
 
 
+@pytest.fixture
+def wall(monkeypatch):
+    """Set the wall clock, to a time or some hours later."""
+
+    def set_to(*moment, later=0):
+        ticks = round(datetime(*moment, tzinfo=UTC).timestamp() + 3600 * later) * 10**6
+        monkeypatch.setattr(Feed, "wall_now", lambda _: ticks)
+
+    return set_to
+
+
 class Server:
     """The real command, in a process of its own."""
 
     token = TOKEN
 
-    def __init__(self, folder, *options):
+    def __init__(self, folder, *options, trust=None):
+        self.trust = trust or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self.db, self.log = folder / "live.db", folder / "log.txt"
         self.log.write_text("")
         arguments = ["--db", self.db, "--port", 0, "--clock", "feed", *options]
         self.process = launch(arguments, TOKEN, self.log)
         for _ in range(10_000):
-            if (found := re.search(r"http://[\d.]+:\d+", self.log.read_text())) or self.ended(0.02):
+            if (found := re.search(r"https?://[\d.]+:\d+", self.log.read_text())) or self.ended(
+                0.02
+            ):
                 break
         assert found, self.log.read_text()
         self.url = found[0]
@@ -113,7 +139,8 @@ class Server:
         return not self.process.is_alive()
 
     def visitor(self, **options):
-        return httpx.Client(base_url=self.url, timeout=120, trust_env=False, **options)
+        options = {"timeout": 120, "trust_env": False, "verify": self.trust, **options}
+        return httpx.Client(base_url=self.url, **options)
 
     def send(self, rows, **headers):
         return self.client.post("/api/events", content=json.dumps(rows), headers=headers)

@@ -11,6 +11,9 @@ import pytest
         (["--host", "0.0.0.0"], "", "in the clear"),
         (["--allow-host", "*"], "", "Give one name"),
         (["--silent-after", "soon"], "", "not a duration"),
+        (["--user-header", "X-User"], "", "need --behind-proxy"),
+        (["--behind-proxy", "--user-header", "X-User"], "", "needs --proxy-address"),
+        (["--behind-proxy", "--proxy-address", "*"], "", "Give an IP address"),
         ([], "short", "at least 16 characters"),
     ],
 )

@@ -57,11 +57,17 @@ def serve(
     model: Annotated[Path | None, option("FILE", "A model that fit wrote, for risks.")] = None,
     port: Port = 8000,
     clock: Annotated[
-        Literal["wall", "feed"],
-        typer.Option(help="What tells the time: this machine, or the latest row, as in a replay."),
+        Literal["wall", "feed", "entity"],
+        typer.Option(help="What tells the time: this machine, the latest row, or each entity's."),
     ] = "wall",
     silent_after: Annotated[
         str | None, option("DURATION", "The silence to raise, or never. [default: from the model]")
+    ] = None,
+    outage_after: Annotated[
+        str, option("DURATION", "No new data for this long is an outage. [default: 30min]")
+    ] = "30min",
+    risk_of: Annotated[
+        str | None, option("WORDS", "As in 'sepsis within 6 hours'. [default: from the model]")
     ] = None,
     changes: Annotated[bool, typer.Option(help="Watch for transitions of behaviour.")] = True,
     false_alarms: Annotated[
@@ -76,17 +82,26 @@ def serve(
     behind_proxy: Annotated[
         bool, typer.Option("--behind-proxy", help="A proxy in front provides HTTPS.")
     ] = False,
+    proxy_address: Annotated[str | None, option("IP", "The address it connects from.")] = None,
+    user_header: Annotated[
+        str | None, option("NAME", "The header in which it names who has signed on.")
+    ] = None,
     reading: Any,
 ) -> None:
     """Run the live monitor: events stream in, and people review what needs attention."""
     with server_extra():
         from forewarn.service.engine.monitor import Monitor, MonitorOptions
         from forewarn.service.server import Address, run
+        from forewarn.service.web.proxy import Proxy
 
-    address = Address(host, port, tuple(allow_host or ()), certificate, key, behind_proxy)
+    if (proxy_address or user_header) and not behind_proxy:
+        raise OptionError("--proxy-address and --user-header need --behind-proxy.")
+    proxy = Proxy(proxy_address, user_header) if behind_proxy else None
+    address = Address(host, port, tuple(allow_host or ()), certificate, key, proxy)
     options = MonitorOptions(
-        clock == "feed", silent_after, changes, reading=reading, **given(false_alarms=false_alarms)
-    )
+        clock, silent_after, outage_after, risk_of, changes, reading=reading,
+        **given(false_alarms=false_alarms),
+    )  # fmt: skip
     loaded = forewarn.load(model) if model else None
     token, ready = token_and_banner()
     run(lambda: Monitor(db, loaded, options), token, address, ready)
@@ -106,18 +121,20 @@ def replay(
 ) -> None:
     """Feed a file to a running monitor, whose token is in FOREWARN_TOKEN."""
     with server_extra():
-        from forewarn.events import read_events, read_times
+        from forewarn.events import read_events
         from forewarn.service import replay
+        from forewarn.service.engine.intake import read_stays
 
     if speed is not None and not 0 < speed < 1e12:
         raise OptionError(f"--speed is {speed:g}. Give a number above 0, such as 3600.")
     if not (token := os.environ.get("FOREWARN_TOKEN", "").strip()):
         raise OptionError("Set FOREWARN_TOKEN to the monitor's token.")
     client, table = replay.MonitorClient(to, token), read_events(events, **reading)
-    periods = read_times(stays, table, "stays", **reading) if stays else None
+    periods = read_stays(stays, table, reading) if stays else None
     sent = replay.replay(table, client, speed, periods)
     earlier = f" The monitor had {sent.repeated:,} of them already." if sent.repeated else ""
-    print(f"Sent {counted(sent.events, 'event')}.{earlier}")
+    aside = f" It kept {sent.rejected:,} aside." if sent.rejected else ""
+    print(f"Sent {counted(sent.events, 'event')}.{earlier}{aside}")
 
 
 @app.command()
@@ -143,8 +160,11 @@ def serve_demo(folder: Path, port: int) -> None:
 
     def monitor() -> Monitor:
         model = forewarn.load(folder / "model.json")
-        return Monitor(demo.fresh_database(folder), model, MonitorOptions(replayed=True))
+        return Monitor(
+            demo.fresh_database(folder), model, MonitorOptions("feed", risk_of=demo.RISK_OF)
+        )
 
     print(f"\nA third ward is now live, at {demo.SPEED // 60} minutes a second.")
+    print("It starts afresh each time: earlier decisions and accounts are gone.")
     token, ready = token_and_banner(feed)
     run(monitor, token, Address(port=port), ready)

@@ -6,14 +6,18 @@ from pathlib import Path
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.events import read_events, read_times
+from forewarn.events import read_events
+from forewarn.service.engine.intake import read_stays
 from forewarn.service.replay import MonitorClient, replay
 from forewarn.service.store.database import Database
 from forewarn.simulate import simulate_people, simulate_ward
 
-SPEED = 3600  # an hour in each second
+SPEED = 600  # ten minutes in each second
+RISK_OF = "thrombosis within a day"
 
-_PRESENT = datetime(2024, 9, 16, 8)  # late enough for the email users' changes to be detected
+# Some patients are ill by then, and the email users' changes can be detected.
+_PRESENT = datetime(2024, 9, 26, 8)
+_BEDS = 40  # in each ward
 _EARLIER = timedelta(weeks=53)  # mail is simulated in the year after the ward
 
 
@@ -28,6 +32,11 @@ def fresh_database(folder: Path) -> Path:
 def feed_ward(url: str, token: str) -> None:
     ward = simulate_ward(seed=3)
     stays = ward.stays.filter(pl.col("end") > _PRESENT)
+    number = pl.col("start").rank("ordinal") - 1
+    stays = stays.with_columns(
+        ward=pl.when(number % 2 == 0).then(pl.lit("East")).otherwise(pl.lit("West")),
+        bed=(number // 2 % _BEDS + 1).cast(pl.String),
+    )
     mail = simulate_people(["steady", "volume", "time_of_day", "weekday", "silence"], seed=1).events
     mail = mail.with_columns(pl.col("time") - _EARLIER)
     patients = ward.events.join(stays, on="entity", how="semi")
@@ -37,6 +46,6 @@ def feed_ward(url: str, token: str) -> None:
         events,
         MonitorClient(url, token),
         SPEED,
-        read_times(stays, events, "stays"),
+        read_stays(stays, events, {}),
         paced_from=present,
     )

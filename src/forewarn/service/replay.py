@@ -28,6 +28,7 @@ _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 class Sent(NamedTuple):
     events: int
     repeated: int  # of those, stored by an earlier replay
+    rejected: int  # of those, kept aside when they came
 
 
 class MonitorClient:
@@ -54,6 +55,8 @@ class MonitorClient:
                 answer = self._http.request(method, path, **request)
                 if answer.is_success:
                     return answer.json()
+                if answer.status_code == 403 and method == "GET":  # a sender's token reads nothing
+                    return {}
                 transient, problem = answer.status_code in (429, 502, 503, 507), _reason(answer)
             except (httpx.TransportError, json.JSONDecodeError) as error:
                 transient, problem = True, f"no monitor answers ({error}). Start forewarn serve."
@@ -91,7 +94,7 @@ def replay(
 
     Rows known before `paced_from` go at once.
     """
-    if client.call("GET", "/api/status", 0)["clock"] == "wall":
+    if client.call("GET", "/api/status", 0).get("clock") == "wall":
         log.warning(
             'The monitor goes by the wall clock. For old data, start it with `clock="feed"`.'
         )
@@ -100,7 +103,7 @@ def replay(
     # Where the unit of time is unknown, each counts as a second.
     pace = speed and speed * TICKS / float(events.clock.seconds or 1)
     origin = int(known[0]) if paced_from is None else paced_from
-    begun, repeated, done = None, 0, 0
+    begun, repeated, rejected, done = None, 0, 0, 0
     for batch in _batches(known, origin, pace):
         until = int(known[batch.stop - 1])
         if pace and until >= origin:
@@ -112,10 +115,11 @@ def replay(
         done = due
         answer = client.post("/api/events", rows[batch], f"{batch.start}")
         repeated += answer["stored"] * answer["repeated"]
+        rejected += answer["rejected"]
         advance("Replaying", batch.stop, len(known))
     if done < len(update_times):
         client.post("/api/stays", updates[done:])
-    return Sent(len(known), repeated)
+    return Sent(len(known), repeated, rejected)
 
 
 def _in_order(events: Events) -> tuple[pl.DataFrame, np.ndarray]:
@@ -135,7 +139,7 @@ def _stay_updates(stays: pl.DataFrame | None, events: Events) -> tuple[pl.DataFr
     opened = stays.with_columns(end=pl.lit(None, pl.Int64), at="start")
     updates = pl.concat([opened, stays.drop_nulls("end").with_columns(at="end")]).sort("at")
     times = [events.restore(updates[name]) for name in ("start", "end")]
-    return updates.select("entity", *times), updates["at"].to_numpy()
+    return updates.with_columns(times).drop("at"), updates["at"].to_numpy()
 
 
 def _batches(known: np.ndarray, origin: int, pace: float | None) -> Iterator[slice]:

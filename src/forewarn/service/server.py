@@ -13,8 +13,9 @@ import uvicorn
 
 from forewarn.base.errors import OptionError
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.web.access import Authenticator
 from forewarn.service.web.app import create_app
+from forewarn.service.web.identity import check_token
+from forewarn.service.web.proxy import Proxy
 
 
 @dataclass(frozen=True)
@@ -24,14 +25,14 @@ class Address:
     names: tuple[str, ...] = ()  # allowed in the Host header, besides those of loopback
     certificate: Path | None = None
     key: Path | None = None
-    behind_proxy: bool = False
+    proxy: Proxy | None = None
 
     def __post_init__(self) -> None:
         try:
             ip = ip_address(self.host)
         except ValueError:
             raise OptionError(f"`host=` is {self.host!r}. Give an IP address.") from None
-        if not (ip.is_loopback or self.certificate or self.behind_proxy):
+        if not (ip.is_loopback or self.certificate or self.proxy):
             raise OptionError(
                 f"On {self.host}, patients' data would cross the network in the clear. Give "
                 "`certificate=` and `key=`, or `behind_proxy=` if a proxy in front provides HTTPS."
@@ -72,14 +73,14 @@ def run(
     open_monitor: Callable[[], Monitor], token: str, address: Address, ready: Callable[[str], None]
 ) -> None:
     """Serve until interrupted. `ready` gets the URL, once requests to it will be answered."""
-    auth = Authenticator(token)
+    check_token(token)
     with address.listen() as listener:
         hosts = ["localhost", "127.0.0.1", "[::1]", address.url_host, *address.names]
-        https = bool(address.certificate or address.behind_proxy)
+        https = bool(address.certificate or address.proxy)
         config = uvicorn.Config(
-            create_app(open_monitor(), auth, hosts, https=https),
+            create_app(open_monitor(), token, hosts, https=https, proxy=address.proxy),
             access_log=False,  # URLs hold entities' names
-            log_level="warning", server_header=False, proxy_headers=address.behind_proxy,
+            log_level="warning", server_header=False, proxy_headers=False,
             ssl_certfile=address.certificate, ssl_keyfile=address.key, timeout_keep_alive=75,
             timeout_graceful_shutdown=10,
         )  # fmt: skip

@@ -111,3 +111,19 @@ def test_a_notice_and_what_became_of_it_are_one_item(embedded, story, decision, 
                 monitor.decide(first, decision)
     (item,) = monitor.items()
     assert (item.id, item.status) == (first.id, status) and item.summary.startswith(opening)
+
+
+def test_a_dismissed_transition_does_not_return_on_the_same_data(embedded):
+    events = simulate_people(["steady"], days=330, seed=2).events
+    moved = (pl.col("time") > datetime(2025, 5, 19)).cast(int) * timedelta(hours=5)
+    events = events.with_columns(pl.col("time") + moved)
+    monitor, last_day = embedded(), pl.col("time") > pl.col("time").max() - timedelta(1)
+    monitor.send(events.filter(~last_day))
+    monitor.tick()
+    (item,) = monitor.items()
+    monitor.decide(item, "dismiss")
+    monitor.send(events.filter(last_day))
+    with monitor.database.writing() as db:
+        store.entities.examine_again(db, [store.entities.named(db, item.entity)["id"]], 0)
+    monitor.tick()
+    assert [item.status for item in monitor.items()] == ["dismissed"]

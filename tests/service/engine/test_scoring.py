@@ -1,6 +1,8 @@
 """Live risks and alarms are those of batch prediction, however the rows arrive."""
 
+import time
 from datetime import datetime, timedelta
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -33,9 +35,15 @@ def some(table, patients):
     return table.filter(pl.col("entity") <= f"p{patients:04}")
 
 
+def alarms_and_repeats(monitor):
+    with monitor.database.reading() as db:
+        items = [inbox.case(db, monitor.feed.restore, item.id) for item in monitor.items("alarm")]
+    return [(item.entity, one.time, one.risk) for item in items for one in (item, *item.repeated)]
+
+
 def stored_risks(monitor):
     with monitor.database.reading() as db:
-        query = "SELECT name, scored_at, risk, stale, points, doubtful FROM entities ORDER BY name"
+        query = "SELECT name, risk_at, risk, stale, points, doubtful FROM entities ORDER BY name"
         rows = db.execute(query).fetchall()
     names = ["entity", "time", "risk", "stale", "points", "doubtful"]
     types = {"time": pl.Datetime("us"), "stale": bool, "points": pl.Int32, "doubtful": bool}
@@ -68,14 +76,19 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     assert 0 < monitor.deployment.cache.bytes <= cache
 
     live = stored_risks(monitor)
-    assert live.equals(model.predict(events, live, stays=stays).drop("alarm"))
+    assert live.drop("stale").equals(
+        model.predict(events, live, stays=stays).drop("alarm", "stale")
+    )
+    latest = model.predict(events, stays=stays)
+    assert live["stale"].equals(latest["stale"])
+    assert live.filter(~latest["stale"])["risk"].equals(latest.filter(~pl.col("stale"))["risk"])
     points = events.drop_nulls("time").select("entity", pl.col("time") + timedelta(hours=30))
     batch = model.predict(events, points.sample(25, seed=1), stays=stays)
     assert batch["risk"].n_unique() > 1
-    for entity, time, risk, stale in batch.select("entity", "time", "risk", "stale").rows():
-        answer = monitor.risk(entity, time.isoformat())
+    for entity, at, risk, stale in batch.select("entity", "time", "risk", "stale").rows():
+        answer = monitor.risk(entity, at.isoformat())
         assert (answer["risk"], answer["stale"]) == (risk, stale)
-    explained = model.explain(events, entity, time, stays=stays)
+    explained = model.explain(events, entity, at, stays=stays)
     assert all(answer[key] == explained[key] for key in ("points", "rows", "previous"))
 
 
@@ -98,7 +111,10 @@ def test_the_time_since_a_stay_began_comes_from_the_stays(embedded):
 
 
 def test_alarms_are_those_of_predict_across_restarts(hourly, ward, embedded):
+    """With a budget that is never spent."""
     events, stays = some(ward.events, 60), some(ward.stays, 60)
+    ample = hourly.file.alarm.model_copy(update={"rate": 100})
+    hourly = forewarn.Model(hourly.file.model_copy(update={"alarm": ample}))
     monitor = embedded(hourly)
     monitor.send_stays(stays)
     monitor.send(events.filter(pl.col("time").is_null()))
@@ -111,7 +127,8 @@ def test_alarms_are_those_of_predict_across_restarts(hourly, ward, embedded):
     points = timed.select("entity", time="known").unique()
     expected = hourly.predict(events, points, stays=stays).filter("alarm")
     assert expected.height > 2
-    raised = [(item.entity, item.time, item.risk) for item in monitor.items("alarm")]
+    raised = alarms_and_repeats(monitor)
+    assert len(monitor.items("alarm")) == expected["entity"].n_unique() < expected.height
     assert sorted(raised) == sorted(expected.select("entity", "time", "risk").rows())
 
 
@@ -120,13 +137,12 @@ def test_a_late_row_alarms_once_and_its_evidence_stays_as_it_was(model, embedded
     monitor.send([first, low])
     assert not monitor.items()
     monitor.send([heparin])
-    monitor.send([low | {"time": "2024-03-04T12:00"}, low | {"time": "2024-03-06T12:00"}])
-    monitor.send([low | {"value": 300}, low | {"value": 310}])
+    monitor.send([low | {"value": 300}])
     (item,) = monitor.items()
     assert item.time == datetime(2024, 3, 4, 8)
     with monitor.database.reading() as db:
         evidence = inbox.case(db, monitor.feed.restore, item.id).evidence
-    assert evidence["risk"] == item.risk > monitor.risk("p", "2024-03-04T08:00")["risk"]
+    assert evidence["risk"] == item.risk > monitor.risk("p")["risk"]
     assert evidence["patterns"][0]["readings"][-1]["value"] == 50
 
 
@@ -159,7 +175,9 @@ def test_a_correction_is_stored_apart_and_scores_as_in_batch(model, embedded, pa
         stored = db.execute("SELECT value, available - time FROM events ORDER BY seq").fetchall()
         latest = store.events.latest_readings(db, store.entities.named(db, "p")["id"])
     assert [tuple(row) for row in stored[2:]] == [(50, None), (250, 2 * 3600 * 10**6)]
-    assert {row["name"]: row["value"] for row in latest}["platelets"] == 250
+    platelets = [(row["value"], row["replaced"]) for row in latest if row["name"] == "platelets"]
+    assert platelets == [(250, False), (50, True)]
+    assert "was 50, and is corrected to 250" in monitor.items()[0].corrected
 
     times = [datetime(2024, 3, 4, hour) for hour in (9, 10)]
     batch = model.predict([*rows, correction], pl.DataFrame({"entity": "p", "time": times}))
@@ -180,12 +198,15 @@ def test_stale_and_doubtful_are_those_of_predict(hourly, embedded, patient, days
         {"entity": "p", "time": time.isoformat(), "variable": variable, "value": 60},
     ]
     stays = [{"entity": "p", "start": "2024-03-01T00:00:01", "end": None}]
-    monitor = embedded(hourly)
+    monitor = embedded(hourly, clock="entity")
     for row in rows:  # so that the window in memory is trimmed
         monitor.send([row])
     monitor.send_stays(stays)
     answer, batch = monitor.risk("p"), hourly.predict(rows, stays=stays).row(0, named=True)
     stored = stored_risks(monitor).row(0, named=True)
+    if batch["stale"]:  # the risk is held, where `predict` has let it fall
+        assert stored["risk"] > batch["risk"]
+        batch = hourly.predict(rows[:-1], stays=stays).row(0, named=True) | {"stale": True}
     for key in ("risk", "points", "stale", "doubtful"):
         assert answer[key] == stored[key] == batch[key]
     if days == 400:
@@ -200,3 +221,60 @@ def test_a_written_chart_alarms_on_points_and_stores_no_risk(embedded, patient, 
     assert [(item.entity, item.risk, item.points) for item in monitor.items()] == [("low", None, 2)]
     assert [monitor.risk(name)["alarm"] for name in ("low", "well")] == [True, False]
     assert monitor.risk("low")["risk"] is None
+
+
+def test_a_risk_is_held_through_an_outage_and_stays_on_top(hourly, embedded, patient, wall):
+    monitor = embedded(hourly, clock="wall")
+    wall(2024, 3, 4, 8)
+    monitor.send(patient("ill") + patient("well", 250))
+    monitor.send_stays(
+        [{"entity": name, "start": "2024-03-01T07:00"} for name in ("ill", "well", "new")]
+    )
+    before = monitor.risk("ill")["risk"]
+    assert not monitor.status()["outage"]
+    for hours in range(6, 120, 6):
+        wall(2024, 3, 4, 8, later=hours)
+        monitor.tick()
+        assert monitor.listed()[0]["risk"] == monitor.risk("ill")["risk"] >= before
+    assert monitor.risk("ill", "2024-03-09T02:00")["risk"] < before
+    monitor.send([patient("well")[0] | {"time": "2024-02-01T08:00"}])
+    assert monitor.status()["outage"] and monitor.risk("ill")["stale"]
+
+    monitor.send([patient("well")[0] | {"time": "2024-03-09T02:00"}])
+    assert not monitor.status()["outage"]
+    flags = [
+        (row["name"], *(flag for flag in ("high", "stale", "silent", "unmeasured") if row[flag]))
+        for row in monitor.listed()
+    ]
+    assert flags == [("ill", "high", "stale", "silent"), ("new", "unmeasured"), ("well",)]
+    monitor.send([patient("ill")[0] | {"time": "2024-03-09T02:00"}])
+    assert monitor.risk("ill")["risk"] < before
+
+
+def test_a_reading_sent_again_corrects_the_first(model, embedded, patient):
+    monitor, low = embedded(model), patient("p")[-1]
+    monitor.send(patient("p"))
+    monitor.send([low])
+    assert monitor.items()[0].corrected is None
+    monitor.send([low | {"value": 250}])
+    assert monitor.risk("p")["risk"] == model.predict(patient("p", 250))["risk"].item()
+    assert monitor.items()[0].corrected.startswith("platelets at 2024-03-04 08:00 was 50")
+
+
+def test_times_from_each_admission_leave_nobody_stale(ward, embedded, monkeypatch):
+    def in_hours(table):
+        joined = table.join(ward.stays, on="entity")
+        hours = (pl.col("time") - pl.col("start")).dt.total_hours()
+        return joined.select(*table.columns).with_columns(joined.select(hours)["time"])
+
+    events = in_hours(ward.events.drop("end", "available").filter(variable="platelets"))
+    model = forewarn.fit(events, in_hours(ward.labels), time_unit="hours")
+    monitor, events = embedded(model), some(events, 30)
+    monitor.send(events)
+    monitor.tick()
+    expected = model.predict(events).sort("risk", descending=True)["risk"].to_list()
+    assert [row["risk"] for row in monitor.listed()] == expected
+    assert not monitor.listed("stale") and not monitor.items("silence")
+    monkeypatch.setattr(time, "time", partial(float, time.time() + 30 * 86400))
+    monitor.tick()
+    assert len(monitor.listed("stale")) == len(monitor.items("silence")) == 30

@@ -24,15 +24,21 @@ def test_silence_by_the_feed_is_raised_once_and_ends(embedded):
     monitor.tick()
     assert [(item.entity, item.status) for item in monitor.items()] == [("quiet", "open")]
     monitor.send(ping("quiet", 12))
-    assert [item.status for item in monitor.items()] == ["ended"]
+    (item,) = monitor.items()
+    assert item.status == "ended"
+    with pytest.raises(ForewarnError, match="has ended"):
+        monitor.decide(item, "snooze")
+    monitor.decide(item, "dismiss")
+    monitor.decide(item, "undo")
+    assert monitor.items()[0].status == "ended"
 
 
 def test_silence_by_the_wall_spares_loaded_history(embedded):
-    monitor, now = embedded(replayed=False, silent_after="1h"), datetime.now()
+    monitor, now = embedded(clock="wall", silent_after="1h"), datetime.now()
     monitor.send(ping("old", now - timedelta(days=9)) + ping("new", now - timedelta(minutes=50)))
     monitor.tick()
     assert not monitor.items()
-    monitor = embedded(replayed=False, silent_after="30min")
+    monitor = embedded(clock="wall", silent_after="30min")
     monitor.tick()
     assert [item.entity for item in monitor.items("silence")] == ["new"]
     with pytest.raises(ForewarnError, match="row 2: .* is in the future"):

@@ -13,7 +13,6 @@ import pytest
 
 from forewarn import ForewarnError
 from forewarn.service.store import database
-from forewarn.service.web.access import Authenticator
 from forewarn.service.web.app import create_app
 
 
@@ -73,6 +72,7 @@ def test_a_full_disk_gives_an_error_and_no_damage(start_server, model_file, tmp_
         resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limits)
         assert server.send(rows, **key).json() == {
             "stored": 3000,
+            "rejected": 0,
             "repeated": False,
             "warnings": [],
         }
@@ -100,6 +100,7 @@ def test_deletion_leaves_no_trace_in_the_files(server):
     item, before = server.alarm_for("erased/7"), server.get("/api/status")["events"]
     row = {"entity": "erased/7", "variable": "sex", "value": "rare text"}
     server.send([row], **{"Idempotency-Key": "erased/7"})
+    server.client.post("/api/events?bad_rows=keep-aside", json=[row | {"time": "soon"}])
     decision = {"reviewer": "R", "decision": "confirm", "note": "private note"}
     server.client.post(f"/api/inbox/{item['id']}/reviews", json=decision).raise_for_status()
     assert len(traces()) == 3
@@ -110,8 +111,16 @@ def test_deletion_leaves_no_trace_in_the_files(server):
     assert server.alarm_for("erased/7")["id"] > item["id"]
 
 
-@pytest.mark.parametrize("statement", ["UPDATE reviews SET note = 'x'", "DELETE FROM reviews"])
-def test_reviews_are_append_only(model, embedded, patient, statement):
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE reviews SET note = 'x'",
+        "DELETE FROM reviews",
+        "UPDATE audit SET who = 'x'",
+        "DELETE FROM audit",
+    ],
+)
+def test_reviews_and_the_audit_log_are_append_only(model, embedded, patient, statement):
     monitor = embedded(model)
     monitor.send(patient("p"))
     monitor.decide(monitor.items()[0], "confirm")
@@ -130,6 +139,39 @@ def test_a_file_upgrades_and_is_then_refused_by_an_older_release(embedded, patie
         embedded()
 
 
+def test_a_file_of_the_first_release_loses_nothing(embedded, model, patient, tmp_path):
+    day = 86400 * 10**6
+    with closing(sqlite3.connect(path := tmp_path / "live.db")) as db:
+        db.executescript(f"""{database.MIGRATIONS[0]};
+            PRAGMA application_id = {database.APPLICATION_ID}; PRAGMA user_version = 1;
+            INSERT INTO settings VALUES ('clock', '{{"kind": "timestamp"}}');
+            INSERT INTO batches VALUES (1, 'key', 'digest', 1e9, 0, 2);
+            INSERT INTO entities (name, events, first, last, awaited)
+            VALUES ('p', 2, {day}, {day}, 1);
+            INSERT INTO variables (name) VALUES ('platelets'), ('heparin');
+            INSERT INTO events (entity, time, seq, variable, value, utc_offset)
+            VALUES (1, {day}, 0, 1, 250, 0), (1, {day}, 1, 1, 240, 0);
+            INSERT INTO activity VALUES (1, 1, 2);
+            INSERT INTO stays VALUES (1, 0, NULL);
+            INSERT INTO items (entity, kind, time, raised, summary, status)
+            VALUES (1, 'silence', 0, 1e9, 'Quiet', 'confirmed'),
+                (1, 'alarm', 0, 1e9, 'Ill', 'open');
+            INSERT INTO evidence VALUES (1, 'facts', 'drawing');
+            INSERT INTO reviews VALUES (1, 1, 1e9, 'A', 'confirm', 'other', 'seen', NULL);""")
+    tables = ["variables", "events", "activity", "stays", "items", "evidence", "reviews"]
+    before = {table: query(path, f"SELECT * FROM {table}") for table in tables}
+    monitor = embedded(model)
+    for table, rows in before.items():
+        kept = query(path, f"SELECT * FROM {table}")[: len(rows)]
+        assert [row[: len(rows[0])] for row in kept] == rows
+    assert query(path, "SELECT key, digest, stored FROM batches") == [("key", "digest", 2)]
+    assert query(path, "PRAGMA user_version") == [(2,)]
+    (row,) = monitor.listed()
+    assert row["risk"] > 0 and not row["silent"] and monitor.status()["outage"]
+    monitor.send([{"entity": "p", "time": "1970-01-02T00:00", "variable": "sodium", "value": 140}])
+    assert query(path, "SELECT seq FROM events") == [(0,), (1,), (2,)]
+
+
 def test_files_of_other_programs_are_left_alone(embedded, tmp_path):
     query(tmp_path / "other.db", "CREATE TABLE accounts (name)")
     (tmp_path / "events.csv").write_text("entity,time,variable\n" * 20)
@@ -146,7 +188,7 @@ def test_sqlites_full_disk_error_gives_507(embedded, patient):
     monitor, token = embedded(), "sixteen-or-more-characters"
     with monitor.database.writing() as db:
         db.execute("PRAGMA max_page_count = 1")  # no more than it has
-    app = create_app(monitor, Authenticator(token), ["localhost"], https=False)
+    app = create_app(monitor, token, ["localhost"], https=False)
 
     async def send():
         client = httpx.AsyncClient(

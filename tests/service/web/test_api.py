@@ -1,6 +1,7 @@
 """The real server's API."""
 
 import io
+import re
 
 import polars as pl
 import pytest
@@ -17,11 +18,11 @@ import pytest
     ],
 )
 def test_one_bad_row_rejects_its_batch_and_is_named(server, patient, change, message):
-    *good, last = patient("rejected")
+    *good, last = patient("refused")
     answer = server.send([*good, last | change])
     assert answer.status_code == 422 and message in answer.json()["detail"]
-    assert server.client.get("/api/entities/rejected/risk").status_code == 404
-    assert "rejected" not in server.log.read_text() and "soon" not in server.log.read_text()
+    assert server.client.get("/api/entities/refused/risk").status_code == 404
+    assert "refused" not in server.log.read_text() and "soon" not in server.log.read_text()
 
 
 def test_csv_gives_what_json_does_and_names_a_bad_line(server, patient):
@@ -80,3 +81,23 @@ def test_the_charset_of_a_request_is_honoured(server):
     headers = {"Content-Type": "text/csv; charset=ISO-8859-2"}
     server.client.post("/api/events", content=rows, headers=headers).raise_for_status()
     assert server.get("/api/entities/Łódź/risk")["entity"] == "Łódź"
+
+
+def test_the_board_finds_names_and_keeps_to_a_ward(server, patient):
+    names = {"Zoë 12": "East", "zoe 1": "West", "ZOE 123": None}
+    for name, ward in names.items():
+        server.send(patient(name, 250 if name == "zoe 1" else 50)).raise_for_status()
+        stay = {"entity": name, "start": "2024-03-01T07:00", "ward": ward, "bed": ward and 4}
+        server.client.post("/api/stays", json=[stay]).raise_for_status()
+
+    def listed(page):
+        return [name for name in re.findall(r'class="row".*?>(.*?)<', page.text) if name in names]
+
+    found = server.client.get("/ward", params={"search": "ZOÉ 1"})
+    assert listed(found) == ["zoe 1", "ZOE 123", "Zoë 12"] and "West, bed 4" in found.text
+    with server.visitor(headers=server.client.headers) as nurse:
+        csrf = re.search(r'name="csrf" value="([^"]+)"', nurse.get("/ward").text)[1]
+        nurse.post("/ward", data={"csrf": csrf, "ward": "West"})
+        assert listed(nurse.get("/ward")) == ["ZOE 123", "zoe 1"]
+        assert listed(nurse.get("/ward?show=high")) == ["ZOE 123"]
+        assert {"ZOE 123", "Zoë 12"} & set(listed(nurse.get("/"))) == {"ZOE 123"}

@@ -112,14 +112,15 @@ class BehaviourWatcher:
         """Runs outside the write lock, so the result is dropped if its inputs change meanwhile."""
         with self.database.reading() as db:
             earlier = store.inbox.transitions(db, entity["id"])
-            # History starts at the last confirmed transition, and leaves out the dismissed ones.
+            # History starts at the last confirmed transition, and leaves out the dismissed ones
+            # up to their dismissal, or the weeks that were already known would raise them again.
             # A decision on a notice waits until it lasts, or its outcome could not be told.
             lasted = [each for each in earlier if _lasted(each)]
             since = max(
                 (each.first_day for each in lasted if each.status == "confirmed"), default=None
             )
             away = [
-                range(each.first_day, each.stop_day)
+                range(each.first_day, max(each.stop_day, each.decided_day or each.stop_day))
                 for each in lasted
                 if each.status == "dismissed"
             ]

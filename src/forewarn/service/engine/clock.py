@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import polars as pl
 
@@ -14,6 +14,8 @@ from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions
 from forewarn.report.explanation import format_time
+
+ClockOption = Literal["wall", "feed", "entity"]
 
 _CLOCK_SKEW = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's
 
@@ -24,11 +26,18 @@ class Feed:
 
     clock: Clock | None  # fixed for the database by the first row that has a time
     options: ReadOptions
-    replayed: bool  # "now" is the time of the latest row, even where rows have timestamps
+    told_by: ClockOption  # as asked for
+    shares_numbers: bool = False  # plain numbers count from one origin for all entities
+
+    @property
+    def by_entity(self) -> bool:
+        """Each entity's times count from an origin of its own, such as its admission."""
+        numbers = self.clock is not None and self.clock.kind == "number"
+        return self.told_by == "entity" or (numbers and not self.shares_numbers)
 
     @property
     def by_wall(self) -> bool:
-        return self.clock is not None and self.clock.kind == "timestamp" and not self.replayed
+        return self.clock is not None and self.clock.kind == "timestamp" and self.told_by == "wall"
 
     @cached_property
     def reading(self) -> ReadOptions:

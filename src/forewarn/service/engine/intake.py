@@ -1,6 +1,8 @@
 """Validating a batch of events, and turning it into the store's rows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -8,14 +10,23 @@ import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import DataError, LimitError
+from forewarn.base.progress import log
 from forewarn.changes.log.history import DAY
-from forewarn.events import Events, ReadOptions, known_at
+from forewarn.events import Events, ReadOptions, Source, known_at, read_times
 from forewarn.events.batch import read_batch
+from forewarn.events.options import checked
+from forewarn.events.parsing.columns import find, with_roles
+from forewarn.events.parsing.names import as_names
 from forewarn.events.raw import RawTable
+from forewarn.events.read import open_input
+from forewarn.report.page import for_any_reader
 from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
+from forewarn.service.engine.bad_rows import read_good_rows
 from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.model_checks import Fault
 from forewarn.service.engine.scoring import Deployment
+from forewarn.service.store.rejected import BadRow
 
 _MAX_CHARACTERS = {"entity": 500, "variable": 500, "text": 10_000}
 _OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
@@ -27,22 +38,69 @@ def validate(
     options: ReadOptions,
     feed: Feed,
     deployment: Deployment | None,
-) -> Events:
-    """Read a batch, or refuse all of it and name the row at fault."""
+    keep_aside: bool,
+) -> tuple[Events | None, list[BadRow]]:
+    """The good rows, if any, and the bad. Without `keep_aside`, a bad row refuses the batch."""
     if "variables" not in options["remembered"]:  # so that names keep their first spelling
         remembered = {**options["remembered"], "variables": store.events.variable_names(db)}
         options = cast(ReadOptions, {**options, "remembered": remembered})
-    events = read_batch(table, options)
-    _check_lengths(events, table)
-    if deployment:
-        deployment.check_units(events)
+    events, bad = read_good_rows(table, options) if keep_aside else (read_batch(table, options), [])
+    if events is None:
+        return None, bad
     if any(events.rows[name].count() for name in ("time", "available") if name in events.rows):
         if feed.clock:
             _check_same_clock(feed.clock, events.clock, table)
         elif deployment:
             check_clock(deployment.file, events)
-        _check_not_future(events, replace(feed, clock=events.clock), table)
-    return events
+    while fault := _first_fault(events, replace(feed, clock=events.clock), deployment):
+        rows, error = fault
+        if not keep_aside:
+            error.args = (f"{_where(rows, events, table)}: {error}",)
+            raise error
+        faulty = replace(events, rows=events.rows.filter(rows)).to_frame()
+        bad += [
+            BadRow(cells["entity"], for_any_reader(str(error)), cells)
+            for cells in faulty.to_dicts()
+        ]
+        if (good := events.rows.filter(~rows)).is_empty():
+            return None, bad
+        names = (
+            as_names(good[name].cast(pl.String)).alias(name) for name in ("entity", "variable")
+        )
+        events = replace(events, rows=good.with_columns(names))
+    if deployment:
+        for name, meant in deployment.checks.misspellings(events.variables.to_list()).items():
+            log.warning(f"The model does not use {name!r}. Is it a misspelling of {meant!r}?")
+    return events, bad
+
+
+def _first_fault(events: Events, feed: Feed, deployment: Deployment | None) -> Fault | None:
+    faults = chain(_faults(events, feed), deployment.checks.faults(events) if deployment else ())
+    return next(((rows.fill_null(False), error) for rows, error in faults if rows.any()), None)
+
+
+def _faults(events: Events, feed: Feed) -> Iterator[Fault]:
+    for name, limit in _MAX_CHARACTERS.items():
+        if name in events.rows:
+            message = f"The {name} is past the limit of {limit:,} characters. Shorten it."
+            too_long = events.rows[name].cast(pl.String).str.len_chars() > limit
+            yield too_long, LimitError(message, limit=limit)
+    # A row from the future would be its entity's latest, and hide the rows that follow it.
+    if feed.by_wall and (future := events.rows["time"] > feed.latest_allowed()).any():
+        message = (
+            f"The time is in the future; here it is {feed.format(feed.wall_now())}. "
+            'Correct it, give its time zone, or start the monitor with `clock="feed"`.'
+        )
+        yield future, DataError(message)
+
+
+def read_stays(source: Source, events: Events, options: ReadOptions) -> pl.DataFrame:
+    """Stays with any ward and bed. Those that are all open need no column for their ends."""
+    table = open_input(source, "stays", checked(options)).tables[0][0]
+    if isinstance(source, RawTable) and not with_roles(table, ["end"], options):
+        source = source.having(source.frame.with_columns(end=pl.lit(None, pl.String)))
+    place = [name for name in store.stays.PLACE if find(table, name)]
+    return read_times(source, events, "stays", place, **options)
 
 
 def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
@@ -79,28 +137,6 @@ def _check_same_clock(established: Clock, given: Clock, table: RawTable) -> None
         raise DataError(
             f"{table.name} has time as {now}, and earlier rows had {earlier}. Send them all alike."
         )
-
-
-def _check_not_future(events: Events, feed: Feed, table: RawTable) -> None:
-    """A row from the future would be its entity's latest, and hide the rows that follow it."""
-    if feed.by_wall and (future := events.rows["time"] > feed.latest_allowed()).any():
-        given, now = map(feed.format, [events.rows["time"].filter(future)[0], feed.wall_now()])
-        raise DataError(
-            f"{_where(future, events, table)}: {given} is in the future; here it is {now}. "
-            'Correct it, give its time zone, or start the monitor with `clock="feed"`.'
-        )
-
-
-def _check_lengths(events: Events, table: RawTable) -> None:
-    for name, limit in _MAX_CHARACTERS.items():
-        if (texts := events.rows.get_column(name, default=None)) is None:
-            continue
-        if (too_long := texts.cast(pl.String).str.len_chars() > limit).any():
-            raise LimitError(
-                f"{_where(too_long, events, table)}: the {name} is past the limit of {limit:,} "
-                "characters. Shorten it.",
-                limit=limit,
-            )
 
 
 def _where(bad: pl.Series, events: Events, table: RawTable) -> str:

@@ -8,30 +8,38 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any, cast
 
+import polars as pl
+
 from forewarn.api.model import Model
-from forewarn.base.clock import FOREVER, Clock, Duration
-from forewarn.base.errors import OptionError
+from forewarn.base.clock import FOREVER, TICKS, Clock, Duration, in_ticks
+from forewarn.base.errors import OptionError, counted
 from forewarn.base.progress import holding_notes
 from forewarn.changes.options import ChangeOptions
-from forewarn.events import Events, ReadOptions, parse_time, read_times
+from forewarn.events import Events, ReadOptions, parse_time
 from forewarn.events.options import checked
 from forewarn.report.page import for_any_reader
+from forewarn.risk.cautions import longest_gap
 from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
-from forewarn.service.engine import intake, silence
+from forewarn.service.engine import corrections, future, intake, silence
+from forewarn.service.engine.audit import AuditTrail
 from forewarn.service.engine.behaviour import BehaviourWatcher
-from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.clock import ClockOption, Feed
 from forewarn.service.engine.decoders import Decoder, Payload
 from forewarn.service.engine.scoring import Deployment, deploy
+from forewarn.service.store.database import NotFound
 
 NEVER = "never"  # as `silent_after`
 _RESCORED_PER_WRITE = 200  # entities, so that intake waits only briefly
+_LONGEST_GAP = 14 * 86400  # seconds between a feed's rows, unless its model has known longer
 
 
 @dataclass(frozen=True)
 class MonitorOptions:
-    replayed: bool = False
+    clock: ClockOption = "wall"
     silent_after: Duration | None = None
+    outage_after: Duration = "30min"
+    risk_of: str | None = None
     changes: bool = True
     false_alarms: float = ChangeOptions.false_alarms
     reading: ReadOptions = field(default_factory=lambda: ReadOptions())
@@ -42,54 +50,85 @@ class Monitor:
         self.options = options
         settings = ChangeOptions(live=True, early=True, false_alarms=options.false_alarms)
         reading = checked({**(model.file.reading if model else {}), **options.reading})
+        self._outage_after = Clock("timestamp").duration(options.outage_after, "`outage_after=`")
         self.database = store.Database(path)
         self.behaviour = BehaviourWatcher(self.database, settings)
+        self.audit = AuditTrail(self.database)
         self.ticking = True  # False while `tick` fails
         try:
             with self.database.writing() as db:
-                clock = store.setting(db, "clock")
-                self.feed = Feed(clock and Clock(**clock), reading, options.replayed)
+                clock, shared = (
+                    store.setting(db, "clock"),
+                    options.silent_after not in (None, NEVER),
+                )
+                self.feed = Feed(clock and Clock(**clock), reading, options.clock, shared)
                 unit = reading.get("time_unit")
                 guess = Clock("number", unit) if unit else Clock("timestamp")
                 model = model and model.on(self.feed.clock or guess)
                 self._check_options(model)
-                self.deployment: Deployment | None = deploy(db, model, self.feed)
+                self.deployment: Deployment | None = deploy(db, model, self.feed, options.risk_of)
                 self._event_count, self._latest = store.entities.totals(db)
         except BaseException:
             self.database.close()
             raise
 
-    def ingest(self, payload: Payload, decode: Decoder, key: str | None = None) -> dict[str, Any]:
+    def ingest(
+        self, payload: Payload, decode: Decoder, key: str | None = None, keep_aside: bool = False
+    ) -> dict[str, Any]:
         """Store a batch of events with its risks and alarms, in one transaction."""
         hashes = (
             [sha256(part).hexdigest() for part in (key.encode(), payload.content)] if key else []
         )
-        request, events = store.events.Idempotency(*hashes), None
+        request, events, bad = store.events.Idempotency(*hashes), None, list[Any]()
+        stored = ahead = 0
         # The reader's warnings quote cells, so they go back to the sender and never to the log.
         with self.database.lock, holding_notes() as notes:
             with self.database.reading() as db:
-                if (stored := store.events.stored_before(db, request)) is not None:
-                    return {"stored": stored, "repeated": True, "warnings": []}
+                if (earlier := store.events.stored_before(db, request)) is not None:
+                    return {"stored": earlier, "rejected": 0, "repeated": True, "warnings": []}
                 table, options = decode(payload, self.feed.reading)
                 if not table.frame.is_empty():  # a feed may send an empty batch as a heartbeat
-                    events = intake.validate(db, table, options, self.feed, self.deployment)
-            if events is not None:
+                    events, bad = intake.validate(
+                        db, table, options, self.feed, self.deployment, keep_aside
+                    )
+            if events is not None or bad:
                 with self._writing() as db:
-                    self._append(db, events, request)
-        stored = 0 if events is None else events.rows.height
+                    store.rejected.add(db, bad)
+                    if events is not None:
+                        stored = self._take_in(db, events)
+                        ahead = events.rows.height - stored
+                    store.events.add_batch(db, request, stored)
         warnings = list(dict.fromkeys(for_any_reader(message) for _, message in notes))
-        return {"stored": stored, "repeated": False, "warnings": warnings}
+        if rejected := len(bad) + ahead:
+            warnings.append(f"Kept {counted(rejected, 'row')} aside. See /api/rejected.")
+        return {"stored": stored, "rejected": rejected, "repeated": False, "warnings": warnings}
 
-    def _append(
-        self, db: store.Connection, events: Events, request: store.events.Idempotency
-    ) -> None:
+    def _take_in(self, db: store.Connection, events: Events) -> int:
+        """Store the rows that are not from the future, and return their number."""
         if self.feed.clock is None and events.rows["time"].count():
             self._set_clock(db, events.clock)
-        before, rows = self.now(), intake.to_rows(db, events, self.feed)
-        store.events.append(db, rows, request)
+        rows = intake.to_rows(db, events, self.feed)
+        limit, waited = self.feed.latest_allowed(), list[dict[str, Any]]()
+        if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
+            limit, waited = future.by_feed(db, rows, self._latest, *self._gaps(self.feed.clock))
+        if (ahead := (rows["known"] > limit).fill_null(False)).any():
+            future.keep_aside(db, rows.filter(ahead), self.feed, self.now())
+            rows = rows.filter(~ahead)
+        self._append(db, future.joined(waited, rows) if waited else rows)
+        return rows.height
+
+    def _append(self, db: store.Connection, rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            return
+        if self.deployment:
+            rows = corrections.applied(db, rows, self.feed, self.deployment.reader)
+        before = self.now()
+        store.events.append(db, rows)
         self._event_count += rows.height
         if (newest := cast(int | None, rows["known"].max())) is not None:
             self._latest = newest if self._latest is None else max(newest, self._latest)
+            if not self.feed.by_wall and (self.feed.by_entity or newest == self._latest):
+                store.set_setting(db, "heard", time.time())
         if (now := self.now()) is None or self.feed.clock is None:
             return
         if self.feed.calendar:
@@ -106,7 +145,7 @@ class Monitor:
             if not clock:
                 raise store.Conflict("The monitor cannot read times yet. Send an event first.")
             no_events = replace(self.feed, clock=clock).no_events
-            stays = read_times(table, no_events, "stays", **self.feed.options)
+            stays = intake.read_stays(table, no_events, self.feed.options)
             with self._writing() as db:
                 if self.feed.clock is None:
                     self._set_clock(db, clock)
@@ -117,13 +156,16 @@ class Monitor:
 
     def tick(self) -> None:
         """Do what the passing of time calls for. Call it about once a second."""
+        self.audit.write()
         with self._writing() as db:
             store.inbox.reopen_snoozed(db)
             if (now := self.now()) is None:
                 return
+            if self.feed.by_wall and (waited := store.rejected.take(db, -FOREVER, now)):
+                self._append(db, future.joined(waited))
             if limit := self._silent_after():
                 by_model = self.options.silent_after is None
-                silence.raise_overdue(db, self.feed, now, limit, only_scored=by_model)
+                silence.raise_overdue(db, self.feed, self.present(), limit, only_scored=by_model)
         if self.deployment and self.feed.clock and self.feed.by_wall:
             with self.database.reading() as db:
                 due = self.deployment.due(db, now)
@@ -134,40 +176,71 @@ class Monitor:
         if self.options.changes and self.feed.calendar:
             self.behaviour.tick(self.feed, now)
 
-    def risk(self, name: str, at: str | None = None) -> dict[str, Any]:
+    def risk(self, name: str, at: str | None = None, who: str | None = None) -> dict[str, Any]:
+        """At a time, or else as the ward board has it."""
         if self.deployment is None:
             raise store.Conflict("This monitor has no model. Start it with `model=`.")
         with self.database.reading() as db:
             entity, feed = store.entities.named(db, name), self.feed
             if feed.clock is None:
                 raise store.Conflict("No row has had a time yet.")
-            moment = self.now_for(entity) if at is None else parse_time(at, feed.no_events, "at")
-            return self.deployment.risk(db, entity, moment, feed.clock)
+            if who:
+                self.audit.saw(who, "the risk", entity["id"])
+            if at is not None:
+                moment = parse_time(at, feed.no_events, "at")
+                return self.deployment.risk(db, entity, moment, feed.clock)
+            row = self.board().row(db, entity["id"])
+            moment = (self.now() or 0) if row["risk_at"] is None else row["risk_at"]
+            why = self.deployment.risk(db, entity, moment, feed.clock)
+        return why | {
+            "stale": bool(why["stale"] or row["stale"]),
+            "discharged": bool(row["discharged"]),
+        }
 
-    def delete(self, name: str) -> dict[str, Any]:
+    def delete(self, name: str, who: str) -> dict[str, Any]:
         with self._writing() as db:
-            entity = store.entities.named(db, name)
-            store.entities.delete(db, entity["id"])
+            entity, kept_aside = None, store.rejected.delete_entity(db, name)
+            try:
+                entity = store.entities.named(db, name)
+                store.entities.delete(db, entity["id"])
+            except NotFound:
+                if not kept_aside:
+                    raise
+            store.audit.record(db, who, "deleted an entity", entity["id"] if entity else None)
             self._event_count, self._latest = store.entities.totals(db)
             self.behaviour.past_edits += 1
             if self.deployment:
                 self.deployment.cache.clear()
-        return {"deleted": entity["events"], "erased": self.database.truncate_wal()}
+        return {
+            "deleted": entity["events"] if entity else 0,
+            "erased": self.database.truncate_wal(),
+        }
 
-    def status(self) -> dict[str, Any]:
+    def status(self, ward: str = "") -> dict[str, Any]:
         with self.database.reading() as db:
-            feed, received = self.feed, store.events.last_received(db)
+            feed, received, quiet = self.feed, store.events.last_received(db), self._quiet_for(db)
+            told_by = "wall" if feed.by_wall else "entity" if feed.by_entity else "feed"
             return {
                 "events": self._event_count,
                 "entities": store.entities.count(db),
-                "open": store.inbox.count_open(db),
-                "clock": None if feed.clock is None else "wall" if feed.by_wall else "feed",
+                "open": store.inbox.count_open(db, ward),
+                "rejected": store.rejected.count(db),
+                "clock": feed.clock and told_by,
                 "now": feed.restore([self.now()])[0],
                 "seconds_since_batch": received and round(time.time() - received, 3),
+                "seconds_without_data": quiet and round(quiet, 3),
+                "outage": (quiet or 0) * TICKS > self._outage_after,
                 "healthy": self.healthy,
                 "model": self.deployment is not None,
                 "watches_behaviour": self.options.changes and feed.calendar is not None,
             }
+
+    def _quiet_for(self, db: store.Connection) -> float | None:
+        """Seconds since the newest row. Old rows and empty batches are no sign of a live feed."""
+        if self.feed.by_wall and self._latest is not None:
+            return max(self.feed.wall_now() - self._latest, 0) / TICKS
+        heard = store.setting(db, "heard")
+        return heard and time.time() - heard
 
     @property
     def healthy(self) -> bool:
@@ -176,11 +249,26 @@ class Monitor:
     def now(self) -> int | None:
         return self.feed.wall_now() if self.feed.by_wall else self._latest
 
-    def now_for(self, entity: store.Row) -> int:
-        """The time of an entity's current risk. By the feed's clock, that of its latest row."""
-        if self.feed.by_wall:
-            return max(self.feed.wall_now(), entity["scored_at"] or 0)
-        return (self._latest or 0) if entity["last"] is None else entity["last"]
+    def present(self) -> store.Present:
+        """An entity's clock of its own runs on from its latest row, as this machine's does."""
+        if self.feed.by_entity:
+            seconds = self.feed.no_events.clock.seconds
+            return store.Present(FOREVER, TICKS / float(seconds) if seconds else 0)
+        return store.Present(self.now() or 0)
+
+    def board(self) -> store.board.Board:
+        fresh_for = self.deployment.fresh_for if self.deployment else FOREVER
+        return store.board.Board(self.present(), fresh_for)
+
+    def _gaps(self, clock: Clock) -> tuple[int, int]:
+        """The usual limit of a gap between the feed's rows, and the longest to be believed."""
+        usual = self._silent_after() or 0
+        longest = max(
+            in_ticks(_LONGEST_GAP / float(clock.seconds)) if clock.seconds else 10 * usual,
+            longest_gap(self.deployment.file) if self.deployment else 0,
+            usual,
+        )
+        return usual or longest, longest
 
     def _silent_after(self) -> int | None:
         if self.options.silent_after == NEVER:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -10,16 +10,16 @@ import polars as pl
 from forewarn.api.explanation import Explainer, Subject
 from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
-from forewarn.base.errors import ModelError, some_of
+from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.report.explanation import MOST_READINGS, Explanation
-from forewarn.report.risk import explanation_html
-from forewarn.risk.alarms import raise_alarms
-from forewarn.risk.cautions import flags_at
-from forewarn.risk.compatibility import unit_variants
+from forewarn.risk.cautions import flags_at, reading_ages
 from forewarn.service import store
+from forewarn.service.engine.alarms import AlarmRule
 from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.model_checks import ModelChecks
+from forewarn.service.engine.rendering import evidence_html
 from forewarn.service.engine.windows import WindowCache, WindowReader
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
@@ -29,37 +29,42 @@ from forewarn.states.tracks import ENTRY
 _CHUNK = 500  # entities in one call of the matcher, which bounds its memory
 _COURSE_LOOKBACKS = 4  # a chart of risk over time spans three, and its first point needs one more
 _RESCORE_AFTER = 60 * TICKS  # by the wall clock, risks change even while no row arrives
+TREND_STEPS, _TREND_SPAN = 24, 4  # the span is in multiples of `fresh_for`
+_MAX_TRENDS = 10_000  # held in memory
+
+
+class Trend(NamedTuple):
+    """How an entity came to its present risk."""
+
+    levels: np.ndarray  # (steps,) risks or else totals, evenly spaced, from the entity's first row
+    reason: str  # the pattern that adds most
 
 
 class Deployment:
     """One model's state in the monitor: windows in memory, and the latest scores in the store."""
 
-    def __init__(self, db: store.Connection, model: Model) -> None:
+    def __init__(self, db: store.Connection, model: Model, risk_of: str | None = None) -> None:
         self.file, self.scorecard = model.file, model.scorecard
         self.reader, self.cache = WindowReader(db, model.scorecard, model.file), WindowCache()
         self.explainer = Explainer(self.file, self.scorecard, MOST_READINGS)
+        self.title = self.explainer.chart.title
+        if self.file.gives_risks and risk_of:
+            self.title = f"Risk of {risk_of}"
+        elif self.file.gives_risks and not self.file.task:
+            self.title += ", within the time that the model's labels covered"
         self.fresh_for = in_ticks(self.file.fresh_for)
-        self.threshold = self.file.alarm.threshold if self.file.alarm else np.inf
-        self.refractory = in_ticks(self.file.alarm.silence) if self.file.alarm else 0
+        self.alarms, self.checks = (
+            AlarmRule(self.file),
+            ModelChecks(self.file, self.reader.variables),
+        )
         self.needs_stays = self.file.stays and ENTRY in self.scorecard.channels
+        self.trend_span = _TREND_SPAN * self.fresh_for
+        self._trends: dict[tuple[int, ...], Trend] = {}
         self._warm_up(db)
 
-    def check_units(self, events: Events) -> None:
-        """The model would ignore a variable in another unit, and give a risk without it."""
-        lookalikes = unit_variants(set(self.reader.variables), events.variables)
-        met = {*self.file.unit_variants, *self.file.reading.get("remembered", {}).get("units", ())}
-        if unknown := [name for name in lookalikes if name not in met]:
-            needed = unit_variants({unknown[0]}, self.reader.variables)[0]
-            raise ModelError(
-                f"The model needs {needed!r}, and the batch has {unknown[0]!r} in its place. "
-                "Convert or rename it.",
-                variables=[needed],
-            )
-
     def score_batch(self, db: store.Connection, rows: pl.DataFrame, feed: Feed, now: int) -> None:
-        """Score a stored batch at each time when a row became known, or now if that is to come."""
-        known = pl.col("known").fill_null(pl.col("available"))
-        moment = pl.when(known > feed.latest_allowed()).then(now).otherwise(known)
+        """Score a stored batch at each time when a row became known."""
+        moment = pl.col("known").fill_null(pl.col("available").clip(upper_bound=now))
         moments = dict(rows.group_by("entity").agg(moment.drop_nulls().unique().sort()).iter_rows())
         self.score(db, moments, feed.no_events.clock, rows)
         if self.needs_stays and (names := store.stays.never_admitted(db, list(moments))):
@@ -93,7 +98,10 @@ class Deployment:
             for entity in entities[start : start + _CHUNK]:
                 window, wanted = self.cache.take(entity["id"]), moments[entity["id"]]
                 if (scored_at := entity["scored_at"]) is not None:
-                    wanted = sorted({max(moment, scored_at) for moment in wanted or [scored_at]})
+                    # A late row may change the risk that is held, so its moments are scored again.
+                    since = entity["risk_at"]
+                    held = {since, entity["last"], *(at for at in wanted if at > since)} - {None}
+                    wanted = sorted({max(at, scored_at) for at in wanted or [scored_at]} | held)
                 if not wanted:
                     continue
                 if window is None:
@@ -103,14 +111,16 @@ class Deployment:
                     window = np.concatenate([window, arrived[entity["id"]]], axis=1)
                 # An entity with none of the model's variables gets no risk.
                 if window.size or scored_at is not None or not self.reader.variables:
-                    trimmed = self.reader.trimmed(window, wanted[-1], self.fresh_for)
-                    self.cache.put(entity["id"], trimmed)
                     chosen.append(entity)
                     windows.append(window)
                     times.append(wanted)
             if chosen:
                 events = self.reader.events(windows, self.cache.texts, clock)
-                self._score_chunk(db, chosen, events, times, alarming)
+                needed_from = self._score_chunk(db, chosen, events, times, alarming)
+                for entity, window, moment in zip(chosen, windows, needed_from, strict=True):
+                    self.cache.put(
+                        entity["id"], self.reader.trimmed(window, moment, self.fresh_for)
+                    )
 
     def _score_chunk(
         self,
@@ -119,47 +129,52 @@ class Deployment:
         events: Events,
         times: list[Sequence[int]],
         alarming: bool,
-    ) -> None:
-        sizes = list(map(len, times))
-        codes = np.repeat(np.arange(len(times), dtype=np.int32), sizes)
-        instances = Instances(codes, np.concatenate(times, dtype=np.int64))
-        records = self._records(db, entities, events)
+    ) -> list[int]:
+        """Returns the earliest moment at which each entity may be scored again."""
+        instances, records = _instances(times), self._records(db, entities, events)
+        codes, moments = instances.entity, instances.now
         matcher = self.scorecard.matcher(records)
         shards = [instances] if len(codes) < 20_000 else matcher.shards(instances)
         totals = np.concatenate(
             [self.scorecard.totals_given(matcher.holds_in_shard(shard)) for shard in shards]
         )
-        risks, stops = self.scorecard.risks_of(totals), np.cumsum(sizes)
-        latest = stops - 1
-        flags = flags_at(self.file, records, instances.take(latest))
+        risks = self.scorecard.risks_of(totals)
+        points = totals.astype(int).tolist() if self.file.point else [None] * len(totals)
+        shares = risks.tolist() if self.file.gives_risks else [None] * len(risks)
+        high = risks >= self.alarms.threshold
+        stale = reading_ages(records, self.file.channels, instances) > self.fresh_for
+        lasts, scored = (
+            np.array([otherwise if each[name] is None else each[name] for each in entities])
+            for name, otherwise in [("last", FOREVER), ("scored_at", -FOREVER)]
+        )
+        informed = ((moments <= lasts[codes]) & ~stale) | (moments <= _last_known(events)[codes])
+        shown = _highest_since(codes, totals, informed)
+        latest = np.cumsum(list(map(len, times))) - 1
         scores = zip(
-            risks[latest].tolist() if self.file.gives_risks else [None] * len(entities),
-            totals[latest].tolist() if self.file.point else [None] * len(entities),
-            flags.stale.tolist(),
-            flags.doubtful.tolist(),
-            instances.now[latest].tolist(),
-            (alarming & (risks[latest] >= self.threshold)).tolist(),
+            moments[shown].tolist(),
+            [shares[place] for place in shown],
+            [points[place] for place in shown],
+            high[shown].tolist(),
+            flags_at(self.file, records, instances.take(shown)).doubtful.tolist(),
+            moments[latest].tolist(),
+            stale[latest].tolist(),
+            (alarming & high[latest]).tolist(),
             [entity["id"] for entity in entities],
             strict=True,
         )
         store.scores.save(db, scores)
-        for code in np.unique(codes[risks >= self.threshold]) if alarming else ():
-            span = slice(stops[code] - sizes[code], stops[code])
-            for moment in self._alarm_times(entities[code], instances.now[span], risks[span]):
-                self._add_alarm(db, entities[code], moment, events.clock)
-
-    def _alarm_times(self, entity: store.Row, moments: np.ndarray, risks: np.ndarray) -> list[int]:
-        """The moments at which `predict` would alarm, given every moment scored so far."""
-        high = risks >= self.threshold
-        if not self.refractory:
-            # With no refractory period it would alarm at every reading, so only crossings count.
-            high &= ~np.append(bool(entity["above"]), high[:-1])
-        earlier = [] if entity["alarmed_at"] is None else [entity["alarmed_at"]]
-        high &= moments > max(earlier, default=-FOREVER)
-        now = np.array([*earlier, *moments[high]], np.int64)
-        instances = Instances(np.zeros(len(now), np.int32), now)
-        raised = raise_alarms(instances, np.ones(len(now)), 1, self.refractory or self.fresh_for)
-        return now[raised][len(earlier) :].tolist()
+        if alarming:
+            new = np.flatnonzero(moments >= scored[codes])
+            for place in new[
+                self.alarms.raised(db, entities, codes[new], moments[new], risks[new])
+            ]:
+                entity, moment = entities[codes[place]], int(moments[place])
+                if not store.inbox.join_alarm(
+                    db, entity["id"], moment, shares[place], points[place]
+                ):
+                    self._add_alarm(db, entity, moment, events.clock)
+                store.scores.save_alarm(db, entity["id"], moment)
+        return np.minimum(moments[shown], lasts).tolist()
 
     def _add_alarm(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
@@ -167,12 +182,46 @@ class Deployment:
         why = self.over_time(db, entity, moment, clock)
         raising = [pattern["text"] for pattern in why["patterns"] if pattern["weight"] > 0]
         summary = "; ".join(raising[:2]) or "Nothing that lowers the risk enough holds"
-        threshold = self.threshold if self.file.gives_risks else None
+        facts = why | {"threshold": self.alarms.threshold if self.file.gives_risks else None}
         store.inbox.add(
-            db, entity["id"], "alarm", moment, summary, why | {"threshold": threshold},
-            explanation_html(why), risk=why["risk"], points=why["points"], doubtful=why["doubtful"],
+            db, entity["id"], "alarm", moment, summary, facts, evidence_html(why, self.title),
+            risk=why["risk"], points=why["points"], doubtful=why["doubtful"],
         )  # fmt: skip
-        store.scores.save_alarm(db, entity["id"], moment)
+
+    def trends(
+        self, db: store.Connection, entities: list[store.Row], clock: Clock
+    ) -> dict[int, Trend]:
+        """For rows of the board that have a risk. They are kept until an entity changes."""
+        keys = [(row["id"], row["events"], row["risk_at"], row["admitted"]) for row in entities]
+        known = self._trends = {} if len(self._trends) > _MAX_TRENDS else self._trends
+        missing = {key: row for key, row in zip(keys, entities, strict=True) if key not in known}
+        if missing:
+            made = self._make_trends(db, list(missing.values()), clock)
+            known.update(zip(missing, made, strict=True))
+        return {key[0]: known[key] for key in keys}
+
+    def _make_trends(
+        self, db: store.Connection, entities: list[store.Row], clock: Clock
+    ) -> list[Trend]:
+        ago = np.linspace(self.trend_span, 0, TREND_STEPS).astype(np.int64)
+        windows, times, texts = [], [], dict[str, int]()
+        for entity in entities:
+            steps = entity["risk_at"] - ago
+            first = steps[-1] if entity["first"] is None else min(entity["first"], steps[-1])
+            times.append(steps[steps >= first].tolist())
+            since = self.reader.since(times[-1][0])
+            windows.append(self.reader.load(db, entity["id"], since, entity["risk_at"], texts))
+        records = self._records(db, entities, self.reader.events(windows, texts, clock))
+        holds = self.scorecard.matcher(records).holds_in_shard(_instances(times))
+        stops, trends = np.cumsum(list(map(len, times))), []
+        for stop, totals in zip(
+            stops, np.split(self.scorecard.totals_given(holds), stops), strict=False
+        ):
+            adding = self.scorecard.weights * holds[:, stop - 1]
+            reason = self.file.patterns[adding.argmax()].text if (adding > 0).any() else ""
+            levels = self.scorecard.risks_of(totals) if self.file.gives_risks else totals
+            trends.append(Trend(levels, reason))
+        return trends
 
     def risk(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
@@ -190,9 +239,8 @@ class Deployment:
 
     def _warm_up(self, db: store.Connection) -> None:
         """Load or compile the kernels now, and not while the first batch waits."""
-        placeholder: Any = {"id": 0, "name": "", "first": 0, "alarmed_at": 0, "above": 0}
-        explanation_html(self.over_time(db, placeholder, 0, self.file.time))
-        self._alarm_times(placeholder, np.zeros(1, np.int64), np.ones(1))
+        placeholder: Any = {"id": 0, "name": "", "first": 0}
+        evidence_html(self.over_time(db, placeholder, 0, self.file.time), self.title)
 
     def _subject(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock, lookbacks: int
@@ -233,9 +281,40 @@ class Deployment:
         return read_records(events, self.scorecard.channels - {ENTRY}).entered_at(codes, starts)
 
 
-def deploy(db: store.Connection, model: Model | None, feed: Feed) -> Deployment | None:
+def _instances(times: Sequence[Sequence[int]]) -> Instances:
+    codes = np.repeat(np.arange(len(times), dtype=np.int32), list(map(len, times)))
+    return Instances(codes, np.concatenate(times, dtype=np.int64))
+
+
+def _last_known(events: Events) -> np.ndarray:
+    """When the latest row of each entity became known."""
+    last, entity = np.full(len(events.entities), -FOREVER), events.rows["entity"].to_physical()
+    for name in {"time", "available"}.intersection(events.rows.columns):
+        np.maximum.at(last, entity.to_numpy(), events.rows[name].fill_null(-FOREVER).to_numpy())
+    return last
+
+
+def _highest_since(codes: np.ndarray, totals: np.ndarray, informed: np.ndarray) -> np.ndarray:
+    """The place of each entity's first highest total from its last `informed` score on.
+
+    So a risk falls only when fresh data arrives, and never because readings grow old.
+
+    >>> codes, totals = np.array([0, 0, 0, 1, 1]), np.array([9, 5, 2, 1, 3])
+    >>> _highest_since(codes, totals, np.array([1, 1, 0, 0, 0], bool)).tolist()
+    [1, 4]
+    """
+    places, starts = np.arange(len(codes)), np.flatnonzero(np.diff(codes, prepend=-1))
+    since = np.maximum.reduceat(np.where(informed, places, 0), starts)
+    eligible = np.where(places >= since[codes], totals, -np.inf)
+    is_highest = eligible == np.maximum.reduceat(eligible, starts)[codes]
+    return np.minimum.reduceat(np.where(is_highest, places, len(places)), starts)
+
+
+def deploy(
+    db: store.Connection, model: Model | None, feed: Feed, risk_of: str | None
+) -> Deployment | None:
     """If the stored risks are another model's, replace them, and raise no alarms for the past."""
-    deployment = Deployment(db, model) if model else None
+    deployment = Deployment(db, model, risk_of) if model else None
     model_hash = sha256(model.file.model_dump_json().encode()).hexdigest() if model else None
     if model_hash != store.setting(db, "model"):
         store.set_setting(db, "model", model_hash)

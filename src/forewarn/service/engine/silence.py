@@ -15,10 +15,10 @@ def note_batch(db: store.Connection, rows: pl.DataFrame, fresh_from: int) -> Non
 
 
 def raise_overdue(
-    db: store.Connection, feed: Feed, now: int, after: int, *, only_scored: bool
+    db: store.Connection, feed: Feed, present: store.Present, after: int, *, only_scored: bool
 ) -> None:
-    for entity in store.entities.overdue(db, now, after, only_scored, _PER_TICK):
-        raise_for(db, feed, entity, now)
+    for entity in store.entities.overdue(db, present, after, only_scored, _PER_TICK):
+        raise_for(db, feed, entity, entity["last"] + entity["age"])
 
 
 def raise_for(

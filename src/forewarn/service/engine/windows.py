@@ -36,13 +36,21 @@ class WindowReader:
         self.variables = sorted(used.union(*(each.expression.parts for each in self._derivations)))
         # The store has no derived rows, so it cannot say how far back the latest of them lie.
         self.lookback = None if self._derivations else scorecard.lookback
-        self._ids = store.ids_of(db, "variables", self.variables)
-        self._code_of = np.zeros(max(self._ids, default=0) + 1, np.int64)
-        self._code_of[self._ids] = np.arange(len(self._ids))
+        self.ids = store.ids_of(db, "variables", self.variables)
+        self._code_of = np.zeros(max(self.ids, default=0) + 1, np.int64)
+        self._code_of[self.ids] = np.arange(len(self.ids))
         self._names = pl.Series("variable", self.variables, pl.Enum(self.variables))
         intervals = sorted({channel.variable for channel in channels if channel.kind == "interval"})
         self._is_interval = np.array([name in intervals for name in self.variables], bool)
-        self.query = store.events.WindowQuery(self._ids, store.ids_of(db, "variables", intervals))
+        self.query = store.events.WindowQuery(self.ids, store.ids_of(db, "variables", intervals))
+
+    def resting_on(self, variable: str) -> set[str]:
+        """The variable, and those derived from it."""
+        names = {variable}
+        for derivation in self._derivations:
+            if names.intersection(derivation.expression.parts):
+                names.add(derivation.name)
+        return names
 
     def since(self, moment: int, lookbacks: int = 1) -> int:
         """The time of the oldest reading that can matter."""
@@ -56,7 +64,7 @@ class WindowReader:
 
     def of_batch(self, rows: pl.DataFrame, texts: TextCodes) -> dict[int, np.ndarray]:
         """A window for each entity in a batch from `intake.to_rows`."""
-        rows = rows.filter(rows["variable"].is_in(self._ids))
+        rows = rows.filter(rows["variable"].is_in(self.ids))
         times = pl.col("time", "available", "end").fill_null(NO_TIME)
         numbers = [column.to_numpy() for column in rows.select(times, "variable", "value")]
         packed = self._packed([*numbers, rows["text"].to_list()], texts)

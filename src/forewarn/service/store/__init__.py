@@ -7,11 +7,24 @@ Start reading at `schema`.
 
 from sqlite3 import Connection, Row
 
-from forewarn.service.store import entities, events, inbox, scores, stays
+from forewarn.service.store import (
+    accounts,
+    audit,
+    board,
+    entities,
+    events,
+    inbox,
+    rejected,
+    reviews,
+    scores,
+    stays,
+)
 from forewarn.service.store.database import Conflict, Database, ids_of, set_setting, setting
+from forewarn.service.store.entities import Present
 from forewarn.service.store.events import NO_TIME
 
 __all__ = [
-    "NO_TIME", "Conflict", "Connection", "Database", "Row", "entities", "events", "ids_of", "inbox",
-    "scores", "set_setting", "setting", "stays",
+    "NO_TIME", "Conflict", "Connection", "Database", "Present", "Row", "accounts",
+    "audit", "board", "entities",
+    "events", "ids_of", "inbox", "rejected", "reviews", "scores", "set_setting", "setting", "stays",
 ]  # fmt: skip

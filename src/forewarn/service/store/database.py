@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from forewarn.service.store.schema import APPLICATION_ID, MIGRATIONS
 
 _OWNER_ONLY = 0o600  # SQLite gives its -wal and -shm files the database's own mode
 _CHECKPOINT_PAGES = 16_000
+_STROKED = str.maketrans("łøđħı", "lodhi")  # letters that Unicode does not take apart
 
 
 class NotFound(ForewarnError):
@@ -116,7 +118,18 @@ def _connect(path: Path) -> Connection:
     db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
+    db.create_function("folded", 1, folded, deterministic=True)
     return db
+
+
+def folded(text: str | None) -> str:
+    """Without case or accents, for searching.
+
+    >>> folded("Zoë Łukasz")
+    'zoe lukasz'
+    """
+    letters = unicodedata.normalize("NFKD", (text or "").casefold()).translate(_STROKED)
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _schema_version(db: Connection) -> int:

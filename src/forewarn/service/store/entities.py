@@ -1,11 +1,26 @@
-"""Entities: finding and listing them, and their state in the watch for silence and transitions."""
+"""Entities: finding them, and their state in the watch for silence and transitions."""
 
 import json
 import time
 from sqlite3 import Connection, Row
+from typing import NamedTuple
 
 from forewarn.service.store.database import NotFound, tuples
 from forewarn.service.store.stays import discharged
+
+
+class Present(NamedTuple):
+    """The time now, by which data grows old and stays end."""
+
+    now: int  # FOREVER where each entity has a clock of its own
+    pace: float | None = None  # of such clocks, in ticks a second
+
+    @property
+    def age(self) -> str:
+        """The ticks since the entity `e` was last heard."""
+        if self.pace is None:
+            return f"max({self.now:d} - e.last, 0)"
+        return f"CAST(({time.time():f} - e.heard) * {self.pace:f} AS INTEGER)"
 
 
 def named(db: Connection, name: str) -> Row:
@@ -17,6 +32,13 @@ def named(db: Connection, name: str) -> Row:
 def with_ids(db: Connection, ids: list[int]) -> list[Row]:
     query = "SELECT * FROM entities WHERE id IN (SELECT value FROM json_each(?))"
     return db.execute(query, [json.dumps(ids)]).fetchall()
+
+
+def lasts(db: Connection, ids: list[int]) -> dict[int, int]:
+    """When the latest row of each became known, if it has a timed one."""
+    query = """SELECT id, last FROM entities
+               WHERE id IN (SELECT value FROM json_each(?)) AND last IS NOT NULL"""
+    return dict(tuples(db, query, json.dumps(ids)))
 
 
 def count(db: Connection) -> int:
@@ -33,23 +55,6 @@ def delete(db: Connection, entity: int) -> None:
     db.execute("DELETE FROM entities WHERE id = ?", [entity])
 
 
-def by_risk(
-    db: Connection, now: int, fresh_from: int, search: str, limit: int, offset: int
-) -> list[Row]:
-    """The ward list, with stale risks after fresh ones. Only a search finds the discharged."""
-    return db.execute(
-        f"""SELECT *, scored_at IS NOT NULL AND (stale OR ifnull(last < ?1, 1)) AS outdated,
-            {discharged(now)} AS discharged,
-            EXISTS (SELECT 1 FROM stays WHERE entity = e.id) AS has_stay,
-            (SELECT count(*) FROM items INDEXED BY items_of_entity
-             WHERE entity = e.id AND status = 'open') AS waiting
-            FROM entities e WHERE iif(?2 = '', NOT discharged, instr(lower(name), lower(?2)))
-            ORDER BY discharged, outdated, risk DESC, points DESC, waiting DESC, name
-            LIMIT ?3 OFFSET ?4""",
-        [fresh_from, search, limit, offset],
-    ).fetchall()
-
-
 def mark_reporting(db: Connection, heard: list[tuple[int, ...]]) -> list[Row]:
     """Given pairs of entity and time, expect more from the entities whose latest time that is.
 
@@ -63,11 +68,18 @@ def mark_reporting(db: Connection, heard: list[tuple[int, ...]]) -> list[Row]:
     ).fetchall()
 
 
-def overdue(db: Connection, now: int, after: int, only_scored: bool, limit: int) -> list[Row]:
-    """Reporting entities with no row for longer than `after`."""
-    query = f"""SELECT * FROM entities e WHERE awaited AND last < ?
-                AND (scored_at IS NOT NULL OR NOT ?) AND NOT {discharged(now)} LIMIT ?"""
-    return db.execute(query, [now - after, only_scored, limit]).fetchall()
+def count_reporting(db: Connection, since: int) -> int:
+    return tuples(db, "SELECT count(*) FROM entities WHERE last >= ?", since)[0][0]
+
+
+def overdue(
+    db: Connection, present: Present, after: int, only_scored: bool, limit: int
+) -> list[Row]:
+    """Reporting entities with no row for longer than `after`, each with that `age`."""
+    query = f"""SELECT *, {present.age} AS age FROM entities e
+                WHERE awaited AND age > ? AND (risk_at IS NOT NULL OR NOT ?)
+                AND NOT {discharged(present.now)} LIMIT ?"""
+    return db.execute(query, [after, only_scored, limit]).fetchall()
 
 
 def mark_silent(db: Connection, entity: Row) -> bool:

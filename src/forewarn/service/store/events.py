@@ -3,14 +3,15 @@
 A correction is a new row beside the old one, so a risk at any earlier time stays as it was.
 """
 
+import json
 import time
 from sqlite3 import Connection, Row
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS
-from forewarn.service.store.database import Conflict, tuples
+from forewarn.service.store.database import Conflict, set_setting, setting, tuples
 
 NO_TIME = -FOREVER  # stands for null in the primary key and in integer arrays
 # When a timed row became known: `forewarn.events.known_at` in SQL, held equal to it by a test.
@@ -37,21 +38,25 @@ def last_received(db: Connection) -> float | None:
     return batch and batch[0]
 
 
-def append(db: Connection, rows: pl.DataFrame, request: Idempotency) -> None:
-    """Store a batch from `intake.to_rows`, and update the counts by entity and by day."""
-    newest = db.execute("SELECT first_seq + stored FROM batches ORDER BY id DESC").fetchone()
-    first_seq = newest[0] if newest else 0
+def add_batch(db: Connection, request: Idempotency, stored: int) -> None:
     db.execute(
-        "INSERT INTO batches (key, digest, received, first_seq, stored) VALUES (?, ?, ?, ?, ?)",
-        [*request, time.time(), first_seq, rows.height],
+        "INSERT INTO batches (key, digest, received, stored) VALUES (?, ?, ?, ?)",
+        [*request, time.time(), stored],
     )
+
+
+def append(db: Connection, rows: pl.DataFrame) -> None:
+    """Store a batch from `intake.to_rows`, and update the counts by entity and by day."""
+    first_seq = setting(db, "next seq") or 0
+    set_setting(db, "next seq", first_seq + cast(int, rows["seq"].max()) + 1)
     columns = ["entity", "time", "seq", "variable", "value", "text", "end", "available"]
     db.executemany(
         f"INSERT INTO events VALUES (?, ?, ? + {first_seq:d}, ?, ?, ?, ?, ?, ?)",
         rows.select(*columns, "utc_offset").iter_rows(),
     )
     db.executemany(
-        """UPDATE entities SET events = events + ?2,
+        f"""UPDATE entities SET events = events + ?2,
+           heard = iif(?4 >= ifnull(last, ?4), {time.time():f}, heard),
            first = coalesce(min(first, ?3), first, ?3), last = coalesce(max(last, ?4), last, ?4)
            WHERE id = ?1""",
         rows.group_by("entity").agg(pl.len(), a=pl.min("known"), z=pl.max("known")).iter_rows(),
@@ -94,16 +99,35 @@ class WindowQuery:
         return list(zip(*tuples(db, self._sql, entity, since, until), strict=True)) or [()] * 6
 
 
+def at_same_times(db: Connection, keys: list[tuple[int, ...]]) -> list[Row]:
+    """Given seq, entity, time and variable: the stored rows that share the last three.
+
+    Each has that `new_seq`, and when it became `known`. The latest known come last.
+    """
+    return db.execute(
+        f"""SELECT json_extract(key.value, '$[0]') AS new_seq, {KNOWN} AS known, events.*
+            FROM json_each(?) key CROSS JOIN events
+            WHERE entity = json_extract(key.value, '$[1]')
+            AND time = json_extract(key.value, '$[2]')
+            AND variable = json_extract(key.value, '$[3]') ORDER BY known, seq""",
+        [json.dumps(keys)],
+    ).fetchall()
+
+
 def latest_readings(db: Connection, entity: int, limit: int = 2000) -> list[Row]:
-    """The newest row of each variable among the entity's `limit` newest, and its fixed facts."""
+    """Each variable's rows at its newest time among the entity's `limit` newest, and fixed facts.
+
+    Those that a correction has `replaced` come after the others.
+    """
     newest = "SELECT * FROM events WHERE entity = ?1 ORDER BY time DESC LIMIT ?2"
     return db.execute(
-        f"""SELECT v.name, nullif(time, {NO_TIME}) AS time, value, text, "end" FROM (
-                SELECT *, row_number() OVER (
-                    PARTITION BY variable ORDER BY time DESC, {KNOWN} DESC, seq DESC) AS recency
+        f"""SELECT v.name, nullif(time, {NO_TIME}) AS time, value, text, "end", replaced FROM (
+                SELECT *, rank() OVER (PARTITION BY variable ORDER BY time DESC) AS recency,
+                    {KNOWN} < max({KNOWN}) OVER (PARTITION BY variable, time) AS replaced
                 FROM (SELECT * FROM ({newest})
                       UNION SELECT * FROM events WHERE entity = ?1 AND time = {NO_TIME})
-            ) JOIN variables v ON v.id = variable WHERE recency = 1 ORDER BY v.name""",
+            ) JOIN variables v ON v.id = variable WHERE recency = 1
+            ORDER BY v.name, replaced, "end" IS NULL, seq DESC""",
         [entity, limit],
     ).fetchall()
 

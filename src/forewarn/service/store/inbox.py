@@ -1,42 +1,26 @@
-"""Inbox items, their evidence as it stood when they were raised, and reviewers' decisions."""
+"""Inbox items, and their evidence as it stood when they were raised."""
 
 import json
 import time
 import zlib
-from collections.abc import Callable
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable
+from datetime import datetime
 from sqlite3 import Connection, Row
 from typing import Annotated, Any, Literal, NamedTuple
 
-import polars as pl
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, Field
 from pydantic_core import to_json
 
+from forewarn.service.store import reviews
 from forewarn.service.store.database import NotFound, tuples
+from forewarn.service.store.reviews import Review
+from forewarn.service.store.stays import LATEST_STAY, discharged, in_ward
 
 Kind = Literal["alarm", "transition", "silence"]
 Status = Literal["open", "snoozed", "confirmed", "dismissed", "ended"]
 Restore = Callable[[list[int | None]], list[Any]]  # from ticks to times of the feed's type
 
-MAX_REVIEWER_NAME = 100  # characters
-_STATUS = {"confirm": "confirmed", "dismiss": "dismissed", "snooze": "snoozed"}
-_ITEMS = "SELECT i.*, e.name FROM items i JOIN entities e ON e.id = i.entity"
-
-
-class Decision(BaseModel):
-    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
-
-    reviewer: Annotated[str, Field(min_length=1, max_length=MAX_REVIEWER_NAME)]
-    decision: Literal["confirm", "dismiss", "snooze"]
-    action: Literal["adaptation", "training", "other"] | None = None
-    note: Annotated[str, Field(max_length=10_000)] = ""
-    snooze_hours: Annotated[float | None, Field(gt=0, le=24 * 90)] = 4
-
-
-class Review(Decision):
-    id: int
-    item: int
-    made: datetime
+_JOINED = f"items i JOIN entities e ON e.id = i.entity {LATEST_STAY}"
 
 
 class Item(BaseModel):
@@ -51,11 +35,25 @@ class Item(BaseModel):
     doubtful: Annotated[bool, Field(description="The risk rests on an odd value, unit or date.")]
     status: Status
     snoozed_until: datetime | None
+    repeats: Annotated[int, Field(description="Later alarms that have joined this one.")]
+    corrected: Annotated[str | None, Field(description="What has changed in its evidence.")]
+    seen: Annotated[bool, Field(description="Someone has opened it.")]
+    ended: Annotated[bool, Field(description="What it tells of is over.")]
+
+
+class Repeat(BaseModel):
+    time: int | float | datetime
+    risk: float | None
+    points: int | None
 
 
 class ItemInFull(Item):
     evidence: dict[str, Any]
     reviews: list[Review]
+    repeated: list[Repeat]
+    decided_before: Annotated[
+        Review | None, Field(description="On the entity's last item of this kind.")
+    ]
 
 
 class Transition(NamedTuple):
@@ -64,6 +62,7 @@ class Transition(NamedTuple):
     stop_day: int
     status: Status
     summary: str
+    decided_day: int | None
     facts: dict[str, Any]
 
 
@@ -102,29 +101,52 @@ def update_notice(
 ) -> None:  # fmt: skip
     """Say how an early notice stands now. It covers the days before `stop_day`."""
     db.execute(
-        """UPDATE items SET status = ?1, summary = ?2, detected_day = ?3,
+        """UPDATE items SET status = ?1, summary = ?2, detected_day = ?3, ended = ?1 = 'ended',
+           seen = seen AND status = ?1,
            snoozed_until = iif(?1 = 'snoozed', snoozed_until, NULL) WHERE id = ?4""",
         [status, summary, stop_day, item.id],
     )
     _keep_evidence(db, item.id, facts, drawing)
 
 
-def decide(db: Connection, item: int, decision: Decision) -> Review:
-    """A later decision replaces the item's status, and the history keeps both."""
-    entity, now = _find(db, item)["entity"], time.time()
-    hours = (decision.snooze_hours or 4) if decision.decision == "snooze" else None
-    db.execute(
-        """INSERT INTO reviews (item, made, reviewer, decision, action, note, snooze_hours)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        [item, now, decision.reviewer, decision.decision, decision.action, decision.note, hours],
-    )
-    db.execute(
-        "UPDATE items SET status = ?, snoozed_until = ? WHERE id = ?",
-        [_STATUS[decision.decision], hours and now + 3600 * hours, item],
-    )
-    # A decision on a transition changes the baseline, so the entity is examined again.
-    db.execute("UPDATE entities SET examined_on = NULL WHERE id = ?", [entity])
-    return _reviews(db, "item = ? ORDER BY id DESC LIMIT 1", item)[0]
+def join_alarm(
+    db: Connection, entity: int, moment: int, risk: float | None, points: int | None
+) -> bool:
+    """Add a repeat to the stay's undecided alarm, if it has one. A worse one ends a snooze."""
+    item = db.execute(
+        """SELECT * FROM items INDEXED BY items_of_entity
+           WHERE entity = ?1 AND kind = 'alarm' AND status IN ('open', 'snoozed') AND NOT EXISTS
+               (SELECT 1 FROM stays WHERE entity = ?1 AND start > time AND start <= ?2)
+           ORDER BY id DESC""",
+        [entity, moment],
+    ).fetchone()
+    if item:
+        db.execute(
+            """UPDATE items SET status = 'open', snoozed_until = NULL
+               WHERE id = ?1 AND status = 'snoozed' AND ifnull(?2 > risk, ?3 > points)
+               AND NOT EXISTS (SELECT 1 FROM repeats r
+                               WHERE item = ?1 AND ifnull(r.risk >= ?2, r.points >= ?3))""",
+            [item["id"], risk, points],
+        )
+        db.execute("INSERT INTO repeats VALUES (?, ?, ?, ?)", [item["id"], moment, risk, points])
+    return item is not None
+
+
+def alarms_since(db: Connection, entity: int, moment: int) -> list[tuple[int, int, Any]]:
+    """The id, time and evidence of each."""
+    query = """SELECT id, time, facts FROM items INDEXED BY items_of_entity
+               JOIN evidence ON item = id WHERE entity = ? AND kind = 'alarm' AND time >= ?"""
+    found = tuples(db, query, entity, moment)
+    return [(item, raised, json.loads(zlib.decompress(facts))) for item, raised, facts in found]
+
+
+def mark_corrected(db: Connection, item: int, words: str) -> None:
+    query = "UPDATE items SET corrected = ifnull(corrected || ' ', '') || ? WHERE id = ?"
+    db.execute(query, [words, item])
+
+
+def mark_seen(db: Connection, items: Iterable[int]) -> None:
+    db.executemany("UPDATE items SET seen = 1 WHERE id = ? AND NOT seen", zip(items))
 
 
 def reopen_snoozed(db: Connection) -> None:
@@ -137,22 +159,26 @@ def reopen_snoozed(db: Connection) -> None:
 
 def end_silences(db: Connection, entity_ids: list[Row]) -> None:
     db.executemany(
-        """UPDATE items INDEXED BY items_of_entity SET status = 'ended', snoozed_until = NULL
-           WHERE entity = ? AND kind = 'silence' AND status IN ('open', 'snoozed')""",
+        """UPDATE items INDEXED BY items_of_entity SET ended = 1, snoozed_until = NULL,
+           status = iif(status IN ('open', 'snoozed'), 'ended', status)
+           WHERE entity = ? AND kind = 'silence' AND NOT ended""",
         entity_ids,
     )
 
 
 def transitions(db: Connection, entity: int) -> list[Transition]:
-    query = """SELECT id, first_day, detected_day, status, summary, facts
+    query = """SELECT id, first_day, detected_day, status, summary, decided_day, facts
                FROM items INDEXED BY items_of_entity JOIN evidence ON item = id
                WHERE entity = ? AND kind = 'transition'"""
     rows = [(*row[:-1], json.loads(zlib.decompress(row[-1]))) for row in tuples(db, query, entity)]
     return list(map(Transition._make, rows))
 
 
-def count_open(db: Connection) -> dict[str, int]:
-    found = tuples(db, "SELECT kind, count(*) FROM items WHERE status = 'open' GROUP BY kind")
+def count_open(db: Connection, ward: str = "") -> dict[str, int]:
+    among = f"{_JOINED} WHERE {in_ward('?1')}" if ward else "items WHERE ?1 = ''"
+    found = tuples(
+        db, f"SELECT kind, count(*) FROM {among} AND status = 'open' GROUP BY kind", ward
+    )
     return {"alarm": 0, "transition": 0, "silence": 0, **dict(found)}
 
 
@@ -161,18 +187,22 @@ def after(db: Connection, restore: Restore, cursor: int, limit: int) -> list[Ite
 
 
 def with_status(
-    db: Connection, restore: Restore, statuses: list[str], limit: int, offset: int
-) -> list[Item]:
-    """The newest first; but among open items, alarms come before all else and silences last."""
-    urgency = "kind != 'alarm', kind = 'silence'," if statuses == ["open"] else ""
-    return _items(
-        db,
-        restore,
-        f"status IN (SELECT value FROM json_each(?)) ORDER BY {urgency} i.id DESC LIMIT ? OFFSET ?",
-        json.dumps(statuses),
-        limit,
-        offset,
-    )  # fmt: offset
+    db: Connection, restore: Restore, statuses: list[str], now: int, ward: str, limit: int,
+    offset: int,
+) -> list[Item]:  # fmt: skip
+    """The latest decided first, but open items by urgency.
+
+    Alarms, and silences at a high risk, come first by the entity's present risk. Transitions and
+    other silences follow, and the discharged are last.
+    """
+    order = "ifnull((SELECT max(made) FROM reviews WHERE item = i.id), raised) DESC"
+    if statuses == ["open"]:
+        order = f"""{discharged(now)},
+            CASE kind WHEN 'alarm' THEN 0 WHEN 'transition' THEN 1 ELSE 2 * NOT e.high END,
+            e.risk DESC, e.points DESC"""
+    where = f"""status IN (SELECT value FROM json_each(?1)) AND {in_ward("?2")}
+                ORDER BY {order}, i.id DESC LIMIT ?3 OFFSET ?4"""
+    return _items(db, restore, where, json.dumps(statuses), ward, limit, offset)
 
 
 def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list[Item]:
@@ -180,13 +210,25 @@ def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list
 
 
 def case(db: Connection, restore: Restore, item: int) -> ItemInFull:
-    _find(db, item)
+    if not (found := _items(db, restore, "i.id = ?", item)):
+        raise NotFound(f"There is no item {item}.")
     facts = db.execute("SELECT facts FROM evidence WHERE item = ?", [item]).fetchone()[0]
+    repeats = db.execute("SELECT * FROM repeats WHERE item = ? ORDER BY time", [item]).fetchall()
+    times = restore([row["time"] for row in repeats])
     return ItemInFull(
-        **dict(_items(db, restore, "i.id = ?", item)[0]),
+        **dict(found[0]),
         evidence=json.loads(zlib.decompress(facts)),
-        reviews=_reviews(db, "item = ? ORDER BY id", item),
+        reviews=reviews.of_item(db, item),
+        repeated=[Repeat(**{**row, "time": at}) for row, at in zip(repeats, times, strict=True)],
+        decided_before=decided_before(db, item),
     )
+
+
+def decided_before(db: Connection, item: int) -> Review | None:
+    query = """SELECT max(other.id) FROM items i JOIN items other INDEXED BY items_of_entity
+               USING (entity, kind) WHERE i.id = ? AND other.id < i.id
+               AND other.status IN ('confirmed', 'dismissed')"""
+    return reviews.verdict(reviews.of_item(db, tuples(db, query, item)[0][0]))
 
 
 def drawing(db: Connection, item: int) -> str:
@@ -195,51 +237,11 @@ def drawing(db: Connection, item: int) -> str:
     return zlib.decompress(packed).decode()
 
 
-def reviews_after(db: Connection, cursor: int, limit: int) -> list[Review]:
-    return _reviews(db, "id > ? ORDER BY id LIMIT ?", cursor, limit)
-
-
-def labels(db: Connection, kind: Kind) -> pl.DataFrame:
-    """The latest decision on each item: 1 if confirmed, and 0 if dismissed. Times are ticks."""
-    rows = tuples(
-        db,
-        """SELECT e.name, i.time, i.status = 'confirmed', r.reviewer, r.action, r.note
-           FROM items i JOIN entities e ON e.id = i.entity
-           JOIN reviews r ON r.id = (SELECT max(id) FROM reviews WHERE item = i.id)
-           WHERE i.kind = ? AND i.status IN ('confirmed', 'dismissed') ORDER BY i.id""",
-        kind,
-    )
-    schema = {"entity": pl.String, "time": pl.Int64, "label": pl.Int64}
-    schema |= dict.fromkeys(["reviewer", "action", "note"], pl.String)
-    table = pl.DataFrame(rows, schema, orient="row")
-    return table.unique(["entity", "time"], keep="last", maintain_order=True)
-
-
-def _find(db: Connection, item: int) -> Row:
-    if row := db.execute("SELECT * FROM items WHERE id = ?", [item]).fetchone():
-        return row
-    raise NotFound(f"There is no item {item}.")
-
-
 def _items(db: Connection, restore: Restore, where: str, *values: Any) -> list[Item]:
-    rows = db.execute(f"{_ITEMS} WHERE {where}", values).fetchall()
+    repeats = "(SELECT count(*) FROM repeats WHERE item = i.id) AS repeats"
+    query = f"SELECT i.*, e.name, {repeats} FROM {_JOINED} WHERE {where}"
+    rows = db.execute(query, values).fetchall()
     return [
-        Item(
-            id=row["id"],
-            entity=row["name"],
-            kind=row["kind"],
-            time=moment,
-            raised=datetime.fromtimestamp(row["raised"], UTC),
-            summary=row["summary"],
-            risk=row["risk"],
-            points=row["points"],
-            doubtful=row["doubtful"],
-            status=row["status"],
-            snoozed_until=row["snoozed_until"],
-        )
+        Item(**{**row, "entity": row["name"], "time": moment})
         for row, moment in zip(rows, restore([row["time"] for row in rows]), strict=True)
-    ]  # fmt: offset
-
-
-def _reviews(db: Connection, where: str, *values: Any) -> list[Review]:
-    return [Review(**row) for row in db.execute(f"SELECT * FROM reviews WHERE {where}", values)]
+    ]

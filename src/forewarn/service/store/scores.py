@@ -7,13 +7,11 @@ from forewarn.service.store.database import tuples
 from forewarn.service.store.stays import discharged
 
 
-def save(
-    db: Connection, scores: Iterable[tuple[float, float | None, bool, bool, int, bool, int]]
-) -> None:
+def save(db: Connection, scores: Iterable[tuple[object, ...]]) -> None:
     """Each has these columns in turn, and then the entity."""
     db.executemany(
-        """UPDATE entities SET risk = ?, points = ?, stale = ?, doubtful = ?, scored_at = ?,
-           above = ? WHERE id = ?""",
+        """UPDATE entities SET risk_at = ?, risk = ?, points = ?, high = ?, doubtful = ?,
+           scored_at = ?, stale = ?, above = ? WHERE id = ?""",
         scores,
     )
 
@@ -25,8 +23,8 @@ def save_alarm(db: Connection, entity: int, moment: int) -> None:
 def clear(db: Connection) -> list[tuple[int, int]]:
     """Forget every risk. Returns each entity that has timed rows, with its last time."""
     db.execute(
-        """UPDATE entities
-           SET risk = NULL, points = NULL, stale = 0, doubtful = 0, scored_at = NULL, above = 0"""
+        """UPDATE entities SET risk_at = NULL, risk = NULL, points = NULL, high = 0, doubtful = 0,
+           scored_at = NULL, stale = 0, above = 0"""
     )
     return tuples(db, "SELECT id, last FROM entities WHERE last IS NOT NULL")
 

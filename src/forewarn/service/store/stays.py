@@ -8,23 +8,42 @@ import polars as pl
 from forewarn.base.errors import DataError
 from forewarn.service.store.database import ids_of, tuples
 
+# Joins the entity `e` to its latest stay, `s`.
+LATEST_STAY = """LEFT JOIN stays s ON s.entity = e.id
+                 AND s.start = (SELECT max(start) FROM stays WHERE entity = e.id)"""
+PLACE = ("ward", "bed")
+_READMITTING = 3  # times with rows after a discharge, which show that an admission was not sent
+
 
 def discharged(now: int) -> str:
-    """A condition on the entity `e`: its latest stay has ended, and it has no events since."""
+    """A condition on the entity `e`: its latest stay has ended, and its rows have not gone on."""
+    later = f"""SELECT DISTINCT time FROM events WHERE entity = e.id AND time > stay."end"
+                LIMIT {_READMITTING}"""
     return f"""ifnull((
-        SELECT s."end" <= {now:d}
-               AND NOT EXISTS (SELECT 1 FROM events WHERE entity = e.id AND time > s."end")
-        FROM stays s WHERE s.entity = e.id ORDER BY s.start DESC LIMIT 1
+        SELECT stay."end" <= {now:d} AND (SELECT count(*) FROM ({later})) < {_READMITTING}
+        FROM stays stay WHERE stay.entity = e.id ORDER BY stay.start DESC LIMIT 1
     ), 0)"""
 
 
+def in_ward(parameter: str) -> str:
+    """A condition on `ward`. An entity with none shows in every ward, so that none is hidden."""
+    return f"({parameter} = '' OR ifnull(ward = {parameter}, 1))"
+
+
+def wards(db: Connection) -> list[str]:
+    query = "SELECT DISTINCT ward FROM stays WHERE ward IS NOT NULL ORDER BY ward"
+    return [ward for (ward,) in tuples(db, query)]
+
+
 def upsert(db: Connection, stays: pl.DataFrame) -> list[int]:
-    """Add stays, or set the end of those with the same entity and start. Returns the entities."""
+    """Add stays, or end or move those with the same entity and start. Returns the entities."""
     ids = ids_of(db, "entities", stays["entity"].to_list())
+    places = (stays[name] if name in stays else [None] * len(ids) for name in PLACE)
     db.executemany(
-        """INSERT INTO stays VALUES (?, ?, ?)
-           ON CONFLICT (entity, start) DO UPDATE SET "end" = coalesce(excluded."end", "end")""",
-        zip(ids, stays["start"], stays["end"], strict=True),
+        """INSERT INTO stays VALUES (?, ?, ?, ?, ?) ON CONFLICT (entity, start) DO UPDATE
+           SET "end" = coalesce(excluded."end", "end"), ward = coalesce(excluded.ward, ward),
+           bed = coalesce(excluded.bed, iif(excluded.ward != ward, NULL, bed))""",
+        zip(ids, stays["start"], stays["end"], *places, strict=True),
     )
     overlap = """SELECT 1 FROM stays a JOIN stays b ON a.entity = b.entity AND a.start < b.start
                  WHERE a.entity = ? AND (a."end" IS NULL OR b.start < a."end")"""

@@ -1,4 +1,4 @@
-"""Authentication: a bearer token for programs, and a signed cookie with a CSRF token for people."""
+"""Who may call what: programs by their token, and people by their role, with a CSRF token."""
 
 import hmac
 import secrets
@@ -6,68 +6,46 @@ from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, params
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from limits import parse
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 
-from forewarn.base.errors import OptionError
 from forewarn.service.engine.monitor import Monitor
+from forewarn.service.store.accounts import Role
+from forewarn.service.web.identity import Authenticator, User
 
-_MIN_LENGTH = 16
-_REQUESTS, _FAILURES = parse("1000/second"), parse("60/minute")  # from one address
-
-_bearer = HTTPBearer(auto_error=False, description="FOREWARN_TOKEN, or the one printed at start.")
+_bearer = HTTPBearer(auto_error=False, description="FOREWARN_TOKEN, or a sender's token.")
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
 class LoginNeeded(Exception):
     pass
 
 
-class Authenticator:
-    def __init__(self, token: str) -> None:
-        if len(token) < _MIN_LENGTH or not all("!" <= char <= "~" for char in token):
-            raise OptionError(
-                f"FOREWARN_TOKEN needs at least {_MIN_LENGTH} characters, in ASCII and without "
-                "spaces. Unset it to have one made."
-            )
-        self._token = token.encode()
-        self._limiter = FixedWindowRateLimiter(MemoryStorage())
+def _token_of(*roles: Role) -> list[params.Depends]:
+    async def require(request: Request, given: _Credentials) -> None:
+        user = request.app.state.auth.bearer(request, given.credentials if given else "")
+        if not user:
+            challenge = {"WWW-Authenticate": "Bearer"}
+            raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", challenge)
+        if user.role not in roles:
+            raise HTTPException(403, "This token can only send events and stays.")
+        request.state.user = user
 
-    def cookie_key(self, salt: str) -> str:
-        """Derived from the token, so that logins survive a restart and end when it changes."""
-        return hmac.new(self._token, salt.encode(), "sha256").hexdigest()
-
-    def accepts(self, request: Request, token: str) -> bool:
-        """Wrong tokens have a separate rate limit, so that guessing cannot lock out the feed."""
-        correct = hmac.compare_digest(token.encode(), self._token)
-        self.rate_limit(request, correct)
-        return correct
-
-    def rate_limit(self, request: Request, authenticated: bool) -> None:
-        limit = _REQUESTS if authenticated else _FAILURES
-        if not self._limiter.hit(limit, request.client.host if request.client else ""):
-            raise HTTPException(
-                429, f"Past the limit of {limit}. Check the token, or send larger batches.",
-                {"Retry-After": str(limit.get_expiry())},
-            )  # fmt: skip
+    return [Depends(require)]
 
 
-async def _require_token(
-    request: Request, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> None:
-    if not request.app.state.auth.accepts(request, given.credentials if given else ""):
-        raise HTTPException(
-            401, "Send the header 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate": "Bearer"}
-        )
+def _login_of(*roles: Role) -> list[params.Depends]:
+    def require(request: Request, given: _Credentials) -> None:
+        """The monitor's token opens the pages too, but a decision needs a name."""
+        user = request.app.state.auth.person(request)
+        if not user and given:
+            holder = request.app.state.auth.bearer(request, given.credentials)
+            user = holder._replace(role="viewer") if holder and holder.role != "sender" else None
+        if not user:
+            raise LoginNeeded
+        request.state.user = user
+        if user.role not in roles:
+            raise HTTPException(403, f"A {user.role} may not do this. Ask an administrator.")
 
-
-async def _require_login(request: Request) -> None:
-    """The token opens the pages too, but a decision needs a `Reviewer`."""
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    if "reviewer" in request.session:
-        request.app.state.auth.rate_limit(request, True)
-    elif scheme.lower() != "bearer" or not request.app.state.auth.accepts(request, token):
-        raise LoginNeeded
+    return [Depends(require)]
 
 
 def csrf_token(request: Request) -> str:
@@ -86,20 +64,25 @@ async def _verified_form(request: Request) -> dict[str, str]:
     return fields
 
 
-async def _reviewer(request: Request) -> str:
-    if "reviewer" not in request.session:
-        raise LoginNeeded
-    return request.session["reviewer"]
+async def _user(request: Request) -> User:
+    return request.state.user
 
 
 async def _monitor(request: Request) -> Monitor:
     return request.app.state.monitor
 
 
-# Every route names one of these three as its `dependencies`.
-PUBLIC: list[params.Depends] = []
-TOKEN, LOGIN = [Depends(_require_token)], [Depends(_require_login)]
+async def _auth(request: Request) -> Authenticator:
+    return request.app.state.auth
 
-Reviewer = Annotated[str, Depends(_reviewer)]
+
+# Every route names one of these as its `dependencies`.
+PUBLIC: list[params.Depends] = []
+TOKEN, SENDER = _token_of("administrator"), _token_of("administrator", "sender")
+VIEWER = _login_of("administrator", "reviewer", "viewer")
+REVIEWER, ADMINISTRATOR = _login_of("administrator", "reviewer"), _login_of("administrator")
+
+CurrentUser = Annotated[User, Depends(_user)]
 CurrentMonitor = Annotated[Monitor, Depends(_monitor)]
+Auth = Annotated[Authenticator, Depends(_auth)]
 VerifiedForm = Annotated[dict[str, str], Depends(_verified_form)]

@@ -13,8 +13,8 @@ from pydantic import BaseModel, Field
 from forewarn.events import write_table
 from forewarn.service.engine.decoders import Payload, decode_table
 from forewarn.service.engine.rendering import as_json
-from forewarn.service.store import inbox
-from forewarn.service.web.access import PUBLIC, TOKEN, CurrentMonitor
+from forewarn.service.store import audit, entities, inbox, rejected, reviews
+from forewarn.service.web.access import PUBLIC, SENDER, TOKEN, CurrentMonitor, CurrentUser
 
 router = APIRouter()
 
@@ -25,6 +25,7 @@ Limit = Annotated[int, Query(ge=1, le=1000)]
 
 class Receipt(BaseModel):
     stored: int
+    rejected: Annotated[int, Field(description="Rows kept aside, under /api/rejected.")]
     repeated: Annotated[bool, Field(description="An earlier request with this key stored them.")]
     warnings: list[str]
 
@@ -35,7 +36,17 @@ class Items(BaseModel):
 
 
 class Reviews(BaseModel):
-    reviews: list[inbox.Review]
+    reviews: list[reviews.Review]
+    cursor: int
+
+
+class RejectedRows(BaseModel):
+    rows: list[rejected.Rejected]
+    cursor: int
+
+
+class AuditLog(BaseModel):
+    entries: list[audit.Entry]
     cursor: int
 
 
@@ -58,40 +69,43 @@ async def _payload(request: Request) -> Payload:
 
 
 _EVENT = {"entity": "p7", "time": "2024-03-01T14:30:00", "variable": "platelets", "value": 84}
-_STAY = {"entity": "p7", "start": "2024-03-01T09:00:00", "end": ""}
+_STAY = {"entity": "p7", "start": "2024-03-01T09:00:00", "end": "", "ward": "East", "bed": "4"}
 
 
-@router.post("/api/events", dependencies=TOKEN, openapi_extra=_table_body(_EVENT))
+@router.post("/api/events", dependencies=SENDER, openapi_extra=_table_body(_EVENT))
 async def store_events(
     request: Request,
     monitor: CurrentMonitor,
     idempotency_key: Annotated[str | None, Header()] = None,
+    bad_rows: Literal["refuse", "keep-aside"] = "refuse",
 ) -> Receipt:
-    """Store rows, all or none. Once answered, they and their alarms are on disk."""
+    """Store all rows or none, or the good ones. Once answered, they and any alarms are on disk."""
     payload, limiter = await _payload(request), request.app.state.ingesting
-    answer = await run_sync(monitor.ingest, payload, decode_table, idempotency_key, limiter=limiter)
-    return Receipt(**answer)
+    arguments = payload, decode_table, idempotency_key, bad_rows == "keep-aside"
+    return Receipt(**await run_sync(monitor.ingest, *arguments, limiter=limiter))
 
 
-@router.post("/api/stays", dependencies=TOKEN, openapi_extra=_table_body(_STAY))
+@router.post("/api/stays", dependencies=SENDER, openapi_extra=_table_body(_STAY))
 async def store_stays(request: Request, monitor: CurrentMonitor) -> dict[str, int]:
-    """Admit or discharge. To end a stay, send its entity and start again, with the end."""
+    """Admit, move or discharge. A stay is known by its entity and start."""
     payload, limiter = await _payload(request), request.app.state.ingesting
     return await run_sync(monitor.put_stays, payload, decode_table, limiter=limiter)
 
 
 @router.get("/api/entities/{entity:path}/risk", dependencies=TOKEN)
-def risk(entity: str, monitor: CurrentMonitor, at: str | None = None) -> Response:
+def risk(
+    entity: str, monitor: CurrentMonitor, user: CurrentUser, at: str | None = None
+) -> Response:
     """The `risk` and `points`, whether it reaches the `alarm` threshold, is `stale` or is
     `doubtful`, and the `rows` and `patterns` behind it.
     """
-    return Response(as_json(monitor.risk(entity, at)), media_type="application/json")
+    return Response(as_json(monitor.risk(entity, at, user.name)), media_type="application/json")
 
 
 @router.delete("/api/entities/{entity:path}", dependencies=TOKEN)
-def delete_entity(entity: str, monitor: CurrentMonitor) -> dict[str, Any]:
-    """Erase an entity's events, stays, items and reviews."""
-    return monitor.delete(entity)
+def delete_entity(entity: str, monitor: CurrentMonitor, user: CurrentUser) -> dict[str, Any]:
+    """Erase an entity's events, stays, items, reviews and rows kept aside."""
+    return monitor.delete(entity, user.name)
 
 
 @router.get("/api/status", dependencies=TOKEN)
@@ -101,42 +115,76 @@ def status(monitor: CurrentMonitor) -> dict[str, Any]:
 
 
 @router.get("/api/inbox", dependencies=TOKEN)
-def poll_inbox(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -> Items:
+def poll_inbox(
+    monitor: CurrentMonitor, user: CurrentUser, after: Cursor = 0, limit: Limit = 100
+) -> Items:
     """Items in the order raised. Polling from each answer's cursor gives every item once."""
+    monitor.audit.saw(user.name, "the inbox")
     with monitor.database.reading() as db:
         items = inbox.after(db, monitor.feed.restore, after, limit)
     return Items(items=items, cursor=items[-1].id if items else after)
 
 
 @router.get("/api/inbox/{item}", dependencies=TOKEN)
-def read_item(item: ItemId, monitor: CurrentMonitor) -> inbox.ItemInFull:
+def read_item(item: ItemId, monitor: CurrentMonitor, user: CurrentUser) -> inbox.ItemInFull:
     """One item, with its evidence as it stood when raised and every review of it."""
     with monitor.database.reading() as db:
-        return inbox.case(db, monitor.feed.restore, item)
+        case = inbox.case(db, monitor.feed.restore, item)
+        monitor.audit.saw(user.name, "an item's data", entities.named(db, case.entity)["id"])
+    return case
 
 
 @router.post("/api/inbox/{item}/reviews", dependencies=TOKEN, status_code=201)
-def review_item(item: ItemId, decision: inbox.Decision, monitor: CurrentMonitor) -> inbox.Review:
-    """Confirm, dismiss or snooze."""
+def review_item(
+    item: ItemId, decision: reviews.Decision, monitor: CurrentMonitor, user: CurrentUser
+) -> reviews.Review:
+    """Confirm, dismiss, snooze, add a note, or undo the last of these."""
     with monitor.database.writing() as db:
-        return inbox.decide(db, item, decision)
+        return reviews.decide(db, item, decision, user.name)
 
 
 @router.get("/api/reviews", dependencies=TOKEN)
-def poll_reviews(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -> Reviews:
+def poll_reviews(
+    monitor: CurrentMonitor, user: CurrentUser, after: Cursor = 0, limit: Limit = 100
+) -> Reviews:
     """Every decision, in the order made."""
+    monitor.audit.saw(user.name, "the decisions")
     with monitor.database.reading() as db:
-        reviews = inbox.reviews_after(db, after, limit)
-    return Reviews(reviews=reviews, cursor=reviews[-1].id if reviews else after)
+        made = reviews.after(db, after, limit)
+    return Reviews(reviews=made, cursor=made[-1].id if made else after)
+
+
+@router.get("/api/rejected", dependencies=TOKEN)
+def poll_rejected(
+    monitor: CurrentMonitor, user: CurrentUser, after: Cursor = 0, limit: Limit = 100
+) -> RejectedRows:
+    """The rows that were kept aside, with their reasons, in the order received."""
+    monitor.audit.saw(user.name, "the rows kept aside")
+    with monitor.database.reading() as db:
+        rows = rejected.after(db, after, limit)
+    return RejectedRows(rows=rows, cursor=rows[-1].id if rows else after)
+
+
+@router.get("/api/audit", dependencies=TOKEN)
+def poll_audit(monitor: CurrentMonitor, after: Cursor = 0, limit: Limit = 100) -> AuditLog:
+    """Who saw and decided what."""
+    monitor.audit.write()
+    with monitor.database.reading() as db:
+        entries = audit.after(db, after, limit)
+    return AuditLog(entries=entries, cursor=entries[-1].id if entries else after)
 
 
 @router.get("/api/labels", dependencies=TOKEN)
 def labels(
-    monitor: CurrentMonitor, kind: inbox.Kind = "alarm", format: Literal["json", "csv"] = "json"
+    monitor: CurrentMonitor,
+    user: CurrentUser,
+    kind: inbox.Kind = "alarm",
+    format: Literal["json", "csv"] = "json",
 ) -> Response:
     """Decisions as a table that `fit` and `evaluate` read: 1 for confirmed, 0 for dismissed."""
+    monitor.audit.saw(user.name, "the labels")
     with monitor.database.reading() as db:
-        table = inbox.labels(db, kind)
+        table = reviews.labels(db, kind)
     table = table.with_columns(monitor.feed.no_events.restore(table["time"]))
     if format == "json":
         return Response(as_json(table.to_dicts()), media_type="application/json")

@@ -3,7 +3,7 @@
 import secrets
 import sqlite3
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 from importlib.metadata import version
 from threading import Event, Thread
 
@@ -23,13 +23,13 @@ from forewarn.report.page import for_any_reader
 from forewarn.service import store
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.store.database import Conflict, NotFound
-from forewarn.service.web import api, pages
-from forewarn.service.web.access import Authenticator, LoginNeeded
+from forewarn.service.web import accounts, api, pages
+from forewarn.service.web.access import LoginNeeded
+from forewarn.service.web.identity import SESSION_AGE, Authenticator
+from forewarn.service.web.proxy import Proxy, ProxyOnly
 from forewarn.service.web.telemetry import Metrics, TelemetryMiddleware, log_failure
 
 _MAX_BODY = 16 * 2**20  # bytes
-_SESSION_AGE = 12 * 3600  # seconds: a shift
-_CODES: dict[type, int] = {NotFound: 404, Conflict: 409}
 _TICK = 0.5  # seconds from the end of one tick to the start of the next
 
 
@@ -45,8 +45,9 @@ def _tick_until(stopped: Event, monitor: Monitor) -> None:
 
 
 def create_app(
-    monitor: Monitor, auth: Authenticator, hosts: Sequence[str], *, https: bool
+    monitor: Monitor, token: str, hosts: Sequence[str], *, https: bool, proxy: Proxy | None = None
 ) -> FastAPI:
+    auth = Authenticator(monitor.database, token, proxy.user_header if proxy else None)
     stopped, metrics = Event(), Metrics(monitor)
     ticker = Thread(target=_tick_until, args=(stopped, monitor), name="ticker", daemon=True)
 
@@ -58,7 +59,8 @@ def create_app(
         yield
         stopped.set()
         await to_thread.run_sync(ticker.join)
-        monitor.database.close()
+        with closing(monitor.database):
+            monitor.audit.write()
 
     app = FastAPI(
         title="forewarn", summary="The live monitor.", version=version("forewarn"),
@@ -67,9 +69,10 @@ def create_app(
     app.state.monitor, app.state.auth, app.state.metrics = monitor, auth, metrics
     app.include_router(api.router)
     app.include_router(pages.router)
+    app.include_router(accounts.router)
     app.mount("/static", StaticFiles(packages=[("forewarn.service", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
-    app.add_exception_handler(LoginNeeded, pages.to_login)
+    app.add_exception_handler(LoginNeeded, accounts.to_login)
     for kind in (
         ForewarnError, HTTPException, RequestValidationError, ClientDisconnect,
         sqlite3.OperationalError,
@@ -80,13 +83,15 @@ def create_app(
         if not (salt := store.setting(db, "salt")):
             store.set_setting(db, "salt", salt := secrets.token_hex(16))
     app.add_middleware(
-        SessionMiddleware, secret_key=auth.cookie_key(salt), max_age=_SESSION_AGE,
+        SessionMiddleware, secret_key=auth.cookie_key(salt), max_age=SESSION_AGE,
         session_cookie=f"forewarn-{salt[:6]}",  # unique, since a host's ports share cookies
         same_site="lax", https_only=https,
     )  # fmt: skip
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=_MAX_BODY)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
     app.add_middleware(TelemetryMiddleware, metrics=metrics)
+    if proxy:
+        app.add_middleware(ProxyOnly, proxy=proxy)
     return app
 
 
@@ -104,7 +109,10 @@ def _error_response(request: Request, error: Exception) -> Response:
             code = 507 if error.sqlite_errorcode == sqlite3.SQLITE_FULL else 503
             message = f"The database failed: {error}. Check its disk, then send this again."
         case _:
-            code, message = _CODES.get(type(error), 422), for_any_reader(str(error))
+            code = (
+                404 if isinstance(error, NotFound) else 409 if isinstance(error, Conflict) else 422
+            )
+            message = for_any_reader(str(error))
     if "text/html" in request.headers.get("accept", "") and not request.url.path.startswith("/api"):
         return pages.page(request, "problem.html", code, message=message)
     return JSONResponse({"detail": message}, code, headers)

@@ -55,6 +55,8 @@ class Metrics(Collector):
             ("events", "Events stored.", status["events"]),
             ("entities", "Entities known.", status["entities"]),
             ("seconds_since_batch", "Since a batch was stored.", status["seconds_since_batch"]),
+            ("seconds_without_data", "Since the newest row.", status["seconds_without_data"]),
+            ("rejected_rows", "Kept aside.", status["rejected"]),
             ("cache_bytes", "Held in entities' windows.", cached),
         ]
         for name, meaning, value in gauges:

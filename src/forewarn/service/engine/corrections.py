@@ -1,0 +1,67 @@
+"""Corrections as they arrive: a reading that is sent again with another value."""
+
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from forewarn.base.clock import in_units
+from forewarn.service import store
+from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.windows import WindowReader
+
+
+def applied(
+    db: store.Connection, rows: pl.DataFrame, feed: Feed, reader: WindowReader
+) -> pl.DataFrame:
+    """A batch from `intake.to_rows`, having marked the alarms whose evidence it corrects.
+
+    A feed with timestamps seldom says when a number was corrected. It is given an `available`
+    just after its entity's latest row, so it counts at once and is not taken for fresh data.
+    Plain numbers are often whole hours, in which two readings are no correction.
+    """
+    lasts = store.entities.lasts(db, rows["entity"].unique().to_list())
+    last = rows["entity"].replace_strict(lasts, default=None, return_dtype=pl.Int64)
+    if not (is_late := (rows["time"] <= last) & (rows["time"] > store.NO_TIME)).any():
+        return rows
+    late = rows.filter(is_late & rows["variable"].is_in(reader.ids))
+    stored = store.events.at_same_times(db, late.select("seq", "entity", "time", "variable").rows())
+    if not stored:
+        return rows
+    arrived, stamps = late.rows_by_key("seq", named=True, unique=True), {}
+    for seq, group in groupby(
+        sorted(stored, key=lambda row: row["new_seq"]), lambda row: row["new_seq"]
+    ):
+        new, earlier = arrived[seq], list(group)
+        old = earlier[-1]
+        is_new_number = new["value"] not in (None, *(row["value"] for row in earlier))
+        # An original may also arrive after its correction, and must not replace that.
+        follows_original = new["available"] is None and any(
+            row["available"] is None for row in earlier
+        )
+        if follows_original and is_new_number and feed.no_events.clock.kind == "timestamp":
+            new["known"] = stamps[seq] = lasts[new["entity"]] + 1
+        if new["known"] > old["known"] and _written(new) != _written(old):
+            _mark_alarms(db, feed, reader, old, _written(new))
+    stamp = pl.col("seq").replace_strict(stamps, default=None, return_dtype=pl.Int64)
+    return rows.with_columns(
+        stamp.fill_null(pl.col(name)).alias(name) for name in ("available", "known")
+    )
+
+
+def _written(row: Any) -> str:
+    return row["text"] or "empty" if row["value"] is None else f"{row['value']:.10g}"
+
+
+def _mark_alarms(
+    db: store.Connection, feed: Feed, reader: WindowReader, old: store.Row, value: str
+) -> None:
+    (variable,) = store.events.variable_names(db, [old["variable"]])
+    for item, moment, evidence in store.inbox.alarms_since(db, old["entity"], old["known"]):
+        parts = [*evidence.get("rows", []), *evidence["patterns"]]
+        readings = {(one["variable"], one["age"]) for part in parts for one in part["readings"]}
+        age = in_units(moment - old["time"])
+        if any((name, age) in readings for name in reader.resting_on(variable)):
+            when = feed.format(old["time"])
+            words = f"{variable} at {when} was {_written(old)}, and is corrected to {value}."
+            store.inbox.mark_corrected(db, item, words)
