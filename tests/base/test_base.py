@@ -37,3 +37,8 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         draft.write_text("half")
         raise KeyError
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_capital_m_is_not_taken_for_minutes():
+    with pytest.raises(ForewarnError, match="minutes or months"):
+        Clock("timestamp").duration("6M", "`horizon=`")

@@ -145,7 +145,7 @@ def test_shards_of_instances_give_the_same_patterns_in_the_same_order(monkeypatc
     given = records, states, instances, np.arange(len(labels)) % 2, Search(3 * TICKS, 0.1, 4, None)
     expected = mine_patterns(*given).found
     monkeypatch.setattr("forewarn.states.instances._LEAST", 1)
-    assert len(instances.shards(1)) > 1
+    assert len(instances.chunks(1)) > 1
     assert all(map(np.array_equal, mine_patterns(*given).found, expected))
 
 

@@ -17,9 +17,9 @@ class Given:
         self.holds = holds
 
     def shards(self, instances):
-        return instances.shards(1)
+        return instances.chunks(1)
 
-    def holds_in_shard(self, instances):
+    def holds_in_chunk(self, instances):
         return self.holds[:, instances.now]
 
 

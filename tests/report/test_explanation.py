@@ -40,6 +40,12 @@ def test_it_says_what_moved_since_the_last_score(card):
     assert card.explain(EVENTS, "a", 0)["previous"] is None
 
 
+def test_the_last_score_saw_the_readings_that_were_reported_by_then(card):
+    late = EVENTS.filter(variable="GCS").with_columns(available=pl.col("time") + 1)
+    previous = card.explain(late, "a", 13)["previous"]
+    assert previous["time"] == 4 and previous["moved"][0]["from"] == ">= 13"
+
+
 def test_nothing_later_changes_an_explanation(card):
     assert card.explain(EVENTS, "a", 5) == card.explain(EVENTS.filter(pl.col("time") <= 5), "a", 5)
 

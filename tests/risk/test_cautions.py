@@ -205,3 +205,10 @@ def test_a_ward_that_all_has_the_lowest_usual_value_has_not_moved(model, codes):
     fitted = Model(model.file.model_copy(update={"usual_ranges": ranges}))
     ward = platelets(*((f"p{i}", 0, codes[0]) for i in range(20)))
     assert not fitted.predict(ward)["doubtful"].any()
+
+
+def test_explain_refuses_a_spelling_that_predict_refuses(ward, ward_model):
+    shouted = ward.events.with_columns(pl.col("value").str.to_uppercase())
+    treated = ward.events.filter(variable="heparin")["entity"][0]
+    with pytest.raises(forewarn.ModelError, match="Spell it as in training"):
+        ward_model.explain(shouted, treated)

@@ -73,7 +73,7 @@ class Study(NamedTuple):
     trust: Collection[str]
     channels: Collection[Channel] | None = None  # to read, if not all
     hold_out: HoldOut | None = None
-    unfair: Collection[str] = ()  # entities that a sample drew for their outcome
+    extra_cases: Collection[str] = ()  # entities that a sample drew for their outcome
 
     @classmethod
     def read(
@@ -103,13 +103,13 @@ class Study(NamedTuple):
         labelling = read_labelling(target, events, reading, like=like, columns=columns)
         return cls(labelling, stays, [*ignore, *site], trust, hold_out=held)
 
-    def of(self, names: pl.Series, unfair: pl.Series) -> "Study":
+    def of(self, names: pl.Series, extra_cases: pl.Series) -> "Study":
         kept, labelling = pl.col("entity").is_in(names.implode()), self.labelling
         table, stays = (
             None if rows is None else rows.filter(kept) for rows in (labelling.table, self.stays)
         )
         labelling = labelling._replace(table=table)
-        return self._replace(labelling=labelling, stays=stays, unfair=unfair.to_list())
+        return self._replace(labelling=labelling, stays=stays, extra_cases=extra_cases.to_list())
 
     def check(self, cohort: Cohort, sampled: bool = False) -> Cohort:
         check_enough(cohort, sampled)
@@ -117,7 +117,7 @@ class Study(NamedTuple):
         return cohort
 
     def truth(self, events: Events) -> Truth:
-        truth = truth_of(self.labelling, events, self._periods(events), self.unfair)
+        truth = truth_of(self.labelling, events, self._periods(events), self.extra_cases)
         if (held := self.hold_out) is None:
             return truth
         horizon = in_ticks(self.labelling.task.horizon) if self.labelling.task else 0
@@ -137,10 +137,10 @@ class Study(NamedTuple):
 
 
 def truth_of(
-    labelling: Labelling, events: Events, stays: Periods | None, unfair: Collection[str] = ()
+    labelling: Labelling, events: Events, stays: Periods | None, extra_cases: Collection[str] = ()
 ) -> Truth:
     if labelling.task:
-        truth = _from_outcomes(labelling, labelling.task, events, stays, unfair)
+        truth = _from_outcomes(labelling, labelling.task, events, stays, extra_cases)
     else:
         truth = _from_labels(labelling, events)
     if truth.labels.all() or not truth.labels.any():
@@ -179,7 +179,11 @@ def _keep_cohort(labelling: Labelling, events: Events, instances: Instances, flo
 
 
 def _from_outcomes(
-    labelling: Labelling, task: Task, events: Events, stays: Periods | None, unfair: Collection[str]
+    labelling: Labelling,
+    task: Task,
+    events: Events,
+    stays: Periods | None,
+    extra_cases: Collection[str],
 ) -> Truth:
     clock, horizon = events.clock, in_ticks(task.horizon)
     periods = stays or periods_of(events)
@@ -195,7 +199,7 @@ def _from_outcomes(
     if labelling.censored is not None:
         ends = dated(_coded(labelling.censored, periods), clock)
         until = int(np.concatenate([ends.latest, outcomes.latest, [events.known_until or 0]]).max())
-        drawn = periods.entity[periods.names.is_in(list(unfair)).to_numpy()]
+        drawn = periods.entity[periods.names.is_in(list(extra_cases)).to_numpy()]
         censoring = Censoring(ends, until, drawn)
         periods = followed_up(periods, outcomes, censoring)
 

@@ -132,7 +132,7 @@ class Explainer:
 
     def _scored_at(self, subject: Subject, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         instances = Instances(np.zeros(len(times), np.int32), times)
-        return self._scored(self._matcher.on(subject.records).holds_in_shard(instances))
+        return self._scored(self._matcher.on(subject.records).holds_in_chunk(instances))
 
     def _score(self, time: Any, totals: np.ndarray) -> dict[str, Any]:
         points = int(totals[0]) if self.chart.has_points else None
@@ -140,9 +140,9 @@ class Explainer:
         return {"time": time, "risk": risk, "points": points}
 
     def _previous(self, subject: Subject, cells: np.ndarray) -> dict[str, Any] | None:
-        """The score at the last reading before the newest, and the rows that have moved since."""
+        """The score just before the newest reading became known, and the rows that moved since."""
         channels = (subject.records.rows(one) for one in self.file.channels if not one.fixed)
-        known = [rows.time[rows.known <= subject.now] for rows in channels]
+        known = [rows.known[rows.known <= subject.now] for rows in channels]
         times = np.concatenate([np.empty(0, np.int64), *known])
         earlier = times[times < times.max(initial=-FOREVER)]
         if not len(earlier):

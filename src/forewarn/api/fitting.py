@@ -17,7 +17,7 @@ from forewarn.api.options import (
 )
 from forewarn.api.training import Training, budget_of, keeping_warnings, train
 from forewarn.base.errors import OptionError
-from forewarn.events import Events, ReadOptions, Source
+from forewarn.events import Events, ReadOptions, Source, is_url
 from forewarn.events.shards import open_events
 from forewarn.patterns.miner import Search
 from forewarn.risk.chart.learner import ChartLearner
@@ -79,6 +79,8 @@ def _paper_learner(options: FitOptions, events: Events) -> Learner:
 def _name_of(outcomes: Source | None, study: Study) -> str | None:
     """A table of outcomes is often named for them, as deaths.csv is."""
     if not isinstance(outcomes, str | os.PathLike) or study.labelling.table is None:
+        return None
+    if is_url(outcomes):  # a database's name is not the outcome's
         return None
     stem = Path(outcomes).name.partition(".")[0].replace("_", " ")
     return stem if stem.replace(" ", "").isalpha() and "outcome" not in stem.lower() else None

@@ -25,16 +25,13 @@ from forewarn.events.standards.meds import meds_predictions
 from forewarn.report.chart import Chart
 from forewarn.report.explanation import Explanation
 from forewarn.risk.compatibility import (
-    channels_to_read,
     check_clock,
     check_readings,
     check_variables,
 )
-from forewarn.risk.labels.schedule import stays_of
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile, WeightedPattern
 from forewarn.risk.written import WrittenChart
-from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances, last_times
 
 if TYPE_CHECKING:
@@ -46,7 +43,7 @@ class _PredictKeywords(PredictOptions, ReadOptions):
 
 
 class Model:
-    """An early warning: an intercept, and a weight for each of some readable patterns."""
+    """A points chart, stored as an intercept and a weighted pattern for each band that scores."""
 
     def __init__(self, file: ModelFile, written: WrittenChart | None = None) -> None:
         self.file, self._written = file, written
@@ -210,10 +207,9 @@ class Model:
                 )
             periods = self.scorer.read_stays(stays, outline, reading)
             alone = shards.of(pl.Series([name])).load()
-        records = read_records(alone, channels_to_read(self.file, alone))
-        if periods is not None and self.file.stays:
-            starts = stays_of(periods.filter(entity=name), alone).start
-            records = records.entered_at(np.zeros(len(starts)), starts)
+        its_stays = None if periods is None else periods.filter(entity=name)
+        records = self.scorer.inputs(alone, its_stays).records
+        check_readings(self.file, alone, records)
         now = last_times(alone)["time"].sum() if at is None else parse_time(at, outline, "`at=`")
         return Subject(
             name, alone, records, Instances(np.zeros(1, np.int32), np.array([now], np.int64))

@@ -104,7 +104,7 @@ class Scorer(NamedTuple):
         """Some matches at a time: the row of the point, and the number of the pattern."""
         instances, order = instances_at(inputs.events, points)
         matcher = self.scorecard.matcher(inputs.records)
-        for holds in parallel_map(matcher.holds_in_shard, matcher.shards(instances), "Matching"):
+        for holds in parallel_map(matcher.holds_in_chunk, matcher.chunks(instances), "Matching"):
             instance, number = np.nonzero(holds.T)
             yield order[instance], number
             order = order[holds.shape[1] :]

@@ -27,7 +27,7 @@ from forewarn.report.chart import Chart
 from forewarn.risk.alarms import Budget
 from forewarn.risk.chart.candidates import Candidate, obeys
 from forewarn.risk.chart.learner import ChartLearner
-from forewarn.risk.chart.settings import MOST_ROWS, ChartSettings
+from forewarn.risk.chart.settings import ROW_LIMIT, ChartSettings
 from forewarn.risk.recalibration import Recalibration
 from forewarn.risk.stored import ModelFile
 from forewarn.risk.stored_chart import Revision, Row
@@ -63,7 +63,7 @@ def revise(
     options["hold_out"] = options["hold_out"] or file.hold_out  # the test set stays unseen
     added = changed(options, ConstraintOptions)
     settings = ChartSettings(
-        max_rows=MOST_ROWS,
+        max_rows=ROW_LIMIT,
         lookback=in_ticks(file.lookback) if file.lookback else None,
         ranges=ranges,
         **_combined(file, added, rows),

@@ -27,7 +27,7 @@ _ENOUGH_CASES, _CASES_SHARE = 3000, 1 / 3  # and the most of the events that the
 class Sample(NamedTuple):
     fair: pl.Series
     cases: pl.Series  # further ones
-    boost: float  # how much likelier a positive instance is to be drawn than a negative
+    oversampling: float  # how much likelier a positive instance is to be drawn than a negative
     population: int  # the entities of all the events
 
     @property
@@ -44,11 +44,11 @@ class Sample(NamedTuple):
     def is_fair(self, names: pl.Series) -> np.ndarray:
         return ~names.is_in(self.cases.implode()).to_numpy()
 
-    def unboosted(self, learned: Learned, fair: np.ndarray) -> Learned:
+    def prior_corrected(self, learned: Learned, fair: np.ndarray) -> Learned:
         """What was learned with the further cases, as it applies to the `fair` instances."""
         card, is_fair = learned.scorecard, fair[learned.held_out]
         return Learned(
-            replace(card, intercept=card.intercept - float(np.log(self.boost))),
+            replace(card, intercept=card.intercept - float(np.log(self.oversampling))),
             (np.cumsum(fair) - 1)[learned.held_out[is_fair]],
             learned.held_out_risks[is_fair],
             learned.fields,

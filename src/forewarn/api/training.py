@@ -71,7 +71,7 @@ def _learn(training: Training, sample: Sample | None, events: Events) -> ModelFi
         else:
             fair = sample.is_fair(truth.table["entity"])
             cohort, used = study.check(everyone.take(fair), sampled=True), fair | everyone.labels
-            learned = sample.unboosted(learner.learn(everyone.take(used)), fair[used])
+            learned = sample.prior_corrected(learner.learn(everyone.take(used)), fair[used])
     alarm = None
     if learned.scorecard.weights.any():
         ahead = in_ticks(task.horizon) if task else None

@@ -70,6 +70,10 @@ class Clock:
                 f"{option}: {text!r} is not a duration. Write one such as 90min, 6h or 2w, "
                 "or a number that is not negative where time is a plain number."
             )
+        if re.fullmatch(r"[\d.\s]+M\s*", text):
+            raise OptionError(
+                f"{option}: {text!r} could be minutes or months. Write min, or days such as 180d."
+            )
         amount, unit = Decimal(parts[1]), parts[2]
         if unit and self.seconds is None:
             raise OptionError(

@@ -96,7 +96,7 @@ def validated(tidy: TidyRows, opened: Opened, check: Check | None = None) -> Eve
     """The rows that can be used, having said which could not."""
     name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
     rows = screened(tidy, given, skipped, learned, check)
-    if "offset" in rows:  # a has_text table has them in a column
+    if "offset" in rows:  # a tidy table gives UTC offsets in a column
         offsets = rows["offset"].filter(rows["time"].is_not_null())
         learned |= westernmost([offsets], remembering(given, learned))
     if rows.is_empty():

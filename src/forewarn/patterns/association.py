@@ -61,9 +61,9 @@ def associations(
 
 
 def _whole_entities(matcher: Matcher, instances: Instances) -> Iterator[slice]:
-    """The matcher's shards, each begun at its entity's first instance."""
+    """The matcher's chunks, each begun at its entity's first instance."""
     starts = np.unique(
-        [instances.entity.searchsorted(s.entity[0]) for s in matcher.shards(instances)]
+        [instances.entity.searchsorted(s.entity[0]) for s in matcher.chunks(instances)]
     )
     return map(slice, starts, [*starts[1:], None])
 
@@ -71,9 +71,9 @@ def _whole_entities(matcher: Matcher, instances: Instances) -> Iterator[slice]:
 def _sums_in(
     matcher: Matcher, instances: Instances, labels: np.ndarray, classes: np.ndarray, rows: slice
 ) -> np.ndarray:
-    shard, sums = instances.take(rows), np.zeros((len(classes), 5, 5))
-    bounds = np.flatnonzero(np.diff(shard.entity, prepend=-1, append=-1))
-    _add_entities(matcher.holds_in_shard(shard), bounds, labels[rows], classes, np.zeros(4), sums)
+    chunk, sums = instances.take(rows), np.zeros((len(classes), 5, 5))
+    bounds = np.flatnonzero(np.diff(chunk.entity, prepend=-1, append=-1))
+    _add_entities(matcher.holds_in_chunk(chunk), bounds, labels[rows], classes, np.zeros(4), sums)
     return sums
 
 

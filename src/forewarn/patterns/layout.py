@@ -35,7 +35,10 @@ def blocks_for(states: int) -> int:
 def frequent_states(
     pieces: Sequence[Sequences], labels: np.ndarray, floors: np.ndarray, states: int
 ) -> np.ndarray:
-    """The states that occur, recently or not, in enough instances of some class."""
+    """The states that occur, recently or not, in enough instances of some class.
+
+    `labels` is (instances,), and `floors` (classes,) has the least counts.
+    """
     counts = np.zeros((states, len(floors)), np.int64)
     for piece in pieces:
         _count_presence(piece, labels, np.full(states, -1), counts)

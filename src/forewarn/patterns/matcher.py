@@ -52,14 +52,14 @@ class Matcher:
         other.records = records
         return other
 
-    def shards(self, instances: Instances) -> list[Instances]:
-        return instances.shards(len(self.plan.edges) + len(self.table.gap) // 8)
+    def chunks(self, instances: Instances) -> list[Instances]:
+        return instances.chunks(len(self.plan.edges) + len(self.table.gap) // 8)
 
     def holds(self, instances: Instances, stage: str | None = None) -> np.ndarray:
         """Booleans by pattern and instance."""
-        return np.hstack(list(parallel_map(self.holds_in_shard, self.shards(instances), stage)))
+        return np.hstack(list(parallel_map(self.holds_in_chunk, self.chunks(instances), stage)))
 
-    def holds_in_shard(self, instances: Instances) -> np.ndarray:
+    def holds_in_chunk(self, instances: Instances) -> np.ndarray:
         timeline = self.plan.timeline(self.records, instances)
         holds = self._bulk.holds(timeline) if self._bulk else None
         return self._run(timeline)[0] if holds is None else holds

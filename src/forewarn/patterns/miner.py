@@ -167,7 +167,7 @@ def _sequences(
         return lay_out(plan.timeline(records, shard), plan.table, tracks, search.gap, share)
 
     pieces, room = [], share
-    for piece in parallel_map(work, instances.shards(len(plan.edges)), "Laying out"):
+    for piece in parallel_map(work, instances.chunks(len(plan.edges)), "Laying out"):
         pieces.append(piece)
         room -= sum(column.nbytes for column in piece)
         if room < 0:

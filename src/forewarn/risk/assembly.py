@@ -117,9 +117,9 @@ def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarra
     by_class = np.array([~cohort.labels, cohort.labels])
     subsets = np.vstack([by_class, by_class & np.isin(np.arange(len(cohort)), chosen)])
     matcher, counts = scorecard.matcher(cohort.records), np.zeros((len(scorecard.patterns), 4), int)
-    for holds in parallel_map(matcher.holds_in_shard, matcher.shards(cohort.instances), "Counting"):
-        shard, subsets = np.hsplit(subsets, [holds.shape[1]])
-        counts += np.column_stack([np.count_nonzero(holds[:, rows], axis=1) for rows in shard])
+    for holds in parallel_map(matcher.holds_in_chunk, matcher.chunks(cohort.instances), "Counting"):
+        chunk, subsets = np.hsplit(subsets, [holds.shape[1]])
+        counts += np.column_stack([np.count_nonzero(holds[:, rows], axis=1) for rows in chunk])
     return counts[:, :2], counts[:, 2:]
 
 

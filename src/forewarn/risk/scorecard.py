@@ -51,10 +51,10 @@ class Scorecard:
         """Each instance's points or, if the model is no chart, the sum of its weights."""
         matcher = self.matcher(records)
 
-        def work(shard: Instances) -> np.ndarray:
-            return self.totals_given(matcher.holds_in_shard(shard))
+        def work(chunk: Instances) -> np.ndarray:
+            return self.totals_given(matcher.holds_in_chunk(chunk))
 
-        return np.concatenate(list(parallel_map(work, matcher.shards(instances), "Predicting")))
+        return np.concatenate(list(parallel_map(work, matcher.chunks(instances), "Predicting")))
 
     def totals_given(self, holds: np.ndarray) -> np.ndarray:
         """From holds[pattern, instance]. Whole points add exactly, so equal totals tie in risk."""

@@ -7,8 +7,8 @@ import polars as pl
 
 from forewarn.events import Events, known_at
 
-_MOST_CELLS = 1_000_000  # instances times columns in one shard
-_LEAST, _SHARDS = 500, 8  # a small job is cut finer, so that every core has work
+_MOST_CELLS = 1_000_000  # instances times columns in one chunk
+_LEAST, _CHUNKS = 500, 8  # a small job is cut finer, so that every core has work
 
 
 class Instances(NamedTuple):
@@ -23,9 +23,9 @@ class Instances(NamedTuple):
     def last_of_each(self) -> "Instances":
         return self.take(np.diff(self.entity, append=-1) != 0)
 
-    def shards(self, columns: int) -> list["Instances"]:
+    def chunks(self, columns: int) -> list["Instances"]:
         """Consecutive pieces that each hold `columns` numbers an instance in little memory."""
-        size = max(_LEAST, min(_MOST_CELLS // max(columns, 1), -(-len(self.now) // _SHARDS)))
+        size = max(_LEAST, min(_MOST_CELLS // max(columns, 1), -(-len(self.now) // _CHUNKS)))
         return [self.take(slice(i, i + size)) for i in range(0, max(len(self.now), 1), size)]
 
 

@@ -95,6 +95,7 @@ def _versions(
         if low == high:
             continue
 
+        # A version starts when a row arrives after one of a later time, or a row is corrected.
         soonest, tied = FOREVER, high
         for row in range(high - 1, high - 1 if known_at_once else low - 1, -1):
             while tied > low and rows.time[tied - 1] >= rows.time[row]:
@@ -105,6 +106,7 @@ def _versions(
             if rows.time[row] < rows.replaced[row] <= now[stop - 1]:
                 starts_version[first_from(now, first, stop, rows.replaced[row])] = True
 
+        # Each version spans the rows from its first instance's lookback to its last instance.
         old = low
         for last in range(first, stop):
             if last + 1 == stop or starts_version[last + 1]:

@@ -28,7 +28,7 @@ class Timeline(NamedTuple):
     """The rows of all signals, end to end. A streak is an unbroken stretch of rows of one level."""
 
     now: np.ndarray  # (instances,)
-    points: int  # the first rows are summaries at their instance's moment, and keep no times
+    summary_rows: int  # the first rows are summaries at their instance's moment, and keep no times
     begin: np.ndarray  # (signals, instances) the first row that the instance sees
     cursor: np.ndarray  # (signals, instances) one past the last
     start: np.ndarray  # (rows,) like the rest: the row's time
@@ -46,7 +46,7 @@ def latest_row(
     begin = timeline.begin[states.signal[state], instance]
     earliest = max(earliest, earliest_seen(timeline.now[instance], states.memory[state]))
     row = above - 1
-    if begin <= row < timeline.points:
+    if begin <= row < timeline.summary_rows:
         inside = states.low[state] <= timeline.level[row] <= states.high[state]
         return row if inside and timeline.now[instance] >= earliest else -1
     while row >= begin and timeline.until[row] >= earliest:
@@ -63,7 +63,7 @@ def run_ending(
 ) -> tuple[int, int, int]:
     """The first row, the start and the end of the state's run that ends with `row`."""
     begin, now = timeline.begin[states.signal[state], instance], timeline.now[instance]
-    if row < timeline.points:
+    if row < timeline.summary_rows:
         return row, now, now
     first = wide(timeline.streak[row])
     while (
@@ -86,7 +86,7 @@ def recent_since(
     last = timeline.cursor[signal, instance] - 1
     if (
         states.lasts[state]
-        and last >= max(timeline.begin[signal, instance], timeline.points)
+        and last >= max(timeline.begin[signal, instance], timeline.summary_rows)
         and states.low[state] <= timeline.level[last] <= states.high[state]
     ):
         return min(since, timeline.end[last])

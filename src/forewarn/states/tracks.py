@@ -23,7 +23,8 @@ class Channel:
     variable: str
     kind: Kind
     fixed: bool = False  # its rows have no time
-    only: str | None = None  # its one state, where states overlap and so need a track each
+    # Where a variable's states overlap, each has a channel. This names the state that it holds.
+    only: str | None = None
 
     @property
     def whole(self) -> "Channel":
@@ -69,7 +70,7 @@ class Track:
     cuts: tuple[float, ...] = ()
 
     def __hash__(self) -> int:
-        # Its name will do, once it has one: a track of codes may have thousands of states.
+        # By name where it can be, because hashing the thousands of states of a code is slow.
         return hash(self.name or (self.signal, self.cuts))
 
 

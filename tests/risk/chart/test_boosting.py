@@ -26,7 +26,7 @@ def test_the_trees_predict_as_well_as_scikit_learns():
     rival = HistGradientBoostingClassifier(max_depth=4, max_iter=50, l2_regularization=5)
     risks = rival.fit(table[half], task.labels[half]).predict_proba(table[~half])[:, 1]
     truth = task.labels[~half]
-    assert log_loss(truth, expit(trees.held_out[~half])) < log_loss(truth, risks) + 0.005
+    assert log_loss(truth, expit(trees.out_of_fold[~half])) < log_loss(truth, risks) + 0.005
     assert set(np.argsort(-trees.importance)[:5]) == {0, 1, 2, 3, 4}
 
 

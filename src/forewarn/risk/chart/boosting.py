@@ -36,7 +36,7 @@ class Boosting(NamedTuple):
 
 class Boosted(NamedTuple):
     log_odds: np.ndarray  # [half, instance], whether or not the half holds it
-    held_out: np.ndarray  # [instance]: the mean over the halves that do not hold it
+    out_of_fold: np.ndarray  # [instance]: the mean over the halves that do not hold it
     importance: np.ndarray  # [column]: the loss that its splits removed
 
 
@@ -84,10 +84,10 @@ def boost(task: Boosting, halves: np.ndarray, rng: np.random.Generator, stage: s
     for block in range(_MOST_BLOCKS):
         advance(stage, block, _MOST_BLOCKS)
         list(parallel_map(grow, range(len(halves))))
-        held_out = np.einsum("hi,hi->i", log_odds, outside)
-        loss, waited = log_losses(held_out, task.labels).sum(), waited + 1
+        out_of_fold = np.einsum("hi,hi->i", log_odds, outside)
+        loss, waited = log_losses(out_of_fold, task.labels).sum(), waited + 1
         if loss < least:
-            best, least, waited = Boosted(log_odds.copy(), held_out, gains.sum(axis=0)), loss, 0
+            best, least, waited = Boosted(log_odds.copy(), out_of_fold, gains.sum(axis=0)), loss, 0
         elif waited == _PATIENCE:
             break
     advance(stage, 1, 1)

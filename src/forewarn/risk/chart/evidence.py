@@ -12,7 +12,7 @@ _DRAWS = 5
 
 
 def design_effect(cohort: Cohort) -> float:
-    """The positive instances of a case, which between them are one piece of evidence."""
+    """The mean positive instances of a case. Statistics are divided by it, for clustering."""
     return float(cohort.labels.sum() / cohort.cases.sum())
 
 

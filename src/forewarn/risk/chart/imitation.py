@@ -1,5 +1,7 @@
 """Charts that imitate all the trees, those that never saw one fold, or those of one half."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from forewarn.base.parallel import parallel_map
@@ -8,7 +10,7 @@ from forewarn.risk.chart.boosting import Boosted
 from forewarn.risk.chart.candidates import Table, variables_of
 from forewarn.risk.chart.curves import Curves, Path
 from forewarn.risk.chart.settings import ChartSettings
-from forewarn.risk.chart.sizing import HeldOut
+from forewarn.risk.chart.sizing import SHOWN_SIZES, Trials, WeightedSample, sizes_between
 from forewarn.risk.chart.teaching import FOLDS, HALVES
 from forewarn.risk.scorecard import expit
 
@@ -19,15 +21,15 @@ _ALL_TREES = FOLDS  # a target's place: each fold's come before it, and each hal
 
 class Imitation:
     def __init__(
-        self, table: Table, forced: list[np.ndarray], trees: Boosted, held_out: HeldOut,
+        self, table: Table, forced: list[np.ndarray], trees: Boosted, weighted: WeightedSample,
         settings: ChartSettings,
     ) -> None:  # fmt: skip
         """Every chart takes one candidate from each group of `forced` places."""
-        some = slice(None, None, -(-len(trees.held_out) // _MOST_IMITATED))
+        some = slice(None, None, -(-len(trees.out_of_fold) // _MOST_IMITATED))
         # Accuracy matters most where a risk is least certain.
-        risks = expit(trees.held_out + held_out.intercept(trees.held_out))
-        weights = (held_out.stands_for * np.sqrt(risks * (1 - risks)))[some]
-        entities = len(held_out.sample.firsts)
+        risks = expit(trees.out_of_fold + weighted.intercept(trees.out_of_fold))
+        weights = (weighted.stands_for * np.sqrt(risks * (1 - risks)))[some]
+        entities = len(weighted.sample.firsts)
         self._curves = Curves(table, some, weights / weights.sum(), entities, settings)
         by_half = trees.log_odds[:, some]
         by_fold = [by_half[~HALVES[:, fold]].mean(axis=0) for fold in range(FOLDS)]
@@ -37,21 +39,26 @@ class Imitation:
     def _path(self, target: int, size: int) -> Path:
         return self._curves.select(self._products[target], size, self._forced)
 
-    def elbows(self, most: int) -> list[int]:
-        """Sizes past which every row adds far less than the last one did."""
+    def trials(self, most: int, with_shown: bool, folds: np.ndarray) -> Trials:
+        """Charts of up to `most` rows, and perhaps the shown sizes. `folds` is (instances,)."""
         gains = self._path(_ALL_TREES, most + _ROWS_AHEAD).gains
-        sizes = range(1, min(most, len(gains)))
-        return [size for size in sizes if gains[size - 1] > _ELBOW * max(gains[size:])]
+        ends = range(1, min(most, len(gains)))
+        elbows = [size for size in ends if gains[size - 1] > _ELBOW * max(gains[size:])]
+        allowed = sizes_between(len(self._forced), most, elbows)
+        sizes = sorted({*allowed, *(SHOWN_SIZES if with_shown else ())})
+        scores = {size: np.empty(len(folds)) for size in sizes}
 
-    def trials(self, sizes: list[int]) -> dict[int, tuple[Banded, ...]]:
-        """At each size, a chart for each fold that was made without that fold's labels."""
+        def charts(fold: int) -> Iterator[Banded]:
+            path, held = self._path(fold, sizes[-1]), folds == fold
+            for size in sizes:
+                chart = band(self._curves, path, size, self._targets[fold])
+                log_odds = chart.log_odds(self._curves.table.levels)
+                scores[size][held] = log_odds[held] - log_odds.mean()
+                yield chart
 
-        def charts(fold: int) -> list[Banded]:
-            path = self._path(fold, sizes[-1])
-            return [band(self._curves, path, size, self._targets[fold]) for size in sizes]
-
-        by_fold = parallel_map(charts, range(FOLDS), "Choosing rows")
-        return dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
+        by_fold = parallel_map(lambda fold: list(charts(fold)), range(FOLDS), "Choosing rows")
+        by_size = dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
+        return Trials(allowed, elbows, by_size, scores)
 
     def chart(self, size: int, slope: float) -> Banded:
         """The rows that score or are forced, with the one that moves the total most first."""

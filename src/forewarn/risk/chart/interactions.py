@@ -38,15 +38,15 @@ def interactions(
     states = states_to_mine(cohort, list(variables), scope, thresholds)
     kept: list[Pattern] = []
     for half in teaching.halves[:2]:
-        others, log_odds = cohort.take(~half), scout.held_out[~half]
-        families = mined_families(cohort, half, expit(scout.held_out), states, scope, rng)
+        others, log_odds = cohort.take(~half), scout.out_of_fold[~half]
+        families = mined_families(cohort, half, expit(scout.out_of_fold), states, scope, rng)
         tried = [family[:_TRIED] for family in families]
         if patterns := [pattern for family in tried for pattern, _ in family]:
             holds = Matcher(cohort.records, patterns, scope.windows[-1]).holds(others.instances)
             scores = (added_value(each, others, log_odds) for each in holds)
             for family in tried:
                 kept += _confirmed((pattern, sign * next(scores)) for pattern, sign in family)
-        kept += _confirmed(_pairs(cohort, ranked, half, scout.held_out, thresholds))
+        kept += _confirmed(_pairs(cohort, ranked, half, scout.out_of_fold, thresholds))
     return list(dict.fromkeys(kept))
 
 

@@ -8,7 +8,6 @@ import numpy as np
 
 from forewarn.base.errors import OptionError
 from forewarn.patterns.pattern import Pattern
-from forewarn.risk.chart.banding import Banded
 from forewarn.risk.chart.candidates import (
     Candidate,
     Table,
@@ -25,7 +24,7 @@ from forewarn.risk.chart.imitation import Imitation
 from forewarn.risk.chart.interactions import interactions
 from forewarn.risk.chart.rows import Assembly
 from forewarn.risk.chart.settings import EXTRAS, ChartSettings
-from forewarn.risk.chart.sizing import SHOWN_SIZES, HeldOut, fewest_rows, sizes_between
+from forewarn.risk.chart.sizing import SHOWN_SIZES, WeightedSample, fewest_rows
 from forewarn.risk.chart.teaching import FOLDS, Teaching
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.learner import Learned
@@ -33,7 +32,7 @@ from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored_chart import Constraints, SizeTried, Validation
 from forewarn.states.thresholds import Thresholds
 from forewarn.states.tracks import Track
-from forewarn.states.vocabulary import LEVEL_SUMMARIES, Column, summarise
+from forewarn.states.vocabulary import LEVEL_SUMMARIES, Column, Scope, summarise
 
 MOST_INSTANCES = 36_000  # that the trees learn from
 _MOST_CANDIDATES = 360  # that the trees found most useful
@@ -50,61 +49,62 @@ class ChartLearner:
     def learn(self, cohort: Cohort) -> Learned:
         rng, settings = np.random.default_rng(self.seed), self.settings
         cohort = replace(cohort, records=screened(cohort, settings))
-        scope = scope_of(cohort, settings)
-        lookback, thresholds = scope.windows[-1], Thresholds(cohort.clock, self._kept_tracks())
-        # Every fit to a cohort holds out the same entities, so that their figures can be compared.
-        splitting = np.random.default_rng(0)
-        held_out = HeldOut(*cohort.sample(MOST_INSTANCES, splitting))
-        sample, fold_of = held_out.sample, np.zeros(cohort.instances.entity.max() + 1, np.int64)
-        fold_of[cohort.instances.entity] = cohort.folds(FOLDS, splitting)
-        folds = fold_of[sample.instances.entity]
+        scope, thresholds = (
+            scope_of(cohort, settings),
+            Thresholds(cohort.clock, self._kept_tracks()),
+        )
+        lookback, (weighted, fold_of) = scope.windows[-1], _split(cohort)
         fields: dict[str, Any] = {"constraints": self._constraints()}
         empty = Learned(Scorecard([], np.empty(0), cohort.log_odds, lookback, 0.1), fields=fields)
 
+        sample, folds = weighted.sample, fold_of[weighted.sample.instances.entity]
         columns = summarise(sample.records, sample.instances, scope)
         table, left_out = self._allowed(Table.of(columns, len(sample)))
         teaching = Teaching.of(sample, folds, left_out["clock"], rng)
-        table = table_at(self.kept or (), sample, lookback) + table
-        if settings.unmeasured_as_normal:
-            table = table.unmeasured_as_normal()
-        if not len(table):
+        if not len(table := self._candidates(table, teaching, scope, thresholds)):
             return empty
-        if self.kept is None:
-            found = interactions(table, teaching, scope, thresholds)
-            table += table_at([one for one in found if obeys(one, settings)], sample, lookback)
         trees = teaching.teach(table)
         table, forced = self._shortlist(table, trees.importance)
-        may_add = self.kept is None and beats_chance(sample, trees.held_out, rng)
+        may_add = self.kept is None and beats_chance(sample, trees.out_of_fold, rng)
         if not (may_add or forced):
             return empty
 
-        imitation = Imitation(table, forced, trees, held_out, settings)
-        most = settings.room if may_add else len(forced)
-        elbows = imitation.elbows(most)
-        sizes = sizes_between(len(forced), most, elbows)
-        shown = SHOWN_SIZES if may_add else ()
-        trials = imitation.trials(sorted({*sizes, *shown}))
-        scores = {size: _held_out_scores(charts, table, folds) for size, charts in trials.items()}
-        size = fewest_rows(
-            {size: scores[size] for size in sizes}, elbows, held_out, teaching.offset
-        )
-        chart = imitation.chart(size, held_out.slope(scores[size]))
+        imitation = Imitation(table, forced, trees, weighted, settings)
+        trials = imitation.trials(settings.room if may_add else len(forced), may_add, folds)
+        size = fewest_rows(trials, weighted, teaching.offset)
+        chart = imitation.chart(size, weighted.slope(trials.scores[size]))
         if not chart.rows:
             return empty
 
-        assembly = Assembly(table, held_out, thresholds, lookback)
+        assembly = Assembly(table, weighted, thresholds, lookback)
         fields["rows"] = rows = assembly.rows(chart)
         if self.kept is None:
             shares = zip(rows, imitation.frequencies(chart.rows, size), strict=True)
             fields["rows"] = [row.model_copy(update=share) for row, share in shares]
+            shown = {n: trials.scores[n] for n in SHOWN_SIZES if n in trials.scores}
             fields["validation"] = Validation(
-                auroc=held_out.auroc(scores[size]),
-                sizes=[SizeTried(rows=n, auroc=held_out.auroc(scores[n])) for n in shown],
-                trees=held_out.auroc(trees.held_out),
+                auroc=weighted.auroc(trials.scores[size]),
+                sizes=[SizeTried(rows=n, auroc=weighted.auroc(each)) for n, each in shown.items()],
+                trees=weighted.auroc(trees.out_of_fold),
                 would_add=teaching.would_add(trees, left_out),
             )
-        risks = _held_out_risks(map(assembly.scorecard, trials[size]), cohort, fold_of)
+        risks = _held_out_risks(map(assembly.scorecard, trials.charts[size]), cohort, fold_of)
         return Learned(assembly.scorecard(chart), *risks, fields)
+
+    def _candidates(
+        self, summaries: Table, teaching: Teaching, scope: Scope, thresholds: Thresholds
+    ) -> Table:
+        """A revision's rows, then the summaries, then any orders and pairs that are found."""
+        sample, lookback = teaching.sample, scope.windows[-1]
+        table = table_at(self.kept or (), sample, lookback) + summaries
+        if self.settings.unmeasured_as_normal:
+            table = table.unmeasured_as_normal()
+        if self.kept is not None or not len(table):
+            return table
+        found = interactions(table, teaching, scope, thresholds)
+        return table + table_at(
+            [one for one in found if obeys(one, self.settings)], sample, lookback
+        )
 
     def _allowed(self, table: Table) -> tuple[Table, dict[str, Table]]:
         """The candidates that the settings allow, and those that `include` would."""
@@ -155,13 +155,13 @@ class ChartLearner:
         return Constraints(**lists, unmeasured_as_normal=settings.unmeasured_as_normal)
 
 
-def _held_out_scores(charts: Iterable[Banded], table: Table, folds: np.ndarray) -> np.ndarray:
-    """Each instance's log-odds, less their mean, by the chart that did not see its fold."""
-    scores = np.empty(len(folds))
-    for fold, chart in enumerate(charts):
-        log_odds = chart.log_odds(table.levels)
-        scores[folds == fold] = log_odds[folds == fold] - log_odds.mean()
-    return scores
+def _split(cohort: Cohort) -> tuple[WeightedSample, np.ndarray]:
+    """The instances to learn from, and the fold of each entity's code."""
+    # Every fit to a cohort holds out the same entities, so that their figures can be compared.
+    rng, fold_of = np.random.default_rng(0), np.zeros(cohort.instances.entity.max() + 1, np.int64)
+    weighted = WeightedSample(*cohort.sample(MOST_INSTANCES, rng))
+    fold_of[cohort.instances.entity] = cohort.folds(FOLDS, rng)
+    return weighted, fold_of
 
 
 def _held_out_risks(

@@ -30,6 +30,7 @@ def mined_families(
 ) -> list[list[tuple[Pattern, int]]]:  # fmt: skip
     """Patterns from the best down, each with 1 if it raises the risk and -1 if it lowers it.
 
+    It mines `among`, an (instances,) mask, where a first model's (instances,) `risks` err.
     A family has one length, and either events alone or readings too. Readings have thousands of
     patterns, whose luckiest would otherwise crowd out a true order of two drugs.
     """

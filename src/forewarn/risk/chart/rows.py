@@ -9,7 +9,7 @@ from forewarn.patterns.pattern import Pattern
 from forewarn.patterns.words import pattern_words
 from forewarn.risk.chart.banding import Banded
 from forewarn.risk.chart.candidates import Table, variables_of
-from forewarn.risk.chart.sizing import HeldOut
+from forewarn.risk.chart.sizing import WeightedSample
 from forewarn.risk.scorecard import Scorecard, expit
 from forewarn.risk.stored_chart import Band, Row, Score
 from forewarn.states.thresholds import Thresholds
@@ -61,7 +61,7 @@ class Assembly(NamedTuple):
     """Turns a chart over the table's levels into one that can score and be stored."""
 
     table: Table
-    held_out: HeldOut
+    weighted: WeightedSample
     thresholds: Thresholds  # that the mined patterns use
     longest: int  # the lookback with which order was mined
 
@@ -80,19 +80,19 @@ class Assembly(NamedTuple):
             for state in pattern.states
         ]
         weights = chart.point * np.array([cell.points for cell in cells], float)
-        intercept = self.held_out.intercept(chart.log_odds(self.table.levels))
+        intercept = self.weighted.intercept(chart.log_odds(self.table.levels))
         lookback = max(windows, default=0) or self.longest
         return Scorecard(patterns, weights, intercept, lookback, chart.point)
 
     def rows(self, chart: Banded) -> list[Row]:
-        table, weights = self.table, self.held_out.stands_for
+        table, weights = self.table, self.weighted.stands_for
         by_row = list(zip(chart.rows, self._cells(chart), strict=True))
         every = [(row, cell) for row, cells in by_row for cell in cells]
         holds = np.array([np.isin(table.levels[row], cell.levels) for row, cell in every])
         # The usual band scores 0 by choice, so it has no interval.
         free = np.array([table.usual[row] not in cell.levels for row, cell in every])
         errors = np.zeros(len(every))
-        errors[free] = _standard_errors(holds[free], chart.log_odds(table.levels), self.held_out)
+        errors[free] = _standard_errors(holds[free], chart.log_odds(table.levels), self.weighted)
         margins = iter(np.ceil(1.96 * errors / chart.point).astype(int).tolist())
         shares = iter(holds @ weights / weights.sum())
 
@@ -129,14 +129,16 @@ def _row(table: Table, row: int, cells: list[ChartCell], scores: list[Score]) ->
     )
 
 
-def _standard_errors(features: np.ndarray, log_odds: np.ndarray, held_out: HeldOut) -> np.ndarray:
+def _standard_errors(
+    features: np.ndarray, log_odds: np.ndarray, weighted: WeightedSample
+) -> np.ndarray:
     """Of each of features[feature, instance] in a logistic regression, clustered by entity."""
-    sample = held_out.sample
-    risks = expit(log_odds + held_out.intercept(log_odds))
+    sample = weighted.sample
+    risks = expit(log_odds + weighted.intercept(log_odds))
     design = np.vstack([features, np.ones(len(risks))], dtype=np.float32)
-    scaled = design * np.sqrt(held_out.stands_for * risks * (1 - risks)).astype(np.float32)
+    scaled = design * np.sqrt(weighted.stands_for * risks * (1 - risks)).astype(np.float32)
     inverse = np.linalg.inv(scaled @ scaled.T + _WEAK_PRIOR * np.eye(len(design)))
-    design *= (held_out.stands_for * (sample.labels - risks)).astype(np.float32)
+    design *= (weighted.stands_for * (sample.labels - risks)).astype(np.float32)
     by_entity = np.add.reduceat(design, sample.firsts, axis=1)
     clustered = (inverse @ (by_entity @ by_entity.T) * inverse).sum(axis=1)
     # The clustered estimate is too small for a band with few cases.

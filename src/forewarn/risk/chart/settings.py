@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from forewarn.base.errors import OptionError
 from forewarn.states.bands import Ranges
 
-MAX_ROWS, MOST_ROWS, MOST_PATTERNS = 25, 100, 500
+DEFAULT_ROWS, ROW_LIMIT, PATTERN_LIMIT = 25, 100, 500
 ROWS_A_VARIABLE, BANDS_A_ROW = 3, 7
 EXTRAS = ("clock", "habits")
 
 
 @dataclass(frozen=True)
 class ChartSettings:
-    max_rows: int = MAX_ROWS
+    max_rows: int = DEFAULT_ROWS
     max_patterns: int | None = None
     lookback: int | None = None  # ticks
     ranges: Ranges = field(default_factory=dict)
@@ -25,8 +25,8 @@ class ChartSettings:
 
     def __post_init__(self) -> None:
         for keyword, number, most in [
-            ("max_rows", self.max_rows, MOST_ROWS),
-            ("max_patterns", self.max_patterns, MOST_PATTERNS),
+            ("max_rows", self.max_rows, ROW_LIMIT),
+            ("max_patterns", self.max_patterns, PATTERN_LIMIT),
         ]:
             if number is not None and number not in range(1, most + 1):
                 raise OptionError(f"`{keyword}=` must be from 1 to {most}, not {number}.")

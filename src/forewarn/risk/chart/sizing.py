@@ -4,18 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.risk.chart.banding import Banded
 from forewarn.risk.chart.evidence import added_value, auroc
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
 
 _SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)
-SHOWN_SIZES = (10, 25)  # in the price of readability
+SHOWN_SIZES = (10, 25)  # whose held-out AUROC is always reported
 _SIZE_LOSS, _END_LOSS = 0.005, 0.03  # shares of the best held-out gain that fewer rows may give up
 _SHORT, _BEYOND_DOUBT = 4, 3  # rows, and standard errors
 
 
-class HeldOut(NamedTuple):
-    """A sample on which to judge scores that were fitted without each instance's entity."""
+class WeightedSample(NamedTuple):
+    """The instances that are learned from, on which out-of-fold scores are then judged."""
 
     sample: Cohort
     stands_for: np.ndarray  # [instance]: how many instances of the whole cohort
@@ -43,33 +44,41 @@ class HeldOut(NamedTuple):
         return np.add.reduceat(self.stands_for * each, self.sample.firsts)
 
 
+class Trials(NamedTuple):
+    """By size: for each fold, a chart that was made without that fold's labels."""
+
+    allowed: list[int]  # the sizes to choose from
+    elbows: list[int]  # sizes past which every row adds far less than the last one did
+    charts: dict[int, tuple[Banded, ...]]
+    scores: dict[int, np.ndarray]  # [instance]: centred log-odds, by its own fold's chart
+
+
 def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
     return sorted(
         {least, most, *(size for size in (*_SIZES, *elbows) if least < size < most)} - {0}
     )
 
 
-def fewest_rows(
-    scores: dict[int, np.ndarray], elbows: list[int], held_out: HeldOut, offset: np.ndarray
-) -> int:
+def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) -> int:
     """The smallest size whose held-out log-odds do as well as any."""
-    fitted = {size: offset + held_out.slope(each, offset) * each for size, each in scores.items()}
-    base = held_out.losses(offset)
-    gains = {size: base - held_out.losses(log_odds) for size, log_odds in fitted.items()}
+    scores = {size: trials.scores[size] for size in trials.allowed}
+    fitted = {size: offset + weighted.slope(each, offset) * each for size, each in scores.items()}
+    base = weighted.losses(offset)
+    gains = {size: base - weighted.losses(log_odds) for size, log_odds in fitted.items()}
     best, longest = max(gains.values(), key=np.sum), scores[max(scores)]
 
     def will_do(size: int) -> bool:
         shortfall = best - gains[size]
-        natural_end = size <= _SHORT or size in elbows
+        natural_end = size <= _SHORT or size in trials.elbows
         if shortfall.sum() <= (_END_LOSS if natural_end else _SIZE_LOSS) * best.sum():
             return True
         if not natural_end:
             return False
         # Past a few rows or an elbow there may be only noise. So some chart must be better beyond
         # doubt, or the longest must know something that this one does not.
-        unweighted = HeldOut(held_out.sample, np.ones(len(longest)))
+        unweighted = WeightedSample(weighted.sample, np.ones(len(longest)))
         log_odds = fitted[size] + unweighted.intercept(fitted[size])
-        news = added_value(longest, held_out.sample, log_odds, scores[size][None])
+        news = added_value(longest, weighted.sample, log_odds, scores[size][None])
         better = shortfall.sum() / np.linalg.norm(shortfall - shortfall.mean())
         return bool(max(news, better) < _BEYOND_DOUBT)
 

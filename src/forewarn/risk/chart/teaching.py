@@ -30,13 +30,13 @@ class Teaching(NamedTuple):
 
     @classmethod
     def of(
-        cls, sample: Cohort, folds: np.ndarray, clock: Table, rng: np.random.Generator
+        cls, sample: Cohort, folds: np.ndarray, since_entry: Table, rng: np.random.Generator
     ) -> "Teaching":
         offset = np.zeros(len(sample))
-        if len(clock) and association(levels := clock.levels[0], sample) > _CLOCK_Z:
+        if len(since_entry) and association(levels := since_entry.levels[0], sample) > _CLOCK_Z:
             prior = 20 * design_effect(sample)  # instances at the prevalence, added to each level
             positive = np.bincount(levels, sample.labels, LEVELS) + prior * sample.labels.mean()
-            risks = positive / (clock.counts[0] + prior)
+            risks = positive / (since_entry.counts[0] + prior)
             offset = np.log(risks / (1 - risks))[levels] - sample.log_odds
         return cls(sample, HALVES[:, folds], offset, rng)
 
@@ -47,16 +47,18 @@ class Teaching(NamedTuple):
     def teach(self, table: Table) -> Boosted:
         """Trees on every half, with the clock's part taken out of their log-odds."""
         trees = self._boost(table, self.offset + self.sample.log_odds, len(HALVES), "Boosting")
-        return Boosted(trees.log_odds - self.offset, trees.held_out - self.offset, trees.importance)
+        return Boosted(
+            trees.log_odds - self.offset, trees.out_of_fold - self.offset, trees.importance
+        )
 
     def would_add(self, trees: Boosted, left_out: dict[str, Table]) -> dict[str, float]:
         """How much of the trees' held-out AUROC each kind of row that was left out would add."""
-        labels, with_clock, gains = self.sample.labels, trees.held_out + self.offset, {}
+        labels, with_clock, gains = self.sample.labels, trees.out_of_fold + self.offset, {}
         if len(left_out["clock"]):
-            gains["clock"] = auroc(with_clock, labels) - auroc(trees.held_out, labels)
+            gains["clock"] = auroc(with_clock, labels) - auroc(trees.out_of_fold, labels)
         if len(left_out["habits"]):
             further = self._boost(left_out["habits"], with_clock, 2, "Trying habits")
-            gains["habits"] = auroc(further.held_out, labels) - auroc(with_clock, labels)
+            gains["habits"] = auroc(further.out_of_fold, labels) - auroc(with_clock, labels)
         return {extra: round(max(gain, 0), 4) for extra, gain in gains.items()}
 
     def _boost(self, table: Table, start: np.ndarray, halves: int, stage: str) -> Boosted:

@@ -25,7 +25,7 @@ class Moments(NamedTuple):
 class Censoring(NamedTuple):
     ends: Moments
     until: int  # nobody was followed beyond it
-    unfair: np.ndarray  # entities that were drawn for their outcome
+    extra_cases: np.ndarray  # entities that were drawn for their outcome
 
 
 class Scheduled(NamedTuple):
@@ -121,7 +121,7 @@ def _weighted(
         entity = periods.entity[period[rows]]
         weights[rows] = censoring_weights(
             (now - periods.start[period])[rows], (np.minimum(settled, lost_at) - now)[rows],
-            lost[rows], ~np.isin(entity, censoring.unfair), len(np.unique(entity)),
+            lost[rows], ~np.isin(entity, censoring.extra_cases), len(np.unique(entity)),
         )  # fmt: skip
     flow.keep(~lost, "With a known label", "censored; the others are weighted to stand for them")
     flow.keep(weights > 0, "Where follow-up is usual", "under a tenth are followed for the horizon")

@@ -101,7 +101,7 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
     shift = np.log(weights[sample.labels].mean() / weights[~sample.labels].mean())
     log_odds = [
         model.decision_function(features(_latest(records, chosen, shard)))
-        for shard in others.shards(len(chosen))
+        for shard in others.chunks(len(chosen))
     ]
     return expit(np.concatenate(log_odds) + shift), len(chosen)
 

@@ -134,9 +134,9 @@ class Deployment:
         instances, records = _instances(times), self._records(db, entities, events)
         codes, moments = instances.entity, instances.now
         matcher = self.scorecard.matcher(records)
-        shards = [instances] if len(codes) < 20_000 else matcher.shards(instances)
+        shards = [instances] if len(codes) < 20_000 else matcher.chunks(instances)
         totals = np.concatenate(
-            [self.scorecard.totals_given(matcher.holds_in_shard(shard)) for shard in shards]
+            [self.scorecard.totals_given(matcher.holds_in_chunk(shard)) for shard in shards]
         )
         risks = self.scorecard.risks_of(totals)
         points = totals.astype(int).tolist() if self.file.point else [None] * len(totals)
