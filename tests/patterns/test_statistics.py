@@ -16,7 +16,7 @@ class Given:
     def __init__(self, holds):
         self.holds = holds
 
-    def shards(self, instances):
+    def chunks(self, instances):
         return instances.chunks(1)
 
     def holds_in_chunk(self, instances):
