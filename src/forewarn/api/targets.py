@@ -83,7 +83,7 @@ def read_labelling(
         raise OptionError("Give `labels=` or `outcomes=`, not both.")
     where = None
     if target.where:
-        where = parse_rule(target.where, events, "`where=`")
+        where = parse_rule(str(target.where), events, "`where=`")
     elif target.where is None and like and like.where:
         where = for_events(like.where, events, "The model's `where=`")
     if target.labels is None:
