@@ -31,26 +31,40 @@ def mail(people):
 @given(st.lists(st.lists(st.integers(-1, 4), min_size=1, max_size=6), min_size=1, max_size=8))
 def test_surprise_is_the_evidence_for_a_stranger(days):
     offsets = np.cumsum([0, *map(len, days)])
-    bits = novelty._surprise(offsets, np.concatenate(days), 5)[0]
-    past, fresh = Counter(), 0.0
-    for day, codes in enumerate(days):
-        today = {code: count**0.5 for code, count in Counter(codes).items() if code >= 0}
+    codes = np.concatenate(days)
+    others = np.array([[7 * (codes + 1), 90 + 0 * codes]], np.float32)
+    volume = np.zeros(len(days))
+    bits = novelty._surprise(offsets, codes[None], 5, others, np.ones(1), volume)[1][:, 0, 0]
+    past, fresh, fading = Counter(), 0.0, 2 ** (1 / 60)
+    for day, seen in enumerate(days):
+        today = {code: count**0.5 for code, count in Counter(seen).items() if code >= 0}
         new, evidence = (fresh + 0.5) / (past.total() + 1), 0
         for code, say in today.items():
-            ratio = new**0.5 / new
+            ratio, usual = new**0.5 / new, 0
             if code in past:
-                stranger = (
-                    (1 - new**0.5) * past[code] ** 0.5 / sum(each**0.5 for each in past.values())
-                )
-                ratio = min(ratio, stranger / ((1 - new) * past[code] / past.total()))
-            evidence += say * np.log2(ratio)
-        assert bits[day] == pytest.approx(evidence / max(sum(today.values()), 1) ** 0.5, abs=1e-9)
-        fresh = (fresh + sum(say for code, say in today.items() if code not in past)) / 2 ** (
-            1 / 60
-        )
+                roots = sum(each**0.5 for each in past.values())
+                usual = (1 - new) * past[code] / past.total()
+                ratio = min(ratio, (1 - new**0.5) * past[code] ** 0.5 / roots / usual)
+            theirs, part = (7 * code + 7.5) / 91, 0.8 * 90 / 190
+            evidence += say * np.log2((1 - part) * ratio + part * theirs / (usual + new * theirs))
+        assert bits[day] == pytest.approx(evidence / max(sum(today.values()), 1) ** 0.5, abs=1e-5)
+        fresh = (fresh + sum(say for code, say in today.items() if code not in past)) / fading
         past = Counter(
-            {code: (past[code] + today.get(code, 0)) / 2 ** (1 / 60) for code in {*past, *today}}
+            {each: (past[each] + today.get(each, 0)) / fading for each in {*past, *today}}
         )
+
+
+def test_an_intruder_stays_strange_and_more_so_if_like_the_others(routine):
+    def plan(kinds, since=99):
+        return lambda day, hour: hour == 9 and (kinds if day >= since else ["ls", "vi"])
+
+    taken = routine(plan(["ls", "make", "gcc"], since=60), 75)
+    others = [routine(plan(["ls", "make", "gcc"], 0), 75, f"q{n}") for n in range(3)]
+    alone, among = (
+        forewarn.novelty(pl.concat(logs)).filter(entity="p")["score"].tail(15)
+        for logs in ([taken], [taken, *others])
+    )
+    assert alone.min() > 2 and (among > alone).all()
 
 
 def test_volume_surprise_is_a_ratio_of_t_densities():

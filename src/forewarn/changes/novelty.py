@@ -1,18 +1,19 @@
 """How unlike its earlier days each day of an entity is.
 
 A day's score adds up each facet's log likelihood ratio, in bits, for a stranger against the entity.
-The stranger's probabilities are the square roots of the entity's, scaled to add up to 1: the same
-preferences, but weaker, and with far more room for what the entity never does.
+The stranger is the rest of the cohort, mixed with one whose probabilities are the square roots of
+the entity's: the same preferences, but weaker. A suspect day hardly counts towards the habits.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from forewarn.base.errors import counted
-from forewarn.base.kernel import kernel
+from forewarn.base.kernel import kernel, lean
 from forewarn.base.parallel import parallel_map
 from forewarn.changes import tuning
 from forewarn.changes.display import UncutFrame
@@ -22,7 +23,16 @@ from forewarn.changes.log.batch import HistoryBatch
 from forewarn.changes.log.calendar import Calendar, utc_offsets
 from forewarn.changes.log.event_log import EventLog
 from forewarn.changes.log.history import History
-from forewarn.changes.tuning import DAILY_GROWTH, UNSCORED_DAYS
+from forewarn.changes.log.strangers import MIX, Strangers, count_labels
+from forewarn.changes.tuning import (
+    COHORT_DAYS,
+    COHORT_PART,
+    DAILY_GROWTH,
+    LEAST_BITS,
+    NOTABLE_BITS,
+    SUSPECT_WEIGHT,
+    UNSCORED_DAYS,
+)
 from forewarn.events import Events
 
 
@@ -31,23 +41,26 @@ class _Facet(NamedTuple):
     codes: np.ndarray  # (events,) categories, or -1
     words: Callable[[int], str]  # where or what an event is, from its row
     weight: float = 1.0
+    labels: list[str] | None = None  # by category, if they mean the same for every entity
 
 
 def novelty(event_log: EventLog) -> pl.DataFrame:
     """A row for each entity's day with events: entity, time, events, score, facet, reason."""
-    days = pl.concat(event_log.map(_score_days, "Scoring days")).sort("entity", maintain_order=True)
+    strangers = Strangers.of(list(event_log.map(count_labels, "Counting kinds")))
+    scored = event_log.map(partial(_score_days, strangers), "Scoring days")
+    days = pl.concat(scored).sort("entity", maintain_order=True)
     event_log.warn_of_copies(int(days["copies"].sum()))
     midnights = event_log.calendar.midnights(days["time"], event_log.events, days["offset"])
     return UncutFrame(days.with_columns(midnights).drop("offset", "copies"))
 
 
-def _score_days(events: Events, batch: HistoryBatch) -> pl.DataFrame:
+def _score_days(strangers: Strangers, events: Events, batch: HistoryBatch) -> pl.DataFrame:
     parts = batch.parts(np.flatnonzero(np.diff(batch.offsets))) or [batch]
-    days = pl.concat(parallel_map(_score_batch, parts, "Scoring days"))
+    days = pl.concat(parallel_map(partial(_score_batch, strangers), parts, "Scoring days"))
     return days.with_columns(offset=utc_offsets(events, days["entity"], days["time"]))
 
 
-def _score_batch(batch: HistoryBatch) -> pl.DataFrame:
+def _score_batch(strangers: Strangers, batch: HistoryBatch) -> pl.DataFrame:
     schema = {
         "entity": pl.String, "time": pl.Int64, "events": pl.Int64, "score": pl.Float64,
         "facet": pl.String, "reason": pl.String, "copies": pl.Int64,
@@ -57,7 +70,9 @@ def _score_batch(batch: HistoryBatch) -> pl.DataFrame:
         firsts = np.flatnonzero(history.opens_day)
         events = np.diff(firsts, append=len(history.day))
         young, scored = min(len(firsts), UNSCORED_DAYS), len(firsts) > UNSCORED_DAYS
-        scores, facets, reasons = _scored(history, firsts, batch.calendar) if scored else ([],) * 3
+        scores, facets, reasons = (
+            _scored(history, firsts, batch, strangers) if scored else ([],) * 3
+        )
         new_rows: tuple[list, ...] = (
             [history.entity] * len(firsts), (history.first_day + history.day[firsts]).tolist(),
             events.tolist(), [None] * young + scores, [None] * young + facets,
@@ -82,7 +97,7 @@ def _facets(history: History, calendar: Calendar) -> list[_Facet]:
         return f"with {names[kind[row]]} right after {names[kind[row - 1]]}"
 
     facets = [
-        _Facet("mix", kind, lambda row: f"of the kind {names[kind[row]]}"),
+        _Facet(MIX, kind, lambda row: f"of the kind {names[kind[row]]}", tuning.MIX_WEIGHT, names),
         _Facet("time_of_day", segment, lambda row: f"from {hours_of(segment[row])}"),
         _Facet("weekday", weekday, lambda row: calendar.on(weekday[row] + 1), tuning.MINOR_WEIGHT),
         _Facet("order", pair, after, tuning.MINOR_WEIGHT),
@@ -93,81 +108,116 @@ def _facets(history: History, calendar: Calendar) -> list[_Facet]:
             value, labels = history.columns[name].values[row], history.columns[name].labels
             return f"where {name} is {labels[int(value)] if labels else f'about {value:g}'}"
 
-        facets.append(_Facet(name, column.categories(), words, tuning.ATTRIBUTE_WEIGHT))
+        facets.append(
+            _Facet(name, column.categories(), words, tuning.ATTRIBUTE_WEIGHT, column.labels)
+        )
     return facets
 
 
 def _scored(
-    history: History, firsts: np.ndarray, calendar: Calendar
+    history: History, firsts: np.ndarray, batch: HistoryBatch, strangers: Strangers
 ) -> tuple[list[float], list[str | None], list[str]]:
     """Scores, leading facets and reasons, after the first few days. `firsts` open the days."""
-    facets, offsets = _facets(history, calendar), np.r_[firsts, len(history.day)]
-    events = np.diff(offsets)
-    results = [_surprise(offsets, facet.codes, facet.codes.max() + 1) for facet in facets]
+    facets, offsets = _facets(history, batch.calendar), np.r_[firsts, len(history.day)]
+    events, codes = np.diff(offsets), np.array([facet.codes for facet in facets])
     volume, usual = _volume_surprise(events)
-    weighted = [facet.weight * each[0] for facet, each in zip(facets, results, strict=True)]
-    bits = np.array([*weighted, volume])
-    # However ordinary a day is in one way, that excuses only so much in another.
-    scores, leaders = bits.clip(tuning.LEAST_BITS).sum(0), bits.argmax(0)
+    others = np.zeros((len(facets), 2, len(history.day)), np.float32)
+    day_of_log = history.day + (history.first_day - batch.first_day)
+    for at, facet in enumerate(facets):
+        if facet.labels:
+            others[at] = strangers.others(facet.name, facet.labels, facet.codes, day_of_log)
+    weights = np.array([facet.weight for facet in facets])
+    scores, evidence = _surprise(offsets, codes, codes.max() + 1, others, weights, volume)
+    leaders = np.vstack([evidence[:, :, 0].T, volume]).argmax(0)
     names: list[str | None] = [None] * len(firsts)
     reasons = ["Like earlier days"] * len(firsts)
-    for day in np.flatnonzero(scores >= tuning.NOTABLE_BITS).tolist():
+    for day in np.flatnonzero(scores >= NOTABLE_BITS).tolist():
         if leaders[day] == len(facets):
             names[day] = "volume"
             reasons[day] = f"{counted(events[day], 'event')}, against a usual {amount(usual[day])}"
         else:
-            facet, (_, row, count, share) = facets[leaders[day]], results[leaders[day]]
-            earlier = f"{100 * share[day]:.2g}% of earlier ones"
-            rarity = earlier if share[day] else "never seen before"
+            facet, (_, row, count, share) = (
+                facets[leaders[day]],
+                evidence[day, leaders[day]].tolist(),
+            )
+            rarity = f"{100 * share:.2g}% of earlier ones" if share else "never seen before"
             names[day] = facet.name
-            reasons[day] = f"{counted(count[day], 'event')} {facet.words(row[day])}: {rarity}"
+            reasons[day] = f"{counted(int(count), 'event')} {facet.words(int(row))}: {rarity}"
     return scores[UNSCORED_DAYS:].tolist(), names[UNSCORED_DAYS:], reasons[UNSCORED_DAYS:]
 
 
 @kernel
 def _surprise(
-    offsets: np.ndarray, codes: np.ndarray, width: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """(days,) bits, and the oddest category's first row, count that day and earlier share.
+    offsets: np.ndarray, codes: np.ndarray, width: int, others: np.ndarray, weights: np.ndarray,
+    volume: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:  # fmt: skip
+    """(days,) scores, and (days, facets, 4) evidence: the weighted bits, and the oddest category's
+    first row, count that day and earlier share.
 
-    offsets: (days + 1,) where each day's events begin. codes: (events,) below `width`, or -1.
+    offsets: (days + 1,) where each day's events begin. codes: (facets, events) -1 or below `width`.
+    others: (facets, 2, events) from `Strangers.others`. weights: (facets,). volume: (days,) bits.
     """
-    days = len(offsets) - 1
-    bits, shares = np.zeros(days), np.zeros(days)
-    rows, counts = np.zeros(days, np.int64), np.zeros(days, np.int64)
-    past, today = np.zeros(width), np.zeros(width, np.int64)
-    total = roots = first_seen = 0.0
+    days, facets = len(offsets) - 1, len(codes)
+    scores, evidence = np.zeros(days), np.zeros((days, facets, 4))
+    past, today = np.zeros((facets, width)), np.zeros((facets, width), np.int64)
+    firsts, distinct = np.zeros((facets, width), np.int64), np.zeros(facets, np.int64)
+    # Of `past`: its sum, the sum of its roots, and the part that was a first sighting.
+    total, roots, first_seen = np.zeros(facets), np.zeros(facets), np.zeros(facets)
     weight = 1.0  # growing it fades the past without touching every category
     for day in range(days):
-        new = (first_seen + 0.5 * weight) / (total + weight)  # the chance of an unseen category
-        unseen = -0.5 * np.log2(new)
-        for row in range(offsets[day], offsets[day + 1]):
-            if codes[row] >= 0:
-                today[codes[row]] += 1
-        earlier, earlier_roots, oddest, evidence = total, roots, -np.inf, 0.0
-        for row in range(offsets[day], offsets[day + 1]):
-            code = codes[row]
-            if code < 0 or not today[code]:
-                continue
-            odd = unseen
-            if past[code]:
-                seen = earlier / (earlier_roots * np.sqrt(past[code]) * (1 + np.sqrt(new)))
-                odd = min(np.log2(seen), unseen)
-            # A burst of one category is little more evidence than one event.
-            root = np.sqrt(today[code])
-            bits[day] += root * odd
-            evidence += root
-            if root * odd > oddest:
-                oddest, rows[day], counts[day] = root * odd, row, today[code]
-                shares[day] = past[code] / max(earlier, 1e-9)
-            first_seen += 0.0 if past[code] else root * weight
-            roots += np.sqrt(past[code] + root * weight) - np.sqrt(past[code])
-            past[code] += root * weight
-            total += root * weight
-            today[code] = 0
-        bits[day] /= np.sqrt(max(evidence, 1.0))  # a day's events are not independent
+        scores[day] = max(volume[day], LEAST_BITS)
+        for facet in range(facets):
+            distinct[facet] = _count_codes(
+                codes[facet], offsets[day], offsets[day + 1], today[facet], firsts[facet]
+            )
+            new = (first_seen[facet] + 0.5 * weight) / (total[facet] + weight)  # an unseen category
+            bits, size, oddest = 0.0, 0.0, -np.inf
+            for at in range(distinct[facet]):
+                row = firsts[facet, at]
+                count, usual = today[facet, codes[facet, row]], past[facet, codes[facet, row]]
+                share, ratio = usual / max(total[facet], 1e-9), 1 / np.sqrt(new)
+                if usual:
+                    ratio = min(ratio, np.sqrt(usual) / roots[facet] / share / (1 + np.sqrt(new)))
+                alike, anything = others[facet, 0, row], others[facet, 1, row]
+                theirs, part = (alike + 0.5) / (anything + 1), anything / (anything + COHORT_DAYS)
+                ratio += COHORT_PART * part * (theirs / ((1 - new) * share + new * theirs) - ratio)
+                # A burst of one category is little more evidence than one event.
+                odd = np.sqrt(count) * np.log2(ratio)
+                bits, size = bits + odd, size + np.sqrt(count)
+                if odd > oddest:
+                    oddest, evidence[day, facet, 1] = odd, row
+                    evidence[day, facet, 2], evidence[day, facet, 3] = count, share
+            bits /= np.sqrt(max(size, 1.0))  # a day's events are not independent
+            evidence[day, facet, 0] = weights[facet] * bits
+            # However ordinary a day is in one way, that excuses only so much in another.
+            scores[day] += weights[facet] * max(bits, LEAST_BITS)
+        suspect = day >= UNSCORED_DAYS and scores[day] >= NOTABLE_BITS
+        for facet in range(facets):
+            for at in range(distinct[facet]):
+                code = codes[facet, firsts[facet, at]]
+                added = np.sqrt(today[facet, code]) * weight * (SUSPECT_WEIGHT if suspect else 1)
+                first_seen[facet] += 0.0 if past[facet, code] else added
+                roots[facet] += np.sqrt(past[facet, code] + added) - np.sqrt(past[facet, code])
+                past[facet, code] += added
+                total[facet] += added
+                today[facet, code] = 0
         weight *= DAILY_GROWTH
-    return bits, rows, counts, shares
+    return scores, evidence
+
+
+@lean
+def _count_codes(
+    codes: np.ndarray, first: int, stop: int, counts: np.ndarray, firsts: np.ndarray
+) -> int:
+    """Count the codes of some rows, list the first row of each, and return how many there are."""
+    distinct = 0
+    for row in range(first, stop):
+        if codes[row] >= 0:
+            if not counts[codes[row]]:
+                firsts[distinct] = row
+                distinct += 1
+            counts[codes[row]] += 1
+    return distinct
 
 
 @kernel

@@ -32,7 +32,8 @@ BUDGETS = {"volume": 1.0, "weekday": 1.0, "time_of_day": 0.2, "mix": 1.0, "order
 ATTRIBUTE_BUDGET, GOAL_BUDGET = 0.4, 2.0
 PATTERN_PENALTY = 5  # divides a watched model's budget: long stays move a rare pattern for weeks
 VOLUME_FLOOR, SHARE_FLOOR = 0.03, 0.01  # the least noise from week to week
-UNEVEN_WEEKS = 2.5  # a new regime may have this multiple of the usual variance at no cost
+UNEVEN_WEEKS = 1.5  # a new regime's variance in one column may be so much above the usual, for free
+MANY_VALUES, BURSTY_DIMENSIONS = 12, 3.0  # shares of more values count as so few independent ones
 LEAST_VARIANCE = 0.08  # of a standardised week, so that a fixed routine has a finite test
 
 # Measured values. "Noise" is the standard deviation of a reading from one day to the next.
@@ -58,6 +59,9 @@ LEAST_COHORT = 10  # entities with a variable, for their mean to be its season
 LARGEST_SEASON = 4.0  # policy: noises from trough to peak. A cohort that drifts further has changed
 MOVE_NOISE, WIDEST_MOVE = 0.7, 2.5  # noises between fortnights: the usual, and no longer a season
 SEASON_SHARE_ERROR = 0.4  # by which one entity's share of the cohort's season differs from 1
+YEARS_EVIDENCE = (
+    1.7  # the z score by which the years must agree. Four weeks that recur can reach 2 at most
+)
 TWO_YEARS = 100  # weeks of one entity, for its other years to give its season
 YEARS_AGREE, YEARS_DIFFER = 0.8, 3.0  # the share of moves that recur; weekly standard deviations
 
@@ -70,7 +74,7 @@ SPARSE_ACTIVITY = 20  # a week: half as much is assumed here, as counting noise 
 # Searches. A p-value times the effective number of tests a year gives false alarms a year.
 OFFLINE_TESTS, ONLINE_TESTS, BLIP_TESTS = 600, 150, 250
 PROPOSAL_FACTOR = 100  # offline, steps this much too weak are still proposed
-SHORT_COST = 10  # offline, multiplies the evidence needed of a regime under eight weeks
+SHORT_COST = 10  # multiplies the evidence needed of a regime or a first baseline under eight weeks
 SHORT_HISTORY = 16  # weeks. With fewer, values are searched online even over a whole history
 LOOKBACK = 104  # weeks that an online test or a blip's test goes back
 OLDEST_START = 16  # weeks back, online
@@ -104,5 +108,7 @@ LONGEST_TRY = 12 * 7  # policy: days
 # Novelty.
 UNSCORED_DAYS = 10  # policy: an entity's first days with events
 DAILY_GROWTH = 2 ** (1 / 60)  # of a day's weight, so that the past halves every 60 active days
-ATTRIBUTE_WEIGHT, MINOR_WEIGHT = 3.0, 0.5  # the second is for weekday and order
-LEAST_BITS, NOTABLE_BITS = -2.0, 2.0  # of one facet; of a day that is given a reason
+ATTRIBUTE_WEIGHT, MIX_WEIGHT, MINOR_WEIGHT = 3.0, 2.0, 0.5  # the last is for weekday and order
+LEAST_BITS, NOTABLE_BITS = -3.0, 2.0  # of one facet; of a day that is suspect, and given a reason
+SUSPECT_WEIGHT = 0.02  # of such a day in the habits. Above 0, so that a true change is learned
+COHORT_PART, COHORT_DAYS = 0.8, 100  # of the stranger; and the cohort's days that give it half that
