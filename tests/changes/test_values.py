@@ -81,7 +81,7 @@ def test_many_items_that_move_a_little_are_one_change(live):
 
 def test_a_count_shows_its_days_and_hours():
     steps = 8000 * np.exp(0.25 * noise()) * np.where((DAY >= 180) & (DAY % 7 == 5), 0.3, 1)
-    assert "steps on Saturdays 2," in only(log({"steps": steps.round()}))["summary"]
+    assert "steps on Saturdays: 2," in only(log({"steps": steps.round()}))["summary"]
     hours = np.arange(200 * 24)
     rush = (hours + 8) % 24 == np.where(hours < 120 * 24, 8, 14)
     cyclists = np.random.default_rng(0).poisson(10 + 100 * rush)

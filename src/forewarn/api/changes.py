@@ -130,7 +130,13 @@ def survey_changes(
         if report is not None:
             from forewarn.report.changes import write_changes_report
 
-            write_changes_report(found, dated_notes, report)
+            given = {
+                "Attributes": ", ".join(listed(attribute)), "Ignored": ", ".join(listed(ignore)),
+                "Only": some_of(chosen), "Periods away": "left out" * (away is not None),
+                "Covered until": str(until or ""), "Time zone": reading.get("timezone") or "",
+                "Splits by": criterion * (criterion != "gain"),
+            }  # fmt: skip
+            write_changes_report(found, dated_notes, given, report)
     return found
 
 

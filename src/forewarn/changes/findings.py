@@ -39,6 +39,7 @@ class Change:
     step: Step
     summary: str
     verdict: Verdict | None = None  # on the goal
+    size: float = 1.0  # the share of events or readings that it moved
 
 
 @dataclass(frozen=True)
@@ -150,17 +151,18 @@ def _explained(
     options: ChangeOptions,
     calendar: Calendar,
 ) -> Change:
-    said = []
+    said, size = [], 1.0
     if verdict:
         said.append(f"the goal {', '.join(options.goal)} was {verdict.word}: {verdict.evidence}")
     # Doing the goal moves the mix and the order too, so those would only repeat the verdict.
     if not verdict or step.facet not in (GOAL, "mix", "order"):
         comparison = comparison_of(history, step, calendar, options.criterion)
         said.append(what_changed(history, step, comparison))
+        size = comparison.size
     summary = (
         f"{opening(step, history.first_day, calendar)}, {'; '.join(said)}{closing(history, step)}."
     )
-    return Change(step, summary, verdict)
+    return Change(step, summary, verdict, size)
 
 
 def _is_silent(history: History, active: np.ndarray) -> bool:

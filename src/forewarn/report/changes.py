@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import accumulate
 from pathlib import PurePath
 
@@ -20,14 +21,23 @@ from forewarn.changes.findings import Finding
 from forewarn.changes.log.history import History
 from forewarn.changes.survey import Survey
 from forewarn.report.diff import WORDS, DiffView, timeline_legend
-from forewarn.report.drawings import Colours, TimelinePlot, colours_for, note_letter, sparkline
-from forewarn.report.figure import COLOURS, RULE, chart
+from forewarn.report.drawings import (
+    OTHER,
+    Colours,
+    TimelinePlot,
+    colours_for,
+    note_letter,
+    sparkline,
+)
+from forewarn.report.figure import RULE, chart
 from forewarn.report.page import write_page
 
 Notes = Mapping[str, Sequence[tuple[int, str]]]
 
-# These keep the page quick to open, however large the cohort.
-MOST_DRAWN, MOST_LISTED = 400, 2000  # changes with pictures; entities in each list
+# These keep the page light, however large the cohort.
+MOST_DETAILED, MOST_DRAWN = 50, 400  # changes with trees and heat maps; with any evidence
+MOST_LISTED, MOST_QUIET = 2000, 200  # entities in a list: with changes, and without
+_HALF_LIFE = 183  # days in which a change loses half its importance
 _GOAL_WINDOW, _LONG_SILENCE = 14, 183  # days
 _GROUPS = ("silent", "changed", "long silent", "unchanged", "not enough data")
 
@@ -37,6 +47,7 @@ class _Entity:
     finding: Finding
     shared: list[bool]  # by change
     spark: Markup | None = None
+    detailed: bool = False
     pictures: dict[str, Markup] = field(default_factory=dict)
     legend: dict[str, str] = field(default_factory=dict)
     notes: list[tuple[str, str, str]] = field(default_factory=list)  # letter, date, text
@@ -46,41 +57,60 @@ class _Entity:
     def group(self) -> str:
         return "long silent" if self.finding.silent_for > _LONG_SILENCE else self.finding.status
 
+    @cached_property
+    def importances(self) -> list[float]:
+        """By change, in halvings: its size, less its age, and less if shared. Notices lead."""
+        return [
+            np.inf
+            if change.step.lasting is None
+            else np.log2(change.size + 0.01)
+            + (self.finding.first_day + change.step.start) / _HALF_LIFE
+            - shared
+            for change, shared in zip(self.finding.changes, self.shared, strict=True)
+        ]
+
     @property
-    def urgency(self) -> tuple[int, bool, int]:
-        """The newest silence, then unshared changes before shared ones, then the latest."""
-        finding = self.finding
-        marked = zip(finding.changes, self.shared, strict=True)
-        unshared = [change for change, shared in marked if not shared]
-        starts = [finding.first_day + change.step.start for change in unshared or finding.changes]
-        return finding.silent_for, not unshared, -max(starts, default=0)
+    def foremost(self) -> int:
+        return int(np.argmax(self.importances))
 
 
-def write_changes_report(survey: Survey, notes: Notes, path: str | os.PathLike[str]) -> None:
+def write_changes_report(
+    survey: Survey, notes: Notes, given: Mapping[str, str], path: str | os.PathLike[str]
+) -> None:
+    """`given` words the options that the user chose, by their labels on the page."""
     event_log, marks = survey.event_log, iter(survey.by_day["shared"])
-    findings = survey.with_unexamined(MOST_LISTED)
+    findings = survey.with_unexamined(MOST_QUIET)
     entities = [_Entity(each, [next(marks) for _ in each.changes]) for each in findings]
-    entities.sort(key=lambda entity: entity.urgency)
+    entities.sort(
+        key=lambda each: (each.finding.silent_for, -max(each.importances, default=-np.inf))
+    )
     totals = Counter(entity.group for entity in entities)
     totals["not enough data"] += survey.entities.height - len(findings)
-    groups = {
-        group: [each for each in entities if each.group == group][:MOST_LISTED] for group in _GROUPS
-    }
-    colours = colours_for(event_log.events.variables.to_list(), event_log.counts.kinds)
+    groups = {group: [each for each in entities if each.group == group] for group in _GROUPS}
+    for group, members in groups.items():
+        del members[MOST_LISTED if group in ("silent", "changed") else MOST_QUIET :]
     known = [entity for group in _GROUPS[:-1] for entity in groups[group]]
-    by_name = {entity.finding.entity: entity for entity in known}
-    ahead = accumulate((max(len(entity.finding.changes), 1) for entity in known), initial=0)
-    drawn = {name for name, taken in zip(by_name, ahead, strict=False) if taken < MOST_DRAWN}
-    for done, history in enumerate(event_log.of(list(by_name)).histories(), 1):
-        entity = by_name[history.entity]
+    # Evidence goes to the most important changes, whichever list they stand in.
+    ranked = sorted(known, key=lambda each: -max(each.importances, default=-np.inf))
+    counts = (max(len(entity.finding.changes), 1) for entity in ranked)
+    ahead = dict(
+        zip((each.finding.entity for each in ranked), accumulate(counts, initial=0), strict=False)
+    )
+    shown = {each.finding.entity: each for each in ranked[:MOST_DRAWN]}
+    colours = colours_for(event_log.events.variables.to_list(), event_log.counts.kinds)
+    for done, history in enumerate(event_log.of(list(shown)).histories(), 1):
+        entity, place = shown[history.entity], ahead[history.entity]
         starts = [change.step.start for change in entity.finding.changes]
-        entity.spark = sparkline(history, event_log.days, starts)
-        if history.entity in drawn:
+        entity.spark, entity.detailed = (
+            sparkline(history, event_log.days, starts),
+            place < MOST_DETAILED,
+        )
+        if place < (MOST_DRAWN if starts else MOST_DETAILED):
             _draw(entity, history, survey, colours, notes.get(history.entity, ()))
-        advance("Drawing the report", done, len(known))
+        advance("Drawing the report", done, len(shown))
     write_page(
         "changes.html", path, survey=survey, calendar=event_log.calendar, groups=groups,
-        totals=totals, known=known, source=PurePath(event_log.events.source).name,
+        totals=totals, known=known, source=PurePath(event_log.events.source).name, given=given,
         overview=_overview(survey), **WORDS,
     )  # fmt: skip
 
@@ -100,6 +130,8 @@ def _draw(
     for step in steps:
         diff = Diff.of_step(history, calendar, step, options.criterion)
         entity.views.append(DiffView.of(diff, colours))
+    if not entity.detailed and not options.goal:
+        return
     distances, window = markov.divergence_over_time(history), markov.window_days(history)
     if not np.isnan(list(distances.values())).all():
         entity.pictures["divergence"] = timeline.line(distances, window, "Divergence")
@@ -127,7 +159,7 @@ def _overview(survey: Survey) -> Markup | None:
         bins = np.arange(days.start, days.stop + 7, max(7, len(days) // 150)) - origin
         axes.hist(
             [start[~shared] - origin, start[shared] - origin], bins.tolist(), stacked=True,
-            histtype="stepfilled", color=COLOURS[:2], label=["individual", "shared by many"],
+            histtype="stepfilled", color=["#1c2430", OTHER], label=["individual", "shared by many"],
         )  # fmt: skip
         for index, gap in enumerate(event_log.outages):
             label = None if index else "outage"

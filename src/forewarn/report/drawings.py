@@ -27,7 +27,10 @@ Colours = Mapping[str, str]  # by kind; the rest are OTHER
 
 def colours_for(kinds: Sequence[str], counts: np.ndarray) -> dict[str, str]:
     commonest = [code for code in np.argsort(-counts, kind="stable") if counts[code]]
-    return {kinds[code]: colour for code, colour in zip(commonest, PALETTE, strict=False)}
+    # In the order of their names, so that a kind keeps its colour as its share moves.
+    return dict(
+        zip(sorted(kinds[code] for code in commonest[: len(PALETTE)]), PALETTE, strict=False)
+    )
 
 
 def _svg(
@@ -164,10 +167,11 @@ class TimelinePlot:
     ) -> Markup:
         parts.append(f'<path class="axis" d="M{_LEFT} {_TOP}V{base}H{_WIDTH - 10}"/>')
         parts += [_text(_LEFT - 5, _TOP + 8, most, "end"), _text(_LEFT - 5, base, least, "end")]
-        for day, words in self._ticks():
+        for index, (day, words) in enumerate(self._ticks()):
             x = float(self._x(day))
             parts.append(f'<path class="axis" d="M{x:.0f} {base}v4"/>')
-            parts.append(_text(x, base + 17, words, "middle"))
+            tick = _text(x, base + 17, words, "middle")
+            parts.append(tick if index % 3 == 1 else f'<g class="minor">{tick}</g>')
         for number, (days, lasting) in enumerate(self.transitions, 1):
             x = float(self._x(days.start))
             turn = f'<path class="turn" d="M{x:.0f} 18V{base}"/>'

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from forewarn.changes.explain.differences import TreeComparison
-from forewarn.changes.explain.sentences import amount, decimals, noun, unit_of_time
+from forewarn.changes.explain.sentences import amount, decimals, noun
 from forewarn.changes.explain.trees import Node, TreePath
 from forewarn.report.drawings import OTHER, Colours
 
@@ -55,7 +55,7 @@ class TreeRows:
         periods = self._comparison.periods
         if periods.variable:
             return "readings" if periods.numbers is None else "mean"
-        return f"a {unit_of_time(periods)[0]}"
+        return f"a {periods.unit_of_time[0]}"
 
     def figure(self, node: Node) -> str:
         before, after = self._comparison.trees
@@ -63,7 +63,7 @@ class TreeRows:
             return f"{node.mean:,.{decimals(after.mean or 0, before.mean or 0)}f}"
         if self._comparison.periods.variable:
             return f"{node.events:,}"
-        days = unit_of_time(self._comparison.periods)[1]
+        days = self._comparison.periods.unit_of_time[1]
         return amount(node.rate * (1 if node.one_weekday else days))
 
     def bar(self, cell: TreeCell) -> str:

@@ -60,7 +60,7 @@ def shaped(
         if not _holds(fitted, step, level):
             continue
         climb = [*climbs.get(variable, ()), step]
-        whole = _as_one(fitted, climb) if len(climb) > 1 else None
+        whole = _as_one(fitted, climb, False) if len(climb) > 1 else None
         climbs[variable] = climb if whole else [step]
         if whole:
             told = next(each for each in reversed(kept) if each.subject == step.subject)
@@ -70,7 +70,7 @@ def shaped(
                 continue
             else:
                 whole = step._replace(ramp=whole.start + whole.ramp - step.start, after=whole.after)
-        kept.append(whole or _as_one(fitted, [step]) or step)
+        kept.append(whole or _as_one(fitted, [step], live) or step)
     return sorted(kept, key=lambda step: step.start)
 
 
@@ -150,8 +150,11 @@ def _holds(series: Series, step: Step, level: float) -> bool:
     return large and (adjusted.p_value < level or not series.season.any() or readings < _FORTNIGHT)
 
 
-def _as_one(series: Series, steps: list[Step]) -> Step | None:
-    """One step or ramp, unless the several `steps` fit the readings better."""
+def _as_one(series: Series, steps: list[Step], recent: bool) -> Step | None:
+    """One step or ramp, unless the several `steps` fit the readings better.
+
+    If `recent`, the detector has found that it began lately, knowing the entity's other years.
+    """
     first, last = steps[0], steps[-1]
     old, stop = first.before.start, last.after.stop
     rows = series.during(range(old, stop))
@@ -163,16 +166,18 @@ def _as_one(series: Series, steps: list[Step]) -> Step | None:
         & (day <= min(first.start + _NEAR, stop - 7 * LASTING))
     ]
     near = starts[starts >= first.start - _NEAR]
+    starts = near if recent else starts
     if not (len(near) and all(map(len, stairs))):
         return None
     residuals = np.concatenate([each - each.mean() for each in stairs])
     stairs_error = (residuals**2).sum() + 1e-12
     lengths, begins = _RAMP_DAYS[1.3 * (stop - old) > _RAMP_DAYS], starts[:: 1 + len(starts) // 100]
     errors = np.array([_errors(day, level, begins, days) for days in lengths])
+    errors[begins + lengths[:, None] + _FORTNIGHT < first.start] = np.inf  # it must reach the step
     length, begin = np.unravel_index(errors.argmin(), errors.shape)
     shape = ((day - begins[begin] + 1) / lengths[length]).clip(0, 1)
     around_ramp = level - np.polyval(np.polyfit(shape, level, 1), shape)
-    noise = min(long_run_variance(residuals), long_run_variance(around_ramp))
+    noise = min(_misfit(residuals), _misfit(around_ramp))
     if len(steps) > 1 and errors.min() > stairs_error + RAMP_EVIDENCE * noise:
         return None
     # The filter holds back a step's first readings, so a step is also tried on unfiltered ones.
@@ -190,6 +195,13 @@ def _as_one(series: Series, steps: list[Step]) -> Step | None:
         start=start, before=range(old, start), after=after[:COMPARED_DAYS] if days > 1 else after,
         ramp=days * (days > 1), p_value=min(step.p_value for step in steps),
     )  # fmt: skip
+
+
+def _misfit(residuals: np.ndarray) -> float:
+    """A long-run variance that also allows for slow swings, such as a season that is still in."""
+    fortnights = residuals[: len(residuals) // _FORTNIGHT * _FORTNIGHT].reshape(-1, _FORTNIGHT)
+    swings = (fortnights.sum(1) ** 2).sum() / max(fortnights.size, 1)
+    return max(long_run_variance(residuals), swings)
 
 
 def _errors(day: np.ndarray, level: np.ndarray, starts: np.ndarray, days: int) -> np.ndarray:

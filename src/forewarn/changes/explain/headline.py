@@ -38,27 +38,41 @@ class LedComparison(TreeComparison):
             found = [
                 _mix(root) if (each.kind, each.path) == ("mix", ()) else each for each in found
             ]
-            found += [_volume(root)] * (root.p_volume < TOGETHER_LEVEL)
+            found += self._overall
         unique = {(each.path, _sort_of(each)): each for each in [*found, *self._led]}
+        if self.periods.numbers is not None:  # quartiles hide how far the largest readings moved
+            return sorted(
+                unique.values(),
+                key=lambda each: (bool(each.path), -_move(each) * each.after.events),
+            )
         return sorted(unique.values(), key=lambda each: -each.events)
 
     @cached_property
     def headline(self) -> list[Difference]:
         """The lead's differences, and one more if it is larger or says where the change lies."""
-        led = self._led
-        others = [each for each in self.differences if all(each is not one for one in led)]
+        led, root = self._led, self.root
         if self.periods.variable:
-            far = max(others, key=_move, default=None)
-            return [*led, far] if far and len(led) == 1 and _move(far) > 2 * _move(led[0]) else led
+            far = max(self.differences, key=_move) if len(led) == 1 else led[0]
+            return [*led, far] if _move(far) > 2 * _move(led[0]) else led
         size = max(each.events for each in led)
-        plenty = len(led) == 1 and min(self.root.events) >= EXTRA_SENTENCE_EVENTS
         more = [
-            each
-            for each in others
-            if (each.events > size and not each.path)
-            or (plenty and each.events > size / 2 and each.p_value < EXTRA_SENTENCE_LEVEL)
+            each for each in self._overall if each.events > size and each.text not in led[0].text
         ]
+        if not more and len(led) == 1 and min(root.events) >= EXTRA_SENTENCE_EVENTS:
+            sure = (each for each in self.differences if each.p_value < EXTRA_SENTENCE_LEVEL)
+            more = [each for each in sure if each.events > size / 2 and each is not led[0]]
         return sorted([*led, *more[:1]], key=lambda each: -each.events)
+
+    @property
+    def size(self) -> float:
+        """The share of the events, at the busier period's rate, that the headline accounts for."""
+        most = sentences.daily_rates(self.root).sum(1).max() * self.root.days[AFTER]
+        return min(sum(each.events for each in self.headline) / max(most, 1), 1.0)
+
+    @cached_property
+    def _overall(self) -> list[Difference]:
+        """The number of all events, if it moved."""
+        return [_volume(self.root)] if self.root.p_volume < TOGETHER_LEVEL else []
 
     @cached_property
     def _led(self) -> list[Difference]:

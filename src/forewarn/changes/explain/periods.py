@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -45,6 +46,14 @@ class PeriodPair:
     attributes: list[TreeAttribute]  # weekday comes first
     variable: str = ""  # whose readings the events are, if the kinds are its values
     numbers: np.ndarray | None = None  # (events,) those readings, unless they are text
+
+    @cached_property
+    def unit_of_time(self) -> tuple[str, int]:
+        """The unit of all their rates, and its days. "0.3 a day" is hard to picture."""
+        coded = self.coded
+        earlier = int(np.count_nonzero(coded.day < coded.split))
+        later, later_days = len(coded.day) - earlier, len(coded.weekdays) - coded.split
+        return ("week", 7) if earlier < coded.split and later < later_days else ("day", 1)
 
     @classmethod
     def of_readings(

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from forewarn.changes.explain.periods import DAY_SEGMENT, WEEKDAY, PeriodPair
+from forewarn.changes.explain.periods import DAY_SEGMENT, WEEKDAY
 from forewarn.changes.explain.trees import AFTER, BEFORE, Subset
 from forewarn.changes.stats.levels import usual
 
@@ -17,23 +17,15 @@ def amount(value: float) -> str:
     >>> [amount(value) for value in (0, 0.04, 2.34, 9.0, 27.4, 1234.5)]
     ['0', '0.04', '2.3', '9', '27', '1,234']
     """
-    return f"{value:,.0f}" if value >= 10 else f"{round(value, 1 if value >= 0.1 else 2):g}"
+    return f"{value:,.0f}" if value >= 10 else f"{round(value, 1 if value >= 1 else 2):g}"
 
 
 def noun(attribute: str) -> str:
     return _NOUNS.get(attribute, attribute)
 
 
-def unit_of_time(periods: PeriodPair) -> tuple[str, int]:
-    """The unit of every rate in one comparison, and its days. "0.3 a day" is hard to picture."""
-    coded = periods.coded
-    earlier = np.count_nonzero(coded.day < coded.split)
-    sparse = earlier < coded.split and len(coded.day) - earlier < len(coded.weekdays) - coded.split
-    return ("week", 7) if sparse else ("day", 1)
-
-
 def _rates(old: float, new: float, subset: Subset) -> str:
-    unit, days = unit_of_time(subset.periods)
+    unit, days = subset.periods.unit_of_time
     days = 1 if 0 in dict(subset.path) else days  # a weekday comes once a week
     return f"{amount(new * days)} a {unit}, was {amount(old * days) if old else 'none'}"
 
@@ -122,11 +114,12 @@ def now_and_before(new: float, old: float, unit: str = "") -> str:
 
 
 def readings(subset: Subset) -> str:
-    """Such as "weight on Sundays 88.1 kg, was 80.3". It starts with the user's text."""
+    """Such as "weight on Sundays: 88.1 kg, was 80.3". It starts with the user's text."""
     periods, (name, unit) = subset.periods, name_and_unit(subset.periods.variable)
     if periods.numbers is not None:
         old_mean, new_mean = map(usual, subset.numbers)
-        return f"{name}{_where(subset)} {now_and_before(new_mean, old_mean, unit)}"
+        where = f"{_where(subset)}:" if subset.path else ""
+        return f"{name}{where} {now_and_before(new_mean, old_mean, unit)}"
     old, new = subset.counts / np.maximum(subset.events, 1)[:, None]
     text = (new - old).argmax()
     return (

@@ -13,10 +13,12 @@ from forewarn.changes.log.facets import WEEKDAY
 from forewarn.changes.stats.f_distribution import f_tail
 from forewarn.changes.stats.weeks import Weeks
 from forewarn.changes.tuning import (
+    BURSTY_DIMENSIONS,
     ESTIMATE_ERROR,
     ESTIMATE_SHORTFALL,
     LEAST_CORRELATION,
     LEAST_VARIANCE,
+    MANY_VALUES,
     MOST_CORRELATION,
     MOST_VALUE_CORRELATION,
     UNEVEN_WEEKS,
@@ -129,7 +131,9 @@ def with_local_variance(noise: Noise, weeks: Weeks, bounds: np.ndarray) -> Noise
     shorter = int(bounds[2] - bounds[1] <= bounds[1] - bounds[0])
     uneven = rough_noise(weeks, bounds[shorter : shorter + 2]).variance
     for facet in range(len(variance)):
-        variance[facet] = max(noise.variance[facet], variance[facet], uneven[facet] / UNEVEN_WEEKS)
+        # Many columns measure the variance of a few weeks well, so less is put down to chance.
+        chance = 1 + UNEVEN_WEEKS / noise.dimensions[facet]
+        variance[facet] = max(noise.variance[facet], variance[facet], uneven[facet] / chance)
     return Noise(variance, noise.dimensions, noise.freedom, noise.correlation, noise.wander)
 
 
@@ -213,5 +217,8 @@ def _measure(weeks: Weeks, bounds: np.ndarray, facet: int, work: np.ndarray, noi
         plain = trace * trace / squares
         estimate = ((free + 1) * plain - 2) / max(free - plain, 1e-9)
         noise.dimensions[facet] = max(1.0, min(estimate, varying))
+        if varying > MANY_VALUES and not weeks.signed[facet]:
+            # Rare values come and go together for weeks, more than their covariances show.
+            noise.dimensions[facet] = min(noise.dimensions[facet], BURSTY_DIMENSIONS)
         rho /= trace  # taking out each regime's mean biases this downwards
         noise.correlation[facet] = rho + (regimes * (1 + 2 * rho) + rho) / free

@@ -6,7 +6,13 @@
 import numpy as np
 
 from forewarn.base.kernel import inner, lean
-from forewarn.changes.tuning import SEASON_SHARE_ERROR, TWO_YEARS, YEARS_AGREE, YEARS_DIFFER
+from forewarn.changes.tuning import (
+    SEASON_SHARE_ERROR,
+    TWO_YEARS,
+    YEARS_AGREE,
+    YEARS_DIFFER,
+    YEARS_EVIDENCE,
+)
 
 _QUARTER, _HALF_YEAR, _YEAR = 13, 26, 365.25 / 7  # weeks
 
@@ -28,17 +34,21 @@ def remove_cohort_season(
 ) -> None:
     """Subtract the entity's share of the (weeks,) `season`, which is near 1 unless it shows not.
 
-    The share is fitted to moves over a quarter, with Cauchy's loss, so that a step hardly sways it.
+    The share is fitted to moves over a quarter. The loss is bounded, so a step hardly sways it.
     """
     scale, best, least = 2.5 * _weekly_noise(values, weights, column), 1.0, np.inf
-    for tenths in range(26):
+    faint = True  # then the share hardly matters, and cannot be told
+    for each in season:
+        faint &= abs(each) < scale / 5
+    for tenths in range(0 if faint else 26):
         share = tenths / 10
         loss = ((share - 1) / SEASON_SHARE_ERROR) ** 2
         for now in range(_QUARTER, len(values)):
             then = now - _QUARTER
             if weights[now] > 0 and weights[then] > 0:
                 move = values[now, column] - values[then, column]
-                loss += np.log(1 + ((move - share * (season[now] - season[then])) / scale) ** 2)
+                square = ((move - share * (season[now] - season[then])) / scale) ** 2
+                loss += 3 * square / (3 + square)
         if loss < least:
             best, least = share, loss
     for week in range(len(values)):
@@ -89,7 +99,7 @@ def remove_yearly_cycle(
 @lean
 def _years_agree(values: np.ndarray, week_at: np.ndarray, columns: tuple[int, int]) -> bool:
     """Whether moves over a quarter go as they did a year before. A pair weighs as its smaller."""
-    same = total = 0.0
+    same = total = squares = 0.0
     for slot in range(2 * _HALF_YEAR + _QUARTER, len(week_at)):
         earlier = slot - 2 * _HALF_YEAR
         a, b, c, d = (
@@ -104,7 +114,9 @@ def _years_agree(values: np.ndarray, week_at: np.ndarray, columns: tuple[int, in
                 then = values[c - 1, column] - values[d - 1, column]
                 weight = min(now * now, then * then)
                 same, total = same + weight * (now * then > 0), total + weight
-    return same > YEARS_AGREE * total
+                squares += weight * weight
+    # The second test keeps a few large moves that agree by chance from deciding.
+    return same > YEARS_AGREE * total and 2 * same - total > YEARS_EVIDENCE * np.sqrt(squares)
 
 
 @lean
