@@ -32,7 +32,7 @@ BUDGETS = {"volume": 1.0, "weekday": 1.0, "time_of_day": 0.2, "mix": 1.0, "order
 ATTRIBUTE_BUDGET, GOAL_BUDGET = 0.4, 2.0
 PATTERN_PENALTY = 5  # divides a watched model's budget: long stays move a rare pattern for weeks
 VOLUME_FLOOR, SHARE_FLOOR = 0.03, 0.01  # the least noise from week to week
-UNEVEN_WEEKS = 1.5  # a new regime's variance in one column may be so much above the usual, for free
+UNEVEN_WEEKS = 2.5  # a new regime may have this multiple of the usual variance at no cost
 MANY_VALUES, BURSTY_DIMENSIONS = 12, 3.0  # shares of more values count as so few independent ones
 LEAST_VARIANCE = 0.08  # of a standardised week, so that a fixed routine has a finite test
 
@@ -74,7 +74,7 @@ SPARSE_ACTIVITY = 20  # a week: half as much is assumed here, as counting noise 
 # Searches. A p-value times the effective number of tests a year gives false alarms a year.
 OFFLINE_TESTS, ONLINE_TESTS, BLIP_TESTS = 600, 150, 250
 PROPOSAL_FACTOR = 100  # offline, steps this much too weak are still proposed
-SHORT_COST = 10  # multiplies the evidence needed of a regime or a first baseline under eight weeks
+SHORT_COST = 10  # offline, multiplies the evidence needed of a regime under eight weeks
 SHORT_HISTORY = 16  # weeks. With fewer, values are searched online even over a whole history
 LOOKBACK = 104  # weeks that an online test or a blip's test goes back
 OLDEST_START = 16  # weeks back, online

@@ -43,7 +43,6 @@ from forewarn.changes.tuning import (
     ONLINE_CORRELATION,
     ONLINE_TESTS,
     REPEAT_BUDGET,
-    SHORT_COST,
     SPARSE_ACTIVITY,
     SPARSE_COST,
 )
@@ -149,7 +148,6 @@ def _test_recent(
     suspected = np.zeros(count, np.int64)
     for facet in range(len(budget)):
         tests = ONLINE_TESTS * _cost_of_age(count - best.cuts[facet], pace)
-        tests *= SHORT_COST if best.cuts[facet] < BASELINE else 1
         allowed[facet] = limit * budget[facet] / tests
         p = rough_p_value(rough, facet, best.squares[facet])
         suspected[best.cuts[facet]] += p < DAILY_WITHIN * allowed[facet]

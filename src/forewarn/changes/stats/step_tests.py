@@ -131,9 +131,7 @@ def with_local_variance(noise: Noise, weeks: Weeks, bounds: np.ndarray) -> Noise
     shorter = int(bounds[2] - bounds[1] <= bounds[1] - bounds[0])
     uneven = rough_noise(weeks, bounds[shorter : shorter + 2]).variance
     for facet in range(len(variance)):
-        # Many columns measure the variance of a few weeks well, so less is put down to chance.
-        chance = 1 + UNEVEN_WEEKS / noise.dimensions[facet]
-        variance[facet] = max(noise.variance[facet], variance[facet], uneven[facet] / chance)
+        variance[facet] = max(noise.variance[facet], variance[facet], uneven[facet] / UNEVEN_WEEKS)
     return Noise(variance, noise.dimensions, noise.freedom, noise.correlation, noise.wander)
 
 
