@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from forewarn.base.clock import in_units
+from forewarn.base.clock import TICKS, in_units
 from forewarn.service import store
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.windows import WindowReader
@@ -17,13 +17,14 @@ def applied(
     """A batch from `intake.to_rows`, having marked the alarms whose evidence it corrects.
 
     A feed with timestamps seldom says when a number was corrected. It is given an `available`
-    just after its entity's latest row, so it counts at once and is not taken for fresh data.
+    a second after its entity's latest row, so it counts at once and is not taken for fresh data.
     Plain numbers are often whole hours, in which two readings are no correction.
     """
     lasts = store.entities.lasts(db, rows["entity"].unique().to_list())
-    last = rows["entity"].replace_strict(lasts, default=None, return_dtype=pl.Int64)
-    if not (is_late := (rows["time"] <= last) & (rows["time"] > store.NO_TIME)).any():
+    if rows["time"].to_numpy().min() > max(lasts.values(), default=store.NO_TIME):
         return rows
+    last = rows["entity"].replace_strict(lasts, default=None, return_dtype=pl.Int64)
+    is_late = (rows["time"] <= last) & (rows["time"] > store.NO_TIME)
     late = rows.filter(is_late & rows["variable"].is_in(reader.ids))
     stored = store.events.at_same_times(db, late.select("seq", "entity", "time", "variable").rows())
     if not stored:
@@ -40,7 +41,7 @@ def applied(
             row["available"] is None for row in earlier
         )
         if follows_original and is_new_number and feed.no_events.clock.kind == "timestamp":
-            new["known"] = stamps[seq] = lasts[new["entity"]] + 1
+            new["known"] = stamps[seq] = lasts[new["entity"]] + TICKS
         if new["known"] > old["known"] and _written(new) != _written(old):
             _mark_alarms(db, feed, reader, old, _written(new))
     stamp = pl.col("seq").replace_strict(stamps, default=None, return_dtype=pl.Int64)

@@ -117,10 +117,9 @@ class Deployment:
             if chosen:
                 events = self.reader.events(windows, self.cache.texts, clock)
                 needed_from = self._score_chunk(db, chosen, events, times, alarming)
-                for entity, window, moment in zip(chosen, windows, needed_from, strict=True):
-                    self.cache.put(
-                        entity["id"], self.reader.trimmed(window, moment, self.fresh_for)
-                    )
+                trimmed = self.reader.trimmed(windows, needed_from, self.fresh_for)
+                for entity, window in zip(chosen, trimmed, strict=True):
+                    self.cache.put(entity["id"], window)
 
     def _score_chunk(
         self,
@@ -129,7 +128,7 @@ class Deployment:
         events: Events,
         times: list[Sequence[int]],
         alarming: bool,
-    ) -> list[int]:
+    ) -> np.ndarray:
         """Returns the earliest moment at which each entity may be scored again."""
         instances, records = _instances(times), self._records(db, entities, events)
         codes, moments = instances.entity, instances.now
@@ -147,7 +146,8 @@ class Deployment:
             np.array([otherwise if each[name] is None else each[name] for each in entities])
             for name, otherwise in [("last", FOREVER), ("scored_at", -FOREVER)]
         )
-        informed = ((moments <= lasts[codes]) & ~stale) | (moments <= _last_known(events)[codes])
+        read_at = _last_known(events, len(entities))
+        informed = ((moments <= lasts[codes]) & ~stale) | (moments <= read_at[codes])
         shown = _highest_since(codes, totals, informed)
         latest = np.cumsum(list(map(len, times))) - 1
         scores = zip(
@@ -174,7 +174,7 @@ class Deployment:
                 ):
                     self._add_alarm(db, entity, moment, events.clock)
                 store.scores.save_alarm(db, entity["id"], moment)
-        return np.minimum(moments[shown], lasts).tolist()
+        return np.minimum(moments[shown], lasts)
 
     def _add_alarm(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
@@ -212,7 +212,7 @@ class Deployment:
             since = self.reader.since(times[-1][0])
             windows.append(self.reader.load(db, entity["id"], since, entity["risk_at"], texts))
         records = self._records(db, entities, self.reader.events(windows, texts, clock))
-        holds = self.scorecard.matcher(records).holds_in_shard(_instances(times))
+        holds = self.scorecard.matcher(records).holds_in_chunk(_instances(times))
         stops, trends = np.cumsum(list(map(len, times))), []
         for stop, totals in zip(
             stops, np.split(self.scorecard.totals_given(holds), stops), strict=False
@@ -286,9 +286,9 @@ def _instances(times: Sequence[Sequence[int]]) -> Instances:
     return Instances(codes, np.concatenate(times, dtype=np.int64))
 
 
-def _last_known(events: Events) -> np.ndarray:
+def _last_known(events: Events, entities: int) -> np.ndarray:
     """When the latest row of each entity became known."""
-    last, entity = np.full(len(events.entities), -FOREVER), events.rows["entity"].to_physical()
+    last, entity = np.full(entities, -FOREVER), events.rows["entity"].to_physical()
     for name in {"time", "available"}.intersection(events.rows.columns):
         np.maximum.at(last, entity.to_numpy(), events.rows[name].fill_null(-FOREVER).to_numpy())
     return last

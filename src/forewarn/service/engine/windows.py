@@ -3,6 +3,7 @@
 from collections import OrderedDict
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -80,16 +81,27 @@ class WindowReader:
         window[TEXT] = [-1 if cell is None else texts.setdefault(cell, len(texts)) for cell in text]
         return window
 
-    def trimmed(self, window: np.ndarray, moment: int, fresh_for: int) -> np.ndarray:
-        """Drop the rows that no risk or flag needs from `moment` on, as `flags_at` describes them.
+    def trimmed(
+        self, windows: list[np.ndarray], moments: np.ndarray, fresh_for: int
+    ) -> list[np.ndarray]:
+        """Without the rows that no risk or flag needs from the (windows,) `moments` on.
 
-        Fixed facts stay, and so do intervals, which may last.
+        `flags_at` describes those. Fixed facts stay, and so do intervals, which may last.
         """
-        times = window[TIME][np.maximum(window[TIME], window[AVAILABLE]) <= moment]
-        earlier = times[times <= times.max(initial=NO_TIME) - fresh_for].max(initial=NO_TIME)
-        since = min(self.since(moment), earlier)
-        lasting = (window[TIME] == NO_TIME) | self._is_interval[window[VARIABLE]]
-        return window.compress((window[TIME] >= since) | lasting, 1)
+        joined, sizes = np.concatenate(windows, axis=1), [window.shape[1] for window in windows]
+        codes, times = np.repeat(np.arange(len(windows)), sizes), joined[TIME]
+
+        def newest(among: np.ndarray) -> np.ndarray:
+            found = np.full(len(windows), NO_TIME)
+            np.maximum.at(found, codes[among], times[among])
+            return found
+
+        known = np.maximum(times, joined[AVAILABLE]) <= moments[codes]
+        earlier = newest(known & (times <= (newest(known) - fresh_for)[codes]))
+        since = np.minimum([self.since(moment) for moment in moments.tolist()], earlier)
+        kept = (times >= since[codes]) | (times == NO_TIME) | self._is_interval[joined[VARIABLE]]
+        bounds = pairwise(np.cumsum([0, *sizes]).tolist())
+        return [joined[:, start:stop].compress(kept[start:stop], 1) for start, stop in bounds]
 
     def events(self, windows: list[np.ndarray], texts: TextCodes, clock: Clock) -> Events:
         """One table, in which the code of an entity is its index in `windows`."""
