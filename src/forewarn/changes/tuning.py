@@ -80,7 +80,8 @@ LOOKBACK = 104  # weeks that an online test or a blip's test goes back
 OLDEST_START = 16  # weeks back, online
 # Online, the budget goes to starts five weeks back. These multiply the evidence needed of a start
 # four weeks back, six, more in a log that has gathered under ENOUGH_ACTIVITY since, and any other.
-EARLY_COST, LATE_COST, SPARSE_COST, OLD_COST, ENOUGH_ACTIVITY = 10, 3, 30, 1e8, 120
+EARLY_COST, LATE_COST, SPARSE_COST, OLD_COST, ENOUGH_ACTIVITY = 10, 3, 300, 1e8, 120
+YOUNG_COST = 1000  # likewise, for events with under BASELINE weeks to show how bursty they are
 DAILY_WITHIN = 100  # within this factor of an alarm, test again tomorrow
 FORTNIGHTLY_ABOVE = 0.02  # with every p-value above this, test again in two weeks
 REPEAT_BUDGET = 0.5  # moves to the facet that changed last, which is likeliest to change again

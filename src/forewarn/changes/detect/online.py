@@ -45,6 +45,7 @@ from forewarn.changes.tuning import (
     REPEAT_BUDGET,
     SPARSE_ACTIVITY,
     SPARSE_COST,
+    YOUNG_COST,
 )
 
 
@@ -148,6 +149,8 @@ def _test_recent(
     suspected = np.zeros(count, np.int64)
     for facet in range(len(budget)):
         tests = ONLINE_TESTS * _cost_of_age(count - best.cuts[facet], pace)
+        if best.cuts[facet] < BASELINE and not weeks.measured[facet]:
+            tests *= YOUNG_COST
         allowed[facet] = limit * budget[facet] / tests
         p = rough_p_value(rough, facet, best.squares[facet])
         suspected[best.cuts[facet]] += p < DAILY_WITHIN * allowed[facet]
