@@ -12,7 +12,8 @@ from forewarn.risk.logistic import adjust, log_losses
 _SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)
 SHOWN_SIZES = (10, 25)  # whose held-out AUROC is always reported
 _SIZE_LOSS, _END_LOSS = 0.005, 0.03  # shares of the best held-out gain that fewer rows may give up
-_SHORT, _BEYOND_DOUBT = 4, 3  # rows, and standard errors
+_SHORT = 4  # rows
+_SOME_NEWS, _BEYOND_DOUBT = 1.5, 3  # z scores
 
 
 class WeightedSample(NamedTuple):
@@ -69,17 +70,15 @@ def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) ->
 
     def will_do(size: int) -> bool:
         shortfall = best - gains[size]
-        natural_end = size <= _SHORT or size in trials.elbows
-        if shortfall.sum() <= (_END_LOSS if natural_end else _SIZE_LOSS) * best.sum():
-            return True
-        if not natural_end:
-            return False
-        # Past a few rows or an elbow there may be only noise. So some chart must be better beyond
-        # doubt, or the longest must know something that this one does not.
+        loss = shortfall.sum() / best.sum() if best.sum() > 0 else 0
         unweighted = WeightedSample(weighted.sample, np.ones(len(longest)))
         log_odds = fitted[size] + unweighted.intercept(fitted[size])
+        # Whether the longest chart knows something that this one does not, as a z score.
         news = added_value(longest, weighted.sample, log_odds, scores[size][None])
-        better = shortfall.sum() / np.linalg.norm(shortfall - shortfall.mean())
-        return bool(max(news, better) < _BEYOND_DOUBT)
+        if size > _SHORT and size not in trials.elbows:
+            return bool(loss <= _SIZE_LOSS and news < _SOME_NEWS)
+        # Past a few rows or an elbow there may be only noise, so more must be better beyond doubt.
+        error = np.linalg.norm(shortfall - shortfall.mean())
+        return bool(loss <= _END_LOSS or max(news, shortfall.sum() / error) < _BEYOND_DOUBT)
 
-    return min(filter(will_do, gains))
+    return min(filter(will_do, gains), default=max(gains))

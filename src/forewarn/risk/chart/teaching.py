@@ -9,6 +9,7 @@ from forewarn.risk.chart.boosting import Boosted, Boosting, boost
 from forewarn.risk.chart.candidates import Table, is_latest, variables_of
 from forewarn.risk.chart.evidence import association, auroc, design_effect
 from forewarn.risk.labels.cohort import Cohort
+from forewarn.risk.scorecard import expit
 from forewarn.states.vocabulary import LEVELS
 
 FOLDS = 6
@@ -18,6 +19,7 @@ HALVES = np.roll(HALVES, 1, axis=0)
 _RATE, _QUICK_RATE = 0.06, 0.12
 _LEAF_PENALTY = 5
 _CLOCK_Z = 3
+_ERRORS = 0.4
 
 
 class Teaching(NamedTuple):
@@ -47,9 +49,11 @@ class Teaching(NamedTuple):
     def teach(self, table: Table) -> Boosted:
         """Trees on every half, with the clock's part taken out of their log-odds."""
         trees = self._boost(table, self.offset + self.sample.log_odds, len(HALVES), "Boosting")
-        return Boosted(
-            trees.log_odds - self.offset, trees.out_of_fold - self.offset, trees.importance
-        )
+        # Trees understate rare extremes, so a little of each half's own errors is added back.
+        risks = expit(trees.out_of_fold).clip(1e-4, 1 - 1e-4)
+        errors = (self.sample.labels - risks) / np.sqrt(risks * (1 - risks))
+        log_odds = trees.log_odds + self.halves * (_ERRORS / design_effect(self.sample) * errors)
+        return Boosted(log_odds - self.offset, trees.out_of_fold - self.offset, trees.importance)
 
     def would_add(self, trees: Boosted, left_out: dict[str, Table]) -> dict[str, float]:
         """How much of the trees' held-out AUROC each kind of row that was left out would add."""
