@@ -89,6 +89,8 @@ def _usual_spacing(records: Records, instances: Instances) -> float:
 
 @lru_cache(4096)  # sparse codes share their few ages
 def sayable(ticks: int, clock: Clock) -> int:
-    """The nearest duration of two digits, in the unit that `Clock.words` says it in."""
+    """The nearest duration of two digits, or of halves below ten, in `Clock.words`' unit."""
     amount, unit = clock.words(ticks).split(" ", 1)
-    return clock.duration(f"{float(amount):.2g}{unit if clock.seconds else ''}", "")
+    size = float(amount)
+    size = round(2 * size) / 2 if 1 <= size < 10 else size
+    return clock.duration(f"{size:.2g}{unit if clock.seconds else ''}", "")

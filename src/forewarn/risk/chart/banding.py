@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import lean_kernel
-from forewarn.risk.chart.candidates import is_measurement, variables_of
+from forewarn.risk.chart.candidates import extra_of, is_measurement, variables_of
 from forewarn.risk.chart.curves import Curves, Path
 from forewarn.risk.chart.settings import BANDS_A_ROW
 from forewarn.states.vocabulary import LEVELS, Column
@@ -51,7 +51,7 @@ def band(curves: Curves, path: Path, size: int, target: np.ndarray, slope: float
     """
     rows, table, weights = path.rows[:size], curves.table, curves.weights
     target = slope * (target - weights @ target)
-    variance = weights @ target**2
+    variance = _variance_to_resolve(curves, rows, target)
     point = next((p for p in _POINTS if size * p**2 / 12 <= _ROUNDING_LOSS * variance), _POINTS[-1])
     smooth = slope * curves.fit(path, size) / point
     points, levels = smooth.copy(), curves.levels[rows].astype(np.intp)
@@ -80,6 +80,16 @@ def band(curves: Curves, path: Path, size: int, target: np.ndarray, slope: float
             patterns -= _pattern_count(points[place], table.top[row])
             left -= (points[place] - smooth[place]).take(levels[place])
     return Banded(rows, points.astype(int), point)
+
+
+def _variance_to_resolve(curves: Curves, rows: list[int], target: np.ndarray) -> float:
+    """The target's, less most of the clock's, beside which every sign would round to little."""
+    whole = variance = curves.weights @ target**2
+    for row in rows:
+        if extra_of(curves.table.candidates[row]) == "clock":
+            sums = np.bincount(curves.levels[row], curves.weights * target, LEVELS)
+            variance -= (sums**2 / curves.mass[row].clip(1e-9)).sum()
+    return float(max(variance, whole / 4))
 
 
 def _pattern_count(points: np.ndarray, top: int) -> int:
