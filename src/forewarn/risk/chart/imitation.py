@@ -1,7 +1,5 @@
 """Charts that imitate all the trees, those that never saw one fold, or those of one half."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from forewarn.base.parallel import parallel_map
@@ -46,19 +44,14 @@ class Imitation:
         elbows = [size for size in ends if gains[size - 1] > _ELBOW * max(gains[size:])]
         allowed = sizes_between(len(self._forced), most, elbows)
         sizes = sorted({*allowed, *(SHOWN_SIZES if with_shown else ())})
-        scores = {size: np.empty(len(folds)) for size in sizes}
 
-        def charts(fold: int) -> Iterator[Banded]:
-            path, held = self._path(fold, sizes[-1]), folds == fold
-            for size in sizes:
-                chart = band(self._curves, path, size, self._targets[fold])
-                log_odds = chart.log_odds(self._curves.table.levels)
-                scores[size][held] = log_odds[held] - log_odds.mean()
-                yield chart
+        def charts(fold: int) -> list[Banded]:
+            path = self._path(fold, sizes[-1])
+            return [band(self._curves, path, size, self._targets[fold]) for size in sizes]
 
-        by_fold = parallel_map(lambda fold: list(charts(fold)), range(FOLDS), "Choosing rows")
+        by_fold = parallel_map(charts, range(FOLDS), "Choosing rows")
         by_size = dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
-        return Trials(allowed, elbows, by_size, scores)
+        return Trials(allowed, elbows, by_size, self._curves.table.levels, folds)
 
     def chart(self, size: int, slope: float) -> Banded:
         """The rows that score or are forced, with the one that moves the total most first."""

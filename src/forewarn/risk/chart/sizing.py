@@ -51,7 +51,16 @@ class Trials(NamedTuple):
     allowed: list[int]  # the sizes to choose from
     elbows: list[int]  # sizes past which every row adds far less than the last one did
     charts: dict[int, tuple[Banded, ...]]
-    scores: dict[int, np.ndarray]  # [instance]: centred log-odds, by its own fold's chart
+    levels: np.ndarray  # [candidate, instance]
+    folds: np.ndarray  # [instance]
+
+    def scores(self, size: int, first_row: int = 0) -> np.ndarray:
+        """[instance]: centred log-odds by its own fold's chart, from some row onwards."""
+        scores = np.empty(len(self.folds))
+        for fold, (rows, points, point) in enumerate(self.charts[size]):
+            log_odds = Banded(rows[first_row:], points[first_row:], point).log_odds(self.levels)
+            scores[self.folds == fold] = log_odds[self.folds == fold] - log_odds.mean()
+        return scores
 
 
 def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
@@ -62,19 +71,20 @@ def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
 
 def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) -> int:
     """The smallest size whose held-out log-odds do as well as any."""
-    scores = {size: trials.scores[size] for size in trials.allowed}
+    scores = {size: trials.scores(size) for size in trials.allowed}
     fitted = {size: offset + weighted.slope(each, offset) * each for size, each in scores.items()}
     base = weighted.losses(offset)
     gains = {size: base - weighted.losses(log_odds) for size, log_odds in fitted.items()}
-    best, longest = max(gains.values(), key=np.sum), scores[max(scores)]
+    best = max(gains.values(), key=np.sum)
 
     def will_do(size: int) -> bool:
         shortfall = best - gains[size]
         loss = shortfall.sum() / best.sum() if best.sum() > 0 else 0
-        unweighted = WeightedSample(weighted.sample, np.ones(len(longest)))
+        unweighted = WeightedSample(weighted.sample, np.ones(len(offset)))
         log_odds = fitted[size] + unweighted.intercept(fitted[size])
-        # Whether the longest chart knows something that this one does not, as a z score.
-        news = added_value(longest, weighted.sample, log_odds, scores[size][None])
+        # Whether the longest chart's further rows add anything, as a z score.
+        further = trials.scores(max(scores), first_row=size)
+        news = added_value(further, weighted.sample, log_odds, scores[size][None])
         if size > _SHORT and size not in trials.elbows:
             return bool(loss <= _SIZE_LOSS and news < _SOME_NEWS)
         # Past a few rows or an elbow there may be only noise, so more must be better beyond doubt.
