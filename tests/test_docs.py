@@ -321,7 +321,7 @@ def test_reading_data(reader):
 
 def test_early_warning(reader, capsys):
     reader.follow("docs/risk.md")
-    assert "because" in capsys.readouterr().out
+    assert "The readings" in capsys.readouterr().out
     assert reader.names["search"].best_score_ > 0.85
 
 
