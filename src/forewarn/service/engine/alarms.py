@@ -52,7 +52,7 @@ class AlarmRule:
             begins_step = moments // self.step > before // self.step
             never_waits |= begins_step
             credit = _MOST_CREDIT - (store.setting(db, "alarms spent") or 0)
-            credit += self.credit_a_step * int(begins_step.sum())
+            credit += self.credit_a_step * int((begins_step & (before > -FOREVER)).sum())
         places, alarmed_at = [], dict[int, int]()
         for place in np.flatnonzero(high).tolist():
             code, moment = int(codes[place]), int(moments[place])
