@@ -204,3 +204,20 @@ def test_later_rows_and_new_variables_change_nothing_that_was_said(early):
     )
     fixed = ["entity", "detected", "p_value"] if early else part.columns
     assert len(part) >= 4 and part[fixed].equals(whole[fixed])
+
+
+@both_modes
+def test_corrected_readings_are_no_change(live):
+    right = log({"weight": 80 + 0.2 * noise()}).with_columns(
+        available=pl.col("time") + timedelta(hours=2)
+    )
+    wrong = right.tail(140).with_columns(value=pl.col("value") * 2.2, available="time")
+    assert forewarn.find_changes(pl.concat([wrong, right]), live=live).is_empty()
+
+
+def test_a_variable_with_a_comma_in_its_name_can_be_ignored():
+    events = log(
+        {"glucose, serum": noise() + 5 * (DAY >= 140), "a": noise(1), "b": noise(2), "c": noise(3)}
+    )
+    assert len(forewarn.find_changes(events, ignore="a, b")) == 1
+    assert forewarn.find_changes(events, ignore="glucose, serum").is_empty()

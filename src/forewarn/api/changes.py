@@ -10,6 +10,7 @@ import polars as pl
 from forewarn.api.frames import in_callers_frames
 from forewarn.base.clock import Clock, Duration
 from forewarn.base.errors import OptionError, counted, some_of
+from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
 from forewarn.changes.explain.trees import Criterion
@@ -108,20 +109,22 @@ def survey_changes(
     trees choose a split. `windows`, `epsilon` and `quality` belong to the `method` "quality". See
     docs/changes.md.
     """
-    lengths = [Clock("timestamp").duration(each, "`windows=`") // DAY for each in listed(windows)]
+    lengths = [
+        Clock("timestamp").duration(each, "`windows=`") // DAY for each in comma_list(windows)
+    ]
     options = ChangeOptions(
-        live, method, false_alarms, include_transient, criterion, tuple(listed(goal)),
+        live, method, false_alarms, include_transient, criterion, tuple(comma_list(goal)),
         early, tuple(lengths), epsilon, quality,
     )  # fmt: skip
     if notes is not None and report is None:
         log.warning("`notes=` shows only in a report. Add `report=` with the name of an HTML file.")
-    if both := set(options.goal) & set(listed(ignore)):
+    if both := set(options.goal) & set(comma_list(ignore)):
         raise OptionError(f"{min(both)!r} is in `goal=` and in `ignore=`. Take it out of one.")
     with open_events(events, reading, scheduler) as shards:
         kind_codes(shards.outline, options.goal, "`goal=`")
         event_log = read_log(
-            shards, attributes=listed(attribute), ignore=listed(ignore), away=away, until=until,
-            live=live, when_available=live,
+            shards, attributes=comma_list(attribute), ignore=listed(ignore), away=away,
+            until=until, live=live, when_available=live,
         ).with_seasons()  # fmt: skip
         dated_notes = _notes(notes, event_log)
         chosen = [entity] if isinstance(entity, str | int) else list(entity)
@@ -131,7 +134,8 @@ def survey_changes(
             from forewarn.report.changes import write_changes_report
 
             given = {
-                "Attributes": ", ".join(listed(attribute)), "Ignored": ", ".join(listed(ignore)),
+                "Attributes": ", ".join(comma_list(attribute)),
+                "Ignored": ", ".join(listed(ignore)),
                 "Only": some_of(chosen), "Periods away": "left out" * (away is not None),
                 "Covered until": str(until or ""), "Time zone": reading.get("timezone") or "",
                 "Splits by": criterion * (criterion != "gain"),
@@ -140,7 +144,7 @@ def survey_changes(
     return found
 
 
-def listed(given: Any) -> list[Any]:
+def comma_list(given: Any) -> list[Any]:
     """A list as it is, or text split at commas."""
     return [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
 

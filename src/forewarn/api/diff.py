@@ -3,8 +3,9 @@
 import os
 from typing import Any, Unpack
 
-from forewarn.api.changes import Names, listed
+from forewarn.api.changes import Names, comma_list
 from forewarn.base.errors import OptionError
+from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.changes.diff import Diff
 from forewarn.changes.explain.motifs import QUORUM
@@ -45,7 +46,11 @@ def diff(
         raise OptionError(f"`quorum=` is {quorum}. Give a share of sittings, above 0 and up to 1.")
     with open_events(events, reading) as shards:
         event_log = read_log(
-            shards, attributes=listed(attribute), ignore=listed(ignore), away=away, whole_days=False
+            shards,
+            attributes=comma_list(attribute),
+            ignore=listed(ignore),
+            away=away,
+            whole_days=False,
         )
         [history] = event_log.of([entity]).histories()
     event_log.warn_of_copies(history.copies)

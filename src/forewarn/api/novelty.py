@@ -4,8 +4,9 @@ from typing import Unpack
 
 import polars as pl
 
-from forewarn.api.changes import Names, listed
+from forewarn.api.changes import Names, comma_list
 from forewarn.api.frames import in_callers_frames
+from forewarn.base.options import listed
 from forewarn.changes import novelty as scoring
 from forewarn.changes.log.event_log import read_log
 from forewarn.events import ReadOptions, Source
@@ -28,7 +29,7 @@ def novelty(
     """
     with open_events(events, reading) as shards:
         event_log = read_log(
-            shards, attributes=listed(attribute), ignore=listed(ignore), away=away,
+            shards, attributes=comma_list(attribute), ignore=listed(ignore), away=away,
             live=True, whole_days=False, outages=False,
         )  # fmt: skip
         return scoring.novelty(event_log)

@@ -83,6 +83,7 @@ class HistoryBuilder:
     def _by_entity(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
         """The rows that count, and their order by entity with its offsets and wall-clock ticks."""
         rows = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
+        rows = self._corrected(rows, events)
         calendar, times = self.calendar, rows
         if self.when_available and "available" in rows.columns:
             # A row that arrives after the log's end must not extend it, or all would seem silent.
@@ -94,6 +95,17 @@ class HistoryBuilder:
         entity = rows["entity"].to_physical().to_numpy().astype(np.int32)
         order, offsets = bucket(entity, len(events.entities), np.arange(len(rows), dtype=np.uint32))
         return rows, order, offsets, wall[order]
+
+    def _corrected(self, rows: pl.DataFrame, events: Events) -> pl.DataFrame:
+        """Without the readings that a correction replaced. Live, a finished day stays as it was."""
+        if "available" not in rows.columns:
+            return rows
+        known, same = known_at(rows), list(map(pl.col, ["entity", "variable", "time"]))
+        if self.live:
+            arrived = rows.with_columns(time=known).select(self.calendar.wall(events) // DAY)
+            same.append(pl.lit(arrived.to_series()).alias("day of arrival"))
+        no_value = pl.all_horizontal(pl.col("^(value|text)$").is_null())
+        return rows.filter(no_value | (known == known.max().over(same)))
 
 
 @kernel

@@ -157,6 +157,14 @@ def _days(events: Events, calendar: Calendar, until: When | None) -> range:
 
 
 def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:
+    """A name that is no kind may list several, between commas."""
+    names = [
+        part
+        for name in names
+        for part in (
+            map(str.strip, name.split(",")) if events.variables.index_of(name) is None else [name]
+        )
+    ]
     codes = [events.variables.index_of(name) for name in names]
     if None in codes:
         raise OptionError(
