@@ -10,6 +10,7 @@ import logging
 import re
 import time
 from functools import partial
+from itertools import combinations
 from pathlib import Path
 
 import lightgbm
@@ -216,6 +217,28 @@ def held_out(name, learn, train, test):
     )
 
 
+def stability(train, test):
+    """How far charts differ by seed, and when new ids also deal the entities into other folds."""
+
+    def renamed(seed):
+        name = pl.col("entity").hash(seed).cast(pl.String)
+        return forewarn.fit(*(table.with_columns(name) for table in train), seed=seed)
+
+    for cause, learn in [
+        ("Seed", lambda seed: forewarn.fit(*train, seed=seed)),
+        ("Seed and ids", renamed),
+    ]:
+        models = list(map(learn, range(3)))
+        alarms = [model.predict(*test)["alarm"].sum() for model in models]
+        rows = [{row.text for row in model.file.rows} for model in models]
+        names = [{name for row in model.file.rows for name in row.variables} for model in models]
+        least = [
+            min(len(a & b) / max(len(a), len(b)) for a, b in combinations(sets, 2))
+            for sets in (rows, names)
+        ]
+        print(f"| {cause} | {least[0]:.0%} | {least[1]:.0%} | {min(alarms):,} to {max(alarms):,} |")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -234,6 +257,8 @@ def main():
             for name, learn in methods(everything, hourly=task == "physionet2019"):
                 if re.search(options.only, f"{task} {name}"):
                     held_out(name, learn, train, test)
+        if re.search(options.only, f"{task} stability"):
+            stability(train, test)
 
 
 if __name__ == "__main__":
