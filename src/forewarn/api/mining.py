@@ -19,7 +19,7 @@ from forewarn.base.progress import log, warnings_given
 from forewarn.changes.display import UncutFrame
 from forewarn.events import Events, ReadOptions, Source, read_events
 from forewarn.patterns.miner import Mined, Search, mine_patterns
-from forewarn.patterns.statistics import MinedData, Sample, Statistics
+from forewarn.patterns.statistics import MinedData, MiningSample, Statistics
 from forewarn.patterns.stored import FORMAT, PatternFile, StoredPattern, pattern_fields, tracks_used
 from forewarn.patterns.words import distinct_words
 from forewarn.states.bands import paper_tracks, states_of
@@ -204,8 +204,8 @@ def mine(
 
 def _split(
     labelled: Labelled, held: HoldOut | None, events: Events
-) -> tuple[Sample, Sample | None]:
-    everyone = Sample(labelled.instances, labelled.labels)
+) -> tuple[MiningSample, MiningSample | None]:
+    everyone = MiningSample(labelled.instances, labelled.labels)
     if held is None:
         return everyone, None
     discovery = everyone.take(held.training(events, labelled.table, 0))

@@ -19,12 +19,12 @@ FALSE_DISCOVERY_RATE = 0.05
 MOST_GROUPED = 10_000  # the strongest, since the work grows with the square
 
 
-class Sample(NamedTuple):
+class MiningSample(NamedTuple):
     instances: Instances
     labels: np.ndarray  # places among the classes
 
-    def take(self, chosen: np.ndarray) -> "Sample":
-        return Sample(self.instances.take(chosen), self.labels[chosen])
+    def take(self, chosen: np.ndarray) -> "MiningSample":
+        return MiningSample(self.instances.take(chosen), self.labels[chosen])
 
     @property
     def entities(self) -> int:
@@ -35,8 +35,8 @@ class MinedData(NamedTuple):
     """What patterns were mined from, and how widely."""
 
     records: Records
-    discovery: Sample
-    held_out: Sample | None
+    discovery: MiningSample
+    held_out: MiningSample | None
     states: int  # in the vocabulary
     max_size: int
 

@@ -15,7 +15,7 @@ from forewarn.risk.provenance import versions
 from forewarn.risk.stored import ModelFile, Task
 
 
-class Item(NamedTuple):
+class Topic(NamedTuple):
     numbers: str  # in the checklist
     topic: str
     words: str
@@ -26,52 +26,52 @@ _CENSORING = (
     "of being followed up."
 )
 _FOR_AUTHORS = [
-    Item("1, 2", "Title, abstract", "The population and outcome, and a structured summary."),
-    Item("3, 4", "Background", "Why it is needed, who uses it for what, and known inequalities."),
-    Item("5a, 6", "Data, setting", "Sources, centres, who was eligible, and treatments given."),
-    Item("5b", "Dates", "When accrual began and ended, and when follow-up did."),
-    Item("7", "Preparation", "What was done to the data before forewarn read it."),
-    Item("8", "Outcome", "Why this one, who assessed it and how, and whether blind."),
-    Item("9", "Predictors", "Why these were offered, and how and by whom they were measured."),
-    Item("10", "Sample size", "Why there were enough entities and outcomes."),
-    Item("11", "Missing data", "Why values are missing, and why any data was left out."),
-    Item("14", "Fairness", "What was done about differences between groups, and why."),
-    Item("15", "Alarm", "Why its load suits the ward, and what staff do when it sounds."),
-    Item("16", "Differences", "How the setting, eligibility and outcome differ from training."),
-    Item("17, 19", "Ethics", "Approval, consent, and any involvement of patients and the public."),
-    Item(
+    Topic("1, 2", "Title, abstract", "The population and outcome, and a structured summary."),
+    Topic("3, 4", "Background", "Why it is needed, who uses it for what, and known inequalities."),
+    Topic("5a, 6", "Data, setting", "Sources, centres, who was eligible, and treatments given."),
+    Topic("5b", "Dates", "When accrual began and ended, and when follow-up did."),
+    Topic("7", "Preparation", "What was done to the data before forewarn read it."),
+    Topic("8", "Outcome", "Why this one, who assessed it and how, and whether blind."),
+    Topic("9", "Predictors", "Why these were offered, and how and by whom they were measured."),
+    Topic("10", "Sample size", "Why there were enough entities and outcomes."),
+    Topic("11", "Missing data", "Why values are missing, and why any data was left out."),
+    Topic("14", "Fairness", "What was done about differences between groups, and why."),
+    Topic("15", "Alarm", "Why its load suits the ward, and what staff do when it sounds."),
+    Topic("16", "Differences", "How the setting, eligibility and outcome differ from training."),
+    Topic("17, 19", "Ethics", "Approval, consent, and any involvement of patients and the public."),
+    Topic(
         "18, 22", "Open science", "Funding, conflicts, protocol, registration, data, code, reuse."
     ),
-    Item("20b", "Participants", "Demographics and treatments beyond the model's variables."),
-    Item("25, 26", "Discussion", "What the results mean, and the study's limitations."),
-    Item("27", "Use in care", "Handling poor inputs, the expertise needed, and next steps."),
+    Topic("20b", "Participants", "Demographics and treatments beyond the model's variables."),
+    Topic("25, 26", "Discussion", "What the results mean, and the study's limitations."),
+    Topic("27", "Use in care", "Handling poor inputs, the expertise needed, and next steps."),
 ]
 
 
-def still_to_write(file: ModelFile, evaluation: Evaluation) -> list[Item]:
+def still_to_write(file: ModelFile, evaluation: Evaluation) -> list[Topic]:
     """What software cannot know, and what this evaluation was not asked for."""
     lacking = [
         (
             evaluation.metrics["group"].n_unique() == 1,
-            Item("23", "Subgroups", "None was asked for. Evaluate by sex, age, site and others."),
+            Topic("23", "Subgroups", "None was asked for. Evaluate by sex, age, site and others."),
         ),
         (
             evaluation.comparison.is_empty(),
-            Item("12e", "Comparators", "None was given. Evaluate against current practice."),
+            Topic("12e", "Comparators", "None was given. Evaluate against current practice."),
         ),
         (
             bool(evaluation.trained_on),
-            Item("12a", "Test data", "These entities overlap with training. Test on others."),
+            Topic("12a", "Test data", "These entities overlap with training. Test on others."),
         ),
         (
             not file.gives_risks,
-            Item("23a", "Calibration", "A written chart has none until it is recalibrated."),
+            Topic("23a", "Calibration", "A written chart has none until it is recalibrated."),
         ),
     ]
     return [item for applies, item in lacking if applies] + _FOR_AUTHORS
 
 
-def methods(file: ModelFile, evaluation: Evaluation) -> list[Item]:
+def methods(file: ModelFile, evaluation: Evaluation) -> list[Topic]:
     test, fitted = evaluation.test_set, file.gives_risks
     outcome = _outcome_words(file, test.task)
     if fitted and (file.task, bool(file.task)) != (test.task, bool(test.task)):
@@ -87,19 +87,19 @@ def methods(file: ModelFile, evaluation: Evaluation) -> list[Item]:
     elif fitted:
         software += " The model's file does not say what it was fitted with."
     items = [
-        Item("8a", "Outcome", outcome),
-        Item("5b", "Dates", " ".join(dates)),
-        Item("21", "Training", dict(summary.facts(file)).get("Training", "")),
-        Item("12a", "Validation", _validation_words(file, evaluation)),
-        Item("12b, 12c", "Model", _model_words(file)),
-        Item("11", "Missing data", _missing_words(file)),
-        Item("12g, 22", "Calculation", _formula(file)),
-        Item(
+        Topic("8a", "Outcome", outcome),
+        Topic("5b", "Dates", " ".join(dates)),
+        Topic("21", "Training", dict(summary.facts(file)).get("Training", "")),
+        Topic("12a", "Validation", _validation_words(file, evaluation)),
+        Topic("12b, 12c", "Model", _model_words(file)),
+        Topic("11", "Missing data", _missing_words(file)),
+        Topic("12g, 22", "Calculation", _formula(file)),
+        Topic(
             "12e", "Intervals",
             f"Each holds 95% of {RESAMPLES} resamples of whole entities, with the model fixed. "
             "All scores share the resamples, so differences are paired.",
         ),
-        Item("18f", "Software", software),
+        Topic("18f", "Software", software),
     ]  # fmt: skip
     return [item for item in items if item.words]
 

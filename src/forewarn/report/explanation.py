@@ -30,7 +30,7 @@ class Mark(NamedTuple):
         return self.row.cells[self.place].points
 
 
-class Readings(NamedTuple):
+class ShownReadings(NamedTuple):
     """Those of one variable, the newest first."""
 
     variable: str
@@ -128,7 +128,7 @@ class Explanation(dict[str, Any]):
         ]
 
     @property
-    def readings(self) -> list[Readings]:
+    def readings(self) -> list[ShownReadings]:
         return readings_behind(self)
 
     def when(self, moment: datetime | float) -> str:
@@ -142,7 +142,7 @@ def format_time(moment: datetime | float) -> str:
     return f"{moment:.15g}"
 
 
-def readings_behind(why: dict[str, Any]) -> list[Readings]:
+def readings_behind(why: dict[str, Any]) -> list[ShownReadings]:
     """By variable, each once. `why` may be an explanation that was stored as JSON."""
     by_variable: dict[str, dict[tuple[Any, Any], dict[str, Any]]] = {}
     totals: dict[str, int] = why.get("thinned", {})
@@ -151,7 +151,7 @@ def readings_behind(why: dict[str, Any]) -> list[Readings]:
             seen = by_variable.setdefault(reading["variable"], {})
             seen[reading["age"], reading["value"]] = reading
     return [
-        Readings(variable, _listed(seen.values()), max(totals.get(variable, 0), len(seen)))
+        ShownReadings(variable, _listed(seen.values()), max(totals.get(variable, 0), len(seen)))
         for variable, seen in by_variable.items()
     ]
 

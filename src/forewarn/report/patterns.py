@@ -20,7 +20,7 @@ from forewarn.states.words import state_words
 MOST_SHOWN = 5000
 
 
-class Bar(NamedTuple):
+class TimeSpan(NamedTuple):
     """One state on an axis from 0 to 100, which is the time of the instance."""
 
     state: str
@@ -74,11 +74,11 @@ def _span(ages: list[np.ndarray | None], clock: Clock) -> int:
     return 2 * rounded(max(np.quantile(starts or [0], 0.9) / 2, 1), clock, upward=True)
 
 
-def _bars(pattern: Pattern, ages: np.ndarray, span: int, clock: Clock) -> list[Bar]:
+def _bars(pattern: Pattern, ages: np.ndarray, span: int, clock: Clock) -> list[TimeSpan]:
     bars = []
     for state, (began, ended) in zip(pattern.states, ages, strict=True):
         if state.track.signal.channel.fixed:
             began, ended = FOREVER, 0
         left, right = (100 * max(1 - age / span, 0) for age in (began, ended))
-        bars.append(Bar(state_words(state, clock), left, right - left, began > span))
+        bars.append(TimeSpan(state_words(state, clock), left, right - left, began > span))
     return bars

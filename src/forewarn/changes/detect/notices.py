@@ -8,8 +8,8 @@ import numpy as np
 
 from forewarn.base.kernel import kernel, lean
 from forewarn.changes.detect.steps import Step
-from forewarn.changes.log.facets import Subject
-from forewarn.changes.log.series import Series
+from forewarn.changes.log.facets import Measured
+from forewarn.changes.log.series import DailySeries
 from forewarn.changes.log.value_facets import VALUE
 from forewarn.changes.stats.f_distribution import f_tail
 from forewarn.changes.stats.step_tests import inflation
@@ -32,7 +32,7 @@ _LATEST = 5  # readings that show whether a move has gone
 _SAME_START = 7  # days
 
 
-def with_notices(steps: list[Step], series: list[Series], false_alarms: float) -> list[Step]:
+def with_notices(steps: list[Step], series: list[DailySeries], false_alarms: float) -> list[Step]:
     """The live `steps` and these series' notices, with one row for all that tell one change."""
     # A variable takes its part of the budget from the day on which it can first be tested.
     ready = np.sort([each.tested_from(_SHORTEST_BASELINE + _FEWEST) for each in series])
@@ -77,11 +77,11 @@ def _as_it_stands(group: list[Step]) -> Step:
     return step._replace(noticed=group[0].noticed, p_value=group[0].p_value)
 
 
-def _notices(series: Series, steps: list[Step], tests: np.ndarray, limit: float) -> list[Step]:
+def _notices(series: DailySeries, steps: list[Step], tests: np.ndarray, limit: float) -> list[Step]:
     """`tests` is (days with readings,): how many a year share the `limit` of false notices."""
     day, season, notices = series.day, series.season, []
     facet, aspect = (VALUE, "level") if series.variable else ("volume", "")
-    subject, regimes = Subject(series.variable, aspect), np.zeros(len(day), np.int64)
+    subject, regimes = Measured(series.variable, aspect), np.zeros(len(day), np.int64)
     for step in steps:
         if step.lasting and (step.facet, step.subject) == (facet, subject):
             regimes[day >= step.detected] = day.searchsorted(step.after.start)
@@ -108,7 +108,7 @@ def _scan(
     day: np.ndarray, regimes: np.ndarray, readings: np.ndarray, level: np.ndarray,
     least_noise: np.ndarray, allowed: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    """Test each day at the p-value `allowed`. All are (days with readings,), as in `Series`.
+    """Test each day at the p-value `allowed`. All are (days with readings,), as in `DailySeries`.
 
     `regimes` is the index at which the latest known step had arrived, where baselines stop.
     `level` is overwritten.

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from forewarn.changes.detect.steps import Step
-from forewarn.changes.log.facets import Subject
-from forewarn.changes.log.series import Series
+from forewarn.changes.log.facets import Measured
+from forewarn.changes.log.series import DailySeries
 from forewarn.changes.log.value_facets import VALUE
 from forewarn.changes.stats.levels import long_run_variance, shift_of
 from forewarn.changes.tuning import (
@@ -29,7 +29,7 @@ _RAMP_DAYS = (14 * 1.3 ** np.arange(22)).round().astype(int)
 
 
 def shaped(
-    steps: list[Step], series: list[Series], false_alarms: float, live: bool, days: int
+    steps: list[Step], series: list[DailySeries], false_alarms: float, live: bool, days: int
 ) -> list[Step]:
     """Check and date each change of level, and make one ramp of the steps that climb it.
 
@@ -39,7 +39,7 @@ def shaped(
     steps = [_with_leader(step, series) for step in steps]
     level = false_alarms / (ONLINE_TESTS if live else OFFLINE_TESTS)
     for each in series:
-        if live or Subject(each.variable, "level") not in [step.subject for step in steps]:
+        if live or Measured(each.variable, "level") not in [step.subject for step in steps]:
             steps += [
                 step if live else step._replace(detected=days)
                 for step in _trends(each, steps, level, live)
@@ -74,14 +74,14 @@ def shaped(
     return sorted(kept, key=lambda step: step.start)
 
 
-def _trends(series: Series, steps: list[Step], level: float, live: bool) -> list[Step]:
+def _trends(series: DailySeries, steps: list[Step], level: float, live: bool) -> list[Step]:
     """Steady trends, which look like noise to a search for steps.
 
     Each third of the last half year must differ from the one before, by more in all than a season.
     It must hold no step, and not be what the same months of a neighbouring year showed.
     """
     day, sums = series.day, np.r_[0, (series.level - series.season).cumsum()]
-    subject, stops = Subject(series.variable, "level"), np.arange(1, len(day) + 1)
+    subject, stops = Measured(series.variable, "level"), np.arange(1, len(day) + 1)
     firsts = day.searchsorted(day - COMPARED_DAYS)
     third = ((stops - firsts) // 3).clip(1)
     moves = (sums[stops] - sums[stops - third] - sums[firsts + third] + sums[firsts]) / third
@@ -120,16 +120,16 @@ def _trends(series: Series, steps: list[Step], level: float, live: bool) -> list
     return found
 
 
-def _with_leader(step: Step, series: list[Series]) -> Step:
+def _with_leader(step: Step, series: list[DailySeries]) -> Step:
     """A change in all levels at once belongs to one variable if that makes up most of it."""
     if step.subject.aspect != "together":
         return step
     squares = np.array([shift_of(each, step.before, step.after).t ** 2 for each in series])
     aspect = "level" if squares.max() > squares.sum() / 2 else "together"
-    return step._replace(subject=Subject(series[squares.argmax()].variable, aspect))
+    return step._replace(subject=Measured(series[squares.argmax()].variable, aspect))
 
 
-def _with_share_of_season(series: Series, starts: list[int], stop: int) -> Series:
+def _with_share_of_season(series: DailySeries, starts: list[int], stop: int) -> DailySeries:
     """With the season scaled to this entity: a ridge regression within the regimes up to `stop`."""
     cuts, end = series.day.searchsorted(starts), series.day.searchsorted(stop)
     season, rest = (
@@ -141,7 +141,7 @@ def _with_share_of_season(series: Series, starts: list[int], stop: int) -> Serie
     return replace(series, season=share * series.season)
 
 
-def _holds(series: Series, step: Step, level: float) -> bool:
+def _holds(series: DailySeries, step: Step, level: float) -> bool:
     """Whether the step is not slight, and with the season refitted still has this p-value."""
     measured = shift_of(series, step.before, step.after, series.level)
     adjusted = shift_of(series, step.before, step.after)
@@ -150,7 +150,7 @@ def _holds(series: Series, step: Step, level: float) -> bool:
     return large and (adjusted.p_value < level or not series.season.any() or readings < _FORTNIGHT)
 
 
-def _as_one(series: Series, steps: list[Step], recent: bool) -> Step | None:
+def _as_one(series: DailySeries, steps: list[Step], recent: bool) -> Step | None:
     """One step or ramp, unless the several `steps` fit the readings better.
 
     If `recent`, the detector has found that it began lately, knowing the entity's other years.

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.kernel import inner, lean
-from forewarn.changes.log.facets import FIRST_SHARE, DailyFacets, DailySums, Subject
+from forewarn.changes.log.facets import FIRST_SHARE, DailyFacets, DailySums, Measured
 from forewarn.changes.stats.step_tests import Interval, Noise, contrast
 from forewarn.changes.stats.weeks import Weeks
 from forewarn.changes.tuning import COMPARED_DAYS, LASTING, LEAST_ACTIVE_DAYS
@@ -21,7 +21,7 @@ class Step(NamedTuple):
     facet: str
     p_value: float  # how often a year of unchanged behaviour gives as strong a step
     lasting: bool | None = True  # None for a notice that is still open
-    subject: Subject = Subject()
+    subject: Measured = Measured()
     ramp: int = 0  # the days over which a level moved, unless it did so at once
     noticed: int | None = None  # as `detected`, for the early notice that began it
 

@@ -9,9 +9,9 @@ from forewarn.changes.explain.periods import PeriodPair
 from forewarn.changes.explain.sentences import name_and_unit, now_and_before
 from forewarn.changes.explain.trees import Criterion, Subset
 from forewarn.changes.log.calendar import Calendar
-from forewarn.changes.log.facets import Subject
+from forewarn.changes.log.facets import Measured
 from forewarn.changes.log.history import History
-from forewarn.changes.log.series import Series, daily_means, value_series
+from forewarn.changes.log.series import DailySeries, daily_means, value_series
 from forewarn.changes.stats.anova import INTERACTION
 from forewarn.changes.stats.levels import shift_of, usual
 from forewarn.changes.tuning import DIFFERENCE_LEVEL, EXTRA_SENTENCE_LEVEL, TOGETHER_LEVEL
@@ -20,7 +20,7 @@ _MOST_TOLD = 2  # further variables in a summary
 
 
 def comparison(
-    history: History, subject: Subject, before: range, after: range, calendar: Calendar,
+    history: History, subject: Measured, before: range, after: range, calendar: Calendar,
     criterion: Criterion, ramp: range = range(0),
 ) -> LedComparison:  # fmt: skip
     """Trees whose events are one variable's readings, and whose kinds are bands of its value."""
@@ -35,7 +35,7 @@ def comparison(
     return LedComparison(periods, criterion, lead)
 
 
-def differing(history: History, before: range, after: range, calendar: Calendar) -> list[Subject]:
+def differing(history: History, before: range, after: range, calendar: Calendar) -> list[Measured]:
     """What differs beyond noise between any two periods, with one aspect for each variable."""
     series, found = value_series(history), []
     level = DIFFERENCE_LEVEL / max(len(series) + len(history.text_rows), 1)
@@ -50,12 +50,12 @@ def differing(history: History, before: range, after: range, calendar: Calendar)
             by_weekday, by_hour = root(history.numeric_rows[each.variable]).tests[:2]
             p_values |= {"weekday": by_weekday[INTERACTION], "time_of_day": by_hour[INTERACTION]}
         if p_values[aspect := min(p_values, key=p_values.__getitem__)] < level / len(p_values):
-            found.append(Subject(each.variable, aspect))
+            found.append(Measured(each.variable, aspect))
     shares = [name for name, rows in history.text_rows.items() if root(rows).p_mix < level]
     return (
-        [Subject(name, "level") for name in moved]
+        [Measured(name, "level") for name in moved]
         + found
-        + [Subject(name, "shares") for name in shares]
+        + [Measured(name, "shares") for name in shares]
     )
 
 
@@ -72,7 +72,7 @@ def others_moved(history: History, step: Step) -> list[str]:
     return said + [f"{counted(rest, 'more variable')} moved"] * (rest > 0)
 
 
-def _moved(series: list[Series], before: range, after: range, level: float) -> list[str]:
+def _moved(series: list[DailySeries], before: range, after: range, level: float) -> list[str]:
     """The variables whose level moved, the largest move first."""
     shifts = {each.variable: shift_of(each, before, after) for each in series}
     moved = [name for name, shift in shifts.items() if shift.p_value < level]

@@ -17,7 +17,7 @@ MOST_COLUMNS, MOST_ORDERED_KINDS = 32, 8
 VOLUME, WEEKDAY, FIRST_SHARE = 0, 1, 2  # the order of the facets
 
 
-class Subject(NamedTuple):
+class Measured(NamedTuple):
     """What a facet of measured values watches. Both are empty for a facet of the events."""
 
     variable: str = ""
@@ -31,7 +31,7 @@ class ShareFacet(NamedTuple):
     counts: np.ndarray  # (days, columns)
     totals: np.ndarray  # (days,)
     budget: float = 1.0  # its weight in sharing out the false alarms
-    subject: Subject = Subject()
+    subject: Measured = Measured()
     signed: bool = False
     season: np.ndarray | None = None  # (days, columns) what the cohort's season adds to the means
 
@@ -53,7 +53,7 @@ class DailyFacets(NamedTuple):
     days: DailySums
     budget: np.ndarray  # (facets,) parts of the false alarms. Those of the events add up to 1
     names: list[str]
-    subjects: list[Subject]
+    subjects: list[Measured]
 
     @staticmethod
     def of(
@@ -106,7 +106,7 @@ def _extended(
     for facet, each in enumerate(more, len(budgets)):
         if each.season is not None and each.season.any():
             curves |= {(facet, column): curve for column, curve in enumerate(each.season.T)}
-    subjects = [Subject()] * len(budgets) + [each.subject for each in more]
+    subjects = [Measured()] * len(budgets) + [each.subject for each in more]
     measured, budget = np.array([bool(each.aspect) for each in subjects]), np.array(parts)
     days = DailySums(
         activity, observed, running, edges, signed, measured,

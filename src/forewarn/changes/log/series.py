@@ -23,7 +23,7 @@ _NEIGHBOURS, _SPARSE_NEIGHBOURS, _SPARSE_DAYS = 5, 3, 21
 
 
 @dataclass(frozen=True)
-class Series:
+class DailySeries:
     """Arrays are (days with readings,), in units of the noise of the first of those days."""
 
     variable: str  # empty for the number of events
@@ -54,7 +54,7 @@ def daily_means(history: History, variable: str) -> tuple[np.ndarray, np.ndarray
     return day, sums[day] / counts[day]
 
 
-def value_series(history: History) -> list[Series]:
+def value_series(history: History) -> list[DailySeries]:
     """One for each numeric variable that has varied, in the order of their first rows."""
     found = []
     for variable, rows in history.numeric_rows.items():
@@ -67,7 +67,7 @@ def value_series(history: History) -> list[Series]:
     return found
 
 
-def volume_series(history: History) -> Series:
+def volume_series(history: History) -> DailySeries:
     """The number of events on each day that has any. A gap is for the watch on silence."""
     day = history.active_days
     return _series(history, "", True, day, np.bincount(history.day)[day].astype(float))
@@ -75,7 +75,7 @@ def volume_series(history: History) -> Series:
 
 def _series(
     history: History, variable: str, is_count: bool, day: np.ndarray, means: np.ndarray
-) -> Series:
+) -> DailySeries:
     values = np.log(means.clip(0) + COUNT_OFFSET) if is_count else means
     early = values[:FIRST_READINGS].tolist()
     moves = [abs(new - old) for old, new in zip(early, early[1:], strict=False)]
@@ -90,14 +90,14 @@ def _series(
     else:
         least = np.sqrt(means) / (means + COUNT_OFFSET) / unit
         season = (values - np.log(means / np.exp(curve) + COUNT_OFFSET)) / unit
-    return Series(variable, is_count, day, *steadied, noises, least, season)  # type: ignore[call-arg]
+    return DailySeries(variable, is_count, day, *steadied, noises, least, season)  # type: ignore[call-arg]
 
 
 @kernel
 def _steadied(day: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray:
     """From (days,) day numbers and values, and a first guess of their noise, a (6, days) array.
 
-    Its rows are `adjusted`, `level`, `weekday`, `spread` and `noise` as in `Series`, and the
+    Its rows are `adjusted`, `level`, `weekday`, `spread` and `noise` as in `DailySeries`, and the
     smallest move so far. The filter for odd readings is Hampel's, over earlier days only.
     """
     result, effects, seen = np.zeros((6, len(values))), np.zeros(7), np.zeros(7)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from forewarn.changes.log.batch import by_first_appearance
-from forewarn.changes.log.facets import ShareFacet, Subject
+from forewarn.changes.log.facets import Measured, ShareFacet
 from forewarn.changes.log.history import SEGMENTS, History
-from forewarn.changes.log.series import Series
+from forewarn.changes.log.series import DailySeries
 from forewarn.changes.tuning import (
     FIRST_READINGS,
     LASTING,
@@ -21,7 +21,7 @@ VALUE = "value"
 _MOST_TEXTS = 8  # of one variable. Further ones share columns
 
 
-def value_facets(history: History, series: list[Series]) -> list[ShareFacet]:
+def value_facets(history: History, series: list[DailySeries]) -> list[ShareFacet]:
     facets = [facet for each in series for facet in _of_numbers(history, each)]
     facets += [_together(history, group) for group in _groups(series)]
     for variable, rows in history.text_rows.items():
@@ -31,7 +31,7 @@ def value_facets(history: History, series: list[Series]) -> list[ShareFacet]:
             counts = _by_day(history, history.day[rows], codes, _MOST_TEXTS)
             # As with events, a day's many readings say little more than one.
             counts /= np.sqrt(counts.sum(1, keepdims=True).clip(1))
-            subject = Subject(variable, "shares")
+            subject = Measured(variable, "shares")
             facets.append(
                 ShareFacet(VALUE, counts, counts.sum(1), VALUE_BUDGETS["shares"], subject)
             )
@@ -48,7 +48,7 @@ def _by_day(
 
 
 def _means(
-    subject: Subject, table: np.ndarray, taken: np.ndarray, season: np.ndarray | None = None,
+    subject: Measured, table: np.ndarray, taken: np.ndarray, season: np.ndarray | None = None,
     variables: int = 1,
 ) -> ShareFacet:  # fmt: skip
     """A facet for the weekly means of a (days, columns) table, over the (days,) `taken`."""
@@ -56,22 +56,22 @@ def _means(
     return ShareFacet(VALUE, table * taken[:, None], taken, budget, subject, True, season)
 
 
-def _season(history: History, series: Series) -> np.ndarray:
+def _season(history: History, series: DailySeries) -> np.ndarray:
     """(days,) the series' season, as it stood at the latest reading."""
     latest = series.day.searchsorted(np.arange(len(history.observed)), "right") - 1
     return series.season[latest.clip(0)]
 
 
-def _of_numbers(history: History, series: Series) -> Iterator[ShareFacet]:
+def _of_numbers(history: History, series: DailySeries) -> Iterator[ShareFacet]:
     name, day = series.variable, series.day
     taken = _by_day(history, day, 0, 1)[:, 0]
     level, spread = (_by_day(history, day, 0, 1, each) for each in (series.level, series.spread))
-    yield _means(Subject(name, "level"), level, taken, _season(history, series)[:, None])
-    yield _means(Subject(name, "spread"), spread, taken)
+    yield _means(Measured(name, "level"), level, taken, _season(history, series)[:, None])
+    yield _means(Measured(name, "spread"), spread, taken)
     if not series.is_count:
         return
     weekdays = _by_day(history, day, history.weekdays[day], 7, series.weekday)
-    yield _means(Subject(name, "weekday"), weekdays, taken)
+    yield _means(Measured(name, "weekday"), weekdays, taken)
     rows = history.numeric_rows[name]
     if len(rows := rows[~history.date_only[rows]]) > len(np.unique(history.day[rows])):
         cells = history.day[rows], history.segment[rows], SEGMENTS
@@ -80,10 +80,10 @@ def _of_numbers(history: History, series: Series) -> Iterator[ShareFacet]:
         segments, totals = np.count_nonzero(readings, 1), means.sum(1)
         relative = means * (segments / totals.clip(1e-9))[:, None]
         hours = np.where(readings > 0, np.sqrt(relative) - 1, 0)
-        yield _means(Subject(name, "time_of_day"), hours, 1.0 * ((segments > 1) & (totals > 0)))
+        yield _means(Measured(name, "time_of_day"), hours, 1.0 * ((segments > 1) & (totals > 0)))
 
 
-def _groups(series: list[Series]) -> Iterator[list[Series]]:
+def _groups(series: list[DailySeries]) -> Iterator[list[DailySeries]]:
     """Variables that began within a week of each other, and were taken often from the start."""
     often = [
         each for each in series if each.tested_from(FIRST_READINGS) < each.day[0] + 7 * LASTING
@@ -96,7 +96,7 @@ def _groups(series: list[Series]) -> Iterator[list[Series]]:
             yield group
 
 
-def _together(history: History, group: list[Series]) -> ShareFacet:
+def _together(history: History, group: list[DailySeries]) -> ShareFacet:
     """All their levels as one vector, in which a missing reading counts as the usual one."""
     table = np.full((len(group), len(history.observed)), np.nan)
     for row, series in zip(table, group, strict=True):
@@ -107,4 +107,4 @@ def _together(history: History, group: list[Series]) -> ShareFacet:
     current = levels.select(pl.all().forward_fill(6).is_not_null()).to_numpy().mean(1)
     taken = 1.0 * ((current >= 0.75) & ~np.isnan(table).all(0))
     season = np.column_stack([_season(history, series) for series in group])
-    return _means(Subject("", "together"), filled, taken, season, len(group))
+    return _means(Measured("", "together"), filled, taken, season, len(group))

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtr
 
-from forewarn.changes.log.series import Series
+from forewarn.changes.log.series import DailySeries
 from forewarn.changes.tuning import MOST_DAILY_CORRELATION
 
 
-class Shift(NamedTuple):
+class LevelShift(NamedTuple):
     move: float
     size: float  # in standard deviations of a day
     t: float
@@ -38,15 +38,15 @@ def long_run_variance(residuals: np.ndarray) -> float:
 
 
 def shift_of(
-    series: Series, before: range, after: range, values: np.ndarray | None = None
-) -> Shift:
+    series: DailySeries, before: range, after: range, values: np.ndarray | None = None
+) -> LevelShift:
     """Student's test on one of the series' arrays: by default, its level less its season."""
     values = series.level - series.season if values is None else values
     old, new = (values[series.during(days)] for days in (before, after))
     if min(len(old), len(new)) < 2:
-        return Shift(0.0, 0.0, 0.0, 1.0)
+        return LevelShift(0.0, 0.0, 0.0, 1.0)
     residuals, move = np.r_[old - old.mean(), new - new.mean()], new.mean() - old.mean()
     freedom = len(residuals) - 2
     variance = long_run_variance(residuals) * len(residuals) / freedom
     t = move / np.sqrt(variance * (1 / len(old) + 1 / len(new)))
-    return Shift(move, move / (residuals.std() + 1e-9), t, 2 * stdtr(freedom / 2, -abs(t)))
+    return LevelShift(move, move / (residuals.std() + 1e-9), t, 2 * stdtr(freedom / 2, -abs(t)))

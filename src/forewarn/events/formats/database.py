@@ -47,7 +47,7 @@ def is_url(source: object) -> TypeGuard[str]:
     return isinstance(source, str) and bool(_URL.match(source))
 
 
-class Database:
+class SqlSource:
     """An open connection, whose one transaction is never committed."""
 
     def __init__(self, url: "URL") -> None:
@@ -107,9 +107,9 @@ class Database:
 
 
 @contextmanager
-def connected(address: str, folder: Path) -> Iterator[Database]:
+def connected(address: str, folder: Path) -> Iterator[SqlSource]:
     """`address` is a URL, which may name environment variables. SQLite's path is from `folder`."""
-    database = Database(_url(address, folder))
+    database = SqlSource(_url(address, folder))
     try:
         yield database
     finally:

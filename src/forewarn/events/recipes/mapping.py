@@ -11,7 +11,7 @@ from typing import cast
 
 import polars as pl
 
-from forewarn.events.formats.database import Database
+from forewarn.events.formats.database import SqlSource
 from forewarn.events.formats.files import files_at, joined, read_files
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.columns import ROLES, find, folded, is_flat, no_column, require
@@ -19,7 +19,7 @@ from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.values import without_blanks
 from forewarn.events.parsing.wildcards import aliased, among, report_unmatched
 from forewarn.events.raw import RawTable, data_error
-from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, Section, Table
+from forewarn.events.recipes.schema import Constant, FileOptions, Lookup, RecipeTable, Section
 
 _FIELD = re.compile(r"\{([^{}]+)\}")
 _REMEDY = "Check the recipe."
@@ -30,11 +30,11 @@ class Site:
     """Where one section's tables are."""
 
     folder: Path
-    database: Database | None
+    database: SqlSource | None
     name: str  # of the section, in messages
 
     def read(
-        self, table: Table, wanted: Collection[str], kind: str, options: ReadOptions
+        self, table: RecipeTable, wanted: Collection[str], kind: str, options: ReadOptions
     ) -> list[RawTable]:
         if table.file is not None:
             place = self.folder / table.file

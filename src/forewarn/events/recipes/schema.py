@@ -38,7 +38,7 @@ class Constant(_Strict):
 Cells = OneOrMore[str | Constant]
 
 
-class Table(_Strict):
+class RecipeTable(_Strict):
     file: str | None = None
     query: str | None = None
 
@@ -54,7 +54,7 @@ class Table(_Strict):
         return query and ""
 
 
-class Lookup(Table):
+class Lookup(RecipeTable):
     on: str
     key: str | None = None  # its name in the looked-up file, if that differs
 
@@ -71,7 +71,7 @@ class FileOptions(_Strict):
     sheet: str | None = None
 
 
-class Section(FileOptions, Table):
+class Section(FileOptions, RecipeTable):
     lookup: OneOrMore[Lookup] = []
     keep: dict[str, OneOrMore[str]] = {}
     drop: dict[str, OneOrMore[str]] = {}
@@ -118,7 +118,7 @@ class Recipe(FileOptions):
     def sections(self, kind: str) -> list[Section]:
         return self.events if kind == "events" else [*filter(None, [getattr(self, kind)])]
 
-    def tables(self, *kinds: str) -> list[Table]:
+    def tables(self, *kinds: str) -> list[RecipeTable]:
         """The sections and their lookups, by default of every kind."""
         sections = [section for kind in kinds or KINDS for section in self.sections(kind)]
         return [table for section in sections for table in (section, *section.lookup)]

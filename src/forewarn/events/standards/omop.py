@@ -12,7 +12,7 @@ import polars as pl
 
 from forewarn.base.errors import DataError, some_of
 from forewarn.base.progress import log
-from forewarn.events.formats.database import NAME, Database
+from forewarn.events.formats.database import NAME, SqlSource
 from forewarn.events.formats.files import joined, read_files
 from forewarn.events.options import ReadOptions
 from forewarn.events.parsing.columns import find, folded, require
@@ -73,7 +73,7 @@ def in_folder(folder: Path, paths: Sequence[Path], options: ReadOptions) -> Tabl
     return Tables(readers, others) if _is_omop(set(files)) else None
 
 
-def in_database(database: Database) -> Tables:
+def in_database(database: SqlSource) -> Tables:
     found = database.tables(database.schema)
     if not _is_omop(known := found.keys() & _TABLES):
         raise data_error(
@@ -99,7 +99,7 @@ def _from_files(name: str, paths: list[Path], options: ReadOptions, _: object) -
     return raw
 
 
-def _from_database(database: Database, table: str, ids: pl.Series | None) -> RawTable:
+def _from_database(database: SqlSource, table: str, ids: pl.Series | None) -> RawTable:
     queries, name = [f"SELECT * FROM {table}"], f"The table {table}"
     if ids is not None:
         used = ["0", *ids.cast(pl.Int64, strict=False).drop_nulls().unique().cast(pl.String)]

@@ -28,7 +28,7 @@ _NO = [word for word, truth in BINARY_WORDS.items() if not truth]
 _entity, _time, _holds = pl.col("entity"), pl.col("time"), pl.col("holds")
 
 
-class Course(NamedTuple):
+class RuleCourse(NamedTuple):
     """A rule over time, for every entity."""
 
     # In order of `entity` and `time`: whether it `holds` from then on, and is `met` just then.
@@ -39,7 +39,7 @@ class Course(NamedTuple):
     @classmethod
     def of(
         cls, at: Instances, holds: np.ndarray, met: np.ndarray, at_first: bool = False
-    ) -> "Course":
+    ) -> "RuleCourse":
         steps = {"entity": at.entity, "time": at.now, "holds": holds, "met": met, "since": at.now}
         return cls(pl.DataFrame(steps), at_first)
 
@@ -74,9 +74,9 @@ class Readings:
     def __init__(self, rule: Rule, events: Events, *, hindsight: bool) -> None:
         rows = events.rows.filter(pl.col("variable").is_in(variables_of(rule)))
         self.rule, self.events, self.hindsight = rule, replace(events, rows=rows), hindsight
-        self._courses: dict[Condition, Course] = {}
+        self._courses: dict[Condition, RuleCourse] = {}
 
-    def course(self, rule: Rule | None = None) -> Course:
+    def course(self, rule: Rule | None = None) -> RuleCourse:
         """Of the whole rule, or of a part."""
         rule = rule or self.rule
         if isinstance(rule, Combination):
@@ -114,7 +114,7 @@ class Readings:
             channels[timed] = rows
         return Records(channels, records.words)
 
-    def _of_numbers(self, condition: Condition) -> Course:
+    def _of_numbers(self, condition: Condition) -> RuleCourse:
         channel = Channel(condition.variable, "number")
         records = self._records(condition.variable, "number")
         rows = records.rows(channel)
@@ -141,10 +141,10 @@ class Readings:
             covered = np.where(follows & (gaps > 0) & (gaps <= _LONGEST_COLLECTION * unit), gaps, 0)
             values = values * unit / np.where(covered > 0, covered, np.nan)
         holds = _passes(values, condition.test, float(condition.amount))
-        steps = Course.of(looks, holds, holds).steps
-        return Course(steps.with_columns(since=looks.now - covered.round().astype(np.int64)))
+        steps = RuleCourse.of(looks, holds, holds).steps
+        return RuleCourse(steps.with_columns(since=looks.now - covered.round().astype(np.int64)))
 
-    def _of_states(self, condition: Condition) -> Course:
+    def _of_states(self, condition: Condition) -> RuleCourse:
         """Each row's state lasts until the next. Of several at one time, any may be the one."""
         records = self._records(condition.variable, "number", "text", "point")
         fitting, tables = _fitting_words(condition, records.words), []
@@ -160,9 +160,9 @@ class Readings:
         steps = table.filter(newest).group_by("entity", time="known", maintain_order=True)
         found = steps.agg(pl.col("fits").any())
         holds = found["fits"].to_numpy() ^ (condition.test == "!=")
-        return Course.of(_instances(found), holds, holds)
+        return RuleCourse.of(_instances(found), holds, holds)
 
-    def _of_intervals(self, condition: Condition) -> Course:
+    def _of_intervals(self, condition: Condition) -> RuleCourse:
         channel = Channel(condition.variable, "interval")
         records = self._records(condition.variable, "interval")
         rows = records.rows(channel)
@@ -174,7 +174,7 @@ class Readings:
         series = series_of(Records({channel: rows}, []), channel, looks, None)
         holds = summaries_now(series, [Signal(channel, "count", 0)], looks)[0] > 0
         every = np.ones(len(starts.now), bool)
-        return Course.of(looks, holds, Course.of(starts, every, every).met_at(looks))
+        return RuleCourse.of(looks, holds, RuleCourse.of(starts, every, every).met_at(looks))
 
 
 def _fitting_words(condition: Condition, words: list[str]) -> np.ndarray:
@@ -197,10 +197,10 @@ def _passes(values: np.ndarray, test: str, amount: float) -> np.ndarray:
     }.get(test, at_least)
 
 
-def _combined(rule: Combination, parts: list[Course]) -> Course:
+def _combined(rule: Combination, parts: list[RuleCourse]) -> RuleCourse:
     first, duration = parts[0], in_ticks(rule.duration)
     if rule.word == "not":
-        return Course(first.steps.with_columns(~_holds, met=False), not first.at_first)
+        return RuleCourse(first.steps.with_columns(~_holds, met=False), not first.at_first)
     if rule.word == "after":
         return _after(first.met, duration)
     if rule.word == "for":
@@ -210,30 +210,30 @@ def _combined(rule: Combination, parts: list[Course]) -> Course:
     at = _together(*(part.moments for part in parts))
     holds = join([part.holds_at(at) for part in parts], axis=0)
     met = np.any([part.met_at(at) for part in parts], axis=0) & holds
-    return Course.of(at, holds, met, bool(join([part.at_first for part in parts])))
+    return RuleCourse.of(at, holds, met, bool(join([part.at_first for part in parts])))
 
 
-def _after(moments: Instances, within: int) -> Course:
+def _after(moments: Instances, within: int) -> RuleCourse:
     """It holds from just after each moment. Nothing meets it."""
     opens = Instances(moments.entity, moments.now + 1)
     at = _together(opens, Instances(opens.entity, opens.now + within))
-    latest = Course.of(opens, *np.ones((2, len(opens.now)), bool))._latest(at)
+    latest = RuleCourse.of(opens, *np.ones((2, len(opens.now)), bool))._latest(at)
     holds = (at.now < latest["time"].to_numpy() + within) | (not within)
-    return Course.of(at, holds, np.zeros(len(holds), bool))
+    return RuleCourse.of(at, holds, np.zeros(len(holds), bool))
 
 
-def _sustained(course: Course, duration: int, sampled: bool) -> Course:
+def _sustained(course: RuleCourse, duration: int, sampled: bool) -> RuleCourse:
     """What is `sampled` must be seen to hold still. What is on until it is off just has to last."""
     begins = (_holds != _holds.shift()).fill_null(True) | (_entity != _entity.shift())
     began = pl.when(begins).then("since").forward_fill()
     steps = course.steps.with_columns(since=began)
     if not sampled:
         due = _instances(steps.filter("holds").with_columns(time=pl.col("since") + duration))
-        steps = Course(steps)._latest(_together(course.moments, due)).with_columns(time="now")
+        steps = RuleCourse(steps)._latest(_together(course.moments, due)).with_columns(time="now")
         steps = steps.with_columns(met=_time == pl.col("since") + duration)
     lasted = _holds & (_time >= pl.col("since") + duration)
     steps = steps.select("entity", "time", holds=lasted, met=lasted & pl.col("met"), since="time")
-    return Course(steps, course.at_first)
+    return RuleCourse(steps, course.at_first)
 
 
 def _instances(table: pl.DataFrame) -> Instances:

@@ -17,7 +17,7 @@ class Act(NamedTuple):
     item: int | None = None
 
 
-class Entry(BaseModel):
+class AuditEntry(BaseModel):
     id: int
     made: datetime
     who: str
@@ -36,17 +36,17 @@ def record(
     add(db, [Act(time.time(), who, action, entity, item)])
 
 
-def after(db: Connection, cursor: int, limit: int) -> list[Entry]:
+def after(db: Connection, cursor: int, limit: int) -> list[AuditEntry]:
     return _entries(db, "a.id > ? ORDER BY a.id LIMIT ?", cursor, limit)
 
 
-def newest(db: Connection, search: str, limit: int, offset: int) -> list[Entry]:
+def newest(db: Connection, search: str, limit: int, offset: int) -> list[AuditEntry]:
     """All, or those of the person or the entity with this name."""
     where = "?1 = '' OR who = ?1 COLLATE NOCASE OR name = ?1 ORDER BY a.id DESC LIMIT ?2 OFFSET ?3"
     return _entries(db, where, search, limit, offset)
 
 
-def _entries(db: Connection, where: str, *values: object) -> list[Entry]:
+def _entries(db: Connection, where: str, *values: object) -> list[AuditEntry]:
     query = f"""SELECT a.id, made, who, action, name AS entity, item
                 FROM audit a LEFT JOIN entities e ON e.id = a.entity WHERE {where}"""
-    return [Entry(**row) for row in db.execute(query, values)]
+    return [AuditEntry(**row) for row in db.execute(query, values)]

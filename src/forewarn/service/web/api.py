@@ -46,7 +46,7 @@ class RejectedRows(BaseModel):
 
 
 class AuditLog(BaseModel):
-    entries: list[audit.Entry]
+    entries: list[audit.AuditEntry]
     cursor: int
 
 
