@@ -87,12 +87,16 @@ def in_shards(path, **options):
         return events.outline, events.load()
 
 
+def about_data(caplog):
+    return [each.getMessage() for each in caplog.records if getattr(each, "about_data", True)]
+
+
 def assert_same(path, caplog, **options):
     whole = read_events(path, **options)
-    told = caplog.messages.copy()
+    told = about_data(caplog)
     caplog.clear()
     outline, loaded = in_shards(path, **options)
-    assert caplog.messages == told
+    assert about_data(caplog) == told
     assert_frame_equal(
         *(
             each.to_frame().sort("entity", "variable", maintain_order=True)

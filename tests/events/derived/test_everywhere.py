@@ -49,7 +49,7 @@ def test_in_the_monitor_as_each_row_arrives(study, tmp_path):
     model, events = study
     events = events.filter(pl.col("entity") < "p016")
     known = events.select(pl.max_horizontal("time", "available")).to_series()
-    monitor, live = Embedded(tmp_path / "live.db", model, MonitorOptions(replayed=True)), []
+    monitor, live = Embedded(tmp_path / "live.db", model, MonitorOptions(clock="feed")), []
     for moment in known.unique().sort():
         monitor.send(events.filter(known == moment))
         with monitor.database.reading() as db:

@@ -278,3 +278,10 @@ def test_times_from_each_admission_leave_nobody_stale(ward, embedded, monkeypatc
     monkeypatch.setattr(time, "time", partial(float, time.time() + 30 * 86400))
     monitor.tick()
     assert len(monitor.listed("stale")) == len(monitor.items("silence")) == 30
+
+
+def test_a_new_model_holds_the_risk_at_its_last_reading(hourly, embedded, patient):
+    other = {"entity": "p", "time": "2024-03-17T08:00", "variable": "visitors", "value": 1}
+    embedded().send([*patient("p"), other])
+    (row,) = embedded(hourly).listed()
+    assert row["high"] and row["risk"] == hourly.predict(patient("p"))["risk"].item()

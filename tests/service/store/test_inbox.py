@@ -91,3 +91,11 @@ def test_a_note_keeps_the_decision_and_its_action_and_an_undo_takes_one_back(pul
     assert labels() == [] and len(case(monitor, item).reviews) == 6
     with pytest.raises(Conflict, match="nothing to undo"):
         monitor.decide(item, "undo")
+
+
+def test_an_undo_brings_back_no_snooze(pulse):
+    monitor, send = pulse
+    send("p", 0, 120)
+    for decision in ("snooze", "dismiss", "undo"):
+        monitor.decide(monitor.items()[0], decision)
+    assert monitor.items()[0].status == "open"

@@ -14,6 +14,7 @@ from forewarn.risk.scorecard import expit
 
 _MOST_IMITATED = 18_000  # instances. Fewer are quicker, but let near-equal rows swap places
 _ELBOW, _ROWS_AHEAD = 3, 10
+_LEAST_AT_ELBOW = 0.005  # of the gain. Among smaller rows, any drop is chance
 _ALL_TREES = FOLDS  # a target's place: each fold's come before it, and each half's after
 
 
@@ -41,7 +42,8 @@ class Imitation:
         """Charts of up to `most` rows, and perhaps the shown sizes. `folds` is (instances,)."""
         gains = self._path(_ALL_TREES, most + _ROWS_AHEAD).gains
         ends = range(1, min(most, len(gains)))
-        elbows = [size for size in ends if gains[size - 1] > _ELBOW * max(gains[size:])]
+        least = _LEAST_AT_ELBOW * sum(gains)
+        elbows = [size for size in ends if gains[size - 1] > max(_ELBOW * max(gains[size:]), least)]
         allowed = sizes_between(len(self._forced), most, elbows)
         sizes = sorted({*allowed, *(SHOWN_SIZES if with_shown else ())})
 

@@ -17,7 +17,8 @@ from forewarn.report.explanation import format_time
 
 ClockOption = Literal["wall", "feed", "entity"]
 
-_CLOCK_SKEW = 3600 * TICKS  # how far a sender's clock may run ahead of this machine's
+# How far a sender's clock may run ahead of this machine's, for a row to count at once, and at all.
+_USUAL_SKEW, _CLOCK_SKEW = 300 * TICKS, 3600 * TICKS
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,10 @@ class Feed:
     def latest_allowed(self) -> int:
         """Times after this are in the future."""
         return self.wall_now() + _CLOCK_SKEW if self.by_wall else FOREVER
+
+    def present_until(self) -> int:
+        """A row that is known after this must wait, or it would hide its entity's next readings."""
+        return self.wall_now() + _USUAL_SKEW if self.by_wall else FOREVER
 
     def day_of(self, ticks: int) -> int:
         """Where each row carries a UTC offset, a day is over only once it is over at UTC-12."""

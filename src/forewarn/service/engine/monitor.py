@@ -12,7 +12,7 @@ import polars as pl
 
 from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, Duration, in_ticks
-from forewarn.base.errors import OptionError, counted
+from forewarn.base.errors import DataError, OptionError, counted
 from forewarn.base.progress import holding_notes
 from forewarn.changes.options import ChangeOptions
 from forewarn.events import Events, ReadOptions, parse_time
@@ -108,7 +108,7 @@ class Monitor:
         if self.feed.clock is None and events.rows["time"].count():
             self._set_clock(db, events.clock)
         rows = intake.to_rows(db, events, self.feed)
-        limit, waited = self.feed.latest_allowed(), list[dict[str, Any]]()
+        limit, waited = self.feed.present_until(), list[dict[str, Any]]()
         if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
             limit, waited = future.by_feed(db, rows, self._latest, *self._gaps(self.feed.clock))
         if (ahead := (rows["known"] > limit).fill_null(False)).any():
@@ -123,11 +123,13 @@ class Monitor:
         if self.deployment:
             rows = corrections.applied(db, rows, self.feed, self.deployment.reader)
         before = self.now()
+        is_fresh = self.feed.by_entity and _moves_an_entity_on(db, rows)
         store.events.append(db, rows)
         self._event_count += rows.height
         if (newest := cast(int | None, rows["known"].max())) is not None:
             self._latest = newest if self._latest is None else max(newest, self._latest)
-            if not self.feed.by_wall and (self.feed.by_entity or newest == self._latest):
+            by_feed = not (self.feed.by_wall or self.feed.by_entity)
+            if is_fresh or (by_feed and newest == self._latest):
                 store.set_setting(db, "heard", time.time())
         if (now := self.now()) is None or self.feed.clock is None:
             return
@@ -146,6 +148,11 @@ class Monitor:
                 raise store.Conflict("The monitor cannot read times yet. Send an event first.")
             no_events = replace(self.feed, clock=clock).no_events
             stays = intake.read_stays(table, no_events, self.feed.options)
+            if (stays["start"] > replace(self.feed, clock=clock).latest_allowed()).any():
+                # It would take the patient off the board of the ward where they still are.
+                raise DataError(
+                    "A stay starts in the future. Send it when it does.", column="start"
+                )
             with self._writing() as db:
                 if self.feed.clock is None:
                     self._set_clock(db, clock)
@@ -311,3 +318,10 @@ class Monitor:
                 if self.deployment:
                     self.deployment.cache.clear()
                 raise
+
+
+def _moves_an_entity_on(db: store.Connection, rows: pl.DataFrame) -> bool:
+    """Whether some row is later than its entity's latest, as an old one sent again is not."""
+    lasts = store.entities.lasts(db, rows["entity"].unique().to_list())
+    last = rows["entity"].replace_strict(lasts, default=-FOREVER, return_dtype=pl.Int64)
+    return (rows["known"] > last).any()

@@ -321,5 +321,10 @@ def deploy(
         limit = feed.latest_allowed()
         moments = {entity: [min(last, limit)] for entity, last in store.scores.clear(db)}
         if deployment and feed.clock:
+            # The risk at the model's own last reading is held, though other rows have come since.
+            for entity, (last,) in moments.items():
+                read_at = deployment.reader.query.newest(db, entity, last, last)
+                if store.NO_TIME + 1 < read_at < last:
+                    moments[entity] = [read_at, last]
             deployment.score(db, moments, feed.clock, alarming=False)
     return deployment

@@ -80,7 +80,10 @@ def decide(db: Connection, item: int, decision: Decision, who: str) -> Review:
     audit.record(db, who, DONE[kind], row["entity"], item)
     reviews = of_item(db, item)
     if verdict(reviews) != verdict(earlier):
-        _set_status(db, row, verdict(reviews), ended)
+        decided = verdict(reviews)
+        # An undo never brings back a snooze: the item may have woken since, by getting worse.
+        woken = kind == "undo" and decided and decided.snooze_hours
+        _set_status(db, row, None if woken else decided, ended)
     return reviews[-1]
 
 

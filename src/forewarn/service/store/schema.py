@@ -121,7 +121,13 @@ MIGRATIONS = [
     ALTER TABLE entities ADD COLUMN doubtful INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE entities ADD COLUMN stale INTEGER NOT NULL DEFAULT 0;  -- as of scored_at
     ALTER TABLE entities ADD COLUMN heard REAL;       -- when `last` moved forward
-    UPDATE entities SET heard = (SELECT max(received) FROM batches) WHERE last IS NOT NULL;
+    CREATE INDEX batches_by_seq ON batches (first_seq);
+    UPDATE entities SET heard = (
+        SELECT received FROM batches
+        WHERE first_seq <= (SELECT max(seq) FROM events WHERE entity = entities.id)
+        ORDER BY first_seq DESC, id DESC LIMIT 1
+    ) WHERE last IS NOT NULL;
+    DROP INDEX batches_by_seq;
     INSERT INTO settings SELECT 'heard', json_quote(max(received)) FROM batches;
     DELETE FROM settings WHERE name = 'model';        -- so that everyone is scored again
 

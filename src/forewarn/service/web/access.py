@@ -5,6 +5,7 @@ import secrets
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request, params
+from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from forewarn.service.engine.monitor import Monitor
@@ -58,6 +59,10 @@ async def _verified_form(request: Request) -> dict[str, str]:
     """A posted form's fields, once its CSRF token is verified."""
     async with request.form(max_files=0, max_fields=20, max_part_size=2**17) as form:
         fields = {name: str(value) for name, value in form.items()}
+    # The form may have been held back until its sender's account was removed.
+    user = getattr(request.state, "user", None)
+    if user and await run_in_threadpool(request.app.state.auth.person, request) != user:
+        raise LoginNeeded
     expected = request.session.get("csrf")
     if not expected or not hmac.compare_digest(fields.pop("csrf", "").encode(), expected.encode()):
         raise HTTPException(403, "This form has expired. Go back, reload the page and try again.")
