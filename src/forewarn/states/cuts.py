@@ -12,15 +12,15 @@ def ordered_sample(values: np.ndarray) -> np.ndarray:
     return np.sort(present[:: 1 + len(present) // _MOST_VALUES])
 
 
-def cuts_at(ordered: np.ndarray, shares: np.ndarray = SHARES) -> np.ndarray:
+def cuts_at(ordered: np.ndarray, shares: np.ndarray = SHARES, slack: float = _SLACK) -> np.ndarray:
     """The roundest number near each quantile that has values on both sides."""
     steps = _steps(ordered)
     if not len(steps):
         return np.empty(0)
     nearest = np.searchsorted((steps[1:] + steps[:-1]) / 2, shares * len(ordered))
     ranks = steps[np.unique(nearest)]
-    slack = (np.minimum(ranks, len(ordered) - ranks) * _SLACK).clip(max=0.045 * len(ordered))
-    below, above = ordered[ranks - 1 - slack.astype(int)], ordered[ranks + slack.astype(int)]
+    reach = (np.minimum(ranks, len(ordered) - ranks) * slack).clip(max=0.045 * len(ordered))
+    below, above = ordered[ranks - 1 - reach.astype(int)], ordered[ranks + reach.astype(int)]
     return np.unique(_roundest(below, above, ordered[ranks]))
 
 

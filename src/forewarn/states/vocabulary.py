@@ -29,6 +29,7 @@ LEAST_ENTITIES = 10
 # Summaries that are in the variable's own unit, so that its reference ranges apply to them.
 LEVEL_SUMMARIES: tuple[Summary, ...] = ("latest", "mean", "lowest", "highest")
 _FEW_VALUES = 6
+_LONG_STAYS = np.linspace(0.72, 0.96, 9)  # quantiles of the time since entry
 
 
 class Column(NamedTuple):
@@ -207,6 +208,8 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
             if channel.fixed or len(few) <= 2:
                 return categories
     cuts = {*cuts_at(ordered).tolist(), *valley_cuts(ordered).tolist()}
+    if channel == ENTRY:  # risk may jump as the short stays end, and no other column can tell
+        cuts |= {*cuts_at(ordered, _LONG_STAYS, slack=0.1).tolist()}
     if signal.transform in ("elapsed", "duration"):
         cuts = {float(in_units(sayable(in_ticks(cut), scope.clock))) for cut in cuts}
     return categories + [Column(signal, tuple(sorted(cuts)))] * bool(cuts)
