@@ -24,6 +24,8 @@ from forewarn.states.tracks import State
 from forewarn.states.vocabulary import Column, Scope
 
 _FALSE_FINDS = 0.004  # the chance that noise passes, in one family of one half
+# Weak pairs are common, as any two risks add up imperfectly, and make worse rows than their parts.
+_FALSE_PAIRS = 0.00002
 _TRIED = 8  # of each family
 _PAIRED = 16  # the most important columns, whose conditions are paired
 _CONDITION_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -45,17 +47,21 @@ def interactions(
             holds = Matcher(cohort.records, patterns, scope.windows[-1]).holds(others.instances)
             scores = (added_value(each, others, log_odds) for each in holds)
             for family in tried:
-                kept += _confirmed((pattern, sign * next(scores)) for pattern, sign in family)
-        kept += _confirmed(_pairs(cohort, ranked, half, scout.out_of_fold, thresholds))
+                kept += _confirmed(
+                    [(one, sign * next(scores)) for one, sign in family], _FALSE_FINDS
+                )
+        kept += _confirmed(
+            _pairs(cohort, ranked, half, scout.out_of_fold, thresholds), _FALSE_PAIRS
+        )
     return list(dict.fromkeys(kept))
 
 
-def _confirmed(scored: Iterable[tuple[Pattern, float]]) -> list[Pattern]:
+def _confirmed(scored: Iterable[tuple[Pattern, float]], allowance: float) -> list[Pattern]:
     """Bonferroni's rule, with most of the allowance spent on those that looked best."""
     return [
         pattern
         for rank, (pattern, z) in enumerate(scored, 1)
-        if z > NormalDist().inv_cdf(1 - _FALSE_FINDS / (rank * (rank + 1)))
+        if z > NormalDist().inv_cdf(1 - allowance / (rank * (rank + 1)))
     ]
 
 

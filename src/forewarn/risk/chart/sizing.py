@@ -13,7 +13,7 @@ _SIZES = (1, 2, 3, 4, 6, 8, 10, 14, 18, 25, 40, 60)
 SHOWN_SIZES = (10, 25)  # whose held-out AUROC is always reported
 _SIZE_LOSS, _END_LOSS = 0.005, 0.03  # shares of the best held-out gain that fewer rows may give up
 _SHORT = 4  # rows
-_SOME_NEWS, _BEYOND_DOUBT = 1, 3  # z scores
+_SOME_NEWS, _BEYOND_DOUBT = 0.5, 3  # z scores
 
 
 class WeightedSample(NamedTuple):
