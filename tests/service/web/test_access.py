@@ -1,6 +1,7 @@
 """Tokens, logins and limits."""
 
 import re
+import time
 
 from forewarn.service.web import accounts, api, pages
 
@@ -132,3 +133,22 @@ def test_a_senders_token_only_sends(server, patient):
             assert log_in(lab, token, reviewer="lab").status_code == 401
             post(boss, "/accounts/remove", name="lab")
             assert lab.post("/api/events", json=[]).status_code == 401
+
+
+def test_a_form_that_outlasts_its_senders_account_is_refused(server):
+    password = "a long password"
+    with server.visitor() as boss, server.visitor() as leaver:
+        log_in(boss, server.token)
+        post(boss, "/accounts", name="Leaver", role="administrator", password=password)
+        log_in(leaver, password, reviewer="Leaver")
+        csrf = re.search(r'name="csrf" value="([^"]+)"', leaver.get("/accounts").text)[1]
+
+        def slow_form():
+            yield f"csrf={csrf}&name=Spare".encode()
+            time.sleep(0.3)  # so that the server has admitted the request
+            post(boss, "/accounts/remove", name="Leaver")
+            yield b"&role=administrator&password=another+long+password"
+
+        kind = {"Content-Type": "application/x-www-form-urlencoded"}
+        leaver.post("/accounts", content=slow_form(), headers=kind)
+        assert "Spare" not in boss.get("/accounts").text

@@ -36,7 +36,7 @@ def _token_of(*roles: Role) -> list[params.Depends]:
 def _login_of(*roles: Role) -> list[params.Depends]:
     def require(request: Request, given: _Credentials) -> None:
         """The monitor's token opens the pages too, but a decision needs a name."""
-        user = request.app.state.auth.person(request)
+        user = request.state.person = request.app.state.auth.person(request)
         if not user and given:
             holder = request.app.state.auth.bearer(request, given.credentials)
             user = holder._replace(role="viewer") if holder and holder.role != "sender" else None
@@ -60,8 +60,8 @@ async def _verified_form(request: Request) -> dict[str, str]:
     async with request.form(max_files=0, max_fields=20, max_part_size=2**17) as form:
         fields = {name: str(value) for name, value in form.items()}
     # The form may have been held back until its sender's account was removed.
-    user = getattr(request.state, "user", None)
-    if user and await run_in_threadpool(request.app.state.auth.person, request) != user:
+    person = getattr(request.state, "person", None)
+    if person and await run_in_threadpool(request.app.state.auth.person, request) != person:
         raise LoginNeeded
     expected = request.session.get("csrf")
     if not expected or not hmac.compare_digest(fields.pop("csrf", "").encode(), expected.encode()):
