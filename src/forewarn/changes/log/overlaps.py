@@ -28,17 +28,25 @@ def original_rows(
     content: (rows,) equal where the kind and all other cells are.
     """
     ties = np.flatnonzero(wall[1:] == wall[:-1])
-    if not (ties[2:] - ties[:-2] < 100).any():  # too far apart to pay for the start of an overlap
+    if not _any_close(ties):
         return slice(None)
-    order = np.lexsort((content, happened, wall))
-    keys = np.stack([wall, happened, content])[:, order]
-    starts = np.flatnonzero(np.r_[True, (keys[:, 1:] != keys[:, :-1]).any(0)])
+    order, is_tied = np.arange(len(wall)), np.zeros(len(wall), bool)
+    is_tied[ties] = is_tied[ties + 1] = True
+    tied = np.flatnonzero(is_tied)  # the others are in order already
+    order[tied] = tied[np.lexsort((content[tied], happened[tied], wall[tied]))]
+    first, second = order[ties], order[ties + 1]
+    repeats = 1 + ties[(happened[first] == happened[second]) & (content[first] == content[second])]
+    if not _any_close(repeats):
+        return slice(None)
+    starts = np.delete(np.arange(len(order)), repeats)
     sizes = kept = np.diff(starts, append=len(order))
-    wall, happened, content = keys[:, starts]
+    wall, happened, content = (keys[order[starts]] for keys in (wall, happened, content))
 
     precision = (happened[:, None] % _PRECISIONS == 0).argmax(1)
     previous = _in_previous_slot(happened, content, _PRECISIONS[precision])
-    for exports in (2, 3, 2):  # four exports are two, twice
+    for turn, exports in enumerate((2, 3, 2)):  # four exports are two, twice
+        if turn == 2 and (kept == sizes).all():
+            return slice(None)
         # The same count day after day is a schedule, such as two doses under each date.
         scheduled = (previous >= 0) & (kept[previous] == kept) & (_PRECISIONS[precision] >= HOUR)
         overlap = _in_overlap(
@@ -47,6 +55,11 @@ def original_rows(
         kept = np.where(overlap, -(-kept // exports), kept)
     rank = np.arange(len(order)) - np.repeat(starts, sizes)
     return np.sort(order[rank < np.repeat(kept, sizes)])
+
+
+def _any_close(rows: np.ndarray) -> bool:
+    """Whether some of these lie near enough together to pay for the start of an overlap."""
+    return bool((rows[2:] - rows[:-2] < 100).any())
 
 
 def _in_previous_slot(times: np.ndarray, content: np.ndarray, slots: np.ndarray) -> np.ndarray:
