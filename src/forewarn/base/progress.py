@@ -2,9 +2,11 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
+_Value = TypeVar("_Value")
 Listener = Callable[[str, int, int], None]  # stage, steps done, steps in all
 Note = tuple[int, str]  # level, message
 
@@ -17,13 +19,17 @@ _warnings: ContextVar[list[str] | None] = ContextVar("warnings", default=None)
 
 
 @contextmanager
-def progress_to(listener: Listener) -> Iterator[None]:
-    """Within this block, call `listener(stage, done, total)` as work advances."""
-    token = _listener.set(listener)
+def _set_within(variable: ContextVar[_Value | None], value: _Value) -> Iterator[_Value]:
+    token = variable.set(value)
     try:
-        yield
+        yield value
     finally:
-        _listener.reset(token)
+        variable.reset(token)
+
+
+def progress_to(listener: Listener) -> AbstractContextManager[Listener]:
+    """Within this block, call `listener(stage, done, total)` as work advances."""
+    return _set_within(_listener, listener)
 
 
 def advance(stage: str, done: int, total: int) -> None:
@@ -42,15 +48,9 @@ def quietly() -> Iterator[None]:
         log.setLevel(level)
 
 
-@contextmanager
-def holding_notes() -> Iterator[list[Note]]:
+def holding_notes() -> AbstractContextManager[list[Note]]:
     """Within this block, collect this thread's messages in a list and do not log them."""
-    notes: list[Note] = []
-    token = _held.set(notes)
-    try:
-        yield notes
-    finally:
-        _held.reset(token)
+    return _set_within(_held, [])
 
 
 def tell(notes: Iterable[Note]) -> None:
@@ -59,15 +59,9 @@ def tell(notes: Iterable[Note]) -> None:
         log.log(level, message)
 
 
-@contextmanager
-def warnings_given() -> Iterator[list[str]]:
+def warnings_given() -> AbstractContextManager[list[str]]:
     """Within this block, also list the warnings that are logged, for a page to repeat."""
-    warnings: list[str] = []
-    token = _warnings.set(warnings)
-    try:
-        yield warnings
-    finally:
-        _warnings.reset(token)
+    return _set_within(_warnings, [])
 
 
 def _pass_unless_held(record: logging.LogRecord) -> bool:
