@@ -1,6 +1,6 @@
 """Why one entity has its risk at one time."""
 
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -141,8 +141,8 @@ class Explainer:
 
     def _previous(self, subject: Subject, cells: np.ndarray) -> dict[str, Any] | None:
         """The score just before the newest reading became known, and the rows that moved since."""
-        channels = (subject.records.rows(one) for one in self.file.channels if not one.fixed)
-        known = [rows.known[rows.known <= subject.now] for rows in channels]
+        stacks = subject.records.stacks(tuple(one for one in self.file.channels if not one.fixed))
+        known = [rows.known[rows.known <= subject.now] for rows, *_ in stacks]
         times = np.concatenate([np.empty(0, np.int64), *known])
         earlier = times[times < times.max(initial=-FOREVER)]
         if not len(earlier):
@@ -180,15 +180,15 @@ class _Wording:
         timed = list(ticks - {-FOREVER})
         self.times = dict(zip(timed, subject.restore(timed), strict=True))
         self._stamps = {-FOREVER: {"time": None, "age": None, "ago": None}} | {
-            tick: {"time": time, "age": in_units(age := self._now - tick), "ago": clock.words(age)}
+            tick: {"time": time, **_age(self._now - tick, clock)}
             for tick, time in self.times.items()
         }
 
     def of_row(self, states: list[Evidence]) -> dict[str, Any]:
         readings = [
-            {"variable": evidence.state.track.signal.channel.variable, "value": value}
-            | self._stamps[tick]
+            {"variable": variable, "value": value, **self._stamps[tick]}
             for evidence in states
+            for variable in [evidence.state.track.signal.channel.variable]
             for tick, value in zip(evidence.times, evidence.values, strict=True)
         ]
         return {"because": self._because(states), "readings": readings}
@@ -207,6 +207,11 @@ class _Wording:
 
     def _because(self, states: list[Evidence]) -> str:
         return "; ".join(evidence_words(evidence, self._now, self._clock) for evidence in states)
+
+
+@lru_cache(4096)  # readings come at round times, so the same ages recur
+def _age(ticks: int, clock: Clock) -> dict[str, Any]:
+    return {"age": in_units(ticks), "ago": clock.words(ticks)}
 
 
 def _thinned(found: list[Evidence]) -> dict[str, int]:

@@ -82,12 +82,19 @@ class Scorer(NamedTuple):
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
         alarms = self.alarms(events, instances, risks)
-        return points.with_columns(
-            risk=risks[back] if self.file.gives_risks else pl.lit(None, pl.Float64),
-            alarm=alarms[back],
-            stale=stale[back],
-            points=pl.lit(pl.Series(totals[back]) if self.file.point else None).cast(pl.Int32),
-            doubtful=doubtful[back],
+
+        def nulls(name: str, kind: type[pl.DataType]) -> pl.Series:
+            return pl.Series(name, dtype=kind).clear(len(back))
+
+        file, whole = self.file, totals[back].astype(np.int32)
+        return points.hstack(
+            [
+                pl.Series("risk", risks[back]) if file.gives_risks else nulls("risk", pl.Float64),
+                pl.Series("alarm", alarms[back]),
+                pl.Series("stale", stale[back]),
+                pl.Series("points", whole) if file.point else nulls("points", pl.Int32),
+                pl.Series("doubtful", doubtful[back]),
+            ]
         )
 
     def matches(self, inputs: Inputs, points: pl.DataFrame) -> pl.DataFrame:

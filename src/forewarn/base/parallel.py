@@ -61,13 +61,12 @@ def parallel_map(
     An error or Ctrl-C cancels the tasks that have not started. Keep each one short, or have it
     call `stop_if_abandoned`.
     """
-    threads = thread_count()
-    if len(tasks) == 1 or _serial.get():
+    if len(tasks) <= 1 or _serial.get():
         for task in tasks:
             stop_if_abandoned()
             yield work(task)
         return
-    abandoned = threading.Event()
+    threads, abandoned = thread_count(), threading.Event()
     with ThreadPoolExecutor(threads, "", setattr, (_worker, "abandoned", abandoned)) as pool:
         try:
             yield from in_order(lambda task: pool.submit(work, task), tasks, threads, stage)

@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -54,7 +53,7 @@ class StoredTrack(Stored):
     def of(cls, track: Track) -> "StoredTrack":
         signal = track.signal
         return cls(
-            name=track.name, **asdict(signal.channel), transform=signal.transform,
+            name=track.name, **signal.channel._asdict(), transform=signal.transform,
             window=in_units(signal.window), tolerance=signal.tolerance, cuts=list(track.cuts),
             states=list(track.states),
         )  # fmt: skip

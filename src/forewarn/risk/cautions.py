@@ -10,7 +10,7 @@ import numpy as np
 
 from forewarn.base.clock import FOREVER, in_ticks
 from forewarn.base.errors import some_of
-from forewarn.base.kernel import lean_kernel
+from forewarn.base.kernel import lean_kernel, wide
 from forewarn.risk.compatibility import in_other_units
 from forewarn.risk.plausibility import range_words
 from forewarn.risk.stored import ModelFile, UsualRange
@@ -46,16 +46,16 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
     Beside the rows within the lookback, `records` needs the ENTRY channel, and the newest timed row
     of the model's variables that is more than `fresh_for` older than the entity's newest.
     """
-    ages = reading_ages(records, file.channels, instances)
-    stale = ages > in_ticks(file.fresh_for)
-    gaps = gaps_before(records, file.channels, instances, ages, in_ticks(file.fresh_for))
+    ages, fresh_for = reading_ages(records, file.channels, instances), in_ticks(file.fresh_for)
+    stale = ages > fresh_for
+    gaps = gaps_before(records, file.channels, instances, ages, fresh_for)
     doubtful = ~stale & (gaps > longest_gap(file))
     for outliers in _implausible(file, records, instances):
         doubtful[outliers.places] = True
     for _, skipped in _skipped(file, records, instances):
         doubtful |= skipped
     for _, row_ages in _ages_by_row(file, records, instances):
-        doubtful |= ~stale & (row_ages > in_ticks(file.fresh_for))
+        doubtful |= ~stale & (row_ages > fresh_for)
     return Flags(stale, doubtful)
 
 
@@ -141,21 +141,22 @@ def _newest(
     `until` must not fall within an entity. With no such row, the time is below -FOREVER.
     """
     newest = np.full(len(until), -FOREVER - 1)
-    for channel in channels:
-        _mark_first_to_see(records.rows(channel), instances, until, newest)
-    _carry_forward(instances, newest)
+    for stack in records.stacks(tuple(channels)):
+        _raise_to_newest(stack.rows, instances, until, newest)
     return newest
 
 
 @lean_kernel
-def _mark_first_to_see(
+def _raise_to_newest(
     rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray
 ) -> None:
-    """Raise the (instances,) `newest` to each row's time, at the first instance that sees it."""
+    """Raise the (instances,) `newest` to the time of each row of a stack that they see."""
     first = stop = 0
     for row in range(len(rows.time)):
         entity, time = rows.entity[row], rows.time[row]
-        if row == 0 or entity != rows.entity[row - 1]:
+        if row == 0 or entity != rows.entity[row - 1] or time < rows.time[row - 1]:
+            if row and entity <= rows.entity[row - 1]:  # another channel begins
+                stop = first_from(instances.entity, wide(0), len(until), wide(entity))
             while stop < len(until) and instances.entity[stop] < entity:
                 stop += 1
             first = stop
@@ -168,10 +169,6 @@ def _mark_first_to_see(
             instance = first_from(instances.now, first, stop, rows.known[row])
         if instance < stop:
             newest[instance] = max(newest[instance], time)
-
-
-@lean_kernel
-def _carry_forward(instances: Instances, newest: np.ndarray) -> None:
     for i in range(1, len(newest)):
         if instances.entity[i] == instances.entity[i - 1]:
             newest[i] = max(newest[i], newest[i - 1])
@@ -189,7 +186,7 @@ def _skipped(
     file: ModelFile, records: Records, instances: Instances
 ) -> Iterator[tuple[str, np.ndarray]]:
     """A variable in a unit that the model cannot read, and the instances that would see it."""
-    for variable in in_other_units(file, records.kinds):
+    for variable in in_other_units(file, {channel.variable for channel in records.channels}):
         channels = [channel for channel in records.channels if channel.variable == variable]
         ages = reading_ages(records, channels, instances)
         yield variable, (ages < FOREVER) & (ages <= _lookback(file))
@@ -237,11 +234,9 @@ def _implausible(file: ModelFile, records: Records, instances: Instances) -> lis
 
 
 def _outliers(file: ModelFile, records: Records, instances: Instances) -> Iterator[_Outliers]:
-    for usual in file.usual_ranges:
-        rows = records.rows(usual.channel)
-        if not len(suspects := rows.entity[usual.excludes(rows.value)]):
+    for usual, suspects in _suspects(file, records):
+        if not len(places := np.flatnonzero(np.isin(instances.entity, suspects))):
             continue
-        places = np.flatnonzero(np.isin(instances.entity, suspects))
         chosen = instances.take(places)
         series = series_of(records, usual.channel, chosen, None)
         for signal in _extremes_in_use(file, usual.channel):
@@ -252,11 +247,25 @@ def _outliers(file: ModelFile, records: Records, instances: Instances) -> Iterat
                 )
 
 
+def _suspects(file: ModelFile, records: Records) -> Iterator[tuple[UsualRange, np.ndarray]]:
+    """Each range that some readings are outside, with their entities."""
+    for rows, bounds, places in records.stacks(file.measured):
+        filled = (bounds[1:] > bounds[:-1]).nonzero()[0]
+        lowest, highest = (
+            extreme.reduceat(rows.value, bounds[filled]).tolist()
+            for extreme in (np.minimum, np.maximum)
+        )
+        for place, low, high in zip(filled.tolist(), lowest, highest, strict=True):
+            usual = file.usual_ranges[places.start + place]
+            if low < usual.low or high > usual.high:
+                its = rows.take(slice(bounds[place], bounds[place + 1]))
+                yield usual, its.entity[usual.excludes(its.value)]
+
+
 def _extremes_in_use(file: ModelFile, channel: Channel) -> list[Signal]:
     """Summaries that show any extreme among the readings whose values the model reads."""
     lookback, extremes = _lookback(file), []
-    for track in (stored.track() for stored in file.tracks if stored.variable == channel.variable):
-        signal = track.signal
+    for signal in (track.signal for track in file.read_tracks):
         if signal.channel == channel and signal.transform not in ("count", "elapsed"):
             window = min(signal.window, lookback) if signal.summarises else lookback
             extremes.append(Signal(channel, "latest", window))

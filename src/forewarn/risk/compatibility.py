@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -47,7 +48,7 @@ def check_clock(file: ModelFile, events: Events) -> None:
 def check_variables(file: ModelFile, events: Events) -> None:
     """A few may be absent by chance. Another unit, or none of many, would be a wrong answer."""
     needed = {track.variable for track in file.tracks if track.kind != "entry"}
-    present = set(events.variables)
+    present = set(events.variables.to_list())
     missing = sorted(needed - present)
     others = {stem(name): name for name in sorted(present - needed - set(file.unit_variants))}
     for name in missing:
@@ -69,7 +70,7 @@ def check_variables(file: ModelFile, events: Events) -> None:
             f"{events.source} lacks variables that the model uses, so they count as not measured: "
             f"{some_of(missing, 40)}.{remedy}"
         )
-    if unread := in_other_units(file, events.variables):
+    if unread := in_other_units(file, events.variables.to_list()):
         log.warning(
             "The model knows these in another unit and skips them, which makes risks doubtful: "
             f"{some_of(unread)}."
@@ -86,7 +87,7 @@ def channels_to_read(file: ModelFile, events: Events) -> set[Channel]:
     """All that a risk and its flags take."""
     unread = {
         Channel(name, "number", fixed)
-        for name in in_other_units(file, events.variables)
+        for name in in_other_units(file, events.variables.to_list())
         for fixed in (False, True)
     }
     return {ENTRY, *file.channels, *unread}
@@ -95,7 +96,7 @@ def channels_to_read(file: ModelFile, events: Events) -> set[Channel]:
 def forms_in(file: ModelFile, records: Records) -> Forms:
     """What these records have of the model's channels. Those of several shards can be united."""
     forms: Forms = set()
-    tracks = [stored.track() for stored in file.tracks]
+    tracks = file.read_tracks
     wanted = {word.lower() for track in tracks for word in _words_of(track)}
     wanted |= {word.lower() for words in file.usual_states.values() for word in words}
     for channel in {track.signal.channel.whole for track in tracks}:
@@ -116,11 +117,12 @@ def _words_of(track: Track) -> Sequence[str]:
 
 def check_forms(file: ModelFile, events: Events, forms: Forms) -> None:
     """A variable may be there by name, and yet be nothing that the model can read."""
-    present, lost = set(events.variables), dict[str, Channel | None]()
+    present, lost = set(events.variables.to_list()), dict[str, Channel | None]()
     spellings = {(channel, word.lower()): word for channel, word in forms if word}
-    for track in (stored.track() for stored in file.tracks if stored.variable in present):
+    for track in file.read_tracks:
         channel = track.signal.channel.whole
-        name = channel.variable
+        if (name := channel.variable) not in present:
+            continue
         if (channel, None) not in forms:
             timed = events.rows.filter(pl.col("variable") == name)["time"].is_not_null()
             if len(timed) and (timed == channel.fixed).all():
@@ -182,6 +184,7 @@ def unit_variants(used: set[str], variables: Iterable[str]) -> list[str]:
     return [name for name in variables if name not in used and stem(name) in stems]
 
 
+@lru_cache(2**14)  # each prediction asks for the same names
 def stem(variable: str) -> str:
     """A name without its unit or letter case."""
     return re.sub(UNIT, "", variable).lower()

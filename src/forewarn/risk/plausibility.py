@@ -99,9 +99,11 @@ def entity_counts(file: ModelFile, records: Records) -> np.ndarray:
     the range, below `_rarely_under`, above the median and above the range.
     """
     counts = np.zeros((len(file.usual_ranges), 5), np.int64)
-    for usual, line in zip(file.usual_ranges, counts, strict=True):
-        levels = usual.low, _rarely_under(usual), usual.median, usual.high
-        _count_entities(records.rows(usual.channel), *levels, line)
+    limits = np.array(
+        [(one.low, _rarely_under(one), one.median, one.high) for one in file.usual_ranges], float
+    )
+    for rows, bounds, places in records.stacks(file.measured):
+        _count_entities(rows, bounds, limits[places], counts[places])
     return counts
 
 
@@ -113,19 +115,23 @@ def _rarely_under(usual: UsualRange) -> float:
 
 
 @lean_kernel
-def _count_entities(
-    rows: Rows, low: float, rare: float, median: float, high: float, out: np.ndarray
-) -> None:
-    """Add to the (5,) `out`, a line of `entity_counts`."""
-    readings = too_low = small = above = too_high = 0
-    for row in range(len(rows.value)):
-        value = rows.value[row]
-        readings, too_low, small = readings + 1, too_low + (value < low), small + (value < rare)
-        above, too_high = above + (value > median), too_high + (value > high)
-        if row + 1 == len(rows.value) or rows.entity[row + 1] != rows.entity[row]:
-            for place, count in enumerate((readings, too_low, small, above, too_high)):
-                out[place] += 2 * count > readings
-            readings = too_low = small = above = too_high = 0
+def _count_entities(rows: Rows, bounds: np.ndarray, limits: np.ndarray, out: np.ndarray) -> None:
+    """Add to the (channels, 5) `out` for a stack. `limits` is (channels, 4), in the same order."""
+    for channel in range(len(out)):
+        low, rare = limits[channel, 0], limits[channel, 1]
+        median, high, stop = limits[channel, 2], limits[channel, 3], bounds[channel + 1]
+        readings = too_low = small = above = too_high = 0
+        for i in range(bounds[channel], stop):
+            value = rows.value[np.uint64(i)]
+            readings, too_low, small = readings + 1, too_low + (value < low), small + (value < rare)
+            above, too_high = above + (value > median), too_high + (value > high)
+            if i + 1 == stop or rows.entity[np.uint64(i + 1)] != rows.entity[np.uint64(i)]:
+                out[channel, 0] += 1
+                out[channel, 1] += 2 * too_low > readings
+                out[channel, 2] += 2 * small > readings
+                out[channel, 3] += 2 * above > readings
+                out[channel, 4] += 2 * too_high > readings
+                readings = too_low = small = above = too_high = 0
 
 
 def check_not_moved(file: ModelFile, source: str, counts: np.ndarray) -> None:
@@ -137,6 +143,8 @@ def check_not_moved(file: ModelFile, source: str, counts: np.ndarray) -> None:
     """
     for usual, line in zip(file.usual_ranges, counts.tolist(), strict=True):
         entities, too_low, small, above, too_high = line
+        if entities < _LEAST_MOVED:
+            continue
         for count, share, where in [
             (too_low, 0.5, f"below {number(usual.low)}"),
             (too_high, 0.5, f"above {number(usual.high)}"),

@@ -16,10 +16,10 @@ from forewarn.states.tracks import Channel
 
 def expit(log_odds: np.ndarray) -> np.ndarray:
     """SciPy's would add a fifth of a second to every prediction's start."""
-    return 1 / (1 + np.exp(-np.clip(log_odds, -700, 700)))
+    return 1 / (1 + np.exp(-np.minimum(np.maximum(log_odds, -700), 700)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scorecard:
     patterns: list[Pattern]
     weights: np.ndarray
@@ -37,6 +37,10 @@ class Scorecard:
     @cached_property
     def _matcher(self) -> Matcher:
         return Matcher(Records({}, []), self.patterns, self.lookback)
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        return np.round(self.weights / self.point) if self.point else self.weights
 
     def risks(self, records: Records, instances: Instances) -> np.ndarray:
         return self.risks_of(self.totals(records, instances))
@@ -59,8 +63,7 @@ class Scorecard:
     def totals_given(self, holds: np.ndarray) -> np.ndarray:
         """From holds[pattern, instance]. Whole points add exactly, so equal totals tie in risk."""
         totals = np.zeros(holds.shape[1])
-        terms = np.round(self.weights / self.point) if self.point else self.weights
-        _add_weights(np.ascontiguousarray(holds), terms, totals)
+        _add_weights(np.ascontiguousarray(holds), self._terms, totals)
         return totals
 
 

@@ -10,7 +10,7 @@ from forewarn.base.clock import in_ticks
 from forewarn.patterns.stored import PatternFile, Span, Stored, StoredPattern
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored_chart import Constraints, Revision, Row, Share, Validation, Written
-from forewarn.states.tracks import ENTRY, Channel
+from forewarn.states.tracks import ENTRY, Channel, Track
 
 Hashes = Annotated[str, Field(pattern="^([0-9a-f]{10})*$")]
 
@@ -92,7 +92,9 @@ class UsualRange(Stored):
 
     def excludes(self, values: np.ndarray) -> np.ndarray:
         outside = (values < self.low) | (values > self.high)
-        return outside & ~np.isin(values, self.routine) if self.routine else outside
+        for value in self.routine:
+            outside &= values != value
+        return outside
 
 
 class ModelFile(PatternFile):
@@ -190,9 +192,22 @@ class ModelFile(PatternFile):
     @cached_property
     def channels(self) -> set[Channel]:
         """Those of the data that the model reads, each with all of its states."""
-        return {track.track().signal.channel.whole for track in self.tracks} - {ENTRY}
+        return {track.signal.channel.whole for track in self.read_tracks} - {ENTRY}
+
+    @cached_property
+    def read_tracks(self) -> list[Track]:
+        return [stored.track() for stored in self.tracks]
+
+    @cached_property
+    def measured(self) -> tuple[Channel, ...]:
+        """The channels of the `usual_ranges`."""
+        return tuple(usual.channel for usual in self.usual_ranges)
 
     def scorecard(self) -> Scorecard:
+        return self._scorecard
+
+    @cached_property
+    def _scorecard(self) -> Scorecard:
         weights = np.array([pattern.weight for pattern in self.patterns], float)
         lookback = None if self.lookback is None else in_ticks(self.lookback)
         return Scorecard(self.definitions, weights, self.intercept, lookback, self.point)

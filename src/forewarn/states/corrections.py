@@ -8,7 +8,20 @@ from forewarn.states.records import Rows
 from forewarn.states.tracks import Channel
 
 
-def replaced_at(channel: Channel, kinds: dict[Channel, Rows]) -> np.ndarray:
+def corrected(channels: dict[Channel, Rows], tied: set[Channel]) -> dict[Channel, Rows]:
+    """Those that may have corrections, marked. The `tied` have two rows of one entity and time."""
+    variables: dict[str, dict[Channel, Rows]] = {}
+    for channel, rows in channels.items():
+        variables.setdefault(channel.variable, {})[channel] = rows
+    return {
+        channel: rows._replace(replaced=_replaced_at(channel, kinds))
+        for kinds in variables.values()
+        for channel, rows in kinds.items()
+        if len(kinds) > 1 or channel in tied
+    }
+
+
+def _replaced_at(channel: Channel, kinds: dict[Channel, Rows]) -> np.ndarray:
     """`Rows.replaced` for one channel, given every channel of its variable."""
     rows = kinds[channel]
     replaced, found = rows.time.copy(), 0

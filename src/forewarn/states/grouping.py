@@ -1,7 +1,7 @@
 """From the event table to `Records`: group its rows by channel, and sort each channel."""
 
 from collections.abc import Collection
-from functools import partial
+from itertools import compress, pairwise
 
 import numpy as np
 import polars as pl
@@ -10,9 +10,10 @@ from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.base.sorting import bucket
-from forewarn.events import Events, known_at
+from forewarn.events import Events
 from forewarn.events.parsing.names import as_names, names_of
-from forewarn.states.corrections import replaced_at
+from forewarn.states.corrections import corrected
+from forewarn.states.instances import filled
 from forewarn.states.records import Records, Rows, states_apart
 from forewarn.states.sorting import scatter, sort_by
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
@@ -41,27 +42,30 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
         return Channel(variables[form // _FORMS], _KINDS[form % _FORMS // 2], bool(form % 2))
 
     sizes = np.bincount(forms, minlength=_FORMS * len(variables))
-    whole = None if wanted is None else {channel.whole for channel in wanted}
-    kept = {form: channel_of(form) for form in np.flatnonzero(sizes).tolist()}
-    if whole is not None:
+    kept = {form: channel_of(form) for form in sizes.nonzero()[0].tolist()}
+    corrigible = table.known is not table.time
+    if wanted is not None:
+        whole = {channel.whole for channel in wanted}
         # A correction may be of another kind, as a word is for a number.
-        corrigible = {channel.variable for channel in whole if table.known is not table.time}
-        for form, channel in kept.items():
-            sizes[form] *= channel in whole or channel.variable in corrigible
-    starts = np.where(sizes, np.cumsum(sizes) - sizes, -1)
-    grouped = _grouped(table, forms, starts, int(sizes.sum()))
-    by_variable: dict[str, dict[Channel, slice]] = {}
-    for form, channel in kept.items():
-        if sizes[form]:
-            span = slice(starts[form], starts[form] + sizes[form])
-            by_variable.setdefault(channel.variable, {})[channel] = span
-    groups = list(by_variable.values())
-    tasks = min(len(groups), 1 + len(grouped.time) // _TASK_ROWS)
-    channels: dict[Channel, Rows] = {}
-    interleaved = bool((table.entity[1:] < table.entity[:-1]).any())
-    gather = partial(_sorted_channels, grouped, words, interleaved, wanted is None)
-    for found in parallel_map(gather, [groups[i::tasks] for i in range(tasks)]):
-        channels.update(found)
+        names = {channel.variable for channel in whole if corrigible}
+        kept = {form: one for form, one in kept.items() if one in whole or one.variable in names}
+    chosen = np.fromiter(kept, np.int64)
+    bounds, starts = np.zeros(len(kept) + 1, np.int64), np.full(len(sizes), -1)
+    sizes[chosen].cumsum(out=bounds[1:])
+    starts[chosen] = bounds[:-1]
+    grouped = _grouped(table, forms, starts, int(bounds[-1]))
+    tied = _sort(grouped, bounds, interleaved=bool((table.entity[1:] < table.entity[:-1]).any()))
+
+    points, channels = grouped._replace(end=grouped.time), {}
+    for channel, (low, high) in zip(kept.values(), pairwise(bounds.tolist()), strict=True):
+        rows = (grouped if channel.kind == "interval" else points).take(slice(low, high))
+        channels[channel] = (
+            rows._replace(end=np.full(high - low, FOREVER)) if channel.fixed else rows
+        )
+    if corrigible:
+        channels |= corrected(channels, set(compress(channels, tied.tolist())))
+    if wanted is None:
+        channels = _overlaps_apart(channels, words)
     ordered = sorted(
         channels, key=lambda c: (c.variable, c.fixed, _KINDS.index(c.kind), c.only or "")
     )
@@ -88,11 +92,11 @@ def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[
     """
     frame, time = events.rows, events.rows["time"]
     variable, entity = (frame[name].to_physical().to_numpy() for name in ("variable", "entity"))
-    start = known = end = (time.fill_null(-FOREVER) if time.has_nulls() else time).to_numpy()
+    start = known = end = filled(time, -FOREVER)
     forms, timeless = variable.astype(np.int32) * _FORMS, start == -FOREVER
     forms += timeless
     if "available" in frame.columns:
-        known = frame.select(known_at(frame).fill_null(-FOREVER)).to_series().to_numpy()
+        known = np.maximum(start, filled(frame["available"], -FOREVER))
     words: list[str] = []
     if ended.any() or frame["value"].has_nulls():
         kind, value, words = _states(frame, ended.take(variable) & ~timeless)
@@ -100,8 +104,9 @@ def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[
     else:
         value = frame["value"].to_numpy()
     if ended.any():
-        ends = frame["end"] if "end" in frame.columns else time.clear(len(time))
-        end = ends.fill_null(FOREVER).to_numpy()
+        end = (
+            filled(frame["end"], FOREVER) if "end" in frame.columns else np.full(len(time), FOREVER)
+        )
     rows = Rows(*map(_read_only, (entity.astype(np.int32), start, known, end, value, start)))
     return _read_only(forms), rows, words
 
@@ -144,41 +149,41 @@ def _grouped(table: Rows, forms: np.ndarray, starts: np.ndarray, size: int) -> R
     return Rows(*(regrouped[id(column)] for column in table))
 
 
-def _sorted_channels(
-    table: Rows,
-    words: list[str],
-    interleaved: bool,
-    split_overlaps: bool,
-    variables: list[dict[Channel, slice]],
-) -> dict[Channel, Rows]:
-    """Sort and correct some variables' channels, each of which is a slice of the `table`."""
-    channels: dict[Channel, Rows] = {}
-    for spans in variables:
-        kinds = {
-            channel: _in_order(table, channel, span, interleaved) for channel, span in spans.items()
-        }
-        for channel, rows in kinds.items():
-            if table.known is not table.time:
-                rows = rows._replace(replaced=replaced_at(channel, kinds))
-            # A corrected text is not a second state at one time.
-            stated = rows.final() if channel.kind == "text" else rows
-            if split_overlaps and channel.kind != "number" and _overlap(stated):
-                channels |= states_apart(channel, rows, words)
-            else:
-                channels[channel] = rows
-    return channels
+def _sort(table: Rows, bounds: np.ndarray, *, interleaved: bool) -> np.ndarray:
+    """Sort each channel in place, or the table would stay in memory beside its sorted copy.
+
+    Returns for each whether it has two rows of one entity and time.
+    """
+    columns = list({id(column): column for column in table}.values())
+    tied = np.zeros(len(bounds) - 1, bool)
+
+    def work(places: tuple[int, int]) -> None:
+        first, stop = places
+        for low, high in pairwise(bounds[first : stop + 1].tolist()) if interleaved else ():
+            entity = table.entity[low:high]
+            if (entity[1:] < entity[:-1]).any():
+                order = _by_entity(entity, np.arange(high - low, dtype=np.int32)).astype(np.intp)
+                for column in columns:
+                    column[low:high] = column[low:high][order]
+        moves = np.empty((3, bounds[stop] - bounds[first]), np.int64)
+        if count := _find_moves(table, bounds[first : stop + 1], moves, tied[first:stop]):
+            for column in columns:
+                column[moves[0, :count]] = column[moves[1, :count]]
+
+    starts = np.searchsorted(bounds, np.arange(0, bounds[-1], _TASK_ROWS)).tolist()
+    list(parallel_map(work, list(pairwise(sorted({*starts, len(tied)})))))
+    return tied
 
 
-def _in_order(table: Rows, channel: Channel, span: slice, interleaved: bool) -> Rows:
-    rows = (table if channel.kind == "interval" else table._replace(end=table.time)).take(span)
-    order = np.arange(len(rows.time), dtype=np.int32)
-    if moved := interleaved and (rows.entity[1:] < rows.entity[:-1]).any():
-        order = _by_entity(rows.entity, order)
-    if _sort_each_entity(rows, order, np.empty_like(order)) or moved:
-        # In place, or the table would stay in memory beside its sorted copy.
-        for column, ordered in zip(rows, rows.take(order), strict=True):
-            column[:] = ordered
-    return rows._replace(end=np.full(len(order), FOREVER)) if channel.fixed else rows
+def _overlaps_apart(channels: dict[Channel, Rows], words: list[str]) -> dict[Channel, Rows]:
+    apart: dict[Channel, Rows] = {}
+    for channel, rows in channels.items():
+        # A corrected text is not a second state at one time.
+        if channel.kind != "number" and _overlap(rows.final() if channel.kind == "text" else rows):
+            apart |= states_apart(channel, rows, words)
+        else:
+            apart[channel] = rows
+    return apart
 
 
 def _by_entity(entity: np.ndarray, order: np.ndarray) -> np.ndarray:
@@ -189,22 +194,31 @@ def _by_entity(entity: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 @lean_kernel
-def _sort_each_entity(rows: Rows, order: np.ndarray, spare: np.ndarray) -> bool:
-    """Sort each entity's stretch of the (rows,) `order` by time and then value.
+def _find_moves(rows: Rows, bounds: np.ndarray, moves: np.ndarray, tied: np.ndarray) -> int:
+    """The moves that sort each entity's rows in each channel by time and value. Returns how many.
 
-    `spare` is scratch of the same shape. Returns whether any row moved.
+    Row moves[1, i] goes to moves[0, i], and moves[2] is scratch. `tied` is (channels,).
     """
-    begin, in_order, moved = 0, True, False
-    for i in range(1, len(order) + 1):
-        row, previous = np.uint64(order[min(i, len(order) - 1)]), np.uint64(order[i - 1])
-        if i == len(order) or rows.entity[row] != rows.entity[previous]:
+    count, places, sources = 0, moves[0], moves[1]
+    for channel in range(len(tied)):
+        begin, stop, in_order = bounds[channel], bounds[channel + 1], True
+        for i in range(begin + 1, stop + 1):
+            row, previous = np.uint64(i), np.uint64(i - 1)
+            if i < stop and rows.entity[row] == rows.entity[previous]:
+                in_order &= rows.time[row] > rows.time[previous]
+                continue
             if not in_order:
-                sort_by(order[begin:i], rows.time, rows.value, spare)
-                moved = True
+                order, last = sources[count : count + i - begin], -FOREVER - 1
+                for k in range(len(order)):
+                    order[k] = begin + k
+                sort_by(order, rows.time, rows.value, moves[2])
+                for k in range(len(order)):
+                    source = order[k]
+                    tied[channel] |= rows.time[source] == last
+                    places[count], sources[count], last = begin + k, source, rows.time[source]
+                    count += source != begin + k
             begin, in_order = i, True
-        else:
-            in_order &= rows.time[row] > rows.time[previous]
-    return moved
+    return count
 
 
 @lean_kernel

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.events import Events, known_at
+from forewarn.base.clock import FOREVER
+from forewarn.events import Events
 
 _MOST_CELLS = 1_000_000  # instances times columns in one chunk
 _LEAST, _CHUNKS = 500, 8  # a small job is cut finer, so that every core has work
@@ -31,7 +32,7 @@ class Instances(NamedTuple):
 
 def entity_codes(events: Events, names: pl.Series) -> np.ndarray:
     """The events' code for each name. Names with no events get further codes of their own."""
-    codes = names.cast(events.rows.schema["entity"], strict=False).to_physical().cast(pl.Int32)
+    codes = names.cast(events.rows["entity"].dtype, strict=False).to_physical().cast(pl.Int32)
     if codes.has_nulls():
         codes = codes.fill_null(names.rank("dense").cast(pl.Int32) + len(events.entities))
     return codes.to_numpy().copy()
@@ -49,14 +50,23 @@ def last_times(events: Events, *, planned_ends: bool = False) -> pl.DataFrame:
 
     An end past everything else in the table is a plan or a placeholder, and counts only that far.
     """
-    moments = [known_at(events.rows)]
-    if "end" in events.rows.columns:
-        latest = None if planned_ends else events.known_until
-        moments.append(
-            pl.col("end").clip(upper_bound=latest) if latest is not None else pl.col("end")
-        )
-    last = events.rows.group_by("entity").agg(time=pl.max_horizontal(moments).max())
+    rows = events.rows
+    moments = filled(rows["time"], -FOREVER)
+    if "available" in rows.columns:
+        moments = np.maximum(moments, filled(rows["available"], -FOREVER))
+    if "end" in rows.columns:
+        ends = filled(rows["end"], -FOREVER)
+        if not planned_ends and (latest := events.known_until) is not None:
+            ends = np.minimum(ends, latest)
+        moments = np.maximum(moments, ends)
+    last = np.full(len(events.entities), -FOREVER - 1)
+    np.maximum.at(last, rows["entity"].to_physical().to_numpy(), moments)
     # An entity with fixed facts alone looks the same at any time.
-    if last["time"].has_nulls():
-        last = last.with_columns(pl.col("time").fill_null(events.known_until or 0))
-    return last.sort("entity").cast({"entity": pl.String})
+    if (timeless := last == -FOREVER).any():
+        last[timeless] = events.known_until or 0
+    table = pl.DataFrame([events.entities, pl.Series("time", last)])
+    return table if (has_rows := last >= -FOREVER).all() else table.filter(has_rows)
+
+
+def filled(ticks: pl.Series, null: int) -> np.ndarray:
+    return (ticks.fill_null(null) if ticks.has_nulls() else ticks).to_numpy()

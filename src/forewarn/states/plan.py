@@ -10,8 +10,8 @@ from forewarn.base.kernel import lean_kernel
 from forewarn.states.instances import Instances
 from forewarn.states.levels import edges_of, level_of, levels_in
 from forewarn.states.records import Records
-from forewarn.states.series import Series, earliest_seen, memory_of, series_of
-from forewarn.states.summaries import Sweep, sweep_of
+from forewarn.states.series import Series, earliest_seen, memory_of, stacked_series
+from forewarn.states.summaries import Sweeps
 from forewarn.states.timeline import StateTable, Timeline
 from forewarn.states.tracks import Channel, Signal, State
 from forewarn.states.trends import trend_of
@@ -22,7 +22,7 @@ class _Wanted(NamedTuple):
 
     words: dict[str, int]  # its texts that states name, numbered
     readings: list[Signal]
-    sweeps: list[Sweep]  # one for each window
+    summaries: dict[int, list[Signal]]  # by window
 
 
 class Plan:
@@ -34,14 +34,12 @@ class Plan:
         for number, state in enumerate(states):
             members.setdefault(state.track.signal, []).append(number)
         self.channels = _by_channel(list(members))
-        order = [
-            signal
-            for wanted in self.channels.values()
-            for sweep in wanted.sweeps
-            for signal in sweep.signals
-        ]
-        self._summaries = len(order)
-        order += [signal for wanted in self.channels.values() for signal in wanted.readings]
+        self._sweeps = Sweeps([list(one.summaries.values()) for one in self.channels.values()])
+        readings = [signal for wanted in self.channels.values() for signal in wanted.readings]
+        order = self._sweeps.signals + readings
+        self._channels, self._wanted = tuple(self.channels), list(self.channels.values())
+        self._memory = np.array([memory_of(one, lookback) for one in self.channels], np.int64)
+        self._numeric = np.array([channel.kind == "number" for channel in self.channels], bool)
 
         bounds = np.array([self._bounds(state) for state in states]).reshape(-1, 2)
         signals, low, high, memory, joins, lasts = np.empty((6, len(states)), np.int64)
@@ -78,26 +76,27 @@ class Plan:
         self, records: Records, instances: Instances, seen: dict[Channel, Series] | None = None
     ) -> Timeline:
         """`seen` is given the rows of each channel that the instances see."""
-        summaries, done = np.full((self._summaries, len(instances.now)), np.nan), 0
+        summaries = np.full((len(self._sweeps.signals), len(instances.now)), np.nan)
         readings: list[tuple[Signal, Series]] = []
-        for channel, wanted in self.channels.items():
-            series = series_of(records, channel, instances, self.lookback)
-            if seen is not None:
-                seen[channel] = series
-            if wanted.words:
-                series = series._replace(value=_renumbered(series.value, records, wanted.words))
-            for sweep in wanted.sweeps:
-                sweep.fill(series, instances, summaries[done : done + len(sweep.signals)])
-                done += len(sweep.signals)
-            for signal in wanted.readings:
-                readings.append(
-                    (
-                        signal,
-                        trend_of(series, signal.tolerance)
-                        if signal.transform == "trend"
-                        else series,
+        for stack in records.stacks(self._channels):
+            places = stack.channels
+            stacked = stacked_series(stack, self._memory[places], self._numeric[places], instances)
+            for place, wanted in enumerate(self._wanted[places]):
+                if seen is None and not wanted.words and not wanted.readings:
+                    continue
+                series = stacked.of_channel(place)
+                if seen is not None:
+                    seen[self._channels[places.start + place]] = (
+                        series._replace(value=series.value.copy()) if wanted.words else series
                     )
-                )
+                if wanted.words:
+                    series.value[:] = _renumbered(series.value, records, wanted.words)
+                for signal in wanted.readings:
+                    trend = signal.transform == "trend"
+                    readings.append(
+                        (signal, trend_of(series, signal.tolerance) if trend else series)
+                    )
+            self._sweeps.fill(stacked, places, instances.now, summaries)
         rows = summaries.size + sum(len(series.time) for _, series in readings)
         timeline = Timeline(
             instances.now,
@@ -108,7 +107,7 @@ class Plan:
         )
         _place_points(summaries, self._all_edges, self._edge_offsets, timeline)
         at = summaries.size
-        for place, (signal, series) in enumerate(readings, self._summaries):
+        for place, (signal, series) in enumerate(readings, len(summaries)):
             memory = memory_of(signal.channel, self.lookback)
             _place(series, self.edges[place], place, at, memory, signal.joins, timeline)
             at += len(series.time)
@@ -116,15 +115,12 @@ class Plan:
 
 
 def _by_channel(signals: list[Signal]) -> dict[Channel, _Wanted]:
-    channels = {signal.channel: _Wanted({}, [], []) for signal in signals}
-    windows: dict[tuple[Channel, int], list[Signal]] = {}
+    channels = {signal.channel: _Wanted({}, [], {}) for signal in signals}
     for signal in signals:
         if signal.summarises:
-            windows.setdefault((signal.channel, signal.window), []).append(signal)
+            channels[signal.channel].summaries.setdefault(signal.window, []).append(signal)
         else:
             channels[signal.channel].readings.append(signal)
-    for (channel, _), sharing in windows.items():
-        channels[channel].sweeps.append(sweep_of(sharing))
     return channels
 
 

@@ -1,12 +1,17 @@
 """The event table as flat arrays: for each channel, its rows in order of entity and time."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate, pairwise
+from operator import is_
 from typing import NamedTuple
 
 import numpy as np
 
 from forewarn.states.tracks import ENTRY, Channel, Kind
+
+_STACK_ROWS = 20_000  # beyond which a call for each channel costs less than copying its rows
 
 
 class Rows(NamedTuple):
@@ -23,11 +28,14 @@ class Rows(NamedTuple):
         if isinstance(order, np.ndarray):
             order = order.astype(np.intp, copy=False)  # or NumPy would, for each column
         time = self.time[order]
-        known, end, replaced = (
-            time if column is self.time else column[order]
-            for column in (self.known, self.end, self.replaced)
+        return Rows(
+            self.entity[order],
+            time,
+            time if self.known is self.time else self.known[order],
+            time if self.end is self.time else self.end[order],
+            self.value[order],
+            time if self.replaced is self.time else self.replaced[order],
         )
-        return Rows(self.entity[order], time, known, end, self.value[order], replaced)
 
     def final(self) -> "Rows":
         """Without the rows that a correction replaced."""
@@ -36,11 +44,35 @@ class Rows(NamedTuple):
         return self.take(np.flatnonzero(self.replaced == self.time))
 
 
+class Stack(NamedTuple):
+    """Channels end to end, for a kernel to take in one call."""
+
+    rows: Rows
+    bounds: np.ndarray  # (channels + 1,) channel c has rows bounds[c] to bounds[c + 1]
+    channels: slice  # their places among those that were asked for
+
+
+def stack_of(parts: Sequence[Rows], first: int = 0) -> Stack:
+    bounds = np.array([0, *accumulate([len(rows.time) for rows in parts])])
+    return Stack(_end_to_end(parts), bounds, slice(first, first + len(parts)))
+
+
+def _end_to_end(parts: Sequence[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    columns = list(zip(*parts, strict=True))
+    times, time = columns[1], np.concatenate(columns[1])
+    return Rows(
+        *(time if all(map(is_, column, times)) else np.concatenate(column) for column in columns)
+    )
+
+
 @dataclass(frozen=True)
 class Records:
     channels: dict[Channel, Rows]
     words: list[str]  # sorted
     _derived: dict[Channel, dict[Channel, Rows]] = field(default_factory=dict, init=False)
+    _stacks: dict[tuple[Channel, ...], list[Stack]] = field(default_factory=dict, init=False)
 
     @cached_property
     def word_codes(self) -> dict[str, int]:
@@ -66,6 +98,18 @@ class Records:
                 self._derived[whole] = {whole: _together(self._parts.get(whole, []))}
         return self._derived[whole].get(channel, _NO_ROWS)
 
+    def stacks(self, channels: tuple[Channel, ...]) -> list[Stack]:
+        """These channels in order: each large one alone, and small neighbours together."""
+        if (stacks := self._stacks.get(channels)) is None:
+            parts, starts, size = list(map(self.rows, channels)), [], _STACK_ROWS + 1
+            for place, rows in enumerate(parts):
+                if (size := size + len(rows.time)) > _STACK_ROWS:
+                    starts.append(place)
+                    size = len(rows.time)
+            stacks = [stack_of(parts[a:b], a) for a, b in pairwise([*starts, len(parts)])]
+            self._stacks[channels] = stacks
+        return stacks
+
     @cached_property
     def _parts(self) -> dict[Channel, list[Rows]]:
         parts: dict[Channel, list[Rows]] = {}
@@ -80,9 +124,8 @@ class Records:
         return Records({**self.channels, ENTRY: entries.take(order)}, self.words)
 
 
-_NO_ROWS = Rows(
-    *(np.empty(0, kind) for kind in (np.int32, np.int64, np.int64, np.int64, float, np.int64))
-)
+_NO_TIMES = np.empty(0, np.int64)
+_NO_ROWS = Rows(np.empty(0, np.int32), _NO_TIMES, _NO_TIMES, _NO_TIMES, np.empty(0), _NO_TIMES)
 
 
 def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel, Rows]:
@@ -90,7 +133,7 @@ def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel
     order = np.argsort(rows.value, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(rows.value[order])) + 1)[: len(order)]
     return {
-        replace(channel, only=words[int(rows.value[group[0]])]): rows.take(group)
+        channel._replace(only=words[int(rows.value[group[0]])]): rows.take(group)
         for group in groups
     }
 
@@ -98,5 +141,5 @@ def states_apart(channel: Channel, rows: Rows, words: list[str]) -> dict[Channel
 def _together(parts: list[Rows]) -> Rows:
     if not parts:
         return _NO_ROWS
-    rows = Rows(*map(np.concatenate, zip(*parts, strict=True)))
+    rows = _end_to_end(parts)
     return rows.take(np.lexsort((rows.value, rows.time, rows.entity)))

@@ -1,4 +1,4 @@
-"""What instances can see of one channel.
+"""What instances can see of a channel.
 
 Rows usually become known in the order of their times, and then every instance of an entity sees a
 prefix of one series. A row that arrives out of order, or corrects another, starts a new version of
@@ -12,7 +12,7 @@ import numpy as np
 from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.instances import Instances
-from forewarn.states.records import Records, Rows
+from forewarn.states.records import Records, Rows, Stack, stack_of
 from forewarn.states.sorting import first_from
 from forewarn.states.tracks import Channel
 
@@ -27,6 +27,18 @@ class Series(NamedTuple):
     known: np.ndarray
     end: np.ndarray
     value: np.ndarray
+    bounds: np.ndarray  # (channels + 1,) channel c has versions bounds[c] to bounds[c + 1]
+
+    def of_channel(self, place: int) -> "Series":
+        if len(self.bounds) == 2:
+            return self
+        low, high = self.bounds[place : place + 2].tolist()
+        offsets = self.offsets[low : high + 1]
+        rows = slice(int(offsets[0]), int(offsets[-1]))
+        return Series(
+            offsets - rows.start, self.first[low:high], self.stop[low:high], self.time[rows],
+            self.known[rows], self.end[rows], self.value[rows], np.array([0, high - low]),
+        )  # fmt: skip
 
 
 def memory_of(channel: Channel, lookback: int | None) -> int:
@@ -37,19 +49,30 @@ def memory_of(channel: Channel, lookback: int | None) -> int:
 def series_of(
     records: Records, channel: Channel, instances: Instances, lookback: int | None
 ) -> Series:
-    rows, size = records.rows(channel), len(instances.now)
-    spans = np.empty((4, size), np.int64)
-    plain = rows.known is rows.time, rows.end is rows.time
-    count, room = _versions(
-        rows, instances, memory_of(channel, lookback), plain, np.zeros(size, bool), spans
+    memory, numeric = np.array([memory_of(channel, lookback)]), np.array([channel.kind == "number"])
+    return stacked_series(stack_of([records.rows(channel)]), memory, numeric, instances)
+
+
+def stacked_series(
+    stack: Stack, memory: np.ndarray, numeric: np.ndarray, instances: Instances
+) -> Series:
+    """The (channels,) arrays say how far back each is seen, and whether it holds numbers."""
+    rows, size = stack.rows, len(instances.now)
+    # A row may start three versions: as its entity's first, by being late, and by being corrected.
+    spans = np.empty((4, min(size * len(memory), 3 * len(rows.time))), np.int64)
+    plain, bounds = (rows.known is rows.time, rows.end is rows.time), np.zeros_like(stack.bounds)
+    room = _versions(
+        rows, stack.bounds, memory, instances, plain, np.zeros(size, bool), spans, bounds
     )
-    low, high, first, stop = (spans[line, :count] for line in range(4))
+    count = int(bounds[-1])
     offsets, times = np.zeros(count + 1, np.int64), np.empty((3, room), np.int64)
-    series = Series(offsets, first, stop, times[0], times[1], times[2], np.empty(room))
-    _copy_visible(rows, low, high, instances.now, channel.kind == "number", series)
+    first, stop = spans[2, :count], spans[3, :count]
+    series = Series(offsets, first, stop, times[0], times[1], times[2], np.empty(room), bounds)
+    _copy_visible(rows, spans, instances.now, numeric, series)
     if (size := int(offsets[-1])) == room:
         return series
-    return Series(*series[:3], *(column[:size] for column in series[3:]))
+    time, known, end = times[0, :size], times[1, :size], times[2, :size]
+    return Series(offsets, first, stop, time, known, end, series.value[:size], bounds)
 
 
 @lean
@@ -72,26 +95,34 @@ def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
 @lean_kernel
 def _versions(
     rows: Rows,
+    row_bounds: np.ndarray,
+    memories: np.ndarray,
     instances: Instances,
-    memory: int,
     plain: tuple[bool, bool],
     starts_version: np.ndarray,
     spans: np.ndarray,
-) -> tuple[int, int]:
-    """Find the versions. Returns how many there are, and their rows in all.
+    bounds: np.ndarray,
+) -> int:
+    """Find the versions of a stack's channels, and their `bounds`. Returns their rows in all.
 
-    The (4, instances) `spans` gets each version's first and stop row, and first and stop instance.
+    The (4, versions) `spans` gets each version's first and stop row, and first and stop instance.
     The (instances,) `starts_version` is scratch, all False at first.
     `plain` says whether all rows are known at their time, and whether all end at it. Then a few
     instances of a long history need not read it all.
     """
-    (known_at_once, are_points), now, count, room, stop, high = plain, instances.now, 0, 0, 0, 0
-    while stop < len(now):
+    (known_at_once, are_points), now = plain, instances.now
+    channel = count = room = stop = high = 0
+    while channel < len(memories):
+        memory, top = memories[channel], row_bounds[channel + 1]
+        if stop == len(now) or high == top:
+            channel, stop, high = channel + 1, 0, top
+            bounds[channel] = count
+            continue
         first, entity = stop, wide(instances.entity[stop])
         while stop < len(now) and instances.entity[stop] == entity:
             stop += 1
-        low = _first_ahead(rows.entity, high, len(rows.time), entity)
-        high = _first_ahead(rows.entity, low, len(rows.time), entity + 1)
+        low = _first_ahead(rows.entity, high, top, entity)
+        high = _first_ahead(rows.entity, low, top, entity + 1)
         if low == high:
             continue
 
@@ -110,6 +141,7 @@ def _versions(
         old = low
         for last in range(first, stop):
             if last + 1 == stop or starts_version[last + 1]:
+                starts_version[first] = False
                 if are_points:
                     old = _first_ahead(rows.time, old, high, earliest_seen(now[first], memory))
                 while old < high and rows.end[old] < earliest_seen(now[first], memory):
@@ -122,7 +154,7 @@ def _versions(
                 spans[2, count], spans[3, count] = first, last + 1
                 count, room = count + 1, room + spans[1, count] - spans[0, count]
                 first = last + 1
-    return count, room
+    return room
 
 
 @lean
@@ -134,27 +166,26 @@ def _is_current(rows: Rows, row: int, now: int) -> bool:
 
 @lean_kernel
 def _copy_visible(
-    rows: Rows, low: np.ndarray, high: np.ndarray, now: np.ndarray, numeric: bool, out: Series
+    rows: Rows, spans: np.ndarray, now: np.ndarray, are_numeric: np.ndarray, out: Series
 ) -> None:
-    """Fill `out` from rows low[v] to high[v] for each version v. `now` is (instances,).
+    """Fill `out` from the rows that `_versions` put in `spans`. `now` is (instances,).
 
     Numbers of one time become their median, and repeats of a state become one row.
     """
-    size = 0
-    for version in range(len(low)):
-        latest, row = now[out.stop[version] - 1], low[version]
-        while row < high[version]:
-            if row + 1 == high[version] or rows.time[row + 1] != rows.time[row]:
+    size = channel = 0
+    for version in range(len(out.first)):
+        while version >= out.bounds[channel + 1]:
+            channel += 1
+        latest, numeric = now[out.stop[version] - 1], are_numeric[channel]
+        row, high = spans[0, version], spans[1, version]
+        while row < high:
+            if row + 1 == high or rows.time[row + 1] != rows.time[row]:
                 out.time[size], out.known[size] = rows.time[row], rows.known[row]
                 out.end[size], out.value[size] = rows.end[row], rows.value[row]
                 size, row = size + _is_current(rows, row, latest), row + 1
                 continue
             time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
-            while (
-                row < high[version]
-                and rows.time[row] == time
-                and (numeric or rows.value[row] == value)
-            ):
+            while row < high and rows.time[row] == time and (numeric or rows.value[row] == value):
                 if _is_current(rows, row, latest):
                     out.value[size + seen] = rows.value[row]
                     known = min(known, rows.known[row])

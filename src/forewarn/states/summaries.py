@@ -1,7 +1,8 @@
 """Summaries of the readings that are known, and no older than a trailing window."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, get_args
+from itertools import accumulate
+from typing import get_args
 
 import numpy as np
 
@@ -17,30 +18,41 @@ LATEST, MEAN, LOWEST, HIGHEST, TOTAL, COUNT, RISE, FALL, PERCENT_RISE, PERCENT_F
 ELAPSED, DURATION, EPISODES = range(10, 13)
 
 
-class Sweep(NamedTuple):
-    """Summaries of one channel that share a window, and so come from one pass."""
+class Sweeps:
+    """Groups of summaries. Those of a group share a channel and a window, and so one pass."""
 
-    signals: Sequence[Signal]
-    codes: np.ndarray
-    window: int
+    def __init__(self, by_channel: Sequence[Sequence[Sequence[Signal]]]) -> None:
+        self.signals: list[Signal] = []
+        groups, self._covers = [], []
+        for channel, sweeps in enumerate(by_channel):
+            for signals in sweeps:
+                window, first = memory_of(signals[0].channel, signals[0].window), len(self.signals)
+                groups.append((channel, window, first, first + len(signals)))
+                self.signals += signals
+                self._covers += [
+                    (channel, window, signal.transform == "duration", row)
+                    for row, signal in enumerate(signals, first)
+                    if signal.transform in ("duration", "episodes")
+                ]
+        self._groups = np.array(groups, np.int64).reshape(-1, 4)
+        self._codes = np.array([SUMMARIES.index(one.transform) for one in self.signals], np.int64)
+        self._bounds = [0, *accumulate(map(len, by_channel))]
 
-    def fill(self, series: Series, instances: Instances, out: np.ndarray) -> None:
-        """Write a row for each signal, except where an instance has no value."""
-        queues = np.empty((2, len(series.time)), np.int64)
-        _sweep(series, self.window, instances.now, self.codes, queues, out)
-        for row in np.flatnonzero(self.codes >= DURATION):
-            _cover(series, self.window, instances.now, self.codes[row] == DURATION, out[row])
-
-
-def sweep_of(signals: Sequence[Signal]) -> Sweep:
-    codes = np.array([SUMMARIES.index(signal.transform) for signal in signals])
-    return Sweep(signals, codes, memory_of(signals[0].channel, signals[0].window))
+    def fill(self, series: Series, channels: slice, now: np.ndarray, out: np.ndarray) -> None:
+        """Write these channels' rows of out[signal, instance], except where there is no value."""
+        first, stop = channels.start, channels.stop
+        if len(groups := self._groups[self._bounds[first] : self._bounds[stop]]):
+            queues = np.empty((2, len(series.time)), np.int64)
+            _sweep(series, first, groups, self._codes, now, queues, out)
+        for channel, window, duration, row in self._covers:
+            if first <= channel < stop:
+                _cover(series.of_channel(channel - first), window, now, duration, out[row])
 
 
 def summaries_now(series: Series, signals: Sequence[Signal], instances: Instances) -> np.ndarray:
     """A row for each of several signals that share a window; NaN where an instance has no value."""
     out = np.full((len(signals), len(instances.now)), np.nan)
-    sweep_of(signals).fill(series, instances, out)
+    Sweeps([[signals]]).fill(series, slice(0, 1), instances.now, out)
     return out
 
 
@@ -86,60 +98,69 @@ def _summary(which: int, count: int, total: float, latest: float, low: float, hi
 @lean_kernel
 def _sweep(
     series: Series,
-    window: int,
+    first_channel: int,
+    groups: np.ndarray,
+    codes: np.ndarray,
     now: np.ndarray,
-    wanted: np.ndarray,
     queues: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    value, extremes = series.value, False
-    for which in wanted:
-        extremes |= which in (LOWEST, HIGHEST, RISE, FALL, PERCENT_RISE, PERCENT_FALL)
+    """Each of the (groups, 4) `groups` is a channel, a window, and a first and a stop signal.
+
+    `codes` is (signals,), `out` is (signals, instances), and the (2, rows) `queues` is scratch.
+    """
+    value = series.value
     lows, highs = queues[0], queues[1]  # the rows that may yet be the window's lowest, highest
-    for version in range(len(series.first)):
-        oldest = entering = series.offsets[version]
-        low_head = low_tail = high_head = high_tail = 0
-        total = lost = 0.0
-        for i in range(series.first[version], series.stop[version]):
-            moment = now[i]
-            earliest, stop = earliest_seen(moment, window), series.offsets[version + 1]
-            while oldest < entering and series.end[oldest] < earliest:
-                total, lost = _add(total, lost, -value[oldest])
-                low_head += low_head < low_tail and lows[low_head] == oldest
-                high_head += high_head < high_tail and highs[high_head] == oldest
-                oldest += 1
-            if oldest == entering:
-                while (
-                    oldest < stop
-                    and series.known[oldest] <= moment
-                    and series.end[oldest] < earliest
-                ):
+    for group in range(len(groups)):
+        channel, window = groups[group, 0] - first_channel, groups[group, 1]
+        first_signal, stop_signal, extremes = groups[group, 2], groups[group, 3], False
+        for k in range(first_signal, stop_signal):
+            which = codes[k]
+            extremes |= (LOWEST <= which <= HIGHEST) | (RISE <= which <= PERCENT_FALL)
+        for version in range(series.bounds[channel], series.bounds[channel + 1]):
+            oldest = entering = series.offsets[version]
+            low_head = low_tail = high_head = high_tail = 0
+            total = lost = 0.0
+            for i in range(series.first[version], series.stop[version]):
+                moment = now[i]
+                earliest, stop = earliest_seen(moment, window), series.offsets[version + 1]
+                while oldest < entering and series.end[oldest] < earliest:
+                    total, lost = _add(total, lost, -value[oldest])
+                    low_head += low_head < low_tail and lows[low_head] == oldest
+                    high_head += high_head < high_tail and highs[high_head] == oldest
                     oldest += 1
-                entering = oldest
-            low = value[lows[low_head]] if low_head < low_tail else np.inf
-            high = value[highs[high_head]] if high_head < high_tail else -np.inf
-            # Only a later instance could need the queues.
-            queued = extremes and i + 1 < series.stop[version]
-            while entering < stop and series.known[entering] <= moment:
-                new = value[entering]
-                total, lost = _add(total, lost, new)
-                low, high = min(low, new), max(high, new)
-                if queued:
-                    while low_tail > low_head and value[lows[low_tail - 1]] >= new:
-                        low_tail -= 1
-                    while high_tail > high_head and value[highs[high_tail - 1]] <= new:
-                        high_tail -= 1
-                    lows[low_tail] = highs[high_tail] = entering
-                    low_tail, high_tail = low_tail + 1, high_tail + 1
-                entering += 1
-            if oldest == entering:
-                continue
-            count, latest = entering - oldest, value[entering - 1]
-            for k in range(len(wanted)):
-                if wanted[k] == ELAPSED:
-                    out[k, i] = (moment - series.time[entering - 1]) / TICKS
-                else:
-                    out[k, i] = _summary(wanted[k], count, total + lost, latest, low, high)
+                if oldest == entering:
+                    while (
+                        oldest < stop
+                        and series.known[oldest] <= moment
+                        and series.end[oldest] < earliest
+                    ):
+                        oldest += 1
+                    entering = oldest
+                low = value[lows[low_head]] if low_head < low_tail else np.inf
+                high = value[highs[high_head]] if high_head < high_tail else -np.inf
+                # Only a later instance could need the queues.
+                queued = extremes and i + 1 < series.stop[version]
+                while entering < stop and series.known[entering] <= moment:
+                    new = value[entering]
+                    total, lost = _add(total, lost, new)
+                    low, high = min(low, new), max(high, new)
+                    if queued:
+                        while low_tail > low_head and value[lows[low_tail - 1]] >= new:
+                            low_tail -= 1
+                        while high_tail > high_head and value[highs[high_tail - 1]] <= new:
+                            high_tail -= 1
+                        lows[low_tail] = highs[high_tail] = entering
+                        low_tail, high_tail = low_tail + 1, high_tail + 1
+                    entering += 1
+                if oldest == entering:
+                    continue
+                count, latest = entering - oldest, value[entering - 1]
+                for k in range(first_signal, stop_signal):
+                    if codes[k] == ELAPSED:
+                        out[k, i] = (moment - series.time[entering - 1]) / TICKS
+                    else:
+                        out[k, i] = _summary(codes[k], count, total + lost, latest, low, high)
 
 
 @lean_kernel

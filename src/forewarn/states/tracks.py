@@ -16,8 +16,7 @@ ON, OFF = "on", "off"  # the states of a threshold track
 NOT_MEASURED = "not measured"  # the state of a summary that has no value
 
 
-@dataclass(frozen=True)
-class Channel:
+class Channel(NamedTuple):
     """The rows of one variable that are of one kind."""
 
     variable: str

@@ -5,7 +5,6 @@ Nothing here reads a label.
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -90,7 +89,7 @@ def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
             channels[channel] = rows
             continue
         if len(rows.value) and rows.value.min() == rows.value.max():  # as most codes are
-            channels[replace(channel, only=records.words[int(rows.value[0])])] = rows
+            channels[channel._replace(only=records.words[int(rows.value[0])])] = rows
         else:
             channels |= states_apart(channel, rows, records.words)
         if channel.kind == "text" and not channel.fixed:
@@ -191,7 +190,7 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
         return [Column(signal, tuple(sorted({1.0, *more})))]
     if channel.kind == "text" and signal.transform == "latest":
         codes = np.unique(ordered).astype(int)
-        states = (replace(channel, only=records.words[code]) for code in codes)
+        states = (channel._replace(only=records.words[code]) for code in codes)
         return [Column(signal, category=one.only) for one in states if one in records.channels]
     if signal.transform in LEVEL_SUMMARIES and channel.variable in scope.ranges:
         return [Column(signal, tuple(map(float, scope.ranges[channel.variable])))]
