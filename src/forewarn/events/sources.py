@@ -18,7 +18,7 @@ from forewarn.events.formats.frames import frame_table
 from forewarn.events.options import ReadOptions, checked, remembering, setting, without_mapping
 from forewarn.events.parsing.columns import ROLES, folded, header_names
 from forewarn.events.raw import RawTable, data_error
-from forewarn.events.standards import fhir, meds, omop
+from forewarn.events.standards import fhir, hl7, meds, omop
 from forewarn.events.table import Events
 
 if TYPE_CHECKING:
@@ -69,8 +69,13 @@ class Opened:
 
     def add_fhir(self, export: fhir.Export, kind: str) -> None:
         table = fhir.fhir_table(export, kind, self.options, self.skipped, self.learned)
-        # JSON has one decimal mark, whatever a text among the values may suggest.
-        self.tables.append((table, {**without_mapping(self.options), "decimal": "."}))
+        self.tables.append((table, for_messages(self.options)))
+
+    def add_hl7(self, paths: list[Path], kind: str) -> None:
+        from forewarn.events.standards.hl7.tables import hl7_table
+
+        table = hl7_table(paths, self.name, kind, self.options, self.skipped, self.learned)
+        self.tables.append((table, for_messages(self.options)))
 
     def _is_meds(self, table: RawTable) -> bool:
         return meds.is_events(table) and not self._is_mapped(table)
@@ -79,6 +84,11 @@ class Opened:
         """Whether the user has named its columns, now or for the model."""
         named = any(f"{role}_column" in self.options for role in ROLES)
         return named or setting(self.options, "variable_column") in table.frame.columns
+
+
+def for_messages(options: ReadOptions) -> ReadOptions:
+    """FHIR and HL7 have one decimal mark, whatever a text among the values may suggest."""
+    return {**without_mapping(options), "decimal": "."}
 
 
 def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
@@ -182,6 +192,8 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
     paths = files_at(meds.data_folder(place) if kind in ("events", "outcomes") else place)
     if place.is_dir() and (tables := omop.in_folder(place, paths, options)):
         opened.add_omop(tables, kind)
+    elif hl7.is_hl7(paths):
+        opened.add_hl7(paths, kind)
     elif fhir.is_fhir(paths, options):
         opened.add_fhir(fhir.read_export(paths, opened.name, options), kind)
     else:

@@ -1,7 +1,8 @@
 """Health data standards, each as a mapping onto the event columns.
 
-In: a MEDS table, an OMOP folder or FHIR resources. Out: a `RawTable` of events, outcomes or stays.
-Start at `meds.py`, the simplest. `codes.py` names the concepts of the other two.
+In: a MEDS table, an OMOP folder, FHIR resources or HL7 v2 messages. Out: a `RawTable` of events,
+outcomes or stays. Start at `meds.py`, the simplest. `codes.py` and `naming.py` name the concepts of
+the others, and `revisions.py` turns corrected and deleted results into rows.
 """
 
 from forewarn.base.errors import DataError

@@ -6,15 +6,14 @@ from typing import Any
 import polars as pl
 
 from forewarn.events.formats.records import text_column
-from forewarn.events.options import ReadOptions, for_format_1, setting
+from forewarn.events.options import ReadOptions, setting
 from forewarn.events.raw import RawTable
 from forewarn.events.standards import lacking
-from forewarn.events.standards.codes import Codebook, Concept
+from forewarn.events.standards.codes import Concept
 from forewarn.events.standards.fhir.dates import at_offset, offset_of
 from forewarn.events.standards.fhir.export import Export, Placed
-from forewarn.events.standards.fhir.rows import ENDINGS
-
-_NOTHING = Concept(())
+from forewarn.events.standards.fhir.rows import ENDINGS, ResourceRow
+from forewarn.events.standards.naming import Coded, named_columns
 
 
 def fhir_table(
@@ -43,7 +42,9 @@ def fhir_table(
     )
     if kind == "events":
         columns |= {"time": time, "end": end, "available": available}
-        columns |= _named(rows, options, learned)
+        columns |= named([each.row for each in rows], options, learned)
+        if not any(columns["text"]):
+            del columns["text"]
     elif kind == "stays":
         columns |= {"start": time, "end": end}
     else:
@@ -96,35 +97,11 @@ def _local_offsets(everything: list[Placed]) -> dict[str | None, str]:
     }
 
 
-def _named(
-    events: list[Placed], options: ReadOptions, learned: dict[str, Any]
+def named(
+    rows: list[ResourceRow], options: ReadOptions, learned: dict[str, Any]
 ) -> dict[str, list[Any]]:
-    rows = [each.row for each in events]
-    concepts = {row.concept or _NOTHING for row in rows}
-    names = Codebook("codes", options, learned).variables(concepts, ENDINGS.values())
-    variables = [(name := names[row.concept or _NOTHING]) and name + row.ending for row in rows]
-    coded = {name for concept, name in names.items() if concept.codings}
-    if len({name.casefold() for name in coded}) < len(coded):
-        learned["coded"] = True
-    # A site's answer 1 may be "yes" to one question and "mild" to another.
-    answers = [
-        row.answer and _to_question(row.answer, name)
-        for row, name in zip(rows, variables, strict=True)
+    coded = [
+        Coded(row.concept or Concept(()), row.value, row.unit, row.text, row.answer, row.ending)
+        for row in rows
     ]
-    words = Codebook("answers", options, learned).answers(set(filter(None, answers)))
-    texts = [words[one] if one else row.text for row, one in zip(rows, answers, strict=True)]
-    values = [row.value for row in rows]
-    if for_format_1(options):  # such a model has learned some answers as numbers
-        values, texts = [text or value for text, value in zip(texts, values, strict=True)], []
-    return {
-        "variable": variables,
-        "value": values,
-        "unit": [row.unit for row in rows],
-        **({"text": texts} if any(texts) else {}),
-    }
-
-
-def _to_question(answer: Concept, question: str) -> Concept:
-    scope = question.replace("|", " ")
-    codings = (coding._replace(system=f"{scope} {coding.system}") for coding in answer.codings)
-    return answer._replace(codings=tuple(codings))
+    return named_columns(coded, options, learned, ENDINGS.values())
