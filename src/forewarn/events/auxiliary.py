@@ -20,7 +20,7 @@ from forewarn.events.parsing.columns import (
     with_dates_joined,
     with_roles,
 )
-from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.names import as_names, as_text, cached_for_a_handful, names_of
 from forewarn.events.parsing.numbers import plain_numbers, written_numbers
 from forewarn.events.parsing.times import read_time_column, read_time_columns
 from forewarn.events.parsing.values import BINARY_WORDS, EMPTY, TRUTHS
@@ -115,7 +115,7 @@ def read_times(
     }
     if kind == "points" and "score" in extra:
         extra["score"] = _scores(extra["score"], table, reading)
-    return frame.with_columns(entity.cast(pl.String).alias("entity"), **extra)
+    return pl.DataFrame(frame.to_dict() | {"entity": entity.cast(pl.String)} | extra)
 
 
 def _scores(text: pl.Series, table: RawTable, options: ReadOptions) -> pl.Series:
@@ -191,15 +191,17 @@ def _weights(labels: RawTable, name: str) -> pl.Series:
 
 
 def _classes(cells: pl.Series) -> pl.Series:
-    distinct = cells.unique().drop_nulls()
-    text = as_text(distinct)
+    coded = as_names(cells)
+    return _class_names(names_of(coded)).gather(coded.to_physical()).alias(cells.name)
+
+
+@cached_for_a_handful
+def _class_names(text: pl.Series) -> pl.Series:
     lower = text.str.to_lowercase()
     text = text.str.replace(_WHOLE_CLASS, "$1").set(lower.is_in(EMPTY).fill_null(True), None)
     truths = lower.replace_strict(_TRUTHS, default=text).set(text.is_null(), None)
     # "no" beside "mild" and "severe" is a class like them.
-    if truths.drop_nulls().is_in(["0", "1"]).all():
-        text = truths
-    return cells.replace_strict(distinct, text, default=None, return_dtype=pl.String)
+    return truths if truths.drop_nulls().is_in(["0", "1"]).all() else text
 
 
 def _refuse_repeats(labels: pl.DataFrame, table: RawTable, time: str) -> None:

@@ -20,12 +20,7 @@ from forewarn.events.parsing.units import UNIT
 from forewarn.events.raw import data_error
 from forewarn.events.sources import Opened, Source, open_source, without_general_recipe
 from forewarn.events.table import Events
-from forewarn.events.tidying.midnights import (
-    DAY_ENDS,
-    dated_variables,
-    hides_midnights,
-    hour_counts,
-)
+from forewarn.events.tidying.midnights import dated_in, hides_midnights
 from forewarn.events.tidying.rows import TidyRows, event_rows, map_columns
 from forewarn.events.tidying.screening import (
     Check,
@@ -53,10 +48,8 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
 
 def events_of(opened: Opened, check: Check | None = None) -> Events:
     tidy = tidied(opened)
-    has_midnights = any(name in tidy.rows for name in DAY_ENDS.values())
     in_utc = not check and hides_midnights(tidy.clock, tidy.rows, opened.options)
-    counts = [hour_counts(tidy.rows)] if has_midnights or in_utc else []
-    opened.learned["dated"] = dated_variables(counts, opened.options, in_utc)
+    opened.learned["dated"] = dated_in(tidy.rows, opened.options, in_utc)
     return validated(tidy, opened, check)
 
 
@@ -97,7 +90,8 @@ def validated(tidy: TidyRows, opened: Opened, check: Check | None = None) -> Eve
     name, given, skipped, learned = opened.name, opened.options, opened.skipped, opened.learned
     rows = screened(tidy, given, skipped, learned, check)
     if "offset" in rows:  # a tidy table gives UTC offsets in a column
-        offsets = rows["offset"].filter(rows["time"].is_not_null())
+        offsets, time = rows["offset"], rows["time"]
+        offsets = offsets.filter(time.is_not_null()) if time.has_nulls() else offsets
         learned |= westernmost([offsets], remembering(given, learned))
     if rows.is_empty():
         problem = f"has no usable row. Skipped {by_reason(skipped)}." if skipped else "has no rows."
@@ -111,8 +105,8 @@ def validated(tidy: TidyRows, opened: Opened, check: Check | None = None) -> Eve
 
 
 def _check_listed(rows: pl.DataFrame, source: str, options: ReadOptions) -> None:
-    names = names_of(rows["variable"])
     for name in options.get("text_variables", []):
+        names = names_of(rows["variable"])
         if folded(name) not in map(folded, (*names, *names.str.replace(UNIT, ""))):
             problem = f"has no variable {name!r}. It has: {some_of(names, 20)}."
             raise data_error(source, f"{problem} Check `text_variables=`.")

@@ -21,7 +21,8 @@ from forewarn.events.raw import Origin, RawTable, data_error
 
 JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
-_TABLES = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat", ".parquet", ".pq", *JSON, *_WORKBOOKS)
+_DELIMITED = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat")
+_TABLES = (*_DELIMITED, ".parquet", ".pq", *JSON, *_WORKBOOKS, ".hl7")
 _NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
 _TABLE_LOGS = ("_delta_log", ".hoodie")  # of Delta Lake and Hudi
 _LEAST_BYTES = 100  # an empty file has fewer, even with a gzip header that names it

@@ -16,9 +16,14 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 def read_text(path: Path, encoding: str | None) -> bytes:
     """Unpacked, without a byte-order mark, and with lines that end in a line feed."""
+    return plain_text(read_bytes(path), path, encoding)
+
+
+def read_bytes(path: Path) -> bytes:
+    """Unpacked, and not decoded."""
     with path.open("rb") as file:
         packed = file.read(2) == _GZIP
-    return plain_text(_unpacked(path) if packed else path.read_bytes(), path, encoding)
+    return _unpacked(path) if packed else path.read_bytes()
 
 
 def plain_text(content: bytes, path: Path | str, encoding: str | None) -> bytes:

@@ -1,7 +1,7 @@
 """One clock for all the time columns of a run, and each column's ticks on it."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, cast
 
 import polars as pl
@@ -29,7 +29,7 @@ def shared_clock(columns: Sequence[Times], options: ReadOptions) -> Clock:
 
 def clock_facts(clock: Clock) -> dict[str, Any]:
     """What to remember, so that later rows are set on the same clock."""
-    return {"clock": asdict(clock)} | ({"time_unit": clock.unit} if clock.unit else {})
+    return {"clock": dict(vars(clock))} | ({"time_unit": clock.unit} if clock.unit else {})
 
 
 def westernmost(offsets: Iterable[pl.Series | None], options: ReadOptions) -> dict[str, Any]:
@@ -79,10 +79,12 @@ def day_ends(clock: Clock, times: Times, options: ReadOptions) -> pl.Series | No
         return None
     # Zones are slow to apply, and every one is a whole number of quarter hours from UTC.
     step = DAY if times.zone is None and times.offset is None else DAY // 96
-    places = (times.ticks % step == 0).arg_true()
+    if not (is_round := times.ticks % step == 0).any():
+        return None
+    places = is_round.arg_true()
     offset = None if times.offset is None else times.offset.gather(places)
     few = replace(times, ticks=times.ticks.gather(places), offset=offset, bare=None)
-    ends = _day_ends(clock, few, setting(options, "timezone")) if len(places) else None
+    ends = _day_ends(clock, few, setting(options, "timezone"))
     return None if ends is None else ends.clear(len(times.ticks)).scatter(places, ends)
 
 

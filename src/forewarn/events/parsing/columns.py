@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ _TIME_AS_NUMBER = r"^\s*(?:[01]?[0-9]|2[0-3])(?:[0-5][0-9]|[.,][0-5][0-9]?)\s*$"
 _DATE = r"^\s*[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3,9})[-/. ][0-9]{1,4}(?:[ T]00:00:00.*)?\s*$"
 
 
+@lru_cache(2**16)
 def folded(name: str) -> str:
     """A header without its letter case and padding.
 
@@ -33,10 +35,10 @@ def header_names(options: ReadOptions) -> set[str]:
 
 def find(table: RawTable, name: str) -> str | None:
     """The table's spelling of a column's name."""
-    if name in table.frame.columns:
+    if name in (columns := table.frame.columns):
         return name
     wanted = folded(name)
-    found = [column for column in table.frame.columns if folded(column) == wanted]
+    found = [column for column in columns if folded(column) == wanted]
     if len(found) > 1:
         raise table.error(f"has {len(found)} columns named {name!r}. Rename one.", column=name)
     return found[0] if found else None
@@ -94,15 +96,15 @@ def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTa
         found = cells.cast(pl.String).str.contains(form)
         return found.sum() > 0.5 * cells.count()
 
-    if not looks_like(time, _TIME_OF_DAY):
-        if not expects_numbers(options) and looks_like(time, _TIME_AS_NUMBER):
-            for name in table.frame.columns:
-                if folded(name) == "date" and name != time:
-                    raise table.error(
-                        f": {time!r} could be the time of day on {name!r}, or a plain "
-                        "number. Write times of day as 09:30, or give `time_unit=` for numbers.",
-                        column=time,
-                    )
+    dtype = table.frame[time].dtype
+    if dtype.is_numeric() or dtype == pl.Datetime or not looks_like(time, _TIME_OF_DAY):
+        dates = [name for name in table.frame.columns if folded(name) == "date" and name != time]
+        if dates and not expects_numbers(options) and looks_like(time, _TIME_AS_NUMBER):
+            raise table.error(
+                f": {time!r} could be the time of day on {dates[0]!r}, or a plain "
+                "number. Write times of day as 09:30, or give `time_unit=` for numbers.",
+                column=time,
+            )
         return table
     if (date := find(table, "date")) and date != time:
         text = pl.col(date).cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00.*", "")
@@ -132,4 +134,5 @@ def listed(table: RawTable, option: str, options: ReadOptions) -> list[str]:
 
 
 def is_flat(column: pl.Series) -> bool:
-    return not (column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary))
+    dtype = column.dtype
+    return not (dtype.is_nested() or isinstance(dtype, pl.Object | pl.Binary))

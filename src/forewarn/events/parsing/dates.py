@@ -6,7 +6,7 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import OptionError
-from forewarn.events.parsing.names import as_names, names_of
+from forewarn.events.parsing.names import as_names, cached_for_a_handful, names_of
 from forewarn.events.raw import AmbiguityError, RawTable
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"
@@ -94,6 +94,7 @@ def by_spelling(
     return clock.with_columns(wall=pl.col("wall") + day), order
 
 
+@cached_for_a_handful
 def offsets(zones: pl.Series) -> pl.Series:
     """Ticks east of UTC for `Z`, `+05:30` and the like, and null for anything else."""
     coded = as_names(zones)

@@ -1,26 +1,55 @@
 """Names of entities and variables, held as Enums so that work on them is done once a name."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache, wraps
 from itertools import accumulate
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
+Result = TypeVar("Result")
+
 _UNTIDY = r"^$|^ | $|[^ -~]"
-_INTEGERS = (pl.Int16, pl.Int32, pl.Int64, pl.UInt16, pl.UInt32, pl.UInt64)
+_INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
+_HANDFUL = 16  # cells, as in one request to the monitor
+_FEW = 2_000  # cells that are quicker to read one by one than to find their distinct names
 _MANY = 50_000  # rows from which a query on every core repays its start
 _RUN = 6  # equal cells in a row, on average, from which runs are quicker to read than cells
 
 
+def cached_for_a_handful(work: Callable[[pl.Series], Result]) -> Callable[[pl.Series], Result]:
+    """For a function of text alone. A feed sends the same few names again and again, and each
+    call to Polars has a fixed cost. The result is shared, so it must not be changed in place."""
+
+    @lru_cache(2048)
+    def of_cells(*cells: str | None) -> Result:
+        return work(pl.Series("", cells, pl.String))
+
+    @wraps(work)
+    def cached(text: pl.Series) -> Result:
+        if len(text) > _HANDFUL or sum(map(len, filter(None, cells := text.to_list()))) > 1000:
+            return work(text)
+        return of_cells(*cells)
+
+    return cached
+
+
 def as_text(column: pl.Series) -> pl.Series:
     """Cells as trimmed text, null where empty. The number 7.0 is `7`, as the integer is."""
-    if column.dtype.is_float():
+    dtype = column.dtype
+    if dtype.is_float():
         return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
-    if column.dtype.is_decimal():
+    if dtype.is_decimal():
         return column.cast(pl.String).str.replace(r"\.0+$", "")
-    if column.dtype == pl.Duration:
+    if dtype == pl.Duration:
         return column.dt.to_string("polars")
     text = column.cast(pl.String)
+    return text if dtype.is_integer() else _trimmed(text).alias(column.name)
+
+
+@cached_for_a_handful
+def _trimmed(text: pl.Series) -> pl.Series:
     if not text.str.contains(_UNTIDY).any():
         return text
     # An accent can be stored in two ways, and pasted text brings characters that do not show.
@@ -31,6 +60,8 @@ def as_text(column: pl.Series) -> pl.Series:
 
 def as_names(column: pl.Series) -> pl.Series:
     """Cells as an Enum over their sorted, trimmed texts."""
+    if len(column) <= _FEW:
+        return _enumerated(as_text(column)).alias(column.name)
     if len(column) > _MANY and not column.has_nulls() and _comes_in_runs(column):
         # Rows usually come entity by entity, and then each run needs one look-up.
         runs = column.rle().struct.unnest()
@@ -42,7 +73,7 @@ def as_names(column: pl.Series) -> pl.Series:
             return pl.Series(column.name, codes).cat.to(names.dtype)
     if column.dtype == pl.String and _ascends(column):
         return _enumerated(as_text(column))
-    if column.dtype in _INTEGERS and not column.has_nulls() and len(column):
+    if column.dtype in _INTEGERS and not column.has_nulls():
         numbers = column.to_numpy()
         least, most = int(numbers.min()), int(numbers.max())
         if least >= 0 and most < 4 * len(numbers) + 200_000:
@@ -60,11 +91,28 @@ def as_names(column: pl.Series) -> pl.Series:
         return column.replace_strict(distinct, names, default=None, return_dtype=names.dtype)
     if not isinstance(column.dtype, pl.Categorical | pl.Enum):
         column = categorised(column.cast(pl.String))
-    counts = np.bincount(column.to_physical().drop_nulls().to_numpy(), minlength=1)
-    places = pl.Series(np.flatnonzero(counts), dtype=column.to_physical().dtype)
-    used = places.cat.to(column.dtype)
-    names = pl.repeat(None, len(counts), dtype=pl.String, eager=True)
-    return renamed(column, names.scatter(places, as_text(used)))
+    coded = column.to_physical()
+    counts = counts_by_code(coded, int(coded.max() or 0) + 1)  # type: ignore[arg-type]
+    places = pl.Series(np.flatnonzero(counts), dtype=coded.dtype)
+    names = _enumerated(as_text(places.cat.to(column.dtype)))
+    return gathered(names, places, coded).alias(column.name)
+
+
+def counts_by_code(codes: pl.Series, size: int) -> np.ndarray:
+    """How often each code below `size` occurs. NumPy widens codes, so it gets some at a time."""
+    codes, step = codes.drop_nulls() if codes.has_nulls() else codes, max(_MANY, size)
+    counts = np.zeros(size, np.int64)
+    for start in range(0, len(codes), step):
+        counts += np.bincount(codes.slice(start, step).to_numpy(), minlength=size)
+    return counts
+
+
+def gathered(cells: pl.Series, places: pl.Series, codes: pl.Series) -> pl.Series:
+    """The cell for each of `codes`, where `places` has the code of each cell."""
+    used = places.to_numpy()
+    order = np.zeros(int(used.max(initial=0)) + 1, np.uint32)
+    order[used] = np.arange(len(used))
+    return (cells.gather(order) if len(used) else cells).gather(codes)
 
 
 def _comes_in_runs(column: pl.Series) -> bool:
@@ -81,9 +129,21 @@ def _ascends(text: pl.Series) -> bool:
 
 def categorised(text: pl.Series) -> pl.Series:
     """Text as a Categorical whose codes no other column shares."""
-    private = pl.Categorical(pl.Categories.random())
-    many = len(text) > _MANY
-    return text.to_frame().lazy().cast(private).collect()[:, 0] if many else text.cast(private)
+    return cast_on_every_core(text, pl.Categorical(pl.Categories.random()))
+
+
+def cast_on_every_core(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """A cell that does not fit becomes null."""
+    if len(cells) <= _MANY:
+        return cells.cast(dtype, strict=False)
+    return on_every_core(cells, pl.first().cast(dtype, strict=False))
+
+
+def on_every_core(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """An expression of `pl.first()`. Few cells stay on this thread, which is quicker."""
+    frame = cells.to_frame()
+    many = len(cells) > _MANY
+    return (frame.lazy().select(expression).collect() if many else frame.select(expression))[:, 0]
 
 
 def renamed(column: pl.Series, names: pl.Series) -> pl.Series:
@@ -93,8 +153,9 @@ def renamed(column: pl.Series, names: pl.Series) -> pl.Series:
 
 def names_of(column: pl.Series) -> pl.Series:
     """An Enum column's names, by code."""
-    assert isinstance(column.dtype, pl.Enum)
-    return column.dtype.categories
+    dtype = column.dtype  # which Polars builds anew each time, name by name
+    assert isinstance(dtype, pl.Enum)
+    return dtype.categories
 
 
 def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.DataFrame]:
@@ -109,6 +170,8 @@ def on_shared_names(frames: Sequence[pl.DataFrame], column: str) -> list[pl.Data
 
 
 def _enumerated(text: pl.Series) -> pl.Series:
+    if len(text) <= _FEW:
+        return text.cast(pl.Enum(pl.Series("", sorted(set(text.to_list()) - {None}), pl.String)))
     if _ascends(text):
         return pl.Series(text.name, np.arange(len(text), dtype=np.uint32)).cat.to(pl.Enum(text))
     return text.cast(pl.Enum(text.drop_nulls().unique().sort()))

@@ -3,6 +3,7 @@
 import polars as pl
 
 from forewarn.events.options import ReadOptions
+from forewarn.events.parsing.names import cast_on_every_core
 from forewarn.events.raw import AmbiguityError, RawTable
 
 Examples = set[tuple[str, str]]  # a decimal mark, and a cell that can only be read with it
@@ -34,7 +35,7 @@ def as_float(column: pl.Series) -> pl.Series:
 
 def plain_numbers(text: pl.Series, dtype: type[pl.DataType] = pl.Float64) -> pl.Series:
     """The numbers that are written as a program writes them, and null for the rest."""
-    return text.to_frame().lazy().cast(dtype, strict=False).collect().to_series()
+    return cast_on_every_core(text, dtype())
 
 
 def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> pl.Series:
@@ -42,6 +43,8 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
 
     Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
     """
+    if not text.str.contains(r"\d").any():
+        return pl.Series(text.name, [None], pl.Float64).new_from_index(0, len(text))
     text = text.str.replace_many(_TYPESET).str.replace(_ACCOUNTING, "-$1$2")
     by_point = _read(text, _POINT, f",|{_GROUP}")
     by_comma = _read(text, _COMMA, rf"\.|{_GROUP}")
@@ -108,8 +111,10 @@ def _table_examples(table: RawTable) -> Examples:
     """From the first rows of a table's columns of numbers, where the mark is in doubt."""
     if "marks" not in table.notes:
         table.notes["marks"] = set()
-        columns = [column for column in table.frame.head(_SAMPLE) if column.dtype == pl.String]
-        if columns and (table.points_may_group or pl.concat(columns).str.contains(",").any()):
+        head = table.frame.head(_SAMPLE).get_columns()
+        columns = [column for column in head if column.dtype == pl.String]
+        texts = ("".join(filter(None, column.to_list())) for column in columns)
+        if table.points_may_group or any("," in text for text in texts):
             for cells in (column.str.strip_chars() for column in columns):
                 numbers = cells.str.contains(_POINT) | cells.str.contains(_COMMA)
                 if numbers.sum() > 0.5 * cells.count():

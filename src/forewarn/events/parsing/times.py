@@ -18,7 +18,7 @@ from forewarn.events.parsing.dates import (
     by_spelling,
     offsets,
 )
-from forewarn.events.parsing.names import as_text
+from forewarn.events.parsing.names import as_text, on_every_core
 from forewarn.events.parsing.numbers import (
     as_float,
     may_have_commas,
@@ -88,7 +88,7 @@ def read_time_column(cells: pl.Series, table: RawTable, options: ReadOptions) ->
     if times.kind == "timestamp":
         if table.midnights_are_dates:
             times = _with_midnights_bare(times, options)
-        if times.ticks.is_between(_YEAR_1000, _LATEST).all():
+        if times.ticks.min() >= _YEAR_1000 and times.ticks.max() <= _LATEST:  # type: ignore[operator]
             return times
         outside = ~times.ticks.is_between(_YEAR_1000, _YEAR_10000, "left")
         times.refuse("is outside the years 1000 to 9999. Correct it, or leave it empty.", outside)
@@ -172,13 +172,13 @@ def _refuse_disguised_dates(
 
 def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | None:
     """The quick way, for a column that a program wrote: all numbers, or all in one ISO form."""
-    first = text[text.is_not_null().arg_max() or 0]
+    first = text[0] or text[text.is_not_null().arg_max() or 0]
     if iso := _ISO.fullmatch(first):
         between, seconds, part, zone = (group or "" for group in iso.groups())
         form = f"%Y-%m-%d{between}%H:%M{seconds and ':%S'}{part and f'%.{len(part) - 1}f'}"
         wall = text.str.head(-len(zone)) if zone else text
         stamps = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        ticks = wall.to_frame().lazy().select(stamps.to_physical()).collect().to_series()
+        ticks = on_every_core(wall, stamps.to_physical())
         offset = offsets(text.str.tail(len(zone))) if zone else None
         if ticks.count() == text.count() == (text if offset is None else offset).count():
             return Times("timestamp", ticks, text, table, offset=offset)

@@ -2,8 +2,11 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import polars as pl
+
+from forewarn.events.parsing.names import cached_for_a_handful
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
 UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"
@@ -44,6 +47,18 @@ _REMARKED = (
 _NOT_REMARKED = rf"^[-0-9.,]+$|[1-9][0-9]*[.,][0-9]{{3}}\b|[0-9][ (\[]*(?:{_KNOWN_UNIT})\b"
 
 
+@lru_cache(2**16)
+def name_and_unit(variable: str) -> tuple[str, str | None]:
+    """A variable's name in its two parts.
+
+    >>> name_and_unit("pO2 [mm[Hg]]"), name_and_unit("fall")
+    (('pO2', 'mm[Hg]'), ('fall', None))
+    """
+    unit = re.search(UNIT, variable)
+    return (variable[: unit.start()], unit[1]) if unit else (variable, None)
+
+
+@cached_for_a_handful
 def taken_apart(text: pl.Series) -> pl.DataFrame:
     """Each cell's `number` as text, its `second` number and `unit`, and whether it is `flagged`.
 
@@ -80,6 +95,7 @@ def number_in_remark(text: pl.Expr) -> pl.Expr:
     return pl.when(~text.str.contains(_NOT_REMARKED)).then(number)
 
 
+@lru_cache(2**12)
 def plain_unit(unit: str) -> str:
     """What the spellings of one unit have in common.
 

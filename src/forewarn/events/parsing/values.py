@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from functools import partial
+from math import isfinite
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
 from forewarn.events.options import ReadOptions, for_format_1, setting
-from forewarn.events.parsing.names import as_text, categorised
+from forewarn.events.parsing.names import as_text, categorised, gathered
 from forewarn.events.parsing.numbers import (
     as_float,
     may_have_commas,
@@ -64,7 +64,6 @@ def read_values(
 
     Only `readings` may have a flag, a unit or a second number, or be true or false.
     """
-    missing = pl.Series(setting(options, "missing", []), dtype=pl.String).str.strip_chars()
     words = None
     if verbatim is not None and verbatim.any():
         words = without_blanks(as_text(column)).set(~verbatim, None)
@@ -77,8 +76,10 @@ def read_values(
     number, text = read.number, read.text
     if words is not None:
         text = words if text is None else words.fill_null(text)
-    if number.is_finite().all() and missing.is_empty():
+    listed = setting(options, "missing", [])
+    if not listed and isfinite(number.sum()):
         return read._replace(text=text)
+    missing = pl.Series(listed, dtype=pl.String).str.strip_chars()
     number = number.fill_nan(None)
     codes = missing.str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls()
     void = (number.is_infinite() | number.is_in(codes.implode())).fill_null(False)
@@ -104,11 +105,13 @@ _Spelled = Callable[[pl.Series, RawTable], Values]
 def _from_text(
     cells: pl.Series, table: RawTable, options: ReadOptions, spelled: _Spelled
 ) -> Values:
-    if cells.gather_every(1 + len(cells) // 1000).n_unique() < min(_FEW, len(cells) // 1000):
+    step = len(cells) // 1000
+    if step and cells.gather_every(1 + step).n_unique() < min(_FEW, step):
         return _by_spelling(cells, table, spelled)
     number = plain_numbers(cells)
     decimal_comma = may_have_commas(table, options)
-    padded = cells.filter(cells.str.starts_with("0")).str.contains(PADDED).any()
+    from_zero = cells.filter(cells.str.starts_with("0"))
+    padded = len(from_zero) > 0 and from_zero.str.contains(PADDED).any()
     if number.null_count() == cells.null_count() and not (decimal_comma or padded):
         return Values(number)
     # Only the cells that are not plain numbers are parsed the slow way.
@@ -129,12 +132,10 @@ def _by_spelling(cells: pl.Series, table: RawTable, spelled: _Spelled) -> Values
     codes = categorised(cells).to_physical().rechunk()  # gathering by pieces is slower
     first = codes.is_first_distinct() & codes.is_not_null()
     read = spelled(as_text(cells.filter(first)), table.sampled(first))
-    used = codes.filter(first).to_numpy()
-    places = np.zeros(used.max(initial=0) + 1, np.uint32)
-    places[used] = np.arange(len(used))
-    which = pl.Series(places).gather(codes)
+    places = codes.filter(first)
     number, *others = (
-        part.gather(which) if part is not None and part.count() else None for part in read
+        gathered(part, places, codes) if part is not None and part.count() else None
+        for part in read
     )
     return Values(read.number.clear(len(cells)) if number is None else number, *others)
 

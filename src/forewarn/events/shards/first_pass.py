@@ -148,8 +148,8 @@ def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Work
     outline = Outline.from_sample(validated(tidy, opened), places["entity"])
     known = setting(options, "variables", [])
     with holding_notes():
-        renamed_rows = with_aliases(tidy.rows, options)
-        spellings = [*known, *names_of(respelled(renamed_rows, options, opened.learned))]
+        spelled = respelled(with_aliases(tidy.rows, options), options, opened.learned)
+    spellings = [*known, *names_of(spelled["variable"])]
     texts = [name for name, kind in outline.rows.schema.items() if kind == pl.String]
     settings = replace(settings, texts=texts)
     learned = to_remember(options, opened.learned | {"variables": spellings})["remembered"]

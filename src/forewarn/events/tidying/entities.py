@@ -12,7 +12,7 @@ import polars as pl
 from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.columns import folded, need, no_column
-from forewarn.events.parsing.names import as_names, names_of, renamed
+from forewarn.events.parsing.names import as_names, cached_for_a_handful, names_of, renamed
 from forewarn.events.parsing.values import is_blank
 from forewarn.events.raw import RawTable, data_error
 
@@ -52,8 +52,10 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
         return _by_file(table, options)
     column = table.frame[roles["entity"]]
     entities = as_names(column)
+    if column.dtype.is_integer():
+        return entities
     names = names_of(entities)
-    if not column.dtype.is_integer() and (rounded := names.str.contains(_ROUNDED)).any():
+    if (rounded := _are_rounded(names)).any():
         table.refuse(
             column, rounded.gather(entities.to_physical()), "has been rounded, as spreadsheets do "
             "to long numbers, so entities may have merged. Export the column again, as text.",
@@ -68,6 +70,12 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     return renamed(entities, names) if any(repairs) else entities
 
 
+@cached_for_a_handful
+def _are_rounded(names: pl.Series) -> pl.Series:
+    return names.str.contains(_ROUNDED)
+
+
+@cached_for_a_handful
 def name_facts(names: pl.Series) -> NameFacts:
     blank = is_blank(names)
     numbered, floats = (names.str.contains(form) for form in ("[0-9]", _FLOAT))

@@ -12,7 +12,7 @@ from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.clocks import DAY
-from forewarn.events.parsing.names import names_of
+from forewarn.events.parsing.names import counts_by_code, names_of
 from forewarn.events.parsing.units import UNIT
 
 # A working column for each column of times: where that is midnight, the last tick of its day.
@@ -31,6 +31,14 @@ _NEARLY_ALL = 0.9  # of a variable's rows lie at one hour of UTC, if that is a m
 def hides_midnights(clock: Clock, rows: pl.DataFrame, options: ReadOptions) -> bool:
     """Whether times are in UTC, and nothing says where the ward is."""
     return clock.timezone == "UTC" and "offset" not in rows and not setting(options, "timezone")
+
+
+def dated_in(rows: pl.DataFrame, options: ReadOptions, in_utc: bool) -> Dated:
+    """`dated_variables` of one table, whose hours are counted only if they could add one."""
+    midnights = max((rows[name].count() for name in DAY_ENDS.values() if name in rows), default=0)
+    is_fitted = "timed" in options.get("remembered", {})
+    may_add = midnights >= _CONVINCING if is_fitted else midnights or in_utc
+    return dated_variables([hour_counts(rows)] if may_add else [], options, in_utc)
 
 
 def hour_counts(rows: pl.DataFrame) -> pl.DataFrame:
@@ -102,7 +110,9 @@ def with_dates(rows: pl.DataFrame, dated: Dated) -> pl.DataFrame:
         role, _, step = key.partition("@")
         if (role if step else DAY_ENDS[role]) not in rows:
             continue
-        is_dated = _keys(rows).is_in(names).gather(rows["variable"].to_physical())
+        if not (is_dated := _keys(rows).is_in(names)).any():
+            continue
+        is_dated = is_dated.gather(rows["variable"].to_physical())
         day_end = pl.col(DAY_ENDS[role])
         if step:
             hours = [(int(step) + saving) % 48 * _STEP for saving in (-2, 0, 2)]
@@ -134,7 +144,10 @@ def _hours(rows: pl.DataFrame, role: str) -> pl.DataFrame:
         hour = pl.when(pl.col(DAY_ENDS[role]).is_null()).then(hour).otherwise(_MIDNIGHT)
     by_hour = rows.lazy().filter(is_round).group_by("variable", hour=hour.cast(pl.Int8))
     counts = by_hour.agg(rows=pl.len().cast(pl.Int64), first=time.min(), last=time.max()).collect()
-    others = rows["variable"].filter(~is_round).value_counts(name="rows").cast({"rows": pl.Int64})
+    variable = rows["variable"]
+    names = names_of(variable).cast(variable.dtype)
+    sizes = counts_by_code(variable.to_physical().filter(~is_round), len(names))
+    others = pl.DataFrame({"variable": names, "rows": sizes}).filter(sizes > 0)
     others = others.with_columns(hour=pl.lit(_OFF_THE_HOUR, pl.Int8))
     return pl.concat([counts, others], how="diagonal")
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
@@ -85,7 +86,7 @@ def event_rows(mapped: MappedTable, clock: Clock, learned: dict[str, Any]) -> pl
             given = as_text(table.frame[text_column])
             keys["text"] = given if values.text is None else given.fill_null(values.text)
     else:
-        keys["value"] = pl.Series(dtype=pl.Float64).clear(len(entity))
+        keys["value"] = pl.Series([None], dtype=pl.Float64).new_from_index(0, len(entity))
     if "unit" in roles:
         stated = table.frame[roles["unit"]].cast(pl.String)
         keys["unit"] = keys["unit"].fill_null(stated) if "unit" in keys else stated
@@ -104,8 +105,12 @@ def _refuse_unfilled_times(keys: dict[str, pl.Series], table: RawTable, column: 
     if not 0 < keys["time"].null_count() < len(keys["time"]):
         return
     untimed = keys["time"].is_null()
-    places = (untimed & keys.get("available", keys["time"]).is_null()).arg_true()
-    rows = pl.DataFrame({name: keys[name][places] for name in ("entity", "variable", "value")})
+    fixed = untimed & keys["available"].is_null() if "available" in keys else untimed
+    cells = {name: keys[name].filter(fixed) for name in ("entity", "variable", "value")}
+    entity, variable = (cells[name].to_physical().to_numpy() for name in ("entity", "variable"))
+    if np.diff(np.sort(entity * 2.0**24 + variable)).all():  # nobody has a fact twice
+        return
+    rows, places = pl.DataFrame(cells), fixed.arg_true()
     rows = rows.with_columns(row=places, timed_above=places + 1 - untimed.cum_sum()[places])
     changes = pl.all_horizontal(pl.col("value", "timed_above").n_unique() > 1)
     facts = rows.drop_nulls().group_by("entity", "variable").agg(pl.min("row"), changes=changes)
@@ -139,5 +144,5 @@ def _time_columns(mapped: MappedTable, clock: Clock, options: ReadOptions) -> di
         known = ticks_on(clock, time, options, end_of_day=True).set(~time.bare, None)
         ticks["available"] = ticks["available"].fill_null(known) if "available" in ticks else known
     if time.offset is not None and not setting(options, "timezone") and (time.offset != 0).any():
-        ticks["offset"] = time.offset.fill_null(0)
+        ticks["offset"] = time.offset.fill_null(0) if time.offset.has_nulls() else time.offset
     return ticks
