@@ -11,6 +11,7 @@ from service.launching import launch
 import forewarn
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.decoders import Payload, decode_table
+from forewarn.service.engine.models import NamedModel
 from forewarn.service.engine.monitor import Monitor, MonitorOptions
 from forewarn.service.engine.rendering import as_json
 from forewarn.service.store import inbox, rejected, reviews
@@ -71,6 +72,10 @@ class Embedded(Monitor):
             found = inbox.after(db, self.feed.restore, 0, 10**6)
         return [item for item in found if kind in (None, item.kind)]
 
+    def case(self, item):
+        with self.database.reading() as db:
+            return inbox.case(db, self.feed.restore, item, self.evidence(db, item).facts)
+
     def decide(self, item, decision, **more):
         with self.database.writing() as db:
             made = reviews.Decision(**{"reviewer": "R", "decision": decision, **more})
@@ -90,11 +95,12 @@ def embedded(tmp_path):
     """Opening another closes the last, as a restart does."""
     opened = []
 
-    def start(model=None, db="live.db", **options):
+    def start(model=None, db="live.db", risk_of=None, models=(), **options):
         while opened:
             opened.pop().database.close()
+        models = [NamedModel("model", model, risk_of=risk_of), *models] if model else models
         opened.append(
-            Embedded(tmp_path / db, model, MonitorOptions(**{"clock": "feed", **options}))
+            Embedded(tmp_path / db, models, MonitorOptions(**{"clock": "feed", **options}))
         )
         return opened[0]
 

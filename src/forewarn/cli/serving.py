@@ -4,6 +4,7 @@ import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -54,7 +55,12 @@ def token_and_banner(
 def serve(
     *,
     db: Annotated[Path, option("FILE", "The database. It is made if it does not exist.")],
-    model: Annotated[Path | None, option("FILE", "A model that fit wrote, for risks.")] = None,
+    model: Annotated[
+        list[Path] | None, option("FILE", "A model or written chart that alarms. Repeatable.")
+    ] = None,
+    shadow: Annotated[
+        list[Path] | None, option("FILE", "One that scores, and raises nothing. Repeatable.")
+    ] = None,
     port: Port = 8000,
     clock: Annotated[
         Literal["wall", "feed", "entity"],
@@ -67,12 +73,34 @@ def serve(
         str, option("DURATION", "No new data for this long is an outage. [default: 30min]")
     ] = "30min",
     risk_of: Annotated[
-        str | None, option("WORDS", "As in 'sepsis within 6 hours'. [default: from the model]")
+        list[str] | None,
+        option("WORDS", "As in 'sepsis within 6 hours', for each model in turn."),
     ] = None,
     changes: Annotated[bool, typer.Option(help="Watch for transitions of behaviour.")] = True,
     false_alarms: Annotated[
         float | None, option("PER_YEAR", "False transitions for one entity. [default: 0.05]")
     ] = None,
+    webhook: Annotated[
+        list[str] | None, option("URL", "Where to post each new item. Repeatable.")
+    ] = None,
+    webhook_details: Annotated[
+        bool, typer.Option("--webhook-details", help="Also post who it is about, and why.")
+    ] = False,
+    escalate_after: Annotated[
+        str, option("DURATION", "Post an untaken item again, or never. [default: 15min]")
+    ] = "15min",
+    public_url: Annotated[
+        str | None, option("URL", "The monitor's address in links. [default: where it listens]")
+    ] = None,
+    retention: Annotated[
+        str | None, option("DURATION", "Erase patients this long after discharge. [default: never]")
+    ] = None,
+    mllp_port: Annotated[
+        int | None, option("PORT", "Take HL7 v2 over MLLP here. [default: off]", min=0, max=65535)
+    ] = None,
+    mllp_host: Annotated[
+        str, option("IP", "Where MLLP listens. It has no login. [default: 127.0.0.1]")
+    ] = "127.0.0.1",
     host: Annotated[str, option("IP", "Where to listen. [default: 127.0.0.1]")] = "127.0.0.1",
     allow_host: Annotated[
         list[str] | None, option("NAME", "A name by which clients call this machine. Repeatable.")
@@ -90,19 +118,32 @@ def serve(
 ) -> None:
     """Run the live monitor: events stream in, and people review what needs attention."""
     with server_extra():
+        from forewarn.service.engine.models import NamedModel
         from forewarn.service.engine.monitor import Monitor, MonitorOptions
+        from forewarn.service.engine.outbox import PagingOptions
         from forewarn.service.server import Address, run
         from forewarn.service.web.proxy import Proxy
 
     if (proxy_address or user_header) and not behind_proxy:
         raise OptionError("--proxy-address and --user-header need --behind-proxy.")
     proxy = Proxy(proxy_address, user_header) if behind_proxy else None
-    address = Address(host, port, tuple(allow_host or ()), certificate, key, proxy)
+    names = tuple(allow_host or ())
+    address = Address(host, port, names, certificate, key, proxy, mllp_host, mllp_port)
+    secret = os.environ.get("FOREWARN_WEBHOOK_SECRET")
+    paging = PagingOptions(
+        tuple(webhook or ()), secret, webhook_details, escalate_after, public_url
+    )
     options = MonitorOptions(
-        clock, silent_after, outage_after, risk_of, changes, reading=reading,
-        **given(false_alarms=false_alarms),
+        clock, silent_after, outage_after, changes, reading=reading, paging=paging,
+        retention=retention, **given(false_alarms=false_alarms),
     )  # fmt: skip
-    loaded = forewarn.load(model) if model else None
+    live, files = model or [], [*(model or ()), *(shadow or ())]
+    if len(risk_of or ()) > len(files):
+        raise OptionError("There are more --risk-of than models. Give at most one for each.")
+    loaded = [
+        NamedModel(path.stem, forewarn.load(path), "live" if place < len(live) else "shadow", words)
+        for place, (path, words) in enumerate(zip_longest(files, risk_of or ()))
+    ]
     token, ready = token_and_banner()
     run(lambda: Monitor(db, loaded, options), token, address, ready)
 
@@ -152,6 +193,7 @@ def serve_demo(folder: Path, port: int) -> None:
     from threading import Thread
 
     from forewarn.service import demo
+    from forewarn.service.engine.models import NamedModel
     from forewarn.service.engine.monitor import Monitor, MonitorOptions
     from forewarn.service.server import Address, run
 
@@ -159,10 +201,8 @@ def serve_demo(folder: Path, port: int) -> None:
         Thread(target=demo.feed_ward, args=(url, token), daemon=True).start()
 
     def monitor() -> Monitor:
-        model = forewarn.load(folder / "model.json")
-        return Monitor(
-            demo.fresh_database(folder), model, MonitorOptions("feed", risk_of=demo.RISK_OF)
-        )
+        model = NamedModel("model", forewarn.load(folder / "model.json"), risk_of=demo.RISK_OF)
+        return Monitor(demo.fresh_database(folder), [model], MonitorOptions("feed"))
 
     print(f"\nA third ward is now live, at {demo.SPEED // 60} minutes a second.")
     print("It starts afresh each time: earlier decisions and accounts are gone.")

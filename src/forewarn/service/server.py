@@ -26,6 +26,8 @@ class Address:
     certificate: Path | None = None
     key: Path | None = None
     proxy: Proxy | None = None
+    mllp_host: str = "127.0.0.1"
+    mllp_port: int | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -78,7 +80,7 @@ def run(
         hosts = ["localhost", "127.0.0.1", "[::1]", address.url_host, *address.names]
         https = bool(address.certificate or address.proxy)
         config = uvicorn.Config(
-            create_app(open_monitor(), token, hosts, https=https, proxy=address.proxy),
+            create_app(monitor := open_monitor(), token, hosts, https=https, proxy=address.proxy),
             access_log=False,  # URLs hold entities' names
             log_level="warning", server_header=False, proxy_headers=False,
             ssl_certfile=address.certificate, ssl_keyfile=address.key, timeout_keep_alive=75,
@@ -86,6 +88,8 @@ def run(
         )  # fmt: skip
         gc.freeze()  # or the collector would scan every imported object after each few batches
         scheme = "https" if address.certificate else "http"
-        ready(f"{scheme}://{address.url_host}:{listener.getsockname()[1]}")
+        url = f"{scheme}://{address.url_host}:{listener.getsockname()[1]}"
+        monitor.outbox.start(url)
+        ready(url)
         with suppress(KeyboardInterrupt):
             uvicorn.Server(config).run([listener])

@@ -14,11 +14,11 @@ def test_passing_peaks_keep_to_the_budget(model, embedded, minutes):
     """One score in a hundred is high, so a look each 6 hours gives 0.04 alarms a day."""
     alarm = Alarm(threshold=0.3, silence=6 * 3600, rate=0.04, per="entity-day", sensitivity=0.5)
     task = Task(horizon=6 * 3600, every=6 * 3600, rule=None)
-    rule = AlarmRule(model.file.model_copy(update={"alarm": alarm, "task": task}))
+    rule = AlarmRule(1, model.file.model_copy(update={"alarm": alarm, "task": task}))
     entities = [{"above": 0, "scored_at": None, "alarmed_at": None} for _ in range(ENTITIES)]
     rng, times, raised = np.random.default_rng(0), np.arange(0, 6 * HOUR, minutes * HOUR // 60), 0
     codes = np.repeat(np.arange(ENTITIES), len(times))
-    with embedded().database.writing() as db:
+    with embedded(model).database.writing() as db:
         for step in range(4 * DAYS):
             moments = np.tile(times + 6 * HOUR * step, ENTITIES)
             risks = np.where(rng.random(len(codes)) < 0.01, 0.35, 0.1)

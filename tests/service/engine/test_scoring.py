@@ -36,15 +36,15 @@ def some(table, patients):
 
 
 def alarms_and_repeats(monitor):
-    with monitor.database.reading() as db:
-        items = [inbox.case(db, monitor.feed.restore, item.id) for item in monitor.items("alarm")]
+    items = [monitor.case(item.id) for item in monitor.items("alarm")]
     return [(item.entity, one.time, one.risk) for item in items for one in (item, *item.repeated)]
 
 
 def stored_risks(monitor):
     with monitor.database.reading() as db:
-        query = "SELECT name, risk_at, risk, stale, points, doubtful FROM entities ORDER BY name"
-        rows = db.execute(query).fetchall()
+        query = """SELECT name, risk_at, risk, stale, points, doubtful FROM entities
+                   JOIN scores ON entity = id AND model = ? ORDER BY name"""
+        rows = db.execute(query, [monitor.models.first.id]).fetchall()
     names = ["entity", "time", "risk", "stale", "points", "doubtful"]
     types = {"time": pl.Datetime("us"), "stale": bool, "points": pl.Int32, "doubtful": bool}
     return pl.DataFrame(map(tuple, rows), names, orient="row").cast(types)
@@ -73,7 +73,7 @@ def test_shuffled_rows_give_the_batch_risks(name, cache, request, ward, embedded
     for batch in events.sample(fraction=1, shuffle=True, seed=0).iter_slices(300):
         monitor.send(batch)
     monitor.send_stays(stays)
-    assert 0 < monitor.deployment.cache.bytes <= cache
+    assert 0 < monitor.models.first.cache.bytes <= cache
 
     live = stored_risks(monitor)
     assert live.drop("stale").equals(
@@ -140,8 +140,7 @@ def test_a_late_row_alarms_once_and_its_evidence_stays_as_it_was(model, embedded
     monitor.send([low | {"value": 300}])
     (item,) = monitor.items()
     assert item.time == datetime(2024, 3, 4, 8)
-    with monitor.database.reading() as db:
-        evidence = inbox.case(db, monitor.feed.restore, item.id).evidence
+    evidence = monitor.case(item.id).evidence
     assert evidence["risk"] == item.risk > monitor.risk("p")["risk"]
     assert evidence["patterns"][0]["readings"][-1]["value"] == 50
 
@@ -150,7 +149,7 @@ def test_a_failed_batch_leaves_nothing_in_the_cache(model, embedded, patient, mo
     monitor, (first, heparin, low) = embedded(model), patient("p")
     monitor.send([first, heparin])
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(inbox, "add", lambda *_, **__: 1 / 0)
+        patch.setattr(inbox, "add_alarm", lambda *_, **__: 1 / 0)
         monitor.send([low])
     monitor.send([low | {"value": 200, "time": "2024-03-04T09:00"}])
     assert (monitor.status()["events"], monitor.items()) == (3, [])

@@ -165,7 +165,7 @@ def test_a_file_of_the_first_release_loses_nothing(embedded, model, patient, tmp
         kept = query(path, f"SELECT * FROM {table}")[: len(rows)]
         assert [row[: len(rows[0])] for row in kept] == rows
     assert query(path, "SELECT key, digest, stored FROM batches") == [("key", "digest", 2)]
-    assert query(path, "PRAGMA user_version") == [(2,)]
+    assert query(path, "PRAGMA user_version") == [(3,)]
     (row,) = monitor.listed()
     assert row["risk"] > 0 and not row["silent"] and monitor.status()["outage"]
     monitor.send([{"entity": "p", "time": "1970-01-02T00:00", "variable": "sodium", "value": 140}])

@@ -28,8 +28,7 @@ def pulse(tmp_path, embedded):
 
 
 def case(monitor, item):
-    with monitor.database.reading() as db:
-        return inbox.case(db, monitor.feed.restore, item.id)
+    return monitor.case(item.id)
 
 
 def test_repeats_join_an_undecided_alarm_and_a_worse_one_wakes_it(pulse):

@@ -17,7 +17,8 @@ _URGENT_ODDS = 2  # times those of the threshold, at which an alarm never waits
 
 
 class AlarmRule:
-    def __init__(self, file: ModelFile) -> None:
+    def __init__(self, model: int, file: ModelFile) -> None:
+        self.model = model
         alarm, task = file.alarm, file.task
         self.threshold = alarm.threshold if alarm else np.inf
         self.refractory = in_ticks(alarm.silence) if alarm else 0
@@ -51,7 +52,7 @@ class AlarmRule:
             before[starts] = [_or_never(entity["scored_at"]) for entity in entities]
             begins_step = moments // self.step > before // self.step
             never_waits |= begins_step
-            credit = _MOST_CREDIT - (store.setting(db, "alarms spent") or 0)
+            credit = _MOST_CREDIT - store.models.alarms_spent(db, self.model)
             credit += self.credit_a_step * int((begins_step & (before > -FOREVER)).sum())
         places, alarmed_at = [], dict[int, int]()
         for place in np.flatnonzero(high).tolist():
@@ -63,7 +64,7 @@ class AlarmRule:
                 alarmed_at[code], credit = moment, credit - 1
         if self.step:
             spent = _MOST_CREDIT - min(max(credit, -_MOST_CREDIT), _MOST_CREDIT)
-            store.set_setting(db, "alarms spent", spent)
+            store.models.set_alarms_spent(db, self.model, spent)
         return places
 
 

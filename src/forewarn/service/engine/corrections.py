@@ -7,25 +7,27 @@ import polars as pl
 
 from forewarn.base.clock import TICKS, in_units
 from forewarn.service import store
+from forewarn.service.engine import evidence
 from forewarn.service.engine.clock import Feed
-from forewarn.service.engine.windows import WindowReader
+from forewarn.service.engine.models import Models
 
 
 def applied(
-    db: store.Connection, rows: pl.DataFrame, feed: Feed, reader: WindowReader
+    db: store.Connection, rows: pl.DataFrame, lasts: dict[int, int], feed: Feed, models: Models
 ) -> pl.DataFrame:
     """A batch from `intake.to_rows`, having marked the alarms whose evidence it corrects.
+
+    `lasts` has the time of each entity's latest stored row.
 
     A feed with timestamps seldom says when a number was corrected. It is given an `available`
     a second after its entity's latest row, so it counts at once and is not taken for fresh data.
     Plain numbers are often whole hours, in which two readings are no correction.
     """
-    lasts = store.entities.lasts(db, rows["entity"].unique().to_list())
     if rows["time"].to_numpy().min() > max(lasts.values(), default=store.NO_TIME):
         return rows
     last = rows["entity"].replace_strict(lasts, default=None, return_dtype=pl.Int64)
     is_late = (rows["time"] <= last) & (rows["time"] > store.NO_TIME)
-    late = rows.filter(is_late & rows["variable"].is_in(reader.ids))
+    late = rows.filter(is_late & rows["variable"].is_in(models.variable_ids))
     stored = store.events.at_same_times(db, late.select("seq", "entity", "time", "variable").rows())
     if not stored:
         return rows
@@ -43,7 +45,7 @@ def applied(
         if follows_original and is_new_number and feed.no_events.clock.kind == "timestamp":
             new["known"] = stamps[seq] = lasts[new["entity"]] + TICKS
         if new["known"] > old["known"] and _written(new) != _written(old):
-            _mark_alarms(db, feed, reader, old, _written(new))
+            _mark_alarms(db, feed, models, old, _written(new))
     stamp = pl.col("seq").replace_strict(stamps, default=None, return_dtype=pl.Int64)
     return rows.with_columns(
         stamp.fill_null(pl.col(name)).alias(name) for name in ("available", "known")
@@ -55,14 +57,15 @@ def _written(row: Any) -> str:
 
 
 def _mark_alarms(
-    db: store.Connection, feed: Feed, reader: WindowReader, old: store.Row, value: str
+    db: store.Connection, feed: Feed, models: Models, old: store.Row, value: str
 ) -> None:
     (variable,) = store.events.variable_names(db, [old["variable"]])
-    for item, moment, evidence in store.inbox.alarms_since(db, old["entity"], old["known"]):
-        parts = [*evidence.get("rows", []), *evidence["patterns"]]
+    evidence.keep_for(db, models, feed, old["entity"])
+    for item, moment, facts in store.inbox.alarms_since(db, old["entity"], old["known"]):
+        parts = [*facts.get("rows", []), *facts["patterns"]]
         readings = {(one["variable"], one["age"]) for part in parts for one in part["readings"]}
         age = in_units(moment - old["time"])
-        if any((name, age) in readings for name in reader.resting_on(variable)):
+        if any((name, age) in readings for name in models.resting_on(variable)):
             when = feed.format(old["time"])
             words = f"{variable} at {when} was {_written(old)}, and is corrected to {value}."
             store.inbox.mark_corrected(db, item, words)

@@ -18,7 +18,7 @@ from forewarn.service.store.rejected import BadRow
 ROW = {
     "entity": pl.Int64, "time": pl.Int64, "variable": pl.Int64, "value": pl.Float64,
     "text": pl.String, "end": pl.Int64, "available": pl.Int64, "known": pl.Int64,
-    "utc_offset": pl.Int64, "day": pl.Int64,
+    "utc_offset": pl.Int64, "day": pl.Int64, "attributes": pl.String,
 }  # fmt: skip
 _BUSY = 3  # entities reporting, among which a gap of the usual limit is already unlikely
 _ENTITIES, _TIMES = 2, 3  # either number, close together, bears out a jump of the feed's clock

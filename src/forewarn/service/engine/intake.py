@@ -25,10 +25,11 @@ from forewarn.service import store
 from forewarn.service.engine.bad_rows import read_good_rows
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.model_checks import Fault
-from forewarn.service.engine.scoring import Deployment
+from forewarn.service.engine.models import Models
 from forewarn.service.store.rejected import BadRow
 
 _MAX_CHARACTERS = {"entity": 500, "variable": 500, "text": 10_000}
+_ROLES = {"entity", "time", "variable", "value", "text", "end", "available", "offset"}
 _OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
 
 
@@ -37,7 +38,7 @@ def validate(
     table: RawTable,
     options: ReadOptions,
     feed: Feed,
-    deployment: Deployment | None,
+    models: Models,
     keep_aside: bool,
 ) -> tuple[Events | None, list[BadRow]]:
     """The good rows, if any, and the bad. Without `keep_aside`, a bad row refuses the batch."""
@@ -50,9 +51,10 @@ def validate(
     if any(events.rows[name].count() for name in ("time", "available") if name in events.rows):
         if feed.clock:
             _check_same_clock(feed.clock, events.clock, table)
-        elif deployment:
-            check_clock(deployment.file, events)
-    while fault := _first_fault(events, replace(feed, clock=events.clock), deployment):
+        else:
+            for deployment in models:
+                check_clock(deployment.file, events)
+    while fault := _first_fault(events, replace(feed, clock=events.clock), models):
         rows, error = fault
         if not keep_aside:
             error.args = (f"{_where(rows, events, table)}: {error}",)
@@ -68,14 +70,15 @@ def validate(
             as_names(good[name].cast(pl.String)).alias(name) for name in ("entity", "variable")
         )
         events = replace(events, rows=good.with_columns(names))
-    if deployment:
-        for name, meant in deployment.checks.misspellings(events.variables.to_list()).items():
-            log.warning(f"The model does not use {name!r}. Is it a misspelling of {meant!r}?")
+    for name, meant in models.misspellings(events.variables.to_list()).items():
+        log.warning(f"The model does not use {name!r}. Is it a misspelling of {meant!r}?")
     return events, bad
 
 
-def _first_fault(events: Events, feed: Feed, deployment: Deployment | None) -> Fault | None:
-    faults = chain(_faults(events, feed), deployment.checks.faults(events) if deployment else ())
+def _first_fault(events: Events, feed: Feed, models: Models) -> Fault | None:
+    """A shadow refuses nothing, and a live model nothing that another live one needs."""
+    needed = set[str]().union(*(each.checks.used for each in models.live))
+    faults = chain(_faults(events, feed), *(m.checks.faults(events, needed) for m in models.live))
     return next(((rows.fill_null(False), error) for rows, error in faults if rows.any()), None)
 
 
@@ -116,6 +119,7 @@ def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
         variables.gather(rows["variable"].to_physical()),
         *(pl.lit(None, dtype).alias(name) for name, dtype in _OPTIONAL.items() if name not in rows),
         seq=np.arange(rows.height),
+        attributes=_attributes(events),
     )
     timed = pl.col("time").is_not_null()
     rows = rows.with_columns(known=pl.when(timed).then(known_at(rows)))
@@ -125,6 +129,14 @@ def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
     day = feed.calendar.wall(as_known) // DAY if feed.calendar else pl.lit(None, pl.Int64)
     rows = rows.with_columns(as_known.rows.select(utc_offset=offset, day=day).to_dict().values())
     return rows.with_columns(pl.col("time").fill_null(store.NO_TIME)).sort("entity", "time", "seq")
+
+
+def _attributes(events: Events) -> pl.Expr:
+    """Each row's further cells, as JSON."""
+    if not (names := [name for name in events.rows.columns if name not in _ROLES]):
+        return pl.lit(None, pl.String)
+    has_any = pl.any_horizontal(pl.col(name).is_not_null() for name in names)
+    return pl.when(has_any).then(pl.struct(map(pl.col, names)).struct.json_encode())
 
 
 def _check_same_clock(established: Clock, given: Clock, table: RawTable) -> None:

@@ -38,18 +38,21 @@ class ModelChecks:
                 words = [channel.only] if channel.only else [] if track.cuts else track.states
                 self.words.setdefault(channel.variable, set()).update(words)
 
-    def faults(self, events: Events) -> Iterator[Fault]:
-        """Rows that the model would pass over, and give a risk without."""
+    def faults(self, events: Events, needed: set[str]) -> Iterator[Fault]:
+        """Rows that the model would pass over, and give a risk without.
+
+        `needed` are variables that some model reads, and so are no mistake for this one's.
+        """
         variable, time = events.rows["variable"], events.rows["time"]
 
         def fault(name: str, rows: pl.Series | bool, message: str) -> Fault:
             return (variable == name) & rows, ModelError(message, variables=[name])
 
         names = events.variables.to_list()
-        for name in unit_variants(self.used, sorted(set(names) - self.other_units)):
-            needed = unit_variants({name}, self.used)[0]
+        for name in unit_variants(self.used, sorted(set(names) - self.other_units - needed)):
+            wanted = unit_variants({name}, self.used)[0]
             remedy = "Convert or rename it."
-            yield fault(name, True, f"The model needs {needed!r}, and not {name!r}. {remedy}")
+            yield fault(name, True, f"The model needs {wanted!r}, and not {name!r}. {remedy}")
         for name in sorted(self.fixed.intersection(names)):
             message = f"The model knows {name!r} as a fixed fact. Send it without a time."
             yield fault(name, time.is_not_null(), message)

@@ -1,36 +1,50 @@
 """The monitor's operations. Each opens the transactions, and calls the parts that do the work."""
 
+import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
+from threading import RLock
 from typing import Any, cast
 
 import polars as pl
 
-from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, Duration, in_ticks
 from forewarn.base.errors import DataError, OptionError, counted
-from forewarn.base.progress import holding_notes
+from forewarn.base.progress import holding_notes, log
 from forewarn.changes.options import ChangeOptions
 from forewarn.events import Events, ReadOptions, parse_time
-from forewarn.events.options import checked
 from forewarn.report.page import for_any_reader
 from forewarn.risk.cautions import longest_gap
 from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
-from forewarn.service.engine import corrections, future, intake, silence
+from forewarn.service.engine import (
+    corrections,
+    deploying,
+    evidence,
+    future,
+    intake,
+    silence,
+    slices,
+)
 from forewarn.service.engine.audit import AuditTrail
 from forewarn.service.engine.behaviour import BehaviourWatcher
 from forewarn.service.engine.clock import ClockOption, Feed
 from forewarn.service.engine.decoders import Decoder, Payload
-from forewarn.service.engine.scoring import Deployment, deploy
+from forewarn.service.engine.input_watch import InputWatch
+from forewarn.service.engine.model_reading import check_names, shared_reading
+from forewarn.service.engine.models import Models, NamedModel, guarded
+from forewarn.service.engine.outbox import Outbox, PagingOptions
+from forewarn.service.engine.retention import Retention
+from forewarn.service.engine.scoring import Deployment
 from forewarn.service.store.database import NotFound
 
 NEVER = "never"  # as `silent_after`
 _RESCORED_PER_WRITE = 200  # entities, so that intake waits only briefly
+_DRAWING = 0.4  # seconds of a tick for alarms' evidence, while no batch has come since the last
 _LONGEST_GAP = 14 * 86400  # seconds between a feed's rows, unless its model has known longer
 
 
@@ -39,97 +53,158 @@ class MonitorOptions:
     clock: ClockOption = "wall"
     silent_after: Duration | None = None
     outage_after: Duration = "30min"
-    risk_of: str | None = None
     changes: bool = True
     false_alarms: float = ChangeOptions.false_alarms
     reading: ReadOptions = field(default_factory=lambda: ReadOptions())
+    paging: PagingOptions = field(default_factory=PagingOptions)
+    retention: Duration | None = None
 
 
 class Monitor:
-    def __init__(self, path: Path, model: Model | None, options: MonitorOptions) -> None:
+    def __init__(self, path: Path, models: Sequence[NamedModel], options: MonitorOptions) -> None:
         self.options = options
         settings = ChangeOptions(live=True, early=True, false_alarms=options.false_alarms)
-        reading = checked({**(model.file.reading if model else {}), **options.reading})
         self._outage_after = Clock("timestamp").duration(options.outage_after, "`outage_after=`")
         self.database = store.Database(path)
+        # The locks are taken in this order, and the database's last.
+        self.deploying = RLock()
+        self.intake = RLock()  # held by whatever changes events, scores or the feed
         self.behaviour = BehaviourWatcher(self.database, settings)
         self.audit = AuditTrail(self.database)
         self.ticking = True  # False while `tick` fails
         try:
             with self.database.writing() as db:
-                clock, shared = (
-                    store.setting(db, "clock"),
-                    options.silent_after not in (None, NEVER),
-                )
-                self.feed = Feed(clock and Clock(**clock), reading, options.clock, shared)
-                unit = reading.get("time_unit")
-                guess = Clock("number", unit) if unit else Clock("timestamp")
-                model = model and model.on(self.feed.clock or guess)
-                self._check_options(model)
-                self.deployment: Deployment | None = deploy(db, model, self.feed, options.risk_of)
-                self._event_count, self._latest = store.entities.totals(db)
+                self._start(db, models)
+            self.outbox, self.inputs = Outbox(self), InputWatch(self)
+            self.retention = Retention(self)
         except BaseException:
             self.database.close()
             raise
 
+    def _start(self, db: store.Connection, models: Sequence[NamedModel]) -> None:
+        options, clock = self.options, store.setting(db, "clock")
+        shared = options.silent_after not in (None, NEVER)
+        store.models.discard_loading(db)
+        self.models = Models(db)
+        files = [each.model.file for each in models] or [each.file for each in self.models]
+        reading = shared_reading(files, options.reading)
+        self.feed = Feed(clock and Clock(**clock), reading, options.clock, shared)
+        self._event_count, self._latest = store.entities.totals(db)
+        self._events_at_tick, self._has_backlog = self._event_count, False
+        deploying.at_start(self, db, models)
+        self.reload_models(db)
+        for deployment in self.models:
+            deployment.warm_up(db)
+        self._store_backlog()
+
+    def reload_models(
+        self, db: store.Connection, without: Collection[str | None] = (), adding: int | None = None
+    ) -> None:
+        """After the table `models` has changed. The one that it is `adding` must suit the feed,
+        and the models that will run beside it: all but those named in `without`.
+        """
+        self.models = Models(db, self.models.running)
+        staying = [each for each in self.models if each.id == adding or each.name not in without]
+        reading = shared_reading([each.file for each in staying], self.options.reading)
+        if adding is None:
+            self.feed = replace(self.feed, options=reading)
+            return self._check_options()
+        if self.feed.clock:
+            check_clock(self.models.version(db, adding).file, self.feed.no_events)
+        check_names(staying, reading)
+
+    @property
+    def likely_clock(self) -> Clock:
+        """The feed's or, until a row has had a time, the one that its options suggest."""
+        unit = self.feed.options.get("time_unit")
+        return self.feed.clock or (Clock("number", unit) if unit else Clock("timestamp"))
+
     def ingest(
         self, payload: Payload, decode: Decoder, key: str | None = None, keep_aside: bool = False
     ) -> dict[str, Any]:
-        """Store a batch of events with its risks and alarms, in one transaction."""
+        """Store a batch of events, whole or not at all, with its risks and alarms."""
         hashes = (
             [sha256(part).hexdigest() for part in (key.encode(), payload.content)] if key else []
         )
         request, events, bad = store.events.Idempotency(*hashes), None, list[Any]()
         stored = ahead = 0
         # The reader's warnings quote cells, so they go back to the sender and never to the log.
-        with self.database.lock, holding_notes() as notes:
+        with self.intake, holding_notes() as notes:
             with self.database.reading() as db:
                 if (earlier := store.events.stored_before(db, request)) is not None:
                     return {"stored": earlier, "rejected": 0, "repeated": True, "warnings": []}
                 table, options = decode(payload, self.feed.reading)
                 if not table.frame.is_empty():  # a feed may send an empty batch as a heartbeat
                     events, bad = intake.validate(
-                        db, table, options, self.feed, self.deployment, keep_aside
+                        db, table, options, self.feed, self.models, keep_aside
                     )
             if events is not None or bad:
-                with self._writing() as db:
+                with self.writing() as db:
                     store.rejected.add(db, bad)
                     if events is not None:
-                        stored = self._take_in(db, events)
+                        stored = self.take_in(db, events)
                         ahead = events.rows.height - stored
                     store.events.add_batch(db, request, stored)
+                self._finish_batch()
         warnings = list(dict.fromkeys(for_any_reader(message) for _, message in notes))
         if rejected := len(bad) + ahead:
             warnings.append(f"Kept {counted(rejected, 'row')} aside. See /api/rejected.")
         return {"stored": stored, "rejected": rejected, "repeated": False, "warnings": warnings}
 
-    def _take_in(self, db: store.Connection, events: Events) -> int:
-        """Store the rows that are not from the future, and return their number."""
+    def take_in(self, db: store.Connection, events: Events) -> int:
+        """Accept the validated rows that are not from the future, and return their number."""
         if self.feed.clock is None and events.rows["time"].count():
             self._set_clock(db, events.clock)
         rows = intake.to_rows(db, events, self.feed)
         limit, waited = self.feed.present_until(), list[dict[str, Any]]()
         if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
             limit, waited = future.by_feed(db, rows, self._latest, *self._gaps(self.feed.clock))
-        if (ahead := (rows["known"] > limit).fill_null(False)).any():
+        if cast(int, rows["known"].max() or -FOREVER) > limit:
+            ahead = (rows["known"] > limit).fill_null(False)
             future.keep_aside(db, rows.filter(ahead), self.feed, self.now())
             rows = rows.filter(~ahead)
-        self._append(db, future.joined(waited, rows) if waited else rows)
+        self._accept(db, future.joined(waited, rows) if waited else rows)
         return rows.height
 
-    def _append(self, db: store.Connection, rows: pl.DataFrame) -> None:
+    def _accept(self, db: store.Connection, rows: pl.DataFrame) -> None:
+        """A large batch goes to the backlog, so that a review never waits for all of it."""
         if rows.is_empty():
             return
-        if self.deployment:
-            rows = corrections.applied(db, rows, self.feed, self.deployment.reader)
+        lasts = store.entities.lasts(db, list(set(rows["entity"].to_list())))
+        if self.models.running:
+            rows = corrections.applied(db, rows, lasts, self.feed, self.models)
+        if self.feed.by_entity and _moves_an_entity_on(rows, lasts):
+            store.set_setting(db, "heard", time.time())
+        if len(parts := slices.sliced(rows)) == 1:
+            self._append(db, rows)
+        else:
+            store.backlog.add(db, parts)
+            self._has_backlog = True
+
+    def _finish_batch(self) -> None:
+        try:
+            if self._has_backlog:
+                self._store_backlog()
+        except sqlite3.OperationalError as error:
+            # It is on disk, so an error would have its sender store it twice. `tick` goes on.
+            log.warning(f"The batch is safe, but is not all scored yet: {error}.")
+
+    def _store_backlog(self) -> None:
+        while True:
+            with self.writing() as db:
+                if (rows := store.backlog.take(db)) is None:
+                    self._has_backlog = False
+                    return
+                self._append(db, rows)
+            self.database.give_way()
+
+    def _append(self, db: store.Connection, rows: pl.DataFrame) -> None:
         before = self.now()
-        is_fresh = self.feed.by_entity and _moves_an_entity_on(db, rows)
         store.events.append(db, rows)
         self._event_count += rows.height
         if (newest := cast(int | None, rows["known"].max())) is not None:
             self._latest = newest if self._latest is None else max(newest, self._latest)
-            by_feed = not (self.feed.by_wall or self.feed.by_entity)
-            if is_fresh or (by_feed and newest == self._latest):
+            if not (self.feed.by_wall or self.feed.by_entity) and newest == self._latest:
                 store.set_setting(db, "heard", time.time())
         if (now := self.now()) is None or self.feed.clock is None:
             return
@@ -137,13 +212,14 @@ class Monitor:
             self.behaviour.note_batch(db, rows, self.feed, before, now)
         limit = self._silent_after() if self.feed.by_wall else None
         silence.note_batch(db, rows, now - limit if limit else -FOREVER)
-        if self.deployment:
-            self.deployment.score_batch(db, rows, self.feed, now)
+        for deployment in self.models:
+            with guarded(self.database, deployment):
+                deployment.score_batch(db, rows, self.feed, now)
 
     def put_stays(self, payload: Payload, decode: Decoder) -> dict[str, Any]:
-        with self.database.lock, holding_notes():
+        with self.intake, holding_notes():
             table, _ = decode(payload, self.feed.reading)
-            clock = self.feed.clock or (self.deployment and self.deployment.file.time)
+            clock = self.feed.clock or next((each.file.time for each in self.models), None)
             if not clock:
                 raise store.Conflict("The monitor cannot read times yet. Send an event first.")
             no_events = replace(self.feed, clock=clock).no_events
@@ -153,40 +229,62 @@ class Monitor:
                 raise DataError(
                     "A stay starts in the future. Send it when it does.", column="start"
                 )
-            with self._writing() as db:
+            with self.writing() as db:
                 if self.feed.clock is None:
                     self._set_clock(db, clock)
                 entities = store.stays.upsert(db, stays)
-                if self.deployment and self.deployment.needs_stays:
-                    self.deployment.score(db, dict.fromkeys(entities, ()), clock)
+                if any(each.needs_stays for each in self.models):
+                    self.score_again(db, entities)
         return {"stored": stays.height}
+
+    def score_again(self, db: store.Connection, entities: list[int]) -> None:
+        """Within `writing`, after their stays or stored rows have changed."""
+        for deployment in self.models:
+            for entity in entities:
+                deployment.cache.take(entity)
+            with guarded(self.database, deployment):
+                deployment.score(db, dict.fromkeys(entities, ()), self.feed.no_events.clock)
 
     def tick(self) -> None:
         """Do what the passing of time calls for. Call it about once a second."""
         self.audit.write()
-        with self._writing() as db:
+        with self.writing() as db:
             store.inbox.reopen_snoozed(db)
             if (now := self.now()) is None:
                 return
             if self.feed.by_wall and (waited := store.rejected.take(db, -FOREVER, now)):
-                self._append(db, future.joined(waited))
+                self._accept(db, future.joined(waited))
             if limit := self._silent_after():
                 by_model = self.options.silent_after is None
                 silence.raise_overdue(db, self.feed, self.present(), limit, only_scored=by_model)
-        if self.deployment and self.feed.clock and self.feed.by_wall:
-            with self.database.reading() as db:
-                due = self.deployment.due(db, now)
-            for start in range(0, len(due), _RESCORED_PER_WRITE):
-                moments = dict.fromkeys(due[start : start + _RESCORED_PER_WRITE], (now,))
-                with self._writing() as db:
-                    self.deployment.score(db, moments, self.feed.clock)
+        if self._has_backlog:
+            with self.intake:
+                self._store_backlog()
+        if self.feed.by_wall:
+            self._score_outdated(now)
+        is_idle, self._events_at_tick = self._events_at_tick == self._event_count, self._event_count
+        evidence.keep_some(self.database, self.models, self.feed, _DRAWING * is_idle)
         if self.options.changes and self.feed.calendar:
             self.behaviour.tick(self.feed, now)
+        self.inputs.tick(now)
+        self.retention.tick(now)
 
-    def risk(self, name: str, at: str | None = None, who: str | None = None) -> dict[str, Any]:
-        """At a time, or else as the ward board has it."""
-        if self.deployment is None:
-            raise store.Conflict("This monitor has no model. Start it with `model=`.")
+    def _score_outdated(self, now: int) -> None:
+        clock = self.feed.no_events.clock
+        for deployment in self.models:
+            with self.database.reading() as db:
+                due = deployment.due(db, now)
+            for start in range(0, len(due), _RESCORED_PER_WRITE):
+                moments = dict.fromkeys(due[start : start + _RESCORED_PER_WRITE], (now,))
+                with self.writing() as db, guarded(self.database, deployment):
+                    deployment.score(db, moments, clock)
+                self.database.give_way()
+
+    def risk(
+        self, name: str, at: str | None = None, who: str | None = None, model: str | None = None
+    ) -> dict[str, Any]:
+        """At a time, or else as the ward board has it. By default, by the first live model."""
+        deployment = self.models.named(model)
         with self.database.reading() as db:
             entity, feed = store.entities.named(db, name), self.feed
             if feed.clock is None:
@@ -195,17 +293,21 @@ class Monitor:
                 self.audit.saw(who, "the risk", entity["id"])
             if at is not None:
                 moment = parse_time(at, feed.no_events, "at")
-                return self.deployment.risk(db, entity, moment, feed.clock)
-            row = self.board().row(db, entity["id"])
+                return deployment.risk(db, entity, moment, feed.clock)
+            row = self.board(deployment).row(db, entity["id"])
             moment = (self.now() or 0) if row["risk_at"] is None else row["risk_at"]
-            why = self.deployment.risk(db, entity, moment, feed.clock)
+            why = deployment.risk(db, entity, moment, feed.clock)
         return why | {
             "stale": bool(why["stale"] or row["stale"]),
             "discharged": bool(row["discharged"]),
         }
 
+    def evidence(self, db: store.Connection, item: int) -> store.inbox.Evidence:
+        return evidence.of_item(db, self.models, self.feed, item)
+
     def delete(self, name: str, who: str) -> dict[str, Any]:
-        with self._writing() as db:
+        with self.writing() as db:
+            self._store_backlog()
             entity, kept_aside = None, store.rejected.delete_entity(db, name)
             try:
                 entity = store.entities.named(db, name)
@@ -214,14 +316,17 @@ class Monitor:
                 if not kept_aside:
                     raise
             store.audit.record(db, who, "deleted an entity", entity["id"] if entity else None)
-            self._event_count, self._latest = store.entities.totals(db)
-            self.behaviour.past_edits += 1
-            if self.deployment:
-                self.deployment.cache.clear()
+            self.recount(db)
         return {
             "deleted": entity["events"] if entity else 0,
             "erased": self.database.truncate_wal(),
         }
+
+    def recount(self, db: store.Connection) -> None:
+        """Within `writing`, after entities were deleted or merged."""
+        self._event_count, self._latest = store.entities.totals(db)
+        self.behaviour.past_edits += 1
+        self.models.forget_windows()
 
     def status(self, ward: str = "") -> dict[str, Any]:
         with self.database.reading() as db:
@@ -238,7 +343,10 @@ class Monitor:
                 "seconds_without_data": quiet and round(quiet, 3),
                 "outage": (quiet or 0) * TICKS > self._outage_after,
                 "healthy": self.healthy,
-                "model": self.deployment is not None,
+                "model": self.models.first is not None,
+                "models": {each.name: each.role for each in self.models if each.role != "loading"},
+                "failing_models": [each.name for each in self.models if each.failing],
+                **self.outbox.status(db),
                 "watches_behaviour": self.options.changes and feed.calendar is not None,
             }
 
@@ -263,16 +371,18 @@ class Monitor:
             return store.Present(FOREVER, TICKS / float(seconds) if seconds else 0)
         return store.Present(self.now() or 0)
 
-    def board(self) -> store.board.Board:
-        fresh_for = self.deployment.fresh_for if self.deployment else FOREVER
-        return store.board.Board(self.present(), fresh_for)
+    def board(self, model: Deployment | None = None) -> store.board.Board:
+        """By default, with the scores of the first live model."""
+        if model := model or self.models.first:
+            return store.board.Board(self.present(), model.id, model.fresh_for)
+        return store.board.Board(self.present(), -1, FOREVER)
 
     def _gaps(self, clock: Clock) -> tuple[int, int]:
         """The usual limit of a gap between the feed's rows, and the longest to be believed."""
         usual = self._silent_after() or 0
         longest = max(
             in_ticks(_LONGEST_GAP / float(clock.seconds)) if clock.seconds else 10 * usual,
-            longest_gap(self.deployment.file) if self.deployment else 0,
+            *(longest_gap(each.file) for each in self.models.live),
             usual,
         )
         return usual or longest, longest
@@ -282,17 +392,17 @@ class Monitor:
             return None
         if self.options.silent_after is not None and self.feed.clock:
             return self.feed.clock.duration(self.options.silent_after, "`silent_after=`")
-        return self.deployment.fresh_for if self.deployment else None
+        return self.models.fresh_for
 
     def _set_clock(self, db: store.Connection, clock: Clock) -> None:
         self.feed = replace(self.feed, clock=clock)
-        self._check_options(None)
+        self._check_options()
         store.set_setting(db, "clock", asdict(clock))
 
-    def _check_options(self, model: Model | None) -> None:
+    def _check_options(self) -> None:
         """Refuse a model or an option that does not suit the feed's kind of time."""
         clock, unit = self.feed.clock, self.feed.options.get("time_unit")
-        if clock and model:
+        for model in self.models if clock else ():
             check_clock(model.file, self.feed.no_events)
         if clock and unit and clock.kind == "number" and unit != clock.unit:
             raise OptionError(
@@ -301,27 +411,29 @@ class Monitor:
             )
         if (written := self.options.silent_after) not in (None, NEVER):
             guess = Clock("number", unit if str(written)[-1:].isdigit() else "seconds")
-            clock = clock or (model.file.time if model else guess)
+            clock = clock or next((each.file.time for each in self.models), guess)
             if not clock.duration(cast(Duration, written), "`silent_after=`"):
                 raise OptionError("`silent_after=` is zero. Give a duration such as 12h.")
 
     @contextmanager
-    def _writing(self) -> Iterator[store.Connection]:
-        """A transaction that also rolls back what is held in memory."""
-        with self.database.lock:
-            before = self.feed, self._event_count, self._latest
+    def writing(self) -> Iterator[store.Connection]:
+        """A transaction that also rolls back what is held in memory. They may be nested."""
+        with self.intake:
+            before = self.feed, self._event_count, self._latest, self._has_backlog
+            models = self.models
             try:
                 with self.database.writing() as db:
                     yield db
             except BaseException:
-                self.feed, self._event_count, self._latest = before
-                if self.deployment:
-                    self.deployment.cache.clear()
+                self.feed, self._event_count, self._latest, self._has_backlog = before
+                if self.models is not models:
+                    with self.database.reading() as db:
+                        self.models = Models(db, models.running)
+                self.models.forget_windows()
                 raise
 
 
-def _moves_an_entity_on(db: store.Connection, rows: pl.DataFrame) -> bool:
+def _moves_an_entity_on(rows: pl.DataFrame, lasts: dict[int, int]) -> bool:
     """Whether some row is later than its entity's latest, as an old one sent again is not."""
-    lasts = store.entities.lasts(db, rows["entity"].unique().to_list())
     last = rows["entity"].replace_strict(lasts, default=-FOREVER, return_dtype=pl.Int64)
     return (rows["known"] > last).any()

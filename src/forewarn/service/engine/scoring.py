@@ -1,25 +1,26 @@
 """A deployed model: its risks, computed by the same code as `predict`, and its alarms."""
 
+import json
 from collections.abc import Mapping, Sequence
-from hashlib import sha256
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from forewarn.api.explanation import Explainer, Subject
-from forewarn.api.model import Model
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
 from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events import Events
+from forewarn.patterns.matcher import Matcher
 from forewarn.report.explanation import MOST_READINGS, Explanation
 from forewarn.risk.cautions import flags_at, reading_ages
+from forewarn.risk.stored import ModelFile
 from forewarn.service import store
 from forewarn.service.engine.alarms import AlarmRule
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.model_checks import ModelChecks
-from forewarn.service.engine.rendering import evidence_html
+from forewarn.service.engine.rendering import as_json, evidence_html
 from forewarn.service.engine.windows import WindowCache, WindowReader
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
@@ -40,27 +41,45 @@ class Trend(NamedTuple):
     reason: str  # the pattern that adds most
 
 
+class _Known(NamedTuple):
+    """An entity, and how much of its record counts."""
+
+    id: int
+    name: str
+    entries: list[int]
+    before_seq: int = FOREVER
+
+
 class Deployment:
     """One model's state in the monitor: windows in memory, and the latest scores in the store."""
 
-    def __init__(self, db: store.Connection, model: Model, risk_of: str | None = None) -> None:
-        self.file, self.scorecard = model.file, model.scorecard
-        self.reader, self.cache = WindowReader(db, model.scorecard, model.file), WindowCache()
+    def __init__(self, db: store.Connection, version: store.Row) -> None:
+        """`version` is its row of the table `models`."""
+        self.id: int = version["id"]
+        self.name: str = version["name"]
+        self.digest: str = version["digest"]
+        self.role: store.models.Role = version["role"]
+        self.risk_of: str | None = version["risk_of"]
+        self.failing = False  # only a model that is not live may fail without refusing the batch
+        self.file = ModelFile.model_validate(json.loads(version["file"]))
+        self.scorecard = self.file.scorecard()
+        self.reader, self.cache = WindowReader(db, self.scorecard, self.file), WindowCache()
         self.explainer = Explainer(self.file, self.scorecard, MOST_READINGS)
-        self.title = self.explainer.chart.title
-        if self.file.gives_risks and risk_of:
-            self.title = f"Risk of {risk_of}"
-        elif self.file.gives_risks and not self.file.task:
-            self.title += ", within the time that the model's labels covered"
         self.fresh_for = in_ticks(self.file.fresh_for)
-        self.alarms, self.checks = (
-            AlarmRule(self.file),
-            ModelChecks(self.file, self.reader.variables),
-        )
+        self.alarms = AlarmRule(self.id, self.file)
+        self.checks = ModelChecks(self.file, self.reader.variables)
         self.needs_stays = self.file.stays and ENTRY in self.scorecard.channels
         self.trend_span = _TREND_SPAN * self.fresh_for
         self._trends: dict[tuple[int, ...], Trend] = {}
-        self._warm_up(db)
+
+    @property
+    def title(self) -> str:
+        if self.file.gives_risks and self.risk_of:
+            return f"Risk of {self.risk_of}"
+        vague = self.file.gives_risks and not self.file.task
+        return (
+            self.explainer.chart.title + vague * ", within the time that the model's labels covered"
+        )
 
     def score_batch(self, db: store.Connection, rows: pl.DataFrame, feed: Feed, now: int) -> None:
         """Score a stored batch at each time when a row became known."""
@@ -75,7 +94,20 @@ class Deployment:
 
     def due(self, db: store.Connection, now: int) -> list[int]:
         """The entities to score again because the wall clock has moved on."""
-        return store.scores.outdated(db, now, _RESCORE_AFTER, self.fresh_for)
+        return store.scores.outdated(db, self.id, now, _RESCORE_AFTER, self.fresh_for)
+
+    def catch_up(self, db: store.Connection, feed: Feed, after: int, limit: int) -> int | None:
+        """Score the next entities that have no score, and raise no alarm for their past.
+
+        Returns the last of them, or None if there were none.
+        """
+        moments, latest = {}, feed.latest_allowed()
+        for entity, last in store.scores.unscored(db, self.id, after, limit):
+            # The risk at the model's own last reading is held, though other rows have come since.
+            read_at = self.reader.query.newest(db, entity, last := min(last, latest), last)
+            moments[entity] = [read_at, last] if store.NO_TIME + 1 < read_at < last else [last]
+        self.score(db, moments, feed.no_events.clock, alarming=False)
+        return max(moments, default=None)
 
     def score(
         self,
@@ -92,7 +124,7 @@ class Deployment:
         """
         self.cache.limit_texts()
         arrived = {} if batch is None else self.reader.of_batch(batch, self.cache.texts)
-        entities = store.entities.with_ids(db, list(moments))
+        entities = store.scores.with_entities(db, self.id, list(moments))
         for start in range(0, len(entities), _CHUNK):
             chosen, windows, times = [], [], []
             for entity in entities[start : start + _CHUNK]:
@@ -105,7 +137,7 @@ class Deployment:
                 if not wanted:
                     continue
                 if window is None:
-                    since = self._oldest_needed(db, entity, wanted[0])
+                    since = self._oldest_needed(db, entity["id"], wanted[0])
                     window = self.reader.load(db, entity["id"], since, FOREVER, self.cache.texts)
                 elif entity["id"] in arrived:
                     window = np.concatenate([window, arrived[entity["id"]]], axis=1)
@@ -130,7 +162,8 @@ class Deployment:
         alarming: bool,
     ) -> np.ndarray:
         """Returns the earliest moment at which each entity may be scored again."""
-        instances, records = _instances(times), self._records(db, entities, events)
+        entries = [self._entries(db, entity) for entity in entities]
+        instances, records = _instances(times), self._records(events, entries)
         codes, moments = instances.entity, instances.now
         matcher = self.scorecard.matcher(records)
         shards = [instances] if len(codes) < 20_000 else matcher.chunks(instances)
@@ -142,51 +175,81 @@ class Deployment:
         shares = risks.tolist() if self.file.gives_risks else [None] * len(risks)
         high = risks >= self.alarms.threshold
         stale = reading_ages(records, self.file.channels, instances) > self.fresh_for
-        lasts, scored = (
+        ids, lasts, scored, logged = (
             np.array([otherwise if each[name] is None else each[name] for each in entities])
-            for name, otherwise in [("last", FOREVER), ("scored_at", -FOREVER)]
-        )
+            for name, otherwise in [
+                ("id", 0), ("last", FOREVER), ("scored_at", -FOREVER), ("logged", np.nan)
+            ]
+        )  # fmt: skip
         read_at = _last_known(events, len(entities))
         informed = ((moments <= lasts[codes]) & ~stale) | (moments <= read_at[codes])
         shown = _highest_since(codes, totals, informed)
         latest = np.cumsum(list(map(len, times))) - 1
+        new = np.flatnonzero(alarming & (moments >= scored[codes]))
+        alarms = new
+        if alarming:
+            alarms = new[self.alarms.raised(db, entities, codes[new], moments[new], risks[new])]
+        flagged = instances.take(np.concatenate([shown, alarms]))
+        doubtful = flags_at(self.file, records, flagged).doubtful.tolist()
         scores = zip(
+            ids.tolist(),
             moments[shown].tolist(),
             [shares[place] for place in shown],
             [points[place] for place in shown],
             high[shown].tolist(),
-            flags_at(self.file, records, instances.take(shown)).doubtful.tolist(),
+            doubtful[: len(shown)],
             moments[latest].tolist(),
             stale[latest].tolist(),
             (alarming & high[latest]).tolist(),
-            [entity["id"] for entity in entities],
+            risks[latest].tolist() if alarming else [None] * len(latest),
             strict=True,
         )
-        store.scores.save(db, scores)
-        if alarming:
-            new = np.flatnonzero(moments >= scored[codes])
-            for place in new[
-                self.alarms.raised(db, entities, codes[new], moments[new], risks[new])
-            ]:
-                entity, moment = entities[codes[place]], int(moments[place])
-                if not store.inbox.join_alarm(
-                    db, entity["id"], moment, shares[place], points[place]
-                ):
-                    self._add_alarm(db, entity, moment, events.clock)
-                store.scores.save_alarm(db, entity["id"], moment)
+        store.scores.save(db, self.id, scores)
+        alarmed = np.zeros(len(codes), bool)
+        alarmed[alarms] = True
+        kept = new[_differs(codes[new], risks[new], logged) | alarmed[new]]
+        log_rows = zip(
+            ids[codes[kept]].tolist(),
+            moments[kept].tolist(),
+            risks[kept].tolist(),
+            [points[place] for place in kept.tolist()],
+            alarmed[kept].tolist(),
+            strict=True,
+        )
+        store.scores.log(db, self.id, log_rows)
+        summaries = self._summaries(matcher, instances.take(alarms))
+        for place, summary, doubt in zip(alarms, summaries, doubtful[len(shown) :], strict=True):
+            entity, moment = int(ids[codes[place]]), int(moments[place])
+            score = shares[place], points[place]
+            store.scores.save_alarm(db, self.id, entity, moment)
+            if self.role == "live" and not store.inbox.join_alarm(
+                db, entity, self.id, moment, *score
+            ):
+                known = store.events.next_seq(db), entries[codes[place]]
+                store.inbox.add_alarm(db, entity, self.id, moment, summary, *score, doubt, *known)
         return np.minimum(moments[shown], lasts)
 
-    def _add_alarm(
-        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
-    ) -> None:
-        why = self.over_time(db, entity, moment, clock)
-        raising = [pattern["text"] for pattern in why["patterns"] if pattern["weight"] > 0]
-        summary = "; ".join(raising[:2]) or "Nothing that lowers the risk enough holds"
+    def _summaries(self, matcher: Matcher, alarms: Instances) -> list[str]:
+        """The two patterns that add most to each."""
+        if not len(alarms.now):
+            return []
+        weights = self.scorecard.weights
+        raising = np.argsort(-weights, kind="stable")[: (weights > 0).sum()]
+        return [
+            "; ".join(self.file.patterns[number].text for number in raising[holds][:2])
+            or "Nothing that lowers the risk enough holds"
+            for holds in matcher.holds_in_chunk(alarms)[raising].astype(bool).T
+        ]
+
+    def evidence(
+        self, db: store.Connection, alarm: store.inbox.Unexplained, clock: Clock
+    ) -> store.inbox.Evidence:
+        """From the rows that had arrived when the alarm was raised."""
+        known = _Known(alarm.entity, alarm.name, alarm.entries, alarm.before_seq)
+        subject = self._subject(db, known, alarm.time, clock, _COURSE_LOOKBACKS)
+        why = self.explainer.explain(subject, over_time=True)
         facts = why | {"threshold": self.alarms.threshold if self.file.gives_risks else None}
-        store.inbox.add(
-            db, entity["id"], "alarm", moment, summary, facts, evidence_html(why, self.title),
-            risk=why["risk"], points=why["points"], doubtful=why["doubtful"],
-        )  # fmt: skip
+        return store.inbox.Evidence(json.loads(as_json(facts)), evidence_html(why, self.title))
 
     def trends(
         self, db: store.Connection, entities: list[store.Row], clock: Clock
@@ -211,7 +274,8 @@ class Deployment:
             times.append(steps[steps >= first].tolist())
             since = self.reader.since(times[-1][0])
             windows.append(self.reader.load(db, entity["id"], since, entity["risk_at"], texts))
-        records = self._records(db, entities, self.reader.events(windows, texts, clock))
+        entries = [self._entries(db, entity) for entity in entities]
+        records = self._records(self.reader.events(windows, texts, clock), entries)
         holds = self.scorecard.matcher(records).holds_in_chunk(_instances(times))
         stops, trends = np.cumsum(list(map(len, times))), []
         for stop, totals in zip(
@@ -227,57 +291,58 @@ class Deployment:
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
     ) -> dict[str, Any]:
         """What `explain` gives, and whether the risk reaches the threshold."""
-        why = self.explainer.explain(self._subject(db, entity, moment, clock, 1))
-        return why | {"alarm": why.chart.is_high(why)}
+        known = _Known(entity["id"], entity["name"], self._entries(db, entity))
+        why = self.explainer.explain(self._subject(db, known, moment, clock, 1))
+        return why | {"alarm": why.chart.is_high(why), "model": self.name, "model_id": self.id}
 
     def over_time(
         self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
     ) -> Explanation:
         """The explanation with its course, ready to be drawn."""
-        subject = self._subject(db, entity, moment, clock, _COURSE_LOOKBACKS)
+        known = _Known(entity["id"], entity["name"], self._entries(db, entity))
+        subject = self._subject(db, known, moment, clock, _COURSE_LOOKBACKS)
         return self.explainer.explain(subject, over_time=True)
 
-    def _warm_up(self, db: store.Connection) -> None:
+    def warm_up(self, db: store.Connection) -> None:
         """Load or compile the kernels now, and not while the first batch waits."""
-        placeholder: Any = {"id": 0, "name": "", "first": 0}
-        evidence_html(self.over_time(db, placeholder, 0, self.file.time), self.title)
+        self.evidence(db, store.inbox.Unexplained(0, 0, "", self.id, 0, 0, [0]), self.file.time)
 
     def _subject(
-        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock, lookbacks: int
+        self, db: store.Connection, known: _Known, moment: int, clock: Clock, lookbacks: int
     ) -> Subject:
         """Read from the store and not the cache, which belongs to the writing thread."""
         texts: dict[str, int] = {}
-        newest = self.reader.query.newest(db, entity["id"], moment, moment)
-        previous = self.reader.query.newest(db, entity["id"], newest - 1, moment)
+        newest = self.reader.query.newest(db, known.id, moment, moment, known.before_seq)
+        previous = self.reader.query.newest(db, known.id, newest - 1, moment, known.before_seq)
         since = min(
-            self._oldest_needed(db, entity, moment),
+            self._oldest_needed(db, known.id, moment, known.before_seq),
             self.reader.since(moment, lookbacks),
             self.reader.since(previous),
         )
-        window = self.reader.load(db, entity["id"], since, moment, texts)
+        window = self.reader.load(db, known.id, since, moment, texts, known.before_seq)
         events = self.reader.events([window], texts, clock)
         instance = Instances(np.zeros(1, np.int32), np.array([moment], np.int64))
-        return Subject(entity["name"], events, self._records(db, [entity], events), instance)
+        return Subject(known.name, events, self._records(events, [known.entries]), instance)
 
-    def _oldest_needed(self, db: store.Connection, entity: store.Row, moment: int) -> int:
+    def _oldest_needed(
+        self, db: store.Connection, entity: int, moment: int, before_seq: int = FOREVER
+    ) -> int:
         """`stale` and `doubtful` depend on the newest reading and on the last one `fresh_for`
         before it, which may both be older than the lookback.
         """
-        newest = self.reader.query.newest(db, entity["id"], moment, moment)
-        earlier = self.reader.query.newest(db, entity["id"], newest - self.fresh_for, moment)
+        newest = self.reader.query.newest(db, entity, moment, moment, before_seq)
+        earlier = self.reader.query.newest(db, entity, newest - self.fresh_for, moment, before_seq)
         return min(self.reader.since(moment), earlier)
 
-    def _records(self, db: store.Connection, entities: list[store.Row], events: Events) -> Records:
+    def _entries(self, db: store.Connection, entity: store.Row) -> list[int]:
         """An entity's entry may lie before its window, so it is read from the store."""
-        entries = [
-            (code, start)
-            for code, entity in enumerate(entities)
-            for start in (
-                store.stays.starts(db, entity["id"]) if self.needs_stays else [entity["first"]]
-            )
-            if start is not None
-        ]
-        codes, starts = np.array(entries, np.int64).reshape(-1, 2).T.copy()
+        if self.needs_stays:
+            return store.stays.starts(db, entity["id"])
+        return [] if entity["first"] is None else [entity["first"]]
+
+    def _records(self, events: Events, entries: list[list[int]]) -> Records:
+        pairs = [(code, start) for code, starts in enumerate(entries) for start in starts]
+        codes, starts = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
         return read_records(events, self.scorecard.channels - {ENTRY}).entered_at(codes, starts)
 
 
@@ -310,21 +375,13 @@ def _highest_since(codes: np.ndarray, totals: np.ndarray, informed: np.ndarray) 
     return np.minimum.reduceat(np.where(is_highest, places, len(places)), starts)
 
 
-def deploy(
-    db: store.Connection, model: Model | None, feed: Feed, risk_of: str | None
-) -> Deployment | None:
-    """If the stored risks are another model's, replace them, and raise no alarms for the past."""
-    deployment = Deployment(db, model, risk_of) if model else None
-    model_hash = sha256(model.file.model_dump_json().encode()).hexdigest() if model else None
-    if model_hash != store.setting(db, "model"):
-        store.set_setting(db, "model", model_hash)
-        limit = feed.latest_allowed()
-        moments = {entity: [min(last, limit)] for entity, last in store.scores.clear(db)}
-        if deployment and feed.clock:
-            # The risk at the model's own last reading is held, though other rows have come since.
-            for entity, (last,) in moments.items():
-                read_at = deployment.reader.query.newest(db, entity, last, last)
-                if store.NO_TIME + 1 < read_at < last:
-                    moments[entity] = [read_at, last]
-            deployment.score(db, moments, feed.clock, alarming=False)
-    return deployment
+def _differs(codes: np.ndarray, scores: np.ndarray, before: np.ndarray) -> np.ndarray:
+    """Which scores differ from their entity's previous one. `before` has one for each entity.
+
+    >>> _differs(np.array([0, 0, 1, 1]), np.array([1, 1, 1, 2]), np.array([3, 1])).tolist()
+    [True, False, False, True]
+    """
+    previous = before[codes]
+    follows = np.flatnonzero(codes[1:] == codes[:-1])
+    previous[follows + 1] = scores[follows]
+    return scores != previous

@@ -26,6 +26,7 @@ def raise_for(
 ) -> None:
     if store.entities.mark_silent(db, entity):
         last, noticed = feed.restore([entity["last"], now])
-        facts = {"last": last, "noticed": noticed, "last_risk": entity["risk"]}
+        last_risk = store.scores.last_risk(db, entity["id"])
+        facts = {"last": last, "noticed": noticed, "last_risk": last_risk}
         summary = f"Nothing heard since {feed.format(entity['last'])}"
         store.inbox.add(db, entity["id"], "silence", now, summary, facts, drawing)

@@ -59,9 +59,15 @@ class WindowReader:
         return max(moment - reach, NO_TIME + 1)
 
     def load(
-        self, db: store.Connection, entity: int, since: int, until: int, texts: TextCodes
+        self,
+        db: store.Connection,
+        entity: int,
+        since: int,
+        until: int,
+        texts: TextCodes,
+        before_seq: int = FOREVER,
     ) -> np.ndarray:
-        return self._packed(self.query.columns(db, entity, since, until), texts)
+        return self._packed(self.query.columns(db, entity, since, until, before_seq), texts)
 
     def of_batch(self, rows: pl.DataFrame, texts: TextCodes) -> dict[int, np.ndarray]:
         """A window for each entity in a batch from `intake.to_rows`."""

@@ -10,10 +10,12 @@ from sqlite3 import Connection, Row
 from forewarn.service.store import (
     accounts,
     audit,
+    backlog,
     board,
     entities,
     events,
     inbox,
+    models,
     rejected,
     reviews,
     scores,
@@ -24,7 +26,7 @@ from forewarn.service.store.entities import Present
 from forewarn.service.store.events import NO_TIME
 
 __all__ = [
-    "NO_TIME", "Conflict", "Connection", "Database", "Present", "Row", "accounts",
-    "audit", "board", "entities",
-    "events", "ids_of", "inbox", "rejected", "reviews", "scores", "set_setting", "setting", "stays",
+    "NO_TIME", "Conflict", "Connection", "Database", "Present", "Row", "accounts", "audit",
+    "backlog", "board", "entities", "events", "ids_of", "inbox", "models", "rejected", "reviews",
+    "scores", "set_setting", "setting", "stays",
 ]  # fmt: skip

@@ -5,27 +5,35 @@ from typing import Literal, NamedTuple, get_args
 
 from forewarn.service.store.database import folded
 from forewarn.service.store.entities import Present
+from forewarn.service.store.scores import ANY_HIGH, OF_LIVE_MODELS
 from forewarn.service.store.stays import LATEST_STAY, discharged, in_ward
 
 Flag = Literal["high", "stale", "silent", "unmeasured"]
 
 
 class Board(NamedTuple):
+    """It has the scores of one model, and names the other live ones by which an entity is high."""
+
     present: Present
+    model: int
     fresh_for: int
 
     @property
     def _rows(self) -> str:
-        return f"""SELECT e.id, e.name, e.events, e.first, e.last, e.risk_at, e.risk, e.points,
-            e.high, e.doubtful, s.ward, s.bed, s.start AS admitted, s."end" AS left_at,
+        others = f"{OF_LIVE_MODELS} AND live.high AND m.id != {self.model:d}"
+        return f"""SELECT e.id, e.name, e.events, e.first, e.last, c.risk_at, c.risk, c.points,
+            ifnull(c.high, 0) AS high_here, {ANY_HIGH} AS high, ifnull(c.doubtful, 0) AS doubtful,
+            (SELECT group_concat(m.name, ', ') {others}) AS high_by_others,
+            s.ward, s.bed, s.start AS admitted, s."end" AS left_at,
             {self.present.age} AS age, {discharged(self.present.now)} AS discharged,
-            e.risk_at IS NOT NULL AND (e.stale OR {self.present.age} > {self.fresh_for:d}) AS stale,
+            c.risk_at IS NOT NULL AND (c.stale OR {self.present.age} > {self.fresh_for:d}) AS stale,
             e.last IS NULL OR e.last < ifnull(s.start, e.last) AS unmeasured,
             EXISTS (SELECT 1 FROM items INDEXED BY items_of_entity
                     WHERE entity = e.id AND kind = 'silence' AND NOT ended) AS silent,
             (SELECT count(*) FROM items INDEXED BY items_of_entity
              WHERE entity = e.id AND status = 'open') AS waiting
-            FROM entities e {LATEST_STAY}"""
+            FROM entities e {LATEST_STAY}
+            LEFT JOIN scores c ON c.entity = e.id AND c.model = {self.model:d}"""
 
     def row(self, db: Connection, entity: int) -> Row:
         return db.execute(f"{self._rows} WHERE e.id = ?", [entity]).fetchone()
@@ -45,7 +53,7 @@ class Board(NamedTuple):
     def found(self, db: Connection, search: str, limit: int, offset: int) -> list[Row]:
         """By name or bed, in any ward or discharged. An exact name comes first."""
         return db.execute(
-            f"""{self._rows} WHERE instr(folded(name), ?2) OR folded(bed) = ?2
+            f"""SELECT * FROM ({self._rows}) WHERE instr(folded(name), ?2) OR folded(bed) = ?2
                 ORDER BY name != ?1, folded(name) != ?2, discharged, risk DESC, points DESC, name
                 LIMIT ?3 OFFSET ?4""",
             [search, folded(search), limit, offset],

@@ -3,13 +3,14 @@
 import json
 import os
 import sqlite3
+import time
 import unicodedata
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from sqlite3 import Connection
-from threading import RLock
+from threading import RLock, get_ident
 from typing import Any, Literal
 
 from forewarn.base.errors import DataError, ForewarnError, LimitError, OptionError
@@ -41,6 +42,7 @@ class Database:
         self.path = path = path.resolve()
         self.lock = RLock()  # held during a write, and around state that changes with one
         self.failing = False  # True from a failed write until one succeeds in changing a row
+        self._writing_thread: int | None = None
         self._idle_readers: SimpleQueue[Connection] = SimpleQueue()
         self._file_lock = FileLock(f"{path}.lock", mode=_OWNER_ONLY, thread_local=False)
         try:
@@ -75,21 +77,54 @@ class Database:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        """A transaction, which is on disk or rolled back when the block ends."""
-        with self.lock:
-            changes = self._writer.total_changes
-            try:
-                with self._writer as db:
-                    db.execute("BEGIN IMMEDIATE")
-                    yield db
-            except sqlite3.OperationalError:
-                self.failing = True
-                raise
-            self.failing &= self._writer.total_changes == changes
+        """A transaction, which is on disk or rolled back when the block ends.
+
+        Within another it is a part that can fail alone, and is on disk only with the whole.
+        """
+        with self.lock, self._part() if self._writing_thread else self._transaction():
+            yield self._writer
+
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        changes, self._writing_thread = self._writer.total_changes, get_ident()
+        try:
+            with self._writer as db:
+                db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.OperationalError:
+            self.failing = True
+            raise
+        finally:
+            self._writing_thread = None
+        self.failing &= self._writer.total_changes == changes
+
+    @contextmanager
+    def _part(self) -> Iterator[None]:
+        self._writer.execute("SAVEPOINT part")
+        try:
+            yield
+        except BaseException:
+            if self._writer.in_transaction:  # a full disk may have rolled back the whole
+                self._writer.execute("ROLLBACK TO part")
+            raise
+        finally:
+            if self._writer.in_transaction:
+                self._writer.execute("RELEASE part")
+
+    def give_way(self) -> None:
+        """Between the writes of a long job. Python's locks would let it take the next turn too."""
+        time.sleep(0.001)
+
+    @property
+    def within_write(self) -> bool:
+        return self._writing_thread == get_ident()
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
-        """A consistent snapshot."""
+        """A consistent snapshot or, within a write, what that has made so far."""
+        if self.within_write:
+            yield self._writer
+            return
         try:
             db = self._idle_readers.get_nowait()
         except Empty:

@@ -6,6 +6,7 @@ from sqlite3 import Connection, Row
 from typing import NamedTuple
 
 from forewarn.service.store.database import NotFound, tuples
+from forewarn.service.store.scores import OF_LIVE_MODELS
 from forewarn.service.store.stays import discharged
 
 
@@ -77,7 +78,7 @@ def overdue(
 ) -> list[Row]:
     """Reporting entities with no row for longer than `after`, each with that `age`."""
     query = f"""SELECT *, {present.age} AS age FROM entities e
-                WHERE awaited AND age > ? AND (risk_at IS NOT NULL OR NOT ?)
+                WHERE awaited AND age > ? AND (NOT ? OR EXISTS (SELECT 1 {OF_LIVE_MODELS}))
                 AND NOT {discharged(present.now)} LIMIT ?"""
     return db.execute(query, [after, only_scored, limit]).fetchall()
 

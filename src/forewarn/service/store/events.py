@@ -45,14 +45,18 @@ def add_batch(db: Connection, request: Idempotency, stored: int) -> None:
     )
 
 
+def next_seq(db: Connection) -> int:
+    return setting(db, "next seq") or 0
+
+
 def append(db: Connection, rows: pl.DataFrame) -> None:
     """Store a batch from `intake.to_rows`, and update the counts by entity and by day."""
-    first_seq = setting(db, "next seq") or 0
+    first_seq = next_seq(db)
     set_setting(db, "next seq", first_seq + cast(int, rows["seq"].max()) + 1)
     columns = ["entity", "time", "seq", "variable", "value", "text", "end", "available"]
     db.executemany(
-        f"INSERT INTO events VALUES (?, ?, ? + {first_seq:d}, ?, ?, ?, ?, ?, ?)",
-        rows.select(*columns, "utc_offset").iter_rows(),
+        f"INSERT INTO events VALUES (?, ?, ? + {first_seq:d}, ?, ?, ?, ?, ?, ?, ?)",
+        rows[[*columns, "utc_offset", "attributes"]].iter_rows(),
     )
     db.executemany(
         f"""UPDATE entities SET events = events + ?2,
@@ -72,12 +76,15 @@ class WindowQuery:
     """An entity's rows of some variables between two times, with its fixed facts.
 
     Rows of the `intervals` are also read from before the window, since they may reach into it.
+    With `before_seq`, rows that arrived from then on are left out.
     """
 
     def __init__(self, variables: list[int], intervals: list[int]) -> None:
         def rows(ids: list[int], times: str) -> str:
             among = ", ".join(map(str, ids))
-            return f"FROM events WHERE entity = ?1 AND {times} AND variable IN ({among})"
+            return (
+                f"FROM events WHERE entity = ?1 AND {times} AND variable IN ({among}) AND seq < ?4"
+            )
 
         parts = [rows(variables, "time BETWEEN ?2 AND ?3"), rows(variables, f"time = {NO_TIME}")]
         if intervals:
@@ -89,14 +96,19 @@ class WindowQuery:
         known = rows(variables, f"time > {NO_TIME} AND time <= ?2 AND {KNOWN} <= ?3")
         self._newest_sql = f"SELECT time {known} ORDER BY time DESC LIMIT 1"
 
-    def newest(self, db: Connection, entity: int, until: int, now: int) -> int:
+    def newest(
+        self, db: Connection, entity: int, until: int, now: int, before_seq: int = FOREVER
+    ) -> int:
         """The latest time up to `until` of a row known by `now`, or else the earliest possible."""
-        found = tuples(db, self._newest_sql, entity, until, now)
+        found = tuples(db, self._newest_sql, entity, until, now, before_seq)
         return found[0][0] if found else NO_TIME + 1
 
-    def columns(self, db: Connection, entity: int, since: int, until: int) -> list[Any]:
+    def columns(
+        self, db: Connection, entity: int, since: int, until: int, before_seq: int
+    ) -> list[Any]:
         """Time, available, end, variable, value and text."""
-        return list(zip(*tuples(db, self._sql, entity, since, until), strict=True)) or [()] * 6
+        rows = tuples(db, self._sql, entity, since, until, before_seq)
+        return list(zip(*rows, strict=True)) or [()] * 6
 
 
 def at_same_times(db: Connection, keys: list[tuple[int, ...]]) -> list[Row]:

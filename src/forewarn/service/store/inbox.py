@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from forewarn.service.store import reviews
 from forewarn.service.store.database import NotFound, tuples
 from forewarn.service.store.reviews import Review
+from forewarn.service.store.scores import ANY_HIGH, OF_LIVE_MODELS
 from forewarn.service.store.stays import LATEST_STAY, discharged, in_ward
 
 Kind = Literal["alarm", "transition", "silence"]
@@ -30,6 +31,8 @@ class Item(BaseModel):
     time: Annotated[int | float | datetime, Field(description="By the feed's clock.")]
     raised: Annotated[datetime, Field(description="By the monitor's clock.")]
     summary: str
+    model: Annotated[str | None, Field(description="The name of the model that raised it.")]
+    model_id: Annotated[int | None, Field(description="Its version, as under /api/models.")]
     risk: float | None
     points: Annotated[int | None, Field(description="The total, if the model is a chart.")]
     doubtful: Annotated[bool, Field(description="The risk rests on an odd value, unit or date.")]
@@ -66,27 +69,61 @@ class Transition(NamedTuple):
     facts: dict[str, Any]
 
 
+class Evidence(NamedTuple):
+    facts: dict[str, Any]
+    drawing: str  # HTML
+
+
+class Unexplained(NamedTuple):
+    """An alarm whose evidence is not drawn yet, with what was known when it was raised."""
+
+    item: int
+    entity: int
+    name: str
+    model: int
+    time: int
+    before_seq: int
+    entries: list[int]
+
+
 def add(
-    db: Connection,
-    entity: int,
-    kind: Kind,
-    moment: int,
-    summary: str,
-    facts: dict[str, Any],
-    drawing: str,
-    *,
-    risk: float | None = None,
-    points: int | None = None,
-    doubtful: bool = False,
-    days: tuple[int, int] | tuple[None, None] = (None, None),
-) -> None:
+    db: Connection, entity: int, kind: Kind, moment: int, summary: str, facts: dict[str, Any],
+    drawing: str, *, days: tuple[int, int] | tuple[None, None] = (None, None),
+) -> None:  # fmt: skip
     item = db.execute(
-        """INSERT INTO items
-           (entity, kind, time, raised, summary, risk, points, doubtful, first_day, detected_day)
-           VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        [entity, kind, moment, time.time(), summary, risk, points, doubtful, *days],
+        """INSERT INTO items (entity, kind, time, raised, summary, first_day, detected_day)
+           VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        [entity, kind, moment, time.time(), summary, *days],
     ).lastrowid
     _keep_evidence(db, item, facts, drawing)
+
+
+def add_alarm(
+    db: Connection, entity: int, model: int, moment: int, summary: str, risk: float | None,
+    points: int | None, doubtful: bool, before_seq: int, entries: list[int],
+) -> None:  # fmt: skip
+    item = db.execute(
+        """INSERT INTO items (kind, entity, model, time, raised, summary, risk, points, doubtful)
+           VALUES ('alarm', ?, ?, ?, ?, ?, ?, ?, ?)""",
+        [entity, model, moment, time.time(), summary, risk, points, doubtful],
+    ).lastrowid
+    db.execute("INSERT INTO unexplained VALUES (?, ?, ?)", [item, before_seq, json.dumps(entries)])
+
+
+def unexplained(
+    db: Connection, *, item: int | None = None, entity: int | None = None, limit: int = -1
+) -> list[Unexplained]:
+    query = """SELECT item, entity, name, model, time, before_seq, entries FROM unexplained
+               CROSS JOIN items i ON i.id = item CROSS JOIN entities e ON e.id = entity
+               WHERE item = ifnull(?, item) AND entity = ifnull(?, entity) ORDER BY item LIMIT ?"""
+    rows = tuples(db, query, item, entity, limit)
+    return [Unexplained._make([*row, json.loads(entries)]) for *row, entries in rows]
+
+
+def explain(db: Connection, item: int, evidence: Evidence) -> None:
+    """Nothing is kept if it has been explained or deleted meanwhile."""
+    if db.execute("DELETE FROM unexplained WHERE item = ?", [item]).rowcount:
+        _keep_evidence(db, item, *evidence)
 
 
 def _keep_evidence(db: Connection, item: int | None, facts: dict[str, Any], drawing: str) -> None:
@@ -110,15 +147,15 @@ def update_notice(
 
 
 def join_alarm(
-    db: Connection, entity: int, moment: int, risk: float | None, points: int | None
+    db: Connection, entity: int, model: int, moment: int, risk: float | None, points: int | None
 ) -> bool:
-    """Add a repeat to the stay's undecided alarm, if it has one. A worse one ends a snooze."""
+    """Add a repeat to the stay's undecided alarm by this model. A worse one ends a snooze."""
     item = db.execute(
         """SELECT * FROM items INDEXED BY items_of_entity
            WHERE entity = ?1 AND kind = 'alarm' AND status IN ('open', 'snoozed') AND NOT EXISTS
                (SELECT 1 FROM stays WHERE entity = ?1 AND start > time AND start <= ?2)
-           ORDER BY id DESC""",
-        [entity, moment],
+           AND ifnull(model, ?3) = ?3 ORDER BY id DESC""",
+        [entity, moment, model],
     ).fetchone()
     if item:
         db.execute(
@@ -198,26 +235,31 @@ def with_status(
     order = "ifnull((SELECT max(made) FROM reviews WHERE item = i.id), raised) DESC"
     if statuses == ["open"]:
         order = f"""{discharged(now)},
-            CASE kind WHEN 'alarm' THEN 0 WHEN 'transition' THEN 1 ELSE 2 * NOT e.high END,
-            e.risk DESC, e.points DESC"""
+            CASE kind WHEN 'alarm' THEN 0 WHEN 'transition' THEN 1 ELSE 2 * NOT {ANY_HIGH} END,
+            {_present("risk")} DESC, {_present("points")} DESC"""
     where = f"""status IN (SELECT value FROM json_each(?1)) AND {in_ward("?2")}
                 ORDER BY {order}, i.id DESC LIMIT ?3 OFFSET ?4"""
     return _items(db, restore, where, json.dumps(statuses), ward, limit, offset)
+
+
+def _present(column: str) -> str:
+    """By the model that raised the item `i` if that is still live, and else by the first."""
+    return f"""coalesce(
+        (SELECT live.{column} {OF_LIVE_MODELS} AND m.id = i.model),
+        (SELECT live.{column} {OF_LIVE_MODELS} ORDER BY rank))"""
 
 
 def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list[Item]:
     return _items(db, restore, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
 
 
-def case(db: Connection, restore: Restore, item: int) -> ItemInFull:
-    if not (found := _items(db, restore, "i.id = ?", item)):
-        raise NotFound(f"There is no item {item}.")
-    facts = db.execute("SELECT facts FROM evidence WHERE item = ?", [item]).fetchone()[0]
+def case(db: Connection, restore: Restore, item: int, facts: dict[str, Any]) -> ItemInFull:
+    (found,) = _items(db, restore, "i.id = ?", item)
     repeats = db.execute("SELECT * FROM repeats WHERE item = ? ORDER BY time", [item]).fetchall()
     times = restore([row["time"] for row in repeats])
     return ItemInFull(
-        **dict(found[0]),
-        evidence=json.loads(zlib.decompress(facts)),
+        **dict(found),
+        evidence=facts,
         reviews=reviews.of_item(db, item),
         repeated=[Repeat(**{**row, "time": at}) for row, at in zip(repeats, times, strict=True)],
         decided_before=decided_before(db, item),
@@ -227,21 +269,28 @@ def case(db: Connection, restore: Restore, item: int) -> ItemInFull:
 def decided_before(db: Connection, item: int) -> Review | None:
     query = """SELECT max(other.id) FROM items i JOIN items other INDEXED BY items_of_entity
                USING (entity, kind) WHERE i.id = ? AND other.id < i.id
-               AND other.status IN ('confirmed', 'dismissed')"""
+               AND other.status IN ('confirmed', 'dismissed') AND ifnull(
+                   (SELECT a.rank = b.rank FROM models a, models b
+                    WHERE a.id = i.model AND b.id = other.model), 1)"""
     return reviews.verdict(reviews.of_item(db, tuples(db, query, item)[0][0]))
 
 
-def drawing(db: Connection, item: int) -> str:
-    """The item's evidence as HTML."""
-    packed = db.execute("SELECT drawing FROM evidence WHERE item = ?", [item]).fetchone()[0]
-    return zlib.decompress(packed).decode()
+def evidence(db: Connection, item: int) -> Evidence:
+    if not (found := tuples(db, "SELECT facts, drawing FROM evidence WHERE item = ?", item)):
+        raise NotFound(f"There is no item {item}.")
+    facts, drawing = map(zlib.decompress, found[0])
+    return Evidence(json.loads(facts), drawing.decode())
 
 
 def _items(db: Connection, restore: Restore, where: str, *values: Any) -> list[Item]:
     repeats = "(SELECT count(*) FROM repeats WHERE item = i.id) AS repeats"
-    query = f"SELECT i.*, e.name, {repeats} FROM {_JOINED} WHERE {where}"
+    model = "(SELECT name FROM models WHERE id = i.model) AS model_name"
+    query = f"SELECT i.*, e.name, {repeats}, {model} FROM {_JOINED} WHERE {where}"
     rows = db.execute(query, values).fetchall()
     return [
-        Item(**{**row, "entity": row["name"], "time": moment})
+        Item(
+            **{**row, "entity": row["name"], "time": moment, "model": row["model_name"]},
+            model_id=row["model"],
+        )
         for row, moment in zip(rows, restore([row["time"] for row in rows]), strict=True)
     ]

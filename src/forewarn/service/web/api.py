@@ -94,12 +94,17 @@ async def store_stays(request: Request, monitor: CurrentMonitor) -> dict[str, in
 
 @router.get("/api/entities/{entity:path}/risk", dependencies=TOKEN)
 def risk(
-    entity: str, monitor: CurrentMonitor, user: CurrentUser, at: str | None = None
+    entity: str,
+    monitor: CurrentMonitor,
+    user: CurrentUser,
+    at: str | None = None,
+    model: str | None = None,
 ) -> Response:
     """The `risk` and `points`, whether it reaches the `alarm` threshold, is `stale` or is
-    `doubtful`, and the `rows` and `patterns` behind it.
+    `doubtful`, and the `rows` and `patterns` behind it. By default, the first live `model`'s.
     """
-    return Response(as_json(monitor.risk(entity, at, user.name)), media_type="application/json")
+    why = monitor.risk(entity, at, user.name, model)
+    return Response(as_json(why), media_type="application/json")
 
 
 @router.delete("/api/entities/{entity:path}", dependencies=TOKEN)
@@ -129,7 +134,7 @@ def poll_inbox(
 def read_item(item: ItemId, monitor: CurrentMonitor, user: CurrentUser) -> inbox.ItemInFull:
     """One item, with its evidence as it stood when raised and every review of it."""
     with monitor.database.reading() as db:
-        case = inbox.case(db, monitor.feed.restore, item)
+        case = inbox.case(db, monitor.feed.restore, item, monitor.evidence(db, item).facts)
         monitor.audit.saw(user.name, "an item's data", entities.named(db, case.entity)["id"])
     return case
 

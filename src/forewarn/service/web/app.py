@@ -21,13 +21,24 @@ from starlette.requests import ClientDisconnect
 from forewarn.base.errors import ForewarnError
 from forewarn.report.page import for_any_reader
 from forewarn.service import store
+from forewarn.service.engine.failures import log_failure
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.store.database import Conflict, NotFound
-from forewarn.service.web import accounts, api, pages
+from forewarn.service.web import (
+    accounts,
+    api,
+    deliveries,
+    export,
+    feeds,
+    models,
+    pages,
+    performance,
+    risk_assessment,
+)
 from forewarn.service.web.access import LoginNeeded
 from forewarn.service.web.identity import SESSION_AGE, Authenticator
 from forewarn.service.web.proxy import Proxy, ProxyOnly
-from forewarn.service.web.telemetry import Metrics, TelemetryMiddleware, log_failure
+from forewarn.service.web.telemetry import Metrics, TelemetryMiddleware
 
 _MAX_BODY = 16 * 2**20  # bytes
 _TICK = 0.5  # seconds from the end of one tick to the start of the next
@@ -54,11 +65,12 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Batches wait their turn here, so that they cannot use up the threads that serve pages.
-        app.state.ingesting = CapacityLimiter(1)
+        app.state.ingesting, app.state.deploying = CapacityLimiter(1), CapacityLimiter(1)
         ticker.start()
         yield
         stopped.set()
         await to_thread.run_sync(ticker.join)
+        await to_thread.run_sync(monitor.outbox.stop)
         with closing(monitor.database):
             monitor.audit.write()
 
@@ -67,9 +79,10 @@ def create_app(
         openapi_url=None, lifespan=lifespan,
     )  # fmt: skip
     app.state.monitor, app.state.auth, app.state.metrics = monitor, auth, metrics
-    app.include_router(api.router)
-    app.include_router(pages.router)
-    app.include_router(accounts.router)
+    for part in (
+        api, feeds, models, risk_assessment, deliveries, performance, export, pages, accounts,
+    ):  # fmt: skip
+        app.include_router(part.router)
     app.mount("/static", StaticFiles(packages=[("forewarn.service", "static")]))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     app.add_exception_handler(LoginNeeded, accounts.to_login)

@@ -30,9 +30,10 @@ PageNumber = Annotated[int, Query(ge=1, le=10**6)]
 
 def page(request: Request, template: str, code: int = 200, **content: object) -> Response:
     user, monitor = getattr(request.state, "user", None), request.app.state.monitor
+    content.setdefault("model", monitor.models.first)
     html = render(
         template, user=user, status=user and monitor.status(_chosen_ward(request)),
-        model=monitor.deployment, csrf=csrf_token(request), path=request.url.path,
+        models=monitor.models.live, csrf=csrf_token(request), path=request.url.path,
         chosen_ward=_chosen_ward(request), page_size=_PAGE_SIZE, **content,
     )  # fmt: skip
     return HTMLResponse(html, code)
@@ -78,20 +79,25 @@ def ward_page(
     user: CurrentUser,
     search: str = "",
     show: store.board.Flag | None = None,
+    model: str | None = None,
     number: PageNumber = 1,
 ) -> Response:
     monitor.audit.saw(user.name, "the ward board")
-    board, search = monitor.board(), search.strip()
+    if model is not None:
+        request.session["model"] = model[:100]
+    shown = ward.live_model(monitor, request.session.get("model"))
+    board, search = monitor.board(shown), search.strip()
     with monitor.database.reading() as db:
         if search:
             rows = board.found(db, search, *rows_of(number))
         else:
             rows = board.listed(db, _chosen_ward(request), show, *rows_of(number))
         content = {
-            "rows": ward.board_lines(db, monitor, rows),
+            "rows": ward.board_lines(db, monitor, shown, rows),
             "counts": board.counts(db, _chosen_ward(request)),
             "wards": store.stays.wards(db),
-            "span": monitor.deployment and ward.age_words(monitor, monitor.deployment.trend_span),
+            "model": shown,
+            "span": shown and ward.age_words(monitor, shown.trend_span),
         }
     return page(request, "ward.html", 200, search=search, show=show, number=number, **content)
 
@@ -158,7 +164,7 @@ def rejected_page(
     monitor.audit.saw(user.name, "the rows kept aside")
     with monitor.database.reading() as db:
         rows, names = store.rejected.newest(db, *rows_of(number)), store.events.variable_names(db)
-    misspelt = monitor.deployment.checks.misspellings(names) if monitor.deployment else {}
+    misspelt = monitor.models.misspellings(names)
     return page(request, "rejected.html", rows=rows, misspelt=misspelt, number=number)
 
 

@@ -1,9 +1,6 @@
 """Metrics and logs. Both name route templates and never URLs, which hold entities' names."""
 
-import logging
-import sqlite3
 import time
-import traceback
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -13,9 +10,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from forewarn.service.engine.failures import log, log_failure
 from forewarn.service.engine.monitor import Monitor
-
-log = logging.getLogger("forewarn.service")
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -25,15 +21,6 @@ _SECURITY_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-def log_failure(activity: str, error: BaseException) -> None:
-    """Log the traceback but not the message, which may quote a patient's data."""
-    if isinstance(error, sqlite3.OperationalError):
-        log.error(f"{activity} failed: {error}.")
-    else:
-        frames = "".join(traceback.format_tb(error.__traceback__))
-        log.error(f"{activity} failed with {type(error).__name__}:\n{frames}")
 
 
 class Metrics(Collector):
@@ -49,8 +36,8 @@ class Metrics(Collector):
         self.registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        status, deployment = self.monitor.status(), self.monitor.deployment
-        cached = deployment.cache.bytes if deployment else None
+        status, models = self.monitor.status(), self.monitor.models.running
+        cached = sum(each.cache.bytes for each in models) if models else None
         gauges = [
             ("events", "Events stored.", status["events"]),
             ("entities", "Entities known.", status["entities"]),

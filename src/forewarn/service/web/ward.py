@@ -38,8 +38,16 @@ def _readable(monitor: Monitor, rows: list[store.Row]) -> list[Shown]:
     ]
 
 
-def board_lines(db: store.Connection, monitor: Monitor, rows: list[store.Row]) -> list[Shown]:
-    lines, deployment = _readable(monitor, rows), monitor.deployment
+def live_model(monitor: Monitor, name: str | None) -> Deployment | None:
+    """The one of this name, or else the first. A shadow's scores are kept from the ward."""
+    models = monitor.models
+    return next((each for each in models.live if each.name == name), models.first)
+
+
+def board_lines(
+    db: store.Connection, monitor: Monitor, deployment: Deployment | None, rows: list[store.Row]
+) -> list[Shown]:
+    lines = _readable(monitor, rows)
     if deployment and monitor.feed.clock:
         scored = [row for row in rows if row["risk_at"] is not None]
         trends = deployment.trends(db, scored, monitor.feed.clock)
@@ -69,23 +77,28 @@ def _sparkline(deployment: Deployment, levels: np.ndarray) -> Shown:
 
 def item_lines(db: store.Connection, monitor: Monitor, items: list[inbox.Item]) -> list[Shown]:
     """Each item with its entity as it is now, its decision, and the one on the item before it."""
-    board = monitor.board()
-    rows = [board.row(db, store.entities.named(db, item.entity)["id"]) for item in items]
+    models = [live_model(monitor, item.model) for item in items]
+    rows = [
+        monitor.board(model).row(db, store.entities.named(db, item.entity)["id"])
+        for item, model in zip(items, models, strict=True)
+    ]
     return [
         {
             "item": item,
             "entity": entity,
+            "model": model,
             "verdict": reviews.verdict(reviews.of_item(db, item.id)),
             "before": inbox.decided_before(db, item.id),
         }
-        for item, entity in zip(items, _readable(monitor, rows), strict=True)
+        for item, model, entity in zip(items, models, _readable(monitor, rows), strict=True)
     ]
 
 
 def case(db: store.Connection, monitor: Monitor, item: int) -> Shown:
-    full = inbox.case(db, monitor.feed.restore, item)
+    evidence = monitor.evidence(db, item)
+    full = inbox.case(db, monitor.feed.restore, item, evidence.facts)
     return item_lines(db, monitor, [full])[0] | {
-        "drawing": inbox.drawing(db, item),
+        "drawing": evidence.drawing,
         "readings": readings_behind(full.evidence),
         "action": reviews.latest(full.reviews, "action"),
         "standing": [review.id for review in reviews.standing(full.reviews)],
@@ -93,7 +106,7 @@ def case(db: store.Connection, monitor: Monitor, item: int) -> Shown:
 
 
 def profile(db: store.Connection, monitor: Monitor, name: str) -> Shown:
-    feed, deployment = monitor.feed, monitor.deployment
+    feed = monitor.feed
     entity = store.entities.named(db, name)
     row = monitor.board().row(db, entity["id"])
     items = inbox.of_entity(db, feed.restore, entity["id"], _MAX_ITEMS)
@@ -101,17 +114,21 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> Shown:
         "entity": _readable(monitor, [row])[0],
         "lines": item_lines(db, monitor, items),
         "readings": _latest_readings(db, monitor, entity["id"]),
-        **dict.fromkeys(["why", "marked_chart", "activity", "transition", "differences"]),
+        "charts": [],
+        **dict.fromkeys(["activity", "transition", "differences"]),
     }
-    if deployment and feed.clock and row["risk_at"] is not None:
-        why = deployment.over_time(db, entity, row["risk_at"], feed.clock)
-        shown |= {"why": why, "marked_chart": evidence_html(why, deployment.title)}
-    if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["why"]:
+    for model in monitor.models.live:
+        scored = monitor.board(model).row(db, entity["id"])
+        if feed.clock and scored["risk_at"] is not None:
+            why = model.over_time(db, entity, scored["risk_at"], feed.clock)
+            chart = {"model": model, "why": why, "drawing": evidence_html(why, model.title)}
+            shown["charts"].append(chart | {"entity": _readable(monitor, [scored])[0]})
+    if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["charts"]:
         history = behaviour.history_of(db, entity, monitor.behaviour.days(feed, monitor.now() or 0))
         if len(history.active_days) >= LEAST_ACTIVE_DAYS:
             shown["activity"] = behaviour.activity_drawing(history, feed.calendar)
     if latest := next((item for item in items if item.kind == "transition"), None):
-        shown |= {"transition": latest, "differences": inbox.drawing(db, latest.id)}
+        shown |= {"transition": latest, "differences": inbox.evidence(db, latest.id).drawing}
     return shown
 
 

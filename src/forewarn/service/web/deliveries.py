@@ -1,0 +1,5 @@
+"""How notifications are faring."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

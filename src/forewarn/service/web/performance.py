@@ -1,0 +1,5 @@
+"""Outcomes, and how well each model foresaw them."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

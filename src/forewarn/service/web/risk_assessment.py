@@ -1,0 +1,5 @@
+"""A risk as a FHIR RiskAssessment."""
+
+from fastapi import APIRouter
+
+router = APIRouter()
