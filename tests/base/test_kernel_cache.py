@@ -70,3 +70,18 @@ def test_a_kernel_runs_where_nothing_can_be_written(tmp_path, monkeypatch):
     assert before(1) == 2 and not list(Path(before.stats.cache_path).iterdir())
     after = kernel(doubled)
     assert after(2) == 4 and after.stats.cache_path is None
+
+
+stored_doubling = None
+
+
+def quadrupled(number):
+    return stored_doubling(stored_doubling(number))
+
+
+def test_python_can_call_a_stored_kernel_that_was_first_loaded_as_a_callee(tmp_path, monkeypatch):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    kernel(doubled)(1)
+    monkeypatch.setitem(globals(), "stored_doubling", kernel(doubled))
+    assert kernel(quadrupled)(3) == 12
+    assert stored_doubling(4) == 8 and stored_doubling.stats.cache_hits

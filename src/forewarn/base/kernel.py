@@ -12,6 +12,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 from numba.extending import is_jitted
 
+from forewarn.base.compiling.compiler import KernelCompiler
 from forewarn.base.progress import log
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,8 +20,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Widens an index in a kernel, where a second integer type would compile its callees again.
 wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
-_KERNEL = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_ALWAYS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": KernelCompiler}
+_KERNEL = {**_ALWAYS, "nogil": True}
+_INNER = {**_ALWAYS, "no_cpython_wrapper": True}
 
 
 class _Cache(FunctionCache):

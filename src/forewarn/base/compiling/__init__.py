@@ -1,0 +1,1 @@
+"""What makes a first run short, behind the decorators of `base/kernel.py`."""
