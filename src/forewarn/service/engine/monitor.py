@@ -1,11 +1,9 @@
 """The monitor's operations. Each opens the transactions, and calls the parts that do the work."""
 
-import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from hashlib import sha256
 from pathlib import Path
 from threading import RLock
 from typing import Any, cast
@@ -34,6 +32,7 @@ from forewarn.service.engine.audit import AuditTrail
 from forewarn.service.engine.behaviour import BehaviourWatcher
 from forewarn.service.engine.clock import ClockOption, Feed
 from forewarn.service.engine.decoders import Decoder, Payload
+from forewarn.service.engine.failures import log_failure
 from forewarn.service.engine.input_watch import InputWatch
 from forewarn.service.engine.model_reading import check_names, shared_reading
 from forewarn.service.engine.models import Models, NamedModel, guarded
@@ -123,16 +122,13 @@ class Monitor:
         self, payload: Payload, decode: Decoder, key: str | None = None, keep_aside: bool = False
     ) -> dict[str, Any]:
         """Store a batch of events, whole or not at all, with its risks and alarms."""
-        hashes = (
-            [sha256(part).hexdigest() for part in (key.encode(), payload.content)] if key else []
-        )
-        request, events, bad = store.events.Idempotency(*hashes), None, list[Any]()
+        request, events, bad = store.events.Idempotency.of(key, payload.content), None, list[Any]()
         stored = ahead = 0
         # The reader's warnings quote cells, so they go back to the sender and never to the log.
         with self.intake, holding_notes() as notes:
             with self.database.reading() as db:
                 if (earlier := store.events.stored_before(db, request)) is not None:
-                    return {"stored": earlier, "rejected": 0, "repeated": True, "warnings": []}
+                    return receipt(earlier, repeated=True)
                 table, options = decode(payload, self.feed.reading)
                 if not table.frame.is_empty():  # a feed may send an empty batch as a heartbeat
                     events, bad = intake.validate(
@@ -145,11 +141,11 @@ class Monitor:
                         stored = self.take_in(db, events)
                         ahead = events.rows.height - stored
                     store.events.add_batch(db, request, stored)
-                self._finish_batch()
+                self.finish_batch()
         warnings = list(dict.fromkeys(for_any_reader(message) for _, message in notes))
         if rejected := len(bad) + ahead:
             warnings.append(f"Kept {counted(rejected, 'row')} aside. See /api/rejected.")
-        return {"stored": stored, "rejected": rejected, "repeated": False, "warnings": warnings}
+        return receipt(stored, rejected, warnings)
 
     def take_in(self, db: store.Connection, events: Events) -> int:
         """Accept the validated rows that are not from the future, and return their number."""
@@ -181,13 +177,15 @@ class Monitor:
             store.backlog.add(db, parts)
             self._has_backlog = True
 
-    def _finish_batch(self) -> None:
+    def finish_batch(self) -> None:
+        """After the write in which `take_in` accepted it, and before its sender is answered."""
         try:
             if self._has_backlog:
                 self._store_backlog()
-        except sqlite3.OperationalError as error:
+        except Exception as error:
             # It is on disk, so an error would have its sender store it twice. `tick` goes on.
-            log.warning(f"The batch is safe, but is not all scored yet: {error}.")
+            log_failure("Scoring a large batch", error)
+            log.warning("The batch is safe, but is not all scored yet. The log says why.")
 
     def _store_backlog(self) -> None:
         while True:
@@ -431,6 +429,12 @@ class Monitor:
                         self.models = Models(db, models.running)
                 self.models.forget_windows()
                 raise
+
+
+def receipt(
+    stored: int, rejected: int = 0, warnings: Sequence[str] = (), repeated: bool = False
+) -> dict[str, Any]:
+    return {"stored": stored, "rejected": rejected, "repeated": repeated, "warnings": [*warnings]}
 
 
 def _moves_an_entity_on(rows: pl.DataFrame, lasts: dict[int, int]) -> bool:

@@ -5,6 +5,7 @@ A correction is a new row beside the old one, so a risk at any earlier time stay
 
 import json
 import time
+from hashlib import sha256
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, cast
 
@@ -23,6 +24,10 @@ class Idempotency(NamedTuple):
 
     key: str | None = None
     body: str | None = None
+
+    @classmethod
+    def of(cls, key: str | None, body: bytes) -> "Idempotency":
+        return cls(sha256(key.encode()).hexdigest(), sha256(body).hexdigest()) if key else cls()
 
 
 def stored_before(db: Connection, request: Idempotency) -> int | None:

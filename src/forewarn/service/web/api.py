@@ -11,6 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from forewarn.events import write_table
+from forewarn.service.engine import grouping
 from forewarn.service.engine.decoders import Payload, decode_table
 from forewarn.service.engine.rendering import as_json
 from forewarn.service.store import audit, entities, inbox, rejected, reviews
@@ -80,9 +81,14 @@ async def store_events(
     bad_rows: Literal["refuse", "keep-aside"] = "refuse",
 ) -> Receipt:
     """Store all rows or none, or the good ones. Once answered, they and any alarms are on disk."""
-    payload, limiter = await _payload(request), request.app.state.ingesting
-    arguments = payload, decode_table, idempotency_key, bad_rows == "keep-aside"
-    return Receipt(**await run_sync(monitor.ingest, *arguments, limiter=limiter))
+    mine = grouping.Request(await _payload(request), idempotency_key, bad_rows == "keep-aside")
+    state = request.app.state
+    state.waiting.append(mine)
+    async with state.ingesting:
+        if not mine.answer.done():  # an earlier request may have taken this one along
+            waiting, state.waiting = state.waiting, []
+            await run_sync(grouping.answer_all, monitor, waiting, limiter=state.intake_thread)
+    return Receipt(**mine.answer.result(0))
 
 
 @router.post("/api/stays", dependencies=SENDER, openapi_extra=_table_body(_STAY))

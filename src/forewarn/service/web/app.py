@@ -65,7 +65,8 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Batches wait their turn here, so that they cannot use up the threads that serve pages.
-        app.state.ingesting, app.state.deploying = CapacityLimiter(1), CapacityLimiter(1)
+        app.state.ingesting, app.state.intake_thread = CapacityLimiter(1), CapacityLimiter(1)
+        app.state.waiting, app.state.deploying = [], CapacityLimiter(1)
         ticker.start()
         yield
         stopped.set()
