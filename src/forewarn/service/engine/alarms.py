@@ -11,6 +11,7 @@ from forewarn.base.clock import FOREVER, in_ticks
 from forewarn.risk.alarms import days_an_instance
 from forewarn.risk.stored import ModelFile
 from forewarn.service import store
+from forewarn.service.store.columns import run_starts
 
 _MOST_CREDIT = 10  # alarms, either way, so that a quiet or a busy month is soon forgotten
 _URGENT_ODDS = 2  # times those of the threshold, at which an alarm never waits
@@ -40,7 +41,7 @@ class AlarmRule:
         `codes`, `moments` and `risks` are (scores,). A code is a place in `entities`, which are as
         they stood before these scores. Each has at least one.
         """
-        starts, high = np.flatnonzero(np.diff(codes, prepend=-1)), risks >= self.threshold
+        starts, high = run_starts(codes), risks >= self.threshold
         if not self.refractory:
             # With no refractory period it would alarm at every reading, so only crossings count.
             was_high = np.roll(high, 1)

@@ -12,7 +12,7 @@ from forewarn.base.clock import TICKS, Clock
 from forewarn.base.errors import DataError, LimitError
 from forewarn.base.progress import log
 from forewarn.changes.log.history import DAY
-from forewarn.events import Events, ReadOptions, Source, known_at, read_times
+from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.batch import read_batch
 from forewarn.events.options import checked
 from forewarn.events.parsing.columns import find, with_roles
@@ -26,11 +26,12 @@ from forewarn.service.engine.bad_rows import read_good_rows
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.model_checks import Fault
 from forewarn.service.engine.models import Models
+from forewarn.service.store.columns import NO_TIME, nullable, ticks
 from forewarn.service.store.rejected import BadRow
 
 _MAX_CHARACTERS = {"entity": 500, "variable": 500, "text": 10_000}
 _ROLES = {"entity", "time", "variable", "value", "text", "end", "available", "offset"}
-_OPTIONAL = {"text": pl.String, "end": pl.Int64, "available": pl.Int64}
+_CELLS = {"value": pl.Float64, "text": pl.String, "end": pl.Int64, "available": pl.Int64}
 
 
 def validate(
@@ -84,17 +85,18 @@ def _first_fault(events: Events, feed: Feed, models: Models) -> Fault | None:
 
 def _faults(events: Events, feed: Feed) -> Iterator[Fault]:
     for name, limit in _MAX_CHARACTERS.items():
-        if name in events.rows:
+        names = {"entity": events.entities, "variable": events.variables}.get(name)
+        if name in events.rows and (names is None or max(map(len, names.to_list())) > limit):
             message = f"The {name} is past the limit of {limit:,} characters. Shorten it."
             too_long = events.rows[name].cast(pl.String).str.len_chars() > limit
             yield too_long, LimitError(message, limit=limit)
     # A row from the future would be its entity's latest, and hide the rows that follow it.
-    if feed.by_wall and (future := events.rows["time"] > feed.latest_allowed()).any():
+    if feed.by_wall and (future := ticks(events.rows, "time") > feed.latest_allowed()).any():
         message = (
             f"The time is in the future; here it is {feed.format(feed.wall_now())}. "
             'Correct it, give its time zone, or start the monitor with `clock="feed"`.'
         )
-        yield future, DataError(message)
+        yield pl.Series(future), DataError(message)
 
 
 def read_stays(source: Source, events: Events, options: ReadOptions) -> pl.DataFrame:
@@ -111,32 +113,49 @@ def to_rows(db: store.Connection, events: Events, feed: Feed) -> pl.DataFrame:
 
     There are two more, null for fixed facts: when each row became `known`, and on which `day`.
     """
-    entities = pl.Series("entity", store.ids_of(db, "entities", events.entities.to_list()))
-    variables = pl.Series("variable", store.ids_of(db, "variables", events.variables.to_list()))
-    rows = events.rows
-    rows = rows.with_columns(
-        entities.gather(rows["entity"].to_physical()),
-        variables.gather(rows["variable"].to_physical()),
-        *(pl.lit(None, dtype).alias(name) for name, dtype in _OPTIONAL.items() if name not in rows),
-        seq=np.arange(rows.height),
-        attributes=_attributes(events),
+    rows, times = events.rows, ticks(events.rows, "time")
+    entity_ids = np.array(store.ids_of(db, "entities", events.entities.to_list()))
+    variable_ids = np.array(store.ids_of(db, "variables", events.variables.to_list()))
+    entities = entity_ids[rows["entity"].to_physical().to_numpy()]
+    variables = variable_ids[rows["variable"].to_physical().to_numpy()]
+    known = nullable(
+        "known", np.where(times > NO_TIME, np.maximum(times, ticks(rows, "available")), times)
     )
-    timed = pl.col("time").is_not_null()
-    rows = rows.with_columns(known=pl.when(timed).then(known_at(rows)))
-    # An event counts toward the day on which it became known, as in `changes `live=``.
-    as_known = replace(events, rows=rows.with_columns(time="known"))
-    offset = (as_known.wall_time() - pl.col("time")).fill_null(0) // TICKS
+    # An event counts toward the day on which it became known, as in `changes --live`.
+    offsets = [rows["offset"]] if "offset" in rows.columns else []
+    as_known = replace(events, rows=pl.DataFrame([known.alias("time"), *offsets]))
     day = feed.calendar.wall(as_known) // DAY if feed.calendar else pl.lit(None, pl.Int64)
-    rows = rows.with_columns(as_known.rows.select(utc_offset=offset, day=day).to_dict().values())
-    return rows.with_columns(pl.col("time").fill_null(store.NO_TIME)).sort("entity", "time", "seq")
+    local = as_known.rows.select(wall=as_known.wall_time(), day=day)
+    stored = pl.DataFrame(
+        [
+            pl.Series("entity", entities),
+            pl.Series("time", times),
+            pl.Series("seq", np.arange(rows.height)),
+            pl.Series("variable", variables),
+            pl.Series("utc_offset", (ticks(local, "wall") - ticks(as_known.rows, "time")) // TICKS),
+            *(_or_nulls(rows, name, dtype) for name, dtype in _CELLS.items()),
+            _attributes(rows),
+            known,
+            local["day"],
+        ]
+    )
+    order = np.lexsort((times, entities))
+    return stored if (np.diff(order) == 1).all() else stored[order]
 
 
-def _attributes(events: Events) -> pl.Expr:
+def _or_nulls(rows: pl.DataFrame, name: str, dtype: type[pl.DataType]) -> pl.Series:
+    return rows[name] if name in rows.columns else pl.Series(name, [None] * rows.height, dtype)
+
+
+def _attributes(rows: pl.DataFrame) -> pl.Series:
     """Each row's further cells, as JSON."""
-    if not (names := [name for name in events.rows.columns if name not in _ROLES]):
-        return pl.lit(None, pl.String)
-    has_any = pl.any_horizontal(pl.col(name).is_not_null() for name in names)
-    return pl.when(has_any).then(pl.struct(map(pl.col, names)).struct.json_encode())
+    if not (names := [name for name in rows.columns if name not in _ROLES]):
+        return _or_nulls(rows, "attributes", pl.String)
+    cells = [pl.nth(rows.get_column_index(name)) for name in names]
+    has_any = pl.any_horizontal(cell.is_not_null() for cell in cells)
+    return rows.select(attributes=pl.when(has_any).then(pl.struct(cells).struct.json_encode()))[
+        :, 0
+    ]
 
 
 def _check_same_clock(established: Clock, given: Clock, table: RawTable) -> None:

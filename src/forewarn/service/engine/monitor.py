@@ -39,6 +39,7 @@ from forewarn.service.engine.models import Models, NamedModel, guarded
 from forewarn.service.engine.outbox import Outbox, PagingOptions
 from forewarn.service.engine.retention import Retention
 from forewarn.service.engine.scoring import Deployment
+from forewarn.service.store.columns import NO_TIME, ticks
 from forewarn.service.store.database import NotFound
 
 NEVER = "never"  # as `silent_after`
@@ -155,7 +156,7 @@ class Monitor:
         limit, waited = self.feed.present_until(), list[dict[str, Any]]()
         if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
             limit, waited = future.by_feed(db, rows, self._latest, *self._gaps(self.feed.clock))
-        if cast(int, rows["known"].max() or -FOREVER) > limit:
+        if ticks(rows, "known").max() > limit:
             ahead = (rows["known"] > limit).fill_null(False)
             future.keep_aside(db, rows.filter(ahead), self.feed, self.now())
             rows = rows.filter(~ahead)
@@ -439,5 +440,5 @@ def receipt(
 
 def _moves_an_entity_on(rows: pl.DataFrame, lasts: dict[int, int]) -> bool:
     """Whether some row is later than its entity's latest, as an old one sent again is not."""
-    last = rows["entity"].replace_strict(lasts, default=-FOREVER, return_dtype=pl.Int64)
-    return (rows["known"] > last).any()
+    arrived = zip(rows["entity"].to_list(), ticks(rows, "known").tolist(), strict=True)
+    return any(known > lasts.get(entity, NO_TIME) for entity, known in arrived)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.model_checks import ModelChecks
 from forewarn.service.engine.rendering import as_json, evidence_html
 from forewarn.service.engine.windows import WindowCache, WindowReader
+from forewarn.service.store.columns import NO_TIME, run_starts, ticks
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
@@ -83,8 +85,14 @@ class Deployment:
 
     def score_batch(self, db: store.Connection, rows: pl.DataFrame, feed: Feed, now: int) -> None:
         """Score a stored batch at each time when a row became known."""
-        moment = pl.col("known").fill_null(pl.col("available").clip(upper_bound=now))
-        moments = dict(rows.group_by("entity").agg(moment.drop_nulls().unique().sort()).iter_rows())
+        known = ticks(rows, "known")
+        known = np.where(known > NO_TIME, known, np.minimum(ticks(rows, "available"), now))
+        entities = rows["entity"].to_numpy()
+        starts = run_starts(entities).tolist()
+        moments = {
+            int(entities[start]): sorted(set(known[start:stop].tolist()) - {NO_TIME})
+            for start, stop in pairwise([*starts, len(known)])
+        }
         self.score(db, moments, feed.no_events.clock, rows)
         if self.needs_stays and (names := store.stays.never_admitted(db, list(moments))):
             log.warning(
@@ -105,7 +113,7 @@ class Deployment:
         for entity, last in store.scores.unscored(db, self.id, after, limit):
             # The risk at the model's own last reading is held, though other rows have come since.
             read_at = self.reader.query.newest(db, entity, last := min(last, latest), last)
-            moments[entity] = [read_at, last] if store.NO_TIME + 1 < read_at < last else [last]
+            moments[entity] = [read_at, last] if NO_TIME + 1 < read_at < last else [last]
         self.score(db, moments, feed.no_events.clock, alarming=False)
         return max(moments, default=None)
 
@@ -354,8 +362,8 @@ def _instances(times: Sequence[Sequence[int]]) -> Instances:
 def _last_known(events: Events, entities: int) -> np.ndarray:
     """When the latest row of each entity became known."""
     last, entity = np.full(entities, -FOREVER), events.rows["entity"].to_physical()
-    for name in {"time", "available"}.intersection(events.rows.columns):
-        np.maximum.at(last, entity.to_numpy(), events.rows[name].fill_null(-FOREVER).to_numpy())
+    known = np.maximum(ticks(events.rows, "time"), ticks(events.rows, "available"))
+    np.maximum.at(last, entity.to_numpy(), known)
     return last
 
 
@@ -368,7 +376,7 @@ def _highest_since(codes: np.ndarray, totals: np.ndarray, informed: np.ndarray) 
     >>> _highest_since(codes, totals, np.array([1, 1, 0, 0, 0], bool)).tolist()
     [1, 4]
     """
-    places, starts = np.arange(len(codes)), np.flatnonzero(np.diff(codes, prepend=-1))
+    places, starts = np.arange(len(codes)), run_starts(codes)
     since = np.maximum.reduceat(np.where(informed, places, 0), starts)
     eligible = np.where(places >= since[codes], totals, -np.inf)
     is_highest = eligible == np.maximum.reduceat(eligible, starts)[codes]

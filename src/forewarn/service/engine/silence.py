@@ -1,17 +1,22 @@
 """Entities that have stopped reporting. Each silence is raised once, and ends when they resume."""
 
+import numpy as np
 import polars as pl
 
 from forewarn.service import store
 from forewarn.service.engine.clock import Feed
+from forewarn.service.store.columns import NO_TIME, run_starts, ticks
 
 _PER_TICK = 500  # silences, so that a feed which stops altogether does not block intake
 
 
 def note_batch(db: store.Connection, rows: pl.DataFrame, fresh_from: int) -> None:
     """Only fresh rows show that an entity is reporting, so loading old data raises no silence."""
-    fresh = rows.filter(pl.col("known") >= fresh_from).group_by("entity").agg(pl.max("known"))
-    store.inbox.end_silences(db, store.entities.mark_reporting(db, fresh.rows()))
+    entities = rows["entity"].to_numpy()
+    starts = run_starts(entities)
+    lasts = np.maximum.reduceat(ticks(rows, "known"), starts)
+    fresh = np.stack([entities[starts], lasts], 1)[lasts >= max(fresh_from, NO_TIME + 1)]
+    store.inbox.end_silences(db, store.entities.mark_reporting(db, fresh.tolist()))
 
 
 def raise_overdue(

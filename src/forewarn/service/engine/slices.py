@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from forewarn.service import store
+from forewarn.service.store.columns import NO_TIME, run_starts
 
 ROWS = 5_000
 _ENTITIES = 300
@@ -17,13 +17,13 @@ def sliced(rows: pl.DataFrame) -> list[pl.DataFrame]:
     """
     if rows.height <= min(ROWS, _ENTITIES):
         return [rows]
-    moment = pl.col("known").fill_null(pl.col("available")).fill_null(store.NO_TIME)
+    moment = pl.col("known").fill_null(pl.col("available")).fill_null(NO_TIME)
     rows = rows.with_columns(moment=moment).sort("entity", "moment", maintain_order=True)
-    new_entity = np.diff(rows["entity"].to_numpy(), prepend=-1) != 0
-    moments = rows["moment"].to_numpy()
-    may_cut = np.flatnonzero(new_entity | (moments != np.roll(moments, 1)))
-    filled = (may_cut / ROWS + (np.cumsum(new_entity)[may_cut] - 1) / _ENTITIES).astype(int)
-    starts = may_cut[np.diff(filled, prepend=-1) != 0]
+    entities = rows["entity"].to_numpy()
+    may_cut = run_starts(entities, rows["moment"].to_numpy())
+    entities_before = np.searchsorted(run_starts(entities), may_cut)
+    filled = (may_cut / ROWS + entities_before / _ENTITIES).astype(int)
+    starts = may_cut[run_starts(filled)]
     return [
         rows.slice(start, length).drop("moment").sort("entity", "time", "seq")
         for start, length in zip(

@@ -15,7 +15,7 @@ from forewarn.events.derived import derivations_of, derive
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
 from forewarn.service import store
-from forewarn.service.store import NO_TIME
+from forewarn.service.store.columns import NO_TIME, nullable, run_starts, ticks
 
 # A window is one int64 array of shape (6, rows), so that joining two takes one call. Along its
 # first axis lie three times in ticks (NO_TIME for null), the bits of the float64 value, the index
@@ -40,6 +40,7 @@ class WindowReader:
         self.ids = store.ids_of(db, "variables", self.variables)
         self._code_of = np.zeros(max(self.ids, default=0) + 1, np.int64)
         self._code_of[self.ids] = np.arange(len(self.ids))
+        self._is_read = np.isin(np.arange(len(self._code_of) + 1), self.ids)
         self._names = pl.Series("variable", self.variables, pl.Enum(self.variables))
         intervals = sorted({channel.variable for channel in channels if channel.kind == "interval"})
         self._is_interval = np.array([name in intervals for name in self.variables], bool)
@@ -71,12 +72,18 @@ class WindowReader:
 
     def of_batch(self, rows: pl.DataFrame, texts: TextCodes) -> dict[int, np.ndarray]:
         """A window for each entity in a batch from `intake.to_rows`."""
-        rows = rows.filter(rows["variable"].is_in(self.ids))
-        times = pl.col("time", "available", "end").fill_null(NO_TIME)
-        numbers = [column.to_numpy() for column in rows.select(times, "variable", "value")]
-        packed = self._packed([*numbers, rows["text"].to_list()], texts)
-        entities, starts = np.unique(rows["entity"].to_numpy(), return_index=True)
-        return dict(zip(entities.tolist(), np.split(packed, starts[1:], axis=1), strict=False))
+        variables, entities = rows["variable"].to_numpy(), rows["entity"].to_numpy()
+        read = np.flatnonzero(self._is_read[np.minimum(variables, len(self._is_read) - 1)])
+        numbers = [ticks(rows, name) for name in ("time", "available", "end")]
+        numbers += [variables, rows["value"].to_numpy()]
+        has_text = rows["text"].null_count() < rows.height
+        text = rows["text"].gather(read).to_list() if has_text else [None] * len(read)
+        packed = self._packed([*(column[read] for column in numbers), text], texts)
+        starts = run_starts(entities[read]).tolist()
+        return {
+            int(entities[read[start]]): packed[:, start:stop]
+            for start, stop in pairwise([*starts, len(read)])
+        }
 
     def _packed(self, columns: Sequence[Any], texts: TextCodes) -> np.ndarray:
         time, available, end, variable, value, text = columns
@@ -115,17 +122,17 @@ class WindowReader:
         codes = np.repeat(np.arange(len(windows)), [window.shape[1] for window in windows])
         columns = [
             _entity_names(len(windows))[codes],
-            _nullable("time", joined[TIME], NO_TIME),
+            nullable("time", joined[TIME]),
             self._names[joined[VARIABLE]],
             pl.Series("value", joined[VALUE].view(np.float64), nan_to_null=True),
         ]
         columns += [
-            _nullable(name, joined[field], NO_TIME)
+            nullable(name, joined[field])
             for name, field in (("end", END), ("available", AVAILABLE))
             if (joined[field] != NO_TIME).any()
         ]
         if (joined[TEXT] >= 0).any():
-            columns.append(pl.Series("text", list(texts)).gather(_nullable("", joined[TEXT], -1)))
+            columns.append(pl.Series("text", list(texts)).gather(nullable("", joined[TEXT], -1)))
         return derive(Events(pl.DataFrame(columns), clock, "The monitor"), self._derivations)
 
 
@@ -133,11 +140,6 @@ class WindowReader:
 def _entity_names(count: int) -> pl.Series:
     names = [f"{code:09}" for code in range(count)]
     return pl.Series("entity", names, pl.Enum(names))
-
-
-def _nullable(name: str, numbers: np.ndarray, null: int) -> pl.Series:
-    nulls = np.flatnonzero(numbers == null)
-    return pl.Series(name, numbers).scatter(nulls, None) if len(nulls) else pl.Series(name, numbers)
 
 
 class WindowCache:

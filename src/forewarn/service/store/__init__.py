@@ -21,9 +21,9 @@ from forewarn.service.store import (
     scores,
     stays,
 )
+from forewarn.service.store.columns import NO_TIME
 from forewarn.service.store.database import Conflict, Database, ids_of, set_setting, setting
 from forewarn.service.store.entities import Present
-from forewarn.service.store.events import NO_TIME
 
 __all__ = [
     "NO_TIME", "Conflict", "Connection", "Database", "Present", "Row", "accounts", "audit",

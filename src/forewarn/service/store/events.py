@@ -9,12 +9,13 @@ from hashlib import sha256
 from sqlite3 import Connection, Row
 from typing import Any, NamedTuple, cast
 
+import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER, TICKS
+from forewarn.service.store.columns import NO_TIME, run_starts, ticks
 from forewarn.service.store.database import Conflict, set_setting, setting, tuples
 
-NO_TIME = -FOREVER  # stands for null in the primary key and in integer arrays
 # When a timed row became known: `forewarn.events.known_at` in SQL, held equal to it by a test.
 KNOWN = "max(time, ifnull(available, time))"
 
@@ -61,19 +62,28 @@ def append(db: Connection, rows: pl.DataFrame) -> None:
     columns = ["entity", "time", "seq", "variable", "value", "text", "end", "available"]
     db.executemany(
         f"INSERT INTO events VALUES (?, ?, ? + {first_seq:d}, ?, ?, ?, ?, ?, ?, ?)",
-        rows[[*columns, "utc_offset", "attributes"]].iter_rows(),
+        zip(
+            *(rows[name].to_list() for name in [*columns, "utc_offset", "attributes"]), strict=True
+        ),
     )
+    entities, known, days = rows["entity"].to_numpy(), ticks(rows, "known"), ticks(rows, "day")
+    starts = run_starts(entities)
+    firsts = np.minimum.reduceat(np.where(known > NO_TIME, known, FOREVER), starts)
+    counts = entities[starts], np.diff(starts, append=len(known))
+    first, last = f"nullif(?3, {FOREVER})", f"nullif(?4, {NO_TIME})"
     db.executemany(
         f"""UPDATE entities SET events = events + ?2,
-           heard = iif(?4 >= ifnull(last, ?4), {time.time():f}, heard),
-           first = coalesce(min(first, ?3), first, ?3), last = coalesce(max(last, ?4), last, ?4)
+           heard = iif({last} >= ifnull(last, ?4), {time.time():f}, heard),
+           first = coalesce(min(first, ?3), {first}), last = coalesce(max(last, ?4), {last})
            WHERE id = ?1""",
-        rows.group_by("entity").agg(pl.len(), a=pl.min("known"), z=pl.max("known")).iter_rows(),
+        np.stack([*counts, firsts, np.maximum.reduceat(known, starts)], 1).tolist(),
     )
+    starts = run_starts(entities, days)
+    active = np.stack([days[starts], entities[starts], np.diff(starts, append=len(days))], 1)
     db.executemany(
         """INSERT INTO activity VALUES (?, ?, ?)
            ON CONFLICT (day, entity) DO UPDATE SET events = events + excluded.events""",
-        rows.drop_nulls("day").group_by("day", "entity").len().iter_rows(),
+        active[days[starts] > NO_TIME].tolist(),
     )
 
 
