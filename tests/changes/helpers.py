@@ -6,7 +6,6 @@ import pytest
 from scipy import stats
 
 from forewarn.changes.detect import online, steps
-from forewarn.changes.log import facets
 from forewarn.changes.log.facets import FIRST_SHARE, DailyFacets, ShareFacet
 from forewarn.changes.stats import anova, step_tests
 from forewarn.changes.stats import weeks as weeks_module
@@ -17,9 +16,7 @@ def wrapped(*kernels):
     return [numba.njit(each.py_func, error_model="numpy") for each in kernels]
 
 
-weekly, rate_tests, pair_surplus = wrapped(
-    weeks_module.weekly, anova.rate_tests, facets._pair_surplus
-)
+weekly, rate_tests = wrapped(weeks_module.weekly, anova.rate_tests)
 noise_of, contrast, p_value = wrapped(step_tests.noise_of, step_tests.contrast, step_tests.p_value)
 try_cuts, with_bound, as_bounds = wrapped(
     step_tests.try_cuts, step_tests.with_bound, online._as_bounds

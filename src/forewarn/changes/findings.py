@@ -170,4 +170,7 @@ def _is_silent(history: History, active: np.ndarray) -> bool:
     latest = np.count_nonzero(history.observed[active[-1] + 1 :])
     if latest < LEAST_SILENCE:
         return False
-    return bool(latest > 2 * np.quantile(np.diff(np.cumsum(history.observed)[active]), 0.98))
+    gaps = np.sort(np.add.reduceat(history.observed, active, dtype=np.int64)[:-1]).tolist()
+    rank, part = divmod(0.98 * (len(gaps) - 1), 1)
+    low, high = gaps[int(rank) : int(rank) + 2]
+    return bool(latest > 2 * (low + (high - low) * part))

@@ -15,7 +15,6 @@ from forewarn.changes.explain.values import mean_during
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import History
 from forewarn.changes.log.outages import runs
-from forewarn.changes.log.series import daily_means
 from forewarn.report.figure import COLOURS
 
 PALETTE, OTHER = [*COLOURS, "#7a5fb5", "#8c6d31"], "#a7b0bc"
@@ -49,7 +48,7 @@ def _text(x: float, y: float, words: object, anchor: str = "start") -> Markup:
 def _rates_by_week(history: History, layer: np.ndarray, layers: int) -> np.ndarray:
     """Events an observed day, by layer and week."""
     weeks = -(-len(history.observed) // 7)
-    counts = np.bincount(layer * weeks + history.day // 7, minlength=layers * weeks)
+    counts = np.bincount(layer * weeks + history.day // 7, history.counts, layers * weeks)
     seen = np.bincount(np.arange(len(history.observed)) // 7, history.observed)
     return counts.reshape(layers, weeks) / np.maximum(seen, 1)
 
@@ -141,7 +140,7 @@ class TimelinePlot:
 
     def readings(self, variable: str, periods: Sequence[range]) -> Markup:
         """A numeric variable's mean on each day, and a line at its level in each of two periods."""
-        (day, means), base = daily_means(self.history, variable), 150
+        (day, _, means, *_), base = self.history.readings[variable], 150
         levels = [mean_during(self.history, variable, days) for days in periods]
         low, high = np.quantile(means, [0.02, 0.98])
         usual = means[np.abs(means - (low + high) / 2) <= high - low]  # odd ones go on the edge

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import forewarn
 from forewarn import ForewarnError
 from forewarn.base.sorting import bucket
-from forewarn.changes.log import batch, builder
+from forewarn.changes.log import builder, history
 from forewarn.changes.log.history import DAY
 from forewarn.simulate.people import START
 
@@ -26,12 +26,17 @@ def test_grouping_and_counting(rows):
     order, offsets = bucket(entity.astype(np.int32), 5, np.arange(len(entity), dtype=np.uint32))
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
-    active, events, hours = builder._day_counts(day[order] * DAY + DAY // 2, offsets, 0, 6)
+    by_day, hours, kinds = np.zeros((3, 6), int), np.zeros((6, 24), np.int32), np.zeros(7, int)
+    wall = day * DAY + DAY // 2
+    wall.flags.writeable = False
+    builder._count(order, offsets, wall, day.astype(np.int32), 0, by_day, hours, kinds)
+    active, events, _ = by_day
+    assert kinds.tolist() == [(day == each).sum() for each in range(7)]
     assert (hours[:, 12] == events).all() and hours.sum() == events.sum()
     assert events.tolist() == [(day == each).sum() for each in range(6)]
     assert active.tolist() == [len(set(entity[day == each])) for each in range(6)]
-    new, old = batch.by_first_appearance(entity.astype(np.int32), 5)
-    assert old.tolist() == list(dict.fromkeys(entity.tolist())) and (old[new] == entity).all()
+    new, old = history.by_first_appearance(entity.astype(np.int32), 5)
+    assert old == list(dict.fromkeys(entity.tolist())) and (np.take(old, new) == entity).all()
 
 
 def test_daylight_saving_is_no_change(routine):

@@ -3,15 +3,13 @@ from itertools import permutations
 
 import numpy as np
 import pytest
-from changes.helpers import (
-    pair_surplus,
-    rate_tests,
-)
+from changes.helpers import rate_tests
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
 from forewarn.changes.log import facets
+from forewarn.changes.log.history import HOUR, History
 
 
 def test_daily_counts_weigh_each_hour_by_its_root(history):
@@ -19,7 +17,7 @@ def test_daily_counts_weigh_each_hour_by_its_root(history):
     expected = np.zeros((140, 15))
     for hour, kind in zip(history.hours.tolist(), history.kind.tolist(), strict=True):
         expected[hour // 24, [hour % 24 // 2, 12 + kind]] += sizes[hour] ** -0.5
-    assert np.diff(days.running, axis=0)[:, np.r_[:12, 13:16]] == pytest.approx(expected)
+    assert np.diff(days.running[days.row], axis=0)[:, np.r_[:12, 13:16]] == pytest.approx(expected)
     assert days.activity == pytest.approx(expected[:, 12:].sum(1))
 
 
@@ -32,8 +30,8 @@ def test_pair_surplus_is_the_count_less_its_mean_over_every_shuffle(events):
         joined = [3 * order[at - 1] + order[at] for at in range(1, len(order)) if not opens[at]]
         return np.bincount(np.array(joined, int), minlength=9)
 
-    table = np.zeros((1, 10))
-    pair_surplus(0 * kinds, kinds, opens, table, 0, 3)
+    history = History("p", 3 * HOUR * opens.cumsum() + 1, kinds, list("abc"), 0, np.ones(1, bool))
+    table = facets.daily_facets(history).days.running[1:, -10:]
     shuffled = np.mean([pairs(order) for order in permutations(kinds)], 0)
     assert table[0, :9] == pytest.approx(pairs(kinds) - shuffled)
     assert table[0, 9] == pairs(kinds).sum()

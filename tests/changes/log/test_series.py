@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from forewarn.changes.log.series import _steadied
+from forewarn.changes.log.history import DAY, History
+from forewarn.changes.log.seasons import cohort_moves
+from forewarn.changes.log.series import _steady, value_series
 from forewarn.changes.tuning import FIRST_READINGS, NOISE_MEMORY, ODD_READING, WEEKDAY_MEMORY
 
 
@@ -27,7 +29,41 @@ def test_weekends_and_odd_readings_are_taken_out():
     day = np.flatnonzero(rng.random(400) < 0.8)
     values = rng.normal(size=len(day)) + 3 * (day % 7 > 4)
     values[200] = 90
-    result = _steadied(day, values, 1.0)
+    result = np.empty((8, len(day)))
+    _steady(day, 5 + 2 * values, 5.0, 2.0, 1.0, np.zeros(400), np.zeros(14), result)
     assert result[[0, 1, 4]] == pytest.approx(np.array(slowly(day, values, 1.0)))
     level, weekend = result[1, 100:], day[100:] % 7 > 4
     assert abs(level[weekend].mean() - level[~weekend].mean()) < 0.4 and level.max() < 6
+
+
+def measured(rng, events):
+    wall, kind = np.sort(rng.integers(200 * DAY, size=events)), rng.integers(3, size=events)
+    numbers = rng.choice([np.nan, -1, 0.5, 2, 2, 2, 7], events)
+    numbers[kind == 1] = np.nan
+    return History("p", wall, kind, list("abc"), 0, np.ones(200, bool), numbers=numbers)
+
+
+def test_readings_are_summed_up_by_variable_and_day():
+    history = measured(np.random.default_rng(1), 900)
+    assert list(history.readings) == ["a", "c"]
+    for kind, name in [(0, "a"), (2, "c")]:
+        given, twin = (history.kind == kind) & ~np.isnan(history.numbers), []
+        for day in np.unique(history.day[given]):
+            values = history.numbers[given & (history.day == day)]
+            constant = values[0] if len(set(values)) == 1 else np.nan
+            twin.append(
+                (day, len(values), values.mean(), constant, np.isin(values, [-1, 0.5]).sum())
+            )
+        assert np.transpose(history.readings[name]) == pytest.approx(np.array(twin), nan_ok=True)
+
+
+def test_a_move_is_one_fortnights_level_less_that_of_the_one_before():
+    history = measured(np.random.default_rng(2), 200)
+    series, twin = value_series(history)[0], np.zeros((3, 205))
+    for today in range(series.day[0] + 27, 200):
+        old, new = (series.level[(today - series.day) // 14 == back] for back in (1, 0))
+        if min(len(old), len(new)) >= 2:
+            move = (new.mean() - old.mean()) / series.noise[series.day <= today][-1]
+            twin[:, 5 + today] = 1, abs(move) < 2.5, round(1024 * move) * (abs(move) < 2.5)
+    assert 0 < twin[0].sum() < 170
+    assert cohort_moves([history], range(-5, 200))["a"].tolist() == twin.tolist()

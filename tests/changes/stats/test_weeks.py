@@ -20,7 +20,7 @@ def test_weeks_are_scaled_roots_of_shares(history):
     daily, starts = facets.daily_facets(history).days, week_starts(history.observed, 0, 138, 99)
     weeks, days = weekly(daily, starts), starts[:-1, None] + np.arange(7)
     seen = history.observed[days]
-    counts = np.diff(daily.running, axis=0)[days].sum(1)[:, 13:16]
+    counts = np.diff(daily.running[daily.row], axis=0)[days].sum(1)[:, 13:16]
     sizes = counts.sum(1)
     roots = 2**0.5 * (counts / sizes[:, None] + 1.5 / sizes.mean()) ** 0.25
     weights = 2 * sizes / (sizes + sizes.mean())

@@ -6,10 +6,11 @@ A step's `rate` is how often a year of unchanged behaviour gives one as strong: 
 
 import numpy as np
 
-from forewarn.base.kernel import inner, kernel, wide
+from forewarn.base.kernel import inner, kernel, lean, wide
 from forewarn.changes.detect.steps import Step, onset, outlasts_blips, record, step_rows, steps_of
 from forewarn.changes.log.facets import DailyFacets, DailySums
 from forewarn.changes.stats.step_tests import (
+    BestCuts,
     Interval,
     Noise,
     contrast,
@@ -46,19 +47,20 @@ def _search(days: DailySums, budget: np.ndarray, limit: float) -> np.ndarray:
         quarters[quarter] = 13 * quarter
     quarters[-1] = len(starts) - 1
     noise = noise_of(weeks, quarters, 0.0)
-    bounds = _propose(weeks, noise, tests, PROPOSAL_FACTOR * limit)
+    whole = _best_cuts(weeks, (wide(0), quarters[-1]), len(_WINDOWS))
+    bounds = _propose(weeks, noise, tests, whole, PROPOSAL_FACTOR * limit)
     if days.measured[-1]:
         # A value can move by so much that, taken for noise, it hides every step and even itself.
-        cut = _best_cut(weeks, noise, tests, (wide(0), bounds[-1]), wide(0))[0]
+        cut = _leading(_best_cuts(weeks, (wide(0), bounds[-1]), wide(0)), noise, tests)[0]
         for bound in with_bound(bounds, cut):
             quarters = with_bound(quarters, bound)
         noise = noise_of(weeks, quarters, 0.0)
-        bounds = _propose(weeks, noise, tests, PROPOSAL_FACTOR * limit)
+        bounds = _propose(weeks, noise, tests, whole, PROPOSAL_FACTOR * limit)
 
     for steps in range(len(bounds) - 2, 0, -1):
         for step in range(steps):
             stretch = bounds[step], bounds[step + 2]
-            bounds[step + 1] = _best_cut(weeks, noise, tests, stretch, wide(0))[0]
+            bounds[step + 1] = _leading(_best_cuts(weeks, stretch, wide(0)), noise, tests)[0]
         noise = noise_of(weeks, bounds, 0.0)
         facets, rates, weakest = np.zeros(steps, np.int64), np.zeros(steps), 0
         for step in range(steps):
@@ -97,14 +99,20 @@ def _onsets(
 
 
 @inner
-def _propose(weeks: Weeks, noise: Noise, tests: np.ndarray, limit: float) -> np.ndarray:
-    """The bounds that come of splitting each regime for as long as its best cut holds."""
+def _propose(
+    weeks: Weeks, noise: Noise, tests: np.ndarray, whole: BestCuts, limit: float
+) -> np.ndarray:
+    """The bounds that come of splitting each regime for as long as its best cut holds.
+
+    `whole` has the best cuts of all the weeks, which do not depend on the noise.
+    """
     bounds, regime = np.zeros(2, np.int64), 0
     bounds[1] = len(weeks.values)
     while regime + 1 < len(bounds):
         first, stop = bounds[regime], bounds[regime + 1]
         if stop - first >= 2 * LASTING:
-            cut, rate = _best_cut(weeks, noise, tests, (first, stop), len(_WINDOWS))
+            best = _best_cuts(weeks, (first, stop), len(_WINDOWS)) if len(bounds) > 2 else whole
+            cut, rate = _leading(best, noise, tests)
             if rate < limit:
                 bounds = with_bound(bounds, cut)
                 continue
@@ -113,10 +121,8 @@ def _propose(weeks: Weeks, noise: Noise, tests: np.ndarray, limit: float) -> np.
 
 
 @inner
-def _best_cut(
-    weeks: Weeks, noise: Noise, tests: np.ndarray, stretch: Interval, windows: int
-) -> tuple[int, float]:
-    """The cut and its rate, over the whole stretch and the first `windows` of `_WINDOWS`."""
+def _best_cuts(weeks: Weeks, stretch: Interval, windows: int) -> BestCuts:
+    """Over the whole stretch, and the first `windows` of `_WINDOWS`."""
     (first, stop), best = stretch, no_cuts(weeks)
     for index in range(-1, windows):
         width = stop - first if index < 0 else _WINDOWS[index]
@@ -125,6 +131,12 @@ def _best_cut(
                 end = min(start + width, stop)
                 cuts = end - width + LASTING, end - LASTING + 1
                 try_cuts(weeks, best, (end - width, end), cuts)
+    return best
+
+
+@lean
+def _leading(best: BestCuts, noise: Noise, tests: np.ndarray) -> tuple[int, float]:
+    """The cut of the facet that has the least rate, and that rate."""
     leader, least = 0, np.inf
     for facet in range(len(tests)):
         rate = p_value(noise, facet, best.squares[facet], wide(1)) * tests[facet]

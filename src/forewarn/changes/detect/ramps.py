@@ -2,8 +2,6 @@
 season, did it come as a step or as a ramp, and when did it begin?
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from forewarn.changes.detect.steps import Step
@@ -80,12 +78,17 @@ def _trends(series: DailySeries, steps: list[Step], level: float, live: bool) ->
     Each third of the last half year must differ from the one before, by more in all than a season.
     It must hold no step, and not be what the same months of a neighbouring year showed.
     """
-    day, sums = series.day, np.r_[0, (series.level - series.season).cumsum()]
+    day = series.day
+    if not np.count_nonzero(day[5:] - day[:-5] <= COMPARED_DAYS):
+        return []  # each third needs two readings
+    sums = np.concatenate([[0], (series.level - series.season).cumsum()])
     subject, stops = Measured(series.variable, "level"), np.arange(1, len(day) + 1)
     firsts = day.searchsorted(day - COMPARED_DAYS)
-    third = ((stops - firsts) // 3).clip(1)
+    third = np.maximum((stops - firsts) // 3, 1)
     moves = (sums[stops] - sums[stops - third] - sums[firsts + third] + sums[firsts]) / third
     large = np.abs(moves) > LARGEST_SEASON * series.noise
+    if not np.count_nonzero(large):
+        return []
     for lag in (365,) if live else (365, -365):
         large &= np.interp(day - lag, day, moves, left=0, right=0) * moves < moves**2 / 2
     found: list[Step] = []
@@ -138,7 +141,7 @@ def _with_share_of_season(series: DailySeries, starts: list[int], stop: int) -> 
     )
     penalty = long_run_variance(rest) / SEASON_SHARE_ERROR**2
     share = 1 + (season * rest).sum() / ((season**2).sum() + penalty)
-    return replace(series, season=share * series.season)
+    return series._replace(season=share * series.season)
 
 
 def _holds(series: DailySeries, step: Step, level: float) -> bool:

@@ -101,9 +101,10 @@ def onset(days: DailySums, facet: int, before: Interval, after: Interval, within
             cost += (now - was) * (np.sqrt(days.activity[day]) - (was + now) / 2)
             continue
         first = days.edges[facet - FIRST_SHARE]
-        total = days.running[day + 1, first + len(old)] - days.running[day, first + len(old)]
+        early, late = days.running[days.row[day]], days.running[days.row[day + 1]]
+        total = late[first + len(old)] - early[first + len(old)]
         for column in range(len(old)):
-            count = days.running[day + 1, first + column] - days.running[day, first + column]
+            count = late[first + column] - early[first + column]
             middle = (old[column] + new[column]) / 2
             direction = (new[column] - old[column]) / (1 if days.signed[facet] else middle + 0.01)
             cost += (count - total * middle) * direction
@@ -123,8 +124,8 @@ def _typical(days: DailySums, facet: int, span: Interval) -> np.ndarray:
             levels[weekday] /= max(seen[weekday], 1.0)
         return levels
     first, last = days.edges[facet - FIRST_SHARE], days.edges[facet - FIRST_SHARE + 1] - 1
-    early, late, shares = days.running[span[0]], days.running[span[1]], np.zeros(last - first)
-    total = max(late[last] - early[last], 1e-9)
+    early, late = days.running[days.row[span[0]]], days.running[days.row[span[1]]]
+    shares, total = np.zeros(last - first), max(late[last] - early[last], 1e-9)
     for column in range(first, last):
         shares[column - first] = (late[column] - early[column]) / total
     return shares

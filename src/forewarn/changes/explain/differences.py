@@ -5,7 +5,6 @@ apart, a split that just misses its test on one period would pass for a change.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from forewarn.changes.explain import sentences
 from forewarn.changes.explain.branches import SPREAD
 from forewarn.changes.explain.periods import PeriodPair, facet_of
 from forewarn.changes.explain.trees import AFTER, BEFORE, Criterion, Node, Subset, TreePath
+from forewarn.changes.log.caching import cached_property
 from forewarn.changes.stats.anova import INTERACTION
 from forewarn.changes.tuning import DIFFERENCE_LEVEL, INTERACTION_LEVEL
 

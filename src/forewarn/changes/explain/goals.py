@@ -53,7 +53,8 @@ class GoalAttempts:
         counts = ~(self.date_only & timed_only)
         done = np.bincount(self.day, counts & (self.steps > 0), days)
         sittings = np.bincount(self.day, counts, days)
-        return ShareFacet(GOAL, done[:, None], sittings, GOAL_BUDGET)
+        day = np.flatnonzero(sittings)
+        return ShareFacet(GOAL, done[day, None], sittings[day], day, GOAL_BUDGET)
 
     def _rows(self, days: range) -> np.ndarray:
         return np.arange(*self.day.searchsorted([days.start, days.stop]))

@@ -1,6 +1,5 @@
 """Tree differencing for a change that the detector has established, and what to say of it first."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +8,7 @@ from forewarn.changes.explain import sentences
 from forewarn.changes.explain.differences import Difference, TreeComparison, difference, remixed
 from forewarn.changes.explain.periods import PeriodPair, facet_of
 from forewarn.changes.explain.trees import AFTER, BEFORE, Criterion, Subset
+from forewarn.changes.log.caching import cached_property
 from forewarn.changes.stats.levels import usual
 from forewarn.changes.tuning import EXTRA_SENTENCE_EVENTS, EXTRA_SENTENCE_LEVEL, TOGETHER_LEVEL
 

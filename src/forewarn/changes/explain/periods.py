@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from forewarn.changes.detect.bare_dates import hours_comparable
 from forewarn.changes.explain.branches import CodedEvents
+from forewarn.changes.log.caching import cached_property
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import SEGMENTS, AttributeValues, History
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from forewarn.base.sorting import bucket
 from forewarn.changes.explain.branches import DEEPEST, SPREAD, measure
 from forewarn.changes.explain.periods import PeriodPair, TreeAttribute
+from forewarn.changes.log.caching import cached_property
 from forewarn.changes.stats.levels import usual
 from forewarn.changes.tuning import LEAST_SPLIT_EVENTS, SPLIT_LEVEL
 
@@ -100,7 +100,8 @@ class Subset:
 
     def branches(self, attribute: int, codes: Sequence[int]) -> list["Subset"]:
         coded = self.periods.coded
-        rows, offsets = bucket(coded.codes[attribute], coded.widths[attribute], self.rows)
+        keys = coded.codes[attribute].astype(np.int32)
+        rows, offsets = bucket(keys, coded.widths[attribute], self.rows)
         paths, edges = [(*self.path, (attribute, code)) for code in codes], offsets.tolist()
         spans = [(edges[code], edges[code + 1]) for code in codes]
         return _subsets(self.periods, self.criterion, paths, rows, spans)
@@ -109,7 +110,7 @@ class Subset:
         """Counts by period, value and kind."""
         return self.tables[attribute, :, : self.periods.coded.widths[attribute]]
 
-    @property
+    @cached_property
     def counts(self) -> np.ndarray:
         """By period and kind."""
         return self.tables[0].sum(1)

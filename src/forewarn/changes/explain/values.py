@@ -11,7 +11,7 @@ from forewarn.changes.explain.trees import Criterion, Subset
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.facets import Measured
 from forewarn.changes.log.history import History
-from forewarn.changes.log.series import DailySeries, daily_means, value_series
+from forewarn.changes.log.series import DailySeries, value_series
 from forewarn.changes.stats.anova import INTERACTION
 from forewarn.changes.stats.levels import shift_of, usual
 from forewarn.changes.tuning import DIFFERENCE_LEVEL, EXTRA_SENTENCE_LEVEL, TOGETHER_LEVEL
@@ -114,6 +114,6 @@ def _ramp(history: History, variable: str, before: range, after: range, ramp: ra
 
 
 def _daily_during(history: History, variable: str, days: range) -> tuple[np.ndarray, np.ndarray]:
-    day, means = daily_means(history, variable)
+    day, _, means, *_ = history.readings[variable]
     rows = slice(*day.searchsorted([days.start, days.stop]))
     return day[rows], means[rows]

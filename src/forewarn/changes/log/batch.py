@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from forewarn.base.kernel import kernel
 from forewarn.changes.log.attributes import as_column
 from forewarn.changes.log.calendar import Calendar
-from forewarn.changes.log.history import DAY, AttributeValues, History
+from forewarn.changes.log.history import DAY, AttributeValues, History, by_first_appearance
 from forewarn.changes.log.overlaps import original_rows
 
-_PART_EVENTS, _PART_ENTITIES = 250_000, 64
+_PART_EVENTS, _PART_ENTITIES = 50_000, 64
+_EMPTY = AttributeValues(np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -20,10 +20,11 @@ class HistoryBatch:
     """Whole entities, with all that a worker needs to know about them."""
 
     entities: list[str]
-    offsets: np.ndarray  # (entities + 1,) where each entity's rows begin
-    wall: np.ndarray  # (rows,) ticks by the wall clock, in any order within an entity
+    offsets: np.ndarray  # (entities + 1,) where each entity begins in `order`
+    order: np.ndarray  # the rows that count, by entity and then as they were given
+    wall: np.ndarray  # (rows,) ticks by the wall clock
     kind: np.ndarray  # (rows,) codes into `kinds`
-    columns: dict[str, pl.Series]  # (rows,) each attribute's numbers or text
+    columns: dict[str, AttributeValues]  # (rows,) by attribute
     kinds: list[str]
     away: dict[str, list[range]]  # by entity: days since 1970 to leave out
     first_day: int
@@ -32,42 +33,49 @@ class HistoryBatch:
     live: bool = True  # no day is judged by later ones
     happened: np.ndarray | None = None  # (rows,) ticks as written, if `wall` is of availability
     content: np.ndarray | None = None  # (rows,) a hash of the kind and the other cells, if any
-    values: dict[str, pl.Series] = field(default_factory=dict)  # (rows,) `numbers` and `texts`
+    numbers: AttributeValues = _EMPTY  # (rows,) if any row has one
+    texts: AttributeValues = _EMPTY  # likewise
     seasons: dict[str, np.ndarray] = field(default_factory=dict)  # (days,) as in `History`
 
     def __iter__(self) -> Iterator[History]:
         return map(self.history, range(len(self.entities)))
 
     def history(self, index: int) -> History:
-        rows = np.arange(self.offsets[index], self.offsets[index + 1])
-        wall = self.wall[self.offsets[index] : self.offsets[index + 1]]
-        if (wall[1:] < wall[:-1]).any():
+        return self.history_and_rows(index)[0]
+
+    def history_and_rows(self, index: int) -> tuple[History, np.ndarray]:
+        """With the (events,) rows of the batch that it holds."""
+        rows = self.order[self.offsets[index] : self.offsets[index + 1]].astype(np.intp)
+        wall = self.wall[rows]
+        if np.count_nonzero(wall[1:] < wall[:-1]):
             rows = rows[wall.argsort(kind="stable")]  # ties stay in the order given
             wall = self.wall[rows]
         end = self.first_day + len(self.running)
-        first, stop = wall.searchsorted([self.first_day * DAY, end * DAY])
-        rows, wall = rows[first:stop], wall[first:stop]
-        first_day = int(wall[0] // DAY) if len(wall) else end
+        within = slice(*wall.searchsorted((self.first_day * DAY, end * DAY)).tolist())
+        rows, wall = rows[within], wall[within]
+        first_day = int(wall[0]) // DAY if len(wall) else end
         observed = self.running[first_day - self.first_day :].copy()
         for days in self.away.get(self.entities[index], ()):
             observed[max(days.start - first_day, 0) : max(days.stop - first_day, 0)] = False
-        happened = wall if self.happened is None else self.happened[rows]
-        content = (self.kind if self.content is None else self.content)[rows]
-        original = original_rows(wall, happened, content, self.live)
-        rows, wall = rows[original], wall[original]
-        copies = len(content) - len(rows)
-        if not observed.all():
+        kept = self._originals(rows, wall)
+        copies = 0 if kept is None else len(rows) - int(np.count_nonzero(kept))
+        if copies:
+            rows, wall = rows[kept], wall[kept]
+        if np.count_nonzero(observed) < len(observed):
             seen = observed[wall // DAY - first_day]
             rows, wall = rows[seen], wall[seen]
-        kind, order = by_first_appearance(self.kind[rows], len(self.kinds))
-        kinds = [self.kinds[code] for code in order.tolist()]
-        columns = {name: as_column(cells.gather(rows)) for name, cells in self.columns.items()}
-        values = {name: as_column(cells.gather(rows)) for name, cells in self.values.items()}
-        none = AttributeValues(np.zeros(0))
-        return History(
-            self.entities[index], wall, kind, kinds, first_day, observed, columns, copies,
-            values.get("numbers", none).values, values.get("texts", none), self.seasons,
+        kind, used = by_first_appearance(self.kind[rows], len(self.kinds))
+        history = History(
+            self.entities[index], wall, kind, [self.kinds[code] for code in used], first_day,
+            observed, {name: each.of_rows(rows) for name, each in self.columns.items()}, copies,
+            self.numbers.of_rows(rows).values, self.texts.of_rows(rows), self.seasons,
         )  # fmt: skip
+        return history, rows
+
+    def _originals(self, rows: np.ndarray, wall: np.ndarray) -> np.ndarray | None:
+        happened = wall if self.happened is None else self.happened[rows]
+        content = self.kind[rows].astype(np.int64) if self.content is None else self.content[rows]
+        return original_rows(wall, happened, content, self.live)
 
     def parts(self, chosen: Iterable[int]) -> list["HistoryBatch"]:
         """The entities with these indices, in runs that are each a short task for a thread."""
@@ -82,34 +90,13 @@ class HistoryBatch:
         return [part for part in [*parts, self._part(first, stop)] if part.entities]
 
     def _part(self, first: int, stop: int) -> "HistoryBatch":
-        rows, names = slice(self.offsets[first], self.offsets[stop]), self.entities[first:stop]
-        return replace(
-            self, entities=names, offsets=self.offsets[first : stop + 1] - rows.start,
-            wall=self.wall[rows], kind=self.kind[rows],
-            happened=None if self.happened is None else self.happened[rows],
-            content=None if self.content is None else self.content[rows],
-            columns={name: cells[rows] for name, cells in self.columns.items()},
-            values={name: cells[rows] for name, cells in self.values.items()},
-            away={name: self.away[name] for name in names if name in self.away},
-        )  # fmt: skip
+        offsets = self.offsets[first : stop + 1]
+        return replace(self, entities=self.entities[first:stop], offsets=offsets)
 
 
-def values_of(rows: pl.DataFrame) -> dict[str, pl.Series]:
-    """`HistoryBatch.values`, from the columns `value` and, if it is there, `text`."""
-    text = pl.col("text") if "text" in rows.columns else None
-    values = rows.select(numbers="value", texts=pl.when(pl.col("value").is_null()).then(text))
-    return {cells.name: cells for cells in values if cells.count()}
-
-
-@kernel
-def by_first_appearance(codes: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-    """Renumber (rows,) codes below `width` as they appear. Also give each new code's old one."""
-    new, old = np.zeros(width, np.int64), np.empty(min(width, len(codes)), np.int64)
-    renumbered, seen = np.empty(len(codes), np.int64), 0
-    for row in range(len(codes)):
-        if not new[codes[row]]:
-            old[seen] = codes[row]
-            seen += 1
-            new[codes[row]] = seen
-        renumbered[row] = new[codes[row]] - 1
-    return renumbered, old[:seen]
+def values_of(rows: pl.DataFrame) -> tuple[AttributeValues, AttributeValues]:
+    """A batch's `numbers` and `texts`, from the columns `value` and, if it is there, `text`."""
+    text = pl.col("text") if "text" in rows.columns and rows["text"].count() else None
+    values = rows.select("value", text=pl.when(pl.col("value").is_null()).then(text))
+    numbers, texts = (as_column(cells) if cells.count() else _EMPTY for cells in values)
+    return numbers, texts

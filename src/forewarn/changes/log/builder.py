@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from forewarn.base.kernel import kernel
+from forewarn.base.kernel import lean_kernel
 from forewarn.base.sorting import bucket
-from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, sample_column
+from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, as_column, sample_column
 from forewarn.changes.log.batch import HistoryBatch, values_of
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import DAY, HOUR
@@ -43,45 +43,48 @@ class HistoryBuilder:
     seasons: dict[str, np.ndarray] = field(default_factory=dict)  # as in `HistoryBatch`
 
     def count(self, events: Events) -> tuple[LogCounts, dict[str, ColumnSample]]:
-        rows, _, offsets, wall = self._by_entity(events)
+        rows, order, offsets, wall = self._by_entity(events)
         written, date_only = self.calendar.wall(events), 0
         if "available" in rows.columns:  # a bare date becomes available when its day ends
             date_only = rows.filter(written % DAY == 0)["available"].count()
         # Ignored events count by day, since they still show that the feed was running.
-        by_day = _day_counts(wall, offsets, self.first_day, len(self.running))
-        kinds = np.bincount(rows["variable"].to_physical(), minlength=len(events.variables))
+        days, kinds = len(self.running), np.zeros(len(events.variables), np.int64)
+        by_day, hours = np.zeros((3, days), np.int64), np.zeros((days, 24), np.int32)
+        _count(order, offsets, wall, _codes(rows["variable"]), self.first_day, by_day, hours, kinds)
         kinds[self.ignored] = 0
         samples = {
             name: sample_column(rows, written, attribute.column, events)
             for name, attribute in self.attributes.items()
         }
-        return LogCounts(*by_day, kinds, date_only, rows["value"].count()), samples
+        counts = LogCounts(by_day[0], by_day[1], hours, kinds, date_only, rows["value"].count())
+        return counts, samples
 
     def batch(self, events: Events, away: pl.DataFrame | None) -> HistoryBatch:
         """`away` has an `entity`, and the days `start` and `stop`."""
         rows, order, offsets, wall = self._by_entity(events)
-        kind = rows["variable"].to_physical().to_numpy()[order].astype(np.int32)
+        kind = rows["variable"].to_physical().to_numpy()
         if self.ignored:
-            kept = np.flatnonzero(~np.isin(kind, self.ignored))
-            order, wall, kind = order[kept], wall[kept], kind[kept]
-            offsets = kept.searchsorted(offsets)
+            kept = np.flatnonzero(~np.isin(kind, self.ignored)[order])
+            order, offsets = order[kept], kept.searchsorted(offsets)
         happened = content = None
         if self.when_available and "available" in rows.columns:
-            happened = rows.select(self.calendar.wall(events)).to_series().to_numpy()[order]
+            happened = rows.select(self.calendar.wall(events)).to_series().to_numpy()
         if cells := [each.name for each in rows.drop(_NOT_CONTENT, strict=False) if each.count()]:
-            content = rows.select("variable", *cells).hash_rows().to_numpy().view(np.int64)[order]
+            content = rows.select("variable", *cells).hash_rows().to_numpy().view(np.int64)
         periods = defaultdict(list)
         for entity, start, stop in () if away is None else away.iter_rows():
             periods[entity].append(range(start, stop))
-        columns = {name: each.cells(rows, events)[order] for name, each in self.attributes.items()}
+        columns = {
+            name: as_column(each.cells(rows, events)) for name, each in self.attributes.items()
+        }
         return HistoryBatch(
-            events.entities.to_list(), offsets, wall, kind, columns, events.variables.to_list(),
-            dict(periods), self.first_day, self.running, self.calendar, self.live, happened,
-            content, {name: cells[order] for name, cells in values_of(rows).items()}, self.seasons,
+            events.entities.to_list(), offsets, order, wall, kind, columns,
+            events.variables.to_list(), dict(periods), self.first_day, self.running, self.calendar,
+            self.live, happened, content, *values_of(rows), self.seasons,
         )  # fmt: skip
 
     def _by_entity(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that count, and their order by entity with its offsets and wall-clock ticks."""
+        """The rows that count, their order by entity with its offsets, and wall-clock ticks."""
         rows = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
         rows = self._corrected(rows, events)
         calendar, times = self.calendar, rows
@@ -92,15 +95,19 @@ class HistoryBuilder:
             rows = rows.filter(known < int(end))
             times = rows.with_columns(time=known)
         wall = times.select(calendar.wall(events)).to_series().to_numpy()
-        entity = rows["entity"].to_physical().to_numpy().astype(np.int32)
+        wall.flags.writeable = False  # as it is when Polars need not copy, so that one kernel does
+        entity = _codes(rows["entity"])
         order, offsets = bucket(entity, len(events.entities), np.arange(len(rows), dtype=np.uint32))
-        return rows, order, offsets, wall[order]
+        return rows, order, offsets, wall
 
     def _corrected(self, rows: pl.DataFrame, events: Events) -> pl.DataFrame:
         """Without the readings that a correction replaced. Live, a finished day stays as it was."""
         if "available" not in rows.columns:
             return rows
         known, same = known_at(rows), list(map(pl.col, ["entity", "variable", "time"]))
+        times = rows.group_by("time").agg(several=known.min() != known.max())
+        if not times["several"].any():  # as when every `available` is the end of a bare date
+            return rows
         if self.live:
             arrived = rows.with_columns(time=known).select(self.calendar.wall(events) // DAY)
             same.append(pl.lit(arrived.to_series()).alias("day of arrival"))
@@ -108,19 +115,30 @@ class HistoryBuilder:
         return rows.filter(no_value | (known == known.max().over(same)))
 
 
-@kernel
-def _day_counts(
-    wall: np.ndarray, offsets: np.ndarray, first_day: int, days: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first three of `LogCounts`, from (rows,) ticks that `offsets` groups by entity."""
-    active, events = np.zeros(days, np.int64), np.zeros(days, np.int64)
-    hours, last_entity = np.zeros((days, 24), np.int32), np.zeros(days, np.int64)
+def _codes(names: pl.Series) -> np.ndarray:
+    return names.to_physical().to_numpy().astype(np.int32)
+
+
+@lean_kernel
+def _count(
+    order: np.ndarray, offsets: np.ndarray, wall: np.ndarray, kind: np.ndarray, first_day: int,
+    by_day: np.ndarray, hours: np.ndarray, kinds: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill zeros as in `LogCounts`, from arrays as in `HistoryBatch`.
+
+    by_day: (3, days) the active entities, the events, and the last entity seen.
+    """
+    day = start = stop = 0
     for entity in range(1, len(offsets)):
-        for row in range(offsets[entity - 1], offsets[entity]):
-            day, time_of_day = wall[row] // DAY - first_day, wall[row] % DAY
-            if 0 <= day < days:
-                events[day] += 1
-                active[day] += last_entity[day] != entity
-                last_entity[day] = entity
-                hours[day, time_of_day // HOUR] += 0 < time_of_day < DAY - 1
-    return active, events, hours
+        for at in range(offsets[entity - 1], offsets[entity]):
+            row = order[np.uint64(at)]
+            kinds[np.uint64(kind[row])] += 1
+            if not start <= wall[row] < stop:
+                day = wall[row] // DAY - first_day
+                start, stop = (first_day + day) * DAY, (first_day + day + 1) * DAY
+            if 0 <= day < len(hours):
+                today, ticks = np.uint64(day), wall[row] - start
+                by_day[0, today] += by_day[2, today] != entity
+                by_day[1, today] += 1
+                by_day[2, today] = entity
+                hours[today, np.uint64(ticks) // np.uint64(HOUR)] += 0 < ticks < DAY - 1

@@ -4,11 +4,12 @@ No day's figures depend on a later event, which is what makes live results final
 """
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import inner, kernel, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel
 from forewarn.changes.log.history import SEGMENTS, History
 from forewarn.changes.tuning import ATTRIBUTE_BUDGET, BUDGETS
 
@@ -28,12 +29,13 @@ class ShareFacet(NamedTuple):
     """A facet whose columns are divided by a daily total: shares of it, or if `signed`, means."""
 
     name: str
-    counts: np.ndarray  # (days, columns)
-    totals: np.ndarray  # (days,)
+    counts: np.ndarray  # (its days, columns)
+    totals: np.ndarray | float  # (its days,)
+    day: np.ndarray | slice = slice(None)  # its days. Those of a history must all have events
     budget: float = 1.0  # its weight in sharing out the false alarms
     subject: Measured = Measured()
     signed: bool = False
-    season: np.ndarray | None = None  # (days, columns) what the cohort's season adds to the means
+    season: np.ndarray | None = None  # (columns, all days) what the cohort's season adds
 
 
 class DailySums(NamedTuple):
@@ -41,7 +43,8 @@ class DailySums(NamedTuple):
 
     activity: np.ndarray  # (days,) events, with a burst of n counting as the root of n
     observed: np.ndarray  # (days,) False in an outage, or while away
-    running: np.ndarray  # (days + 1, width) sums before each day: a facet's columns, then its total
+    running: np.ndarray  # (rows, width) running sums: a facet's columns, then its total
+    row: np.ndarray  # (days + 1,) that of the sums before each day. A day without events adds none
     edges: np.ndarray  # (share facets + 1,) offsets of each in `running`
     signed: np.ndarray  # (facets,) its counts are surpluses or readings, and may be negative
     measured: np.ndarray  # (facets,) it is of values, and not of the events
@@ -60,142 +63,153 @@ class DailyFacets(NamedTuple):
         activity: np.ndarray, observed: np.ndarray, shares: list[ShareFacet], budget: float = 1.0
     ) -> "DailyFacets":
         """Volume and weekday, each with the `budget`, and then `shares`."""
-        empty = np.zeros((len(activity) + 1, 0)), np.zeros(1, np.int64), np.zeros(2, bool)
-        budgets = {"volume": budget, "weekday": budget}
-        return _extended(activity, observed, *empty, budgets, shares, np.zeros(0))
+        row, budgets = np.arange(len(activity) + 1), {"volume": budget, "weekday": budget}
+        daily = _laid_out(activity, observed, row, budgets, [], shares, np.zeros(0))
+        np.cumsum(daily.days.running, 0, out=daily.days.running)
+        return daily
 
 
 def daily_facets(
     history: History, extra: Sequence[ShareFacet] = (), by_day: bool = False
 ) -> DailyFacets:
     """`by_day` takes a day for a burst, not an hour, and no hour or order from date-only events."""
-    days, kinds = len(history.observed), max(len(history.kinds), 1)
-    untimed = history.date_only if by_day else np.zeros(len(history.wall), bool)
-    activity, running, edges, weight = _built_in_facets(
-        history.hours, history.day if by_day else history.hours, untimed, history.kind,
-        history.opens_sitting | untimed, days, kinds,
+    kinds, day, row = max(len(history.kinds), 1), history.day, history.active_before
+    weight = np.empty(len(day))
+    _burst_weights(day if by_day else history.hours, history.counts, weight)
+    attributes = [
+        _of_attribute(history, name, column.categories(), weight)
+        for name, column in history.columns.items()
+    ]
+    ordered = min(kinds, MOST_ORDERED_KINDS)
+    widths = [SEGMENTS, min(kinds, MOST_COLUMNS), ordered**2]  # time of day, mix and order
+    daily = _laid_out(
+        np.zeros(len(history.observed)), history.observed, row, BUDGETS, widths,
+        [*attributes, *extra], history.season(""),
     )  # fmt: skip
-    attributes = []
-    for name, column in history.columns.items():
-        codes = column.categories()
-        table = np.zeros((days, max(1, min(codes.max() + 1, MOST_COLUMNS)) + 1))
-        _add_by_code(history.hours, codes, weight, table, 0, table.shape[1] - 1)
-        attributes.append(ShareFacet(name, table[:, :-1], table[:, -1], ATTRIBUTE_BUDGET))
-    signed = np.array([name == "order" for name in BUDGETS])
-    more, season = [*attributes, *extra], history.season("")
-    return _extended(activity, history.observed, running, edges, signed, BUDGETS, more, season)
+    segment = history.segment if by_day else (history.hours - 24 * day) >> 1
+    days = daily.days
+    _fill(
+        day, segment, history.kind, history.counts, weight, *history.pairs(by_day), row, days.edges,
+        np.zeros(ordered), days.running, days.activity,
+    )  # fmt: skip
+    return daily
 
 
-def _extended(
-    activity: np.ndarray, observed: np.ndarray, running: np.ndarray, edges: np.ndarray,
-    signed: np.ndarray, budgets: dict[str, float], more: list[ShareFacet], season: np.ndarray,
+def _of_attribute(history: History, name: str, codes: np.ndarray, weight: np.ndarray) -> ShareFacet:
+    width, days = max(1, min(codes.max() + 1, MOST_COLUMNS)), len(history.active_days)
+    given = np.flatnonzero(codes >= 0)
+    row, weight = history.active_before[history.day[given]], weight[given]
+    counts = np.bincount(row * width + codes[given] % width, weight, days * width)
+    totals = np.bincount(row, weight, days)
+    return ShareFacet(
+        name, counts.reshape(-1, width), totals, history.active_days, ATTRIBUTE_BUDGET
+    )
+
+
+def _laid_out(
+    activity: np.ndarray, observed: np.ndarray, row: np.ndarray, budgets: dict[str, float],
+    widths: list[int], more: list[ShareFacet], season: np.ndarray,
 ) -> DailyFacets:  # fmt: skip
-    """The facets with these names and budgets, as in `DailySums`, and then `more`.
+    """Empty facets with these budgets and widths, and then `more`, with `running` yet to be summed.
 
     `season` is the logarithm of the cohort's factor on volume.
     """
-    names, parts = zip(*budgets.items(), *((each.name, each.budget) for each in more), strict=True)
-    if more:
-        table = np.column_stack([part for each in more for part in (each.counts, each.totals)])
-        sums = np.zeros((len(running), table.shape[1]))
-        np.cumsum(table, 0, out=sums[1:])
-        running = np.hstack([running, sums])
-        edges = np.append(edges, edges[-1] + np.cumsum([each.counts.shape[1] + 1 for each in more]))
-        signed = np.append(signed, [each.signed for each in more])
-    curves = {(VOLUME, 0): np.exp(season)} if season.any() else {}
+    spans = [*widths, *[each.counts.shape[1] for each in more]]
+    edges = [0, *accumulate([width + 1 for width in spans])]
+    running, row_after = np.zeros((row[-1] + 1, edges[-1])), row[1:]
+    curves, seasonal = ([np.exp(season)], [(VOLUME, 0)]) if np.count_nonzero(season) else ([], [])
+    day = rows = None
     for facet, each in enumerate(more, len(budgets)):
-        if each.season is not None and each.season.any():
-            curves |= {(facet, column): curve for column, curve in enumerate(each.season.T)}
+        first, stop = edges[facet - FIRST_SHARE : facet - FIRST_SHARE + 2]
+        if each.day is not day:
+            day, rows = each.day, row_after[each.day]
+        running[rows, first : stop - 1], running[rows, stop - 1] = each.counts, each.totals
+        if each.season is not None and np.count_nonzero(each.season):
+            curves += [each.season[column] for column in range(len(each.season))]
+            seasonal += [(facet, column) for column in range(len(each.season))]
     subjects = [Measured()] * len(budgets) + [each.subject for each in more]
-    measured, budget = np.array([bool(each.aspect) for each in subjects]), np.array(parts)
+    measured = np.array([bool(each.aspect) for each in subjects])
+    signed = np.array([name == "order" for name in budgets] + [each.signed for each in more])
+    budget = np.array([*budgets.values(), *[each.budget for each in more]], float)
     days = DailySums(
-        activity, observed, running, edges, signed, measured,
-        np.array([*curves.values()]).reshape(-1, len(activity)),
-        np.array([*curves], np.int64).reshape(-1, 2),
+        activity, observed, running, row, np.array(edges), signed, measured,
+        np.array(curves).reshape(-1, len(activity)), np.array(seasonal, np.int64).reshape(-1, 2),
     )  # fmt: skip
-    return DailyFacets(days, budget / budget[~measured].sum(), list(names), subjects)
-
-
-@kernel
-def _built_in_facets(
-    hours: np.ndarray, burst: np.ndarray, untimed: np.ndarray, kind: np.ndarray,
-    opens_sitting: np.ndarray, days: int, kinds: int,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:  # fmt: skip
-    """The `activity`, `running` and `edges` of time of day, mix and order, and (events,) weights.
-
-    The arrays are (events,), as in `History`. Events of one burst have the same `burst`.
-    """
-    mixed, ordered = min(kinds, MOST_COLUMNS), min(kinds, MOST_ORDERED_KINDS)
-    edges = np.zeros(4, np.int64)
-    edges[1] = SEGMENTS + 1
-    edges[2] = edges[1] + mixed + 1
-    edges[3] = edges[2] + ordered * ordered + 1
-    weight, segment, first = np.zeros(len(hours)), np.zeros(len(hours), np.int64), 0
-    for row in range(1, len(hours) + 1):
-        if row == len(hours) or burst[row] != burst[first]:
-            # A burst says little more than one event, so its n events weigh the root of n.
-            each = 1 / np.sqrt(row - first)
-            for at in range(first, row):
-                weight[at], segment[at] = each, -1 if untimed[at] else hours[at] % 24 // 2
-            first = row
-
-    activity, running = np.zeros(days), np.zeros((days + 1, edges[3]))
-    _add_by_code(hours, segment, weight, running[1:], edges[0], edges[1] - 1)
-    _add_by_code(hours, kind, weight, running[1:], edges[1], edges[2] - 1)
-    _pair_surplus(hours, kind, opens_sitting, running[1:], edges[2], ordered)
-    for day in range(days):
-        last, now = running[day], running[day + 1]
-        activity[day] = now[edges[2] - 1]
-        for column in range(len(now)):
-            now[column] += last[column]
-    return activity, running, edges, weight
+    names = [*budgets, *[each.name for each in more]]
+    return DailyFacets(days, budget / budget[~measured].sum(), names, subjects)
 
 
 @lean_kernel
-def _add_by_code(
-    hours: np.ndarray, codes: np.ndarray, weight: np.ndarray, table: np.ndarray, first: int,
-    total: int,
-) -> None:  # fmt: skip
-    """Add (events,) weights to the (days, width) `table`, at columns `first` + code and `total`."""
-    width = total - first
-    for row in range(len(hours)):
-        day, code = hours[row] // 24, codes[row]
-        if code >= width:
-            code %= width
-        if code >= 0:
-            table[day, first + code] += weight[row]
-            table[day, total] += weight[row]
+def _burst_weights(burst: np.ndarray, counts: np.ndarray, weight: np.ndarray) -> None:
+    """A burst says little more than one event, so its n events together weigh the root of n.
 
-
-@inner
-def _pair_surplus(
-    hours: np.ndarray, kind: np.ndarray, opens_sitting: np.ndarray, table: np.ndarray, first: int,
-    width: int,
-) -> None:  # fmt: skip
-    """For each day, how much more often b follows a than if the day's events were shuffled.
-
-    Subtracting the shuffle keeps a new mix of kinds from passing for a new order. The number of
-    pairs goes in the column after the last. `table` is (days, columns), and the pair (a, b) has its
-    column `first + a * width + b`. The other arrays are (events,).
+    All are (events,). Those of one burst have the same `burst`, and `weight` is the result.
     """
-    seen = np.zeros(width)
-    events = pairs = last = 0
-    for row in range(len(hours)):
-        day, now = hours[row] // 24, kind[row]
-        if now >= width:
-            now %= width
-        joined = (events > 0) & (not opens_sitting[row])
-        table[day, first + last * width + now] += joined
-        seen[now] += 1
-        events, pairs, last = events + 1, pairs + joined, now
-        if row + 1 == len(hours) or hours[row + 1] >= 24 * (day + 1):
-            table[day, first + width * width] = pairs
-            if pairs:
-                chance = pairs / (events * (events - 1))
-                for a in range(width):
-                    for b in range(width):
-                        expected = chance * seen[a] * (seen[b] - (a == b))
-                        table[day, first + a * width + b] -= expected
-            for a in range(width):
-                seen[a] = 0
-            events = pairs = 0
+    first, events = 0, 0.0
+    for last in range(len(burst)):
+        events += counts[last]
+        if last + 1 == len(burst) or burst[np.uint64(last + 1)] != burst[last]:
+            each = 1 / np.sqrt(events)
+            for at in range(first, last + 1):
+                weight[np.uint64(at)] = each * counts[np.uint64(at)]
+            first, events = last + 1, 0.0
+
+
+@lean_kernel
+def _fill(
+    day: np.ndarray, segment: np.ndarray, kind: np.ndarray, counts: np.ndarray, weight: np.ndarray,
+    pair_day: np.ndarray, first: np.ndarray, second: np.ndarray, times: np.ndarray,
+    row: np.ndarray, edges: np.ndarray, seen: np.ndarray, running: np.ndarray, activity: np.ndarray,
+) -> None:  # fmt: skip
+    """Fill in `activity` and the facets time of day, mix and order, and sum `running` over days.
+
+    The first five are (events,), the next four are `Pairs`, and the rest are as in `DailySums`,
+    but for `seen`, which is (ordered kinds,) zeros to work in.
+    """
+    mix, order, mixed, ordered = edges[1], edges[2], edges[2] - edges[1] - 1, len(seen)
+    event = pair = 0
+    while event < len(day):
+        today = day[event]
+        last, now = running[row[today]], running[row[today] + 1]
+        timed = total = pairs = 0.0
+        while event < len(day) and day[np.uint64(event)] == today:
+            at, event = np.uint64(event), event + 1
+            if segment[at] < SEGMENTS:
+                now[np.uint64(segment[at])] += weight[at]
+                timed += weight[at]
+            now[np.uint64(mix + _column(kind[at], mixed))] += weight[at]
+            seen[np.uint64(_column(kind[at], ordered))] += counts[at]
+            total += weight[at]
+        while pair < len(pair_day) and pair_day[np.uint64(pair)] <= today:
+            at, pair = np.uint64(pair), pair + 1
+            cell = _column(first[at], ordered) * ordered + _column(second[at], ordered)
+            now[np.uint64(order + cell)] += times[at]
+            pairs += times[at]
+        now[mix - 1], now[order - 1], now[edges[3] - 1] = timed, total, pairs
+        activity[today] = total
+        _subtract_shuffle(now[order:], seen, pairs)
+        for column in range(len(now)):
+            now[column] += last[column]
+
+
+@lean
+def _column(code: int, width: int) -> int:
+    return code if code < width else code % width  # dividing is slow, and seldom needed
+
+
+@lean
+def _subtract_shuffle(table: np.ndarray, seen: np.ndarray, pairs: float) -> None:
+    """Leave how much more often b follows a than if the day's events were shuffled.
+
+    That keeps a new mix of kinds from passing for a new order. The pair (a, b) has the cell
+    `a * kinds + b` of `table`. `seen` is the day's (kinds,) events, and is cleared.
+    """
+    events = 0.0
+    for a in range(len(seen)):
+        events += seen[a]
+    chance = pairs / (events * (events - 1))
+    for a in range(len(seen) if pairs else 0):
+        for b in range(len(seen)):
+            table[a * len(seen) + b] -= chance * seen[a] * (seen[b] - (a == b))
+    for a in range(len(seen)):
+        seen[a] = 0

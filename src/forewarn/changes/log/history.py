@@ -1,12 +1,16 @@
 """One entity's events, as arrays in the order of its wall clock."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from forewarn.base.clock import TICKS
+from forewarn.base.kernel import lean_kernel
 from forewarn.base.sorting import bucket
+from forewarn.changes.log.caching import cached_property
+from forewarn.changes.log.readings import DailyReadings, daily_readings
 
 HOUR = 3600 * TICKS
 DAY = 24 * HOUR
@@ -28,12 +32,52 @@ def _follows_gap(times: np.ndarray, gap: int) -> np.ndarray:
     return follows
 
 
+def by_first_appearance(codes: np.ndarray, width: int) -> tuple[np.ndarray, list[int]]:
+    """Renumber (rows,) codes below `width` as they appear. Also give each new code's old one."""
+    renumbered, old = codes.astype(np.int64), np.empty(min(width, len(codes)), np.int64)
+    seen = _renumber(renumbered, np.zeros(width, np.int64), old)
+    return renumbered, old[:seen].tolist()
+
+
+@lean_kernel
+def _renumber(codes: np.ndarray, new: np.ndarray, old: np.ndarray) -> int:
+    """In place. `new` is (width,) zeros. Returns the number of codes in use."""
+    seen = 0
+    for row in range(len(codes)):
+        if not new[codes[row]]:
+            old[seen] = codes[row]
+            seen += 1
+            new[codes[row]] = seen
+        codes[row] = new[codes[row]] - 1
+    return seen
+
+
+class Pairs(NamedTuple):
+    """How often one kind directly followed another in a sitting. All are (pairs,), by day."""
+
+    day: np.ndarray
+    first: np.ndarray
+    second: np.ndarray
+    times: np.ndarray
+
+
 @dataclass(frozen=True)
 class AttributeValues:
     """One of the user's attribute columns, or the events' text."""
 
     values: np.ndarray  # (events,) numbers, or codes into `labels`; NaN if empty
     labels: list[str] | None = None
+
+    def of_rows(self, rows: np.ndarray) -> "AttributeValues":
+        """Labels are then in order of first appearance, so later rows never renumber them."""
+        if not len(self.values):
+            return self
+        values = self.values[rows]
+        if self.labels is None:
+            return AttributeValues(values)
+        given = (values == values).nonzero()[0]
+        values[given], used = by_first_appearance(values[given], len(self.labels))
+        return AttributeValues(values, [self.labels[code] for code in used])
 
     def categories(self) -> np.ndarray:
         """(events,) a label's code, a number's bin, or -1. None depends on a later value."""
@@ -65,6 +109,11 @@ class History:
     seasons: dict[str, np.ndarray] = field(default_factory=dict)  # by variable: see `season`
 
     @cached_property
+    def counts(self) -> np.ndarray:
+        """How many events each row stands for. It is more than one only in a `CondensedHistory`."""
+        return np.ones(len(self.wall))
+
+    @cached_property
     def hours(self) -> np.ndarray:
         """Since the start of the first day."""
         return self.wall // HOUR - 24 * self.first_day
@@ -82,15 +131,22 @@ class History:
         return self.day[self.opens_day]
 
     @cached_property
+    def active_before(self) -> np.ndarray:
+        """(days + 1,) how many days with events come before each."""
+        ends = np.concatenate([[-1], self.active_days, [len(self.observed)]])
+        return np.arange(len(ends) - 1).repeat(ends[1:] - ends[:-1])
+
+    @cached_property
     def date_only(self) -> np.ndarray:
         """Whether each event has no time of day: it lies on its day's first or last tick.
 
         Midnight is a true time if the same kind has another whole hour that day, as rounds do.
         """
-        on_edge = (self.wall + 1) % DAY <= 1
-        if on_edge.any():
+        ticks = self.wall - (self.day + self.first_day) * DAY
+        on_edge = (ticks == 0) | (ticks == DAY - 1)
+        if 0 < np.count_nonzero(on_edge) < len(ticks):
             day_and_kind = self.day * len(self.kinds) + self.kind
-            on_the_hour = day_and_kind[~on_edge & (self.wall % HOUR == 0)]
+            on_the_hour = day_and_kind[~on_edge & (ticks // HOUR * HOUR == ticks)]
             on_edge[on_edge] = ~np.isin(day_and_kind[on_edge], on_the_hour)
         return on_edge
 
@@ -107,22 +163,33 @@ class History:
     def opens_sitting(self) -> np.ndarray:
         return _follows_gap(self.wall, PAUSE)
 
+    def pairs(self, timed_only: bool) -> Pairs:
+        """Within each day. `timed_only` leaves out those that end in a date-only event."""
+        opens = self.opens_sitting | self.opens_day
+        joined = ~(opens | self.date_only if timed_only else opens)
+        return Pairs(self.day[1:], self.kind[:-1], self.kind[1:], joined[1:].astype(float))
+
+    @cached_property
+    def readings(self) -> dict[str, DailyReadings]:
+        """By numeric variable."""
+        return daily_readings(self.day, self.kind, self.numbers, self.kinds)
+
     @cached_property
     def numeric_rows(self) -> dict[str, np.ndarray]:
         """By variable, its events that have a number."""
-        return self._by_kind(np.flatnonzero(~np.isnan(self.numbers)))
+        return self._by_kind(self.numbers)
 
     @cached_property
     def text_rows(self) -> dict[str, np.ndarray]:
         """By variable, its events that have text in place of a number."""
-        return self._by_kind(np.flatnonzero(~np.isnan(self.texts.values)))
+        return self._by_kind(self.texts.values)
 
-    def _by_kind(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        if not len(rows):
+    def _by_kind(self, values: np.ndarray) -> dict[str, np.ndarray]:
+        if not (len(values) and len(rows := (values == values).nonzero()[0])):
             return {}
         order, offsets = bucket(self.kind.astype(np.int32), len(self.kinds), rows.astype(np.uint32))
-        parts = np.split(order, offsets[1:-1])
-        return {kind: part for kind, part in zip(self.kinds, parts, strict=True) if len(part)}
+        spans = zip(self.kinds, pairwise(offsets.tolist()), strict=True)
+        return {kind: order[first:stop] for kind, (first, stop) in spans if first < stop}
 
     def season(self, variable: str) -> np.ndarray:
         """(days,) the cohort's season in a variable, in units of day-to-day noise.
@@ -134,7 +201,7 @@ class History:
 
     def rows(self, days: range) -> slice:
         """The events of a span of days."""
-        return slice(*self.day.searchsorted([days.start, days.stop]))
+        return slice(*self.day.searchsorted((days.start, days.stop)).tolist())
 
     def among(self, rows: np.ndarray, days: range) -> np.ndarray:
         """Those of the ascending `rows` that lie in a span of days."""
@@ -151,4 +218,4 @@ class History:
 
     def seen(self, days: range) -> np.ndarray:
         """The observed days of a span."""
-        return days.start + np.flatnonzero(self.observed[days.start : days.stop])
+        return days.start + self.observed[days.start : days.stop].nonzero()[0]

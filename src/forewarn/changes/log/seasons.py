@@ -9,6 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
+from forewarn.base.kernel import lean_kernel
 from forewarn.changes.log.history import History
 from forewarn.changes.log.series import value_series
 from forewarn.changes.tuning import (
@@ -29,18 +30,34 @@ def cohort_moves(histories: Iterable[History], days: range) -> Moves:
     moves: Moves = {}
     for history in histories:
         for series in value_series(history):
-            day, sums = series.day, np.r_[0, series.level.cumsum()]
-            today = np.arange(day[0] + 2 * _FORTNIGHT - 1, len(history.observed))
-            old, mid, new = (day.searchsorted(today - _FORTNIGHT * k, "right") for k in (2, 1, 0))
-            known = (np.minimum(new - mid, mid - old) >= 2) & (series.noise[new - 1] > 0)
-            today, old, mid, new = today[known], old[known], mid[known], new[known]
-            move = (sums[new] - sums[mid]) / (new - mid) - (sums[mid] - sums[old]) / (mid - old)
-            move /= series.noise[new - 1]
-            little = np.abs(move) < WIDEST_MOVE
-            total = moves.setdefault(series.variable, np.zeros((3, len(days)), np.int64))
-            parts = [np.ones(len(move)), little, (move * little * _PARTS).round()]
-            total[:, history.first_day - days.start + today] += np.array(parts, np.int64)
+            if series.variable not in moves:
+                moves[series.variable] = np.zeros((3, len(days)), np.int64)
+            first = history.first_day - days.start
+            _add_moves(series.day, series.level, series.noise, first, moves[series.variable])
     return moves
+
+
+@lean_kernel
+def _add_moves(
+    day: np.ndarray, level: np.ndarray, noise: np.ndarray, first: int, total: np.ndarray
+) -> None:
+    """Add a `DailySeries` to one variable's `Moves`, in which its day 0 is the day `first`."""
+    old = mid = new = 0  # the readings by two fortnights ago, by one, and by today
+    old_sum = mid_sum = new_sum = 0.0
+    for today in range(day[0] + 2 * _FORTNIGHT - 1, total.shape[1] - first):
+        while old < len(day) and day[old] <= today - 2 * _FORTNIGHT:
+            old, old_sum = old + 1, old_sum + level[old]
+        while mid < len(day) and day[mid] <= today - _FORTNIGHT:
+            mid, mid_sum = mid + 1, mid_sum + level[mid]
+        while new < len(day) and day[new] <= today:
+            new, new_sum = new + 1, new_sum + level[new]
+        if new - mid >= 2 and mid - old >= 2 and noise[new - 1] > 0:
+            move = (new_sum - mid_sum) / (new - mid) - (mid_sum - old_sum) / (mid - old)
+            move /= noise[new - 1]
+            total[0, first + today] += 1
+            if abs(move) < WIDEST_MOVE:
+                total[1, first + today] += 1
+                total[2, first + today] += np.int64(np.rint(move * _PARTS))
 
 
 def cohort_seasons(
@@ -105,4 +122,5 @@ def _recurring_part(values: np.ndarray, live: bool) -> np.ndarray:
             week.rolling_max(15, min_samples=1, center=True).clip(lower_bound=0),
         )
     )
-    return days.select(deviation(not live).clip(low, high).fill_null(0)).to_series().to_numpy()
+    recurring = days.select(deviation(not live).clip(low, high).fill_null(0))
+    return recurring.to_series().to_numpy(writable=True)

@@ -3,11 +3,12 @@
 Only a variable's first week of readings, which no test can come before, is used with hindsight.
 """
 
-from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.base.kernel import kernel
+from forewarn.base.kernel import lean_kernel
 from forewarn.changes.log.history import History
 from forewarn.changes.tuning import (
     COUNT_OFFSET,
@@ -22,8 +23,7 @@ from forewarn.changes.tuning import (
 _NEIGHBOURS, _SPARSE_NEIGHBOURS, _SPARSE_DAYS = 5, 3, 21
 
 
-@dataclass(frozen=True)
-class DailySeries:
+class DailySeries(NamedTuple):
     """Arrays are (days with readings,), in units of the noise of the first of those days."""
 
     variable: str  # empty for the number of events
@@ -46,63 +46,57 @@ class DailySeries:
         return slice(*self.day.searchsorted([days.start, days.stop]))
 
 
-def daily_means(history: History, variable: str) -> tuple[np.ndarray, np.ndarray]:
-    """The days on which a numeric variable was taken, and its mean on each."""
-    rows = history.numeric_rows[variable]
-    counts, sums = (np.bincount(history.day[rows], each) for each in (None, history.numbers[rows]))
-    day = np.flatnonzero(counts)
-    return day, sums[day] / counts[day]
-
-
 def value_series(history: History) -> list[DailySeries]:
     """One for each numeric variable that has varied, in the order of their first rows."""
     found = []
-    for variable, rows in history.numeric_rows.items():
-        values, (day, means) = history.numbers[rows], daily_means(history, variable)
-        if len(day) < FIRST_READINGS or (values == values[0]).all():
-            continue
-        early = values[history.day[rows] <= day[FIRST_READINGS - 1]]
-        is_count = bool(((early >= 0) & (early % 1 == 0)).all())
-        found.append(_series(history, variable, is_count, day, means))
+    for variable, (day, _, mean, constant, not_counts) in history.readings.items():
+        if len(day) >= FIRST_READINGS and np.count_nonzero(constant != constant[0]):
+            is_count = not np.count_nonzero(not_counts[:FIRST_READINGS])
+            found.append(_series(history, variable, is_count, day, mean))
     return found
 
 
 def volume_series(history: History) -> DailySeries:
     """The number of events on each day that has any. A gap is for the watch on silence."""
     day = history.active_days
-    return _series(history, "", True, day, np.bincount(history.day)[day].astype(float))
+    return _series(history, "", True, day, np.bincount(history.day, history.counts)[day])
 
 
 def _series(
     history: History, variable: str, is_count: bool, day: np.ndarray, means: np.ndarray
 ) -> DailySeries:
-    values = np.log(means.clip(0) + COUNT_OFFSET) if is_count else means
+    values = np.log(np.maximum(means, 0) + COUNT_OFFSET) if is_count else means
     early = values[:FIRST_READINGS].tolist()
-    moves = [abs(new - old) for old, new in zip(early, early[1:], strict=False)]
+    moves = [abs(new - old) for old, new in pairwise(early)]
     centre = sorted(early)[len(early) // 2]
     noise = sorted(moves)[len(moves) // 2] or sum(moves) / len(moves)
     unit = noise or abs(centre) / 100 or 1.0
-    *steadied, noises, resolution = _steadied(day, (values - centre) / unit, noise / unit)
-    curve = history.season(variable)[day]
-    if variable:
-        usual_noise = noises.cumsum() / np.arange(1, len(day) + 1)
-        least, season = resolution / 2, (curve - curve[0]) * usual_noise
-    else:
+    curve, rows = history.season(variable), np.empty((8, len(day)))
+    _steady(day, values, centre, unit, noise / unit, curve, np.zeros(14), rows)
+    least, season = rows[5], rows[6]
+    if not variable:
         least = np.sqrt(means) / (means + COUNT_OFFSET) / unit
-        season = (values - np.log(means / np.exp(curve) + COUNT_OFFSET)) / unit
-    return DailySeries(variable, is_count, day, *steadied, noises, least, season)  # type: ignore[call-arg]
+        season = (values - np.log(means / np.exp(curve[day]) + COUNT_OFFSET)) / unit
+    return DailySeries(
+        variable, is_count, day, rows[0], rows[1], rows[2], rows[3], rows[4], least, season
+    )
 
 
-@kernel
-def _steadied(day: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray:
-    """From (days,) day numbers and values, and a first guess of their noise, a (6, days) array.
+@lean_kernel
+def _steady(
+    day: np.ndarray, given: np.ndarray, centre: float, unit: float, noise: float, curve: np.ndarray,
+    weekdays: np.ndarray, result: np.ndarray,
+) -> None:  # fmt: skip
+    """From (days,) day numbers and values, and a first guess of their noise in `unit`s.
 
-    Its rows are `adjusted`, `level`, `weekday`, `spread` and `noise` as in `DailySeries`, and the
-    smallest move so far. The filter for odd readings is Hampel's, over earlier days only.
+    `result` is (8, days): the last seven arrays of a variable's `DailySeries`, and one to work in,
+    as `weekdays` is 14 zeros. `curve` is the cohort's season on every day of the history.
+    The filter for odd readings is Hampel's, over earlier days only.
     """
-    result, effects, seen = np.zeros((6, len(values))), np.zeros(7), np.zeros(7)
-    adjusted, level, resolution, mean_effect, usual_move = result[0], result[1], 0.0, 0.0, noise
+    adjusted, level, values, effects, seen = result[0], result[1], result[7], weekdays, weekdays[7:]
+    resolution, mean_effect, usual_move, noises = 0.0, 0.0, noise, 0.0
     for now in range(len(values)):
+        values[now] = (given[now] - centre) / unit
         move = abs(values[now] - values[max(now - 1, 0)])
         if move > 1e-9 and (move < resolution or not resolution):
             resolution = move
@@ -137,5 +131,6 @@ def _steadied(day: np.ndarray, values: np.ndarray, noise: float) -> np.ndarray:
         move = min(abs(adjusted[now] - adjusted[max(now - 1, 0)]), 1.5 * bound)
         # The mean move between independent normal readings is 1.13 standard deviations.
         noise += (move / 1.13 - noise) / memory
-        result[4, now], result[5, now] = noise, resolution
-    return result
+        noises += noise
+        result[4, now], result[5, now] = noise, resolution / 2
+        result[6, now] = (curve[day[now]] - curve[day[0]]) * (noises / (now + 1))

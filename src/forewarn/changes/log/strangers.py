@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.kernel import kernel
-from forewarn.changes.log.attributes import as_column
 from forewarn.changes.log.batch import HistoryBatch
 from forewarn.changes.log.history import DAY
 from forewarn.events import Events
@@ -52,18 +51,19 @@ class Strangers(NamedTuple):
 def count_labels(_: Events, batch: HistoryBatch) -> pl.DataFrame:
     """One shard's `key`s, as in `Strangers`, and how many entities had each."""
     entity = np.repeat(np.arange(len(batch.entities)), np.diff(batch.offsets))
-    slot = entity << _DAY_BITS | (batch.wall // DAY - batch.first_day).clip(0, len(batch.running))
-    coded = {MIX: (batch.kind.astype(np.int64), batch.kinds)}
-    for name, column in ((name, as_column(cells)) for name, cells in batch.columns.items()):
+    day = batch.wall[batch.order] // DAY - batch.first_day
+    slot = entity << _DAY_BITS | day.clip(0, len(batch.running))
+    coded = {MIX: (batch.kind[batch.order].astype(np.int64), batch.kinds)}
+    for name, column in batch.columns.items():
         if column.labels:
-            coded[name] = column.categories(), column.labels
+            coded[name] = column.categories()[batch.order], column.labels
     tables = []
     for name, (codes, labels) in coded.items():
         rows, hashes = _firsts(codes, slot, len(labels))[0], _hashed(name, labels)
         seen = pl.DataFrame({"label": hashes[codes[rows]], "slot": slot[rows]}).unique()
-        day = pl.col("slot") % (1 << _DAY_BITS)
+        days = pl.col("slot") % (1 << _DAY_BITS)
         tables += [
-            seen.group_by(key=day + each).len() for each in (pl.col("label"), int(hashes[-1]))
+            seen.group_by(key=days + each).len() for each in (pl.col("label"), int(hashes[-1]))
         ]
     return pl.concat(tables)
 

@@ -38,42 +38,41 @@ def share_tests(
     table: (2 periods, groups, categories) zeros that get the counts. p_values: (TESTS,) output.
     """
     groups, categories = table.shape[1], table.shape[2]
-    scale = np.zeros(categories)
+    scale, counts = np.zeros(categories), np.zeros(categories, np.int64)
     for row in rows:
-        table[int(day[row] >= split), group[row], category[row]] += 1
+        counts[category[row]] += 1
     dimensions = 0.0
     for each in range(categories):
-        count = 0.0
-        for which in range(groups):
-            count += table[0, which, each] + table[1, which, each]
-        share = count / max(len(rows), 1)
+        share = counts[each] / max(len(rows), 1)
         scale[each] = 1 / np.sqrt(share + 0.02)  # chi-square's scale, tempered for the rare
         dimensions += share * (1 - share) * scale[each] * scale[each]
 
     moments = np.zeros((2, groups, _SUMS + categories))
-    today, sizes = np.zeros((groups, categories)), np.zeros(groups)
-    sampling, units = 0.0, 0
-    for position in range(len(rows)):
-        row = rows[position]
-        today[group[row], category[row]] += 1
-        sizes[group[row]] += 1
-        if position + 1 == len(rows) or day[rows[position + 1]] != day[row]:
-            period = int(day[row] >= split)
-            for which in range(groups):
-                if sizes[which]:
-                    weight, part = np.sqrt(sizes[which]), 1 / sizes[which]
-                    squares = 0.0
-                    for each in range(categories):
-                        value = today[which, each] * part * scale[each]
-                        moments[period, which, _SUMS + each] += weight * value
-                        squares += value * value
-                        today[which, each] = 0
-                    moments[period, which, _WEIGHT] += weight
-                    moments[period, which, _UNITS] += 1
-                    moments[period, which, _SQUARES] += weight * squares
-                    sampling += dimensions * weight * part
-                    units += 1
-                    sizes[which] = 0
+    today, sizes = np.zeros((groups, categories), np.int64), np.zeros(groups, np.int64)
+    sampling, units, position = 0.0, 0, 0
+    while position < len(rows):
+        now = day[rows[position]]
+        while position < len(rows) and day[rows[np.uint64(position)]] == now:
+            row = rows[np.uint64(position)]
+            today[group[row], category[row]] += 1
+            sizes[group[row]] += 1
+            position += 1
+        period = int(now >= split)
+        for which in range(groups):
+            if sizes[which]:
+                weight, part, squares = np.sqrt(sizes[which]), 1 / sizes[which], 0.0
+                for each in range(categories):
+                    value = today[which, each] * part * scale[each]
+                    moments[period, which, _SUMS + each] += weight * value
+                    table[period, which, each] += today[which, each]
+                    squares += value * value
+                    today[which, each] = 0
+                moments[period, which, _WEIGHT] += weight
+                moments[period, which, _UNITS] += 1
+                moments[period, which, _SQUARES] += weight * squares
+                sampling += dimensions * weight * part
+                units += 1
+                sizes[which] = 0
     _analyse(moments, max(dimensions, 1.0), sampling / max(units, 1), wide(0), p_values)
 
 

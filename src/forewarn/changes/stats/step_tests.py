@@ -69,6 +69,8 @@ def try_cuts(weeks: Weeks, best: BestCuts, stretch: Interval, cuts: Interval) ->
     """Update `best` with each of `cuts` as the start of a new regime in `stretch`."""
     for facet in range(len(best.cuts)):
         for cut in range(cuts[0], cuts[1]):
+            if cut > cuts[0] and not weeks.weights[cut - 1, facet]:
+                continue  # it parts the same data as the last cut
             squares = contrast(weeks, facet, (stretch[0], cut), (cut, stretch[1]))
             if squares > best.squares[facet] or not best.cuts[facet]:
                 best.squares[facet], best.cuts[facet] = squares, cut
@@ -195,7 +197,7 @@ def _measure(weeks: Weeks, bounds: np.ndarray, facet: int, work: np.ndarray, noi
                     last[i] = now[i]
                 for i in range(len(products)):
                     line, each = products[i], now[i]
-                    for j in range(i):
+                    for j in range(i if each else 0):
                         line[j] += each * now[j]
     trace, squares, varying, rho = 0.0, 0.0, 0.0, 0.0
     for i in range(width):

@@ -63,8 +63,9 @@ def weekly(days: DailySums, starts: np.ndarray) -> Weeks:
         _take_roots(result, facet)
     _remove_seasons(days, starts, result)
     for facet in range(facets):
-        varied = _standardise(result, facet, scales[edges[facet] : edges[facet + 1]])
+        varied = _find_scales(result, facet, scales[edges[facet] : edges[facet + 1]])
         watched[facet] = varied or not days.measured[facet]
+    _add_up(result, scales)
     return result
 
 
@@ -117,9 +118,10 @@ def _add_shares(
 ) -> None:
     """Fill (weeks, columns) `values` with counts, and (weeks, facets) `sizes` with totals."""
     for week in range(len(starts)):
-        for share in range(len(days.edges) - 1):
+        early, late = days.row[starts[week]], days.row[starts[week] + 7]
+        for share in range(len(days.edges) - 1 if early < late else 0):
             part, facet = slice(days.edges[share], days.edges[share + 1]), FIRST_SHARE + share
-            first, stop = days.running[starts[week], part], days.running[starts[week] + 7, part]
+            first, stop = days.running[early, part], days.running[late, part]
             row = values[week, edges[facet] : edges[facet + 1]]
             for column in range(len(row)):
                 row[column] = stop[column] - first[column]
@@ -191,10 +193,10 @@ def _take_roots(weeks: Weeks, facet: int) -> None:
 
 
 @lean
-def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> bool:
-    """Scale a facet's columns by their successive differences, which a step hardly inflates.
+def _find_scales(weeks: Weeks, facet: int, scales: np.ndarray) -> bool:
+    """Standardise a facet's columns by successive differences, which a step hardly inflates.
 
-    It also fills the running sums. `scales` is (the facet's columns,) zeros to work in.
+    `scales` is (the facet's columns,) zeros, and gets the factors.
     Returns whether the facet has enough weeks for a test, and they are not all alike.
     """
     values, weights = weeks.values, weeks.weights
@@ -221,12 +223,19 @@ def _standardise(weeks: Weeks, facet: int, scales: np.ndarray) -> bool:
     floor = 2 * squares / total + least * least
     for column in range(width):
         scales[column] = 1 / np.sqrt(scales[column] + floor)
-    for week in range(len(values)):
-        weight, row = weights[week, facet], values[week, part]
-        last, now = weeks.value_sums[week, part], weeks.value_sums[week + 1, part]
-        weeks.weight_sums[week + 1, facet] = weeks.weight_sums[week, facet] + weight
-        for column in range(width):
-            row[column] *= scales[column]
-        for column in range(width):
-            now[column] = last[column] + weight * row[column]
     return moves + 1 >= FIRST_READINGS and total > 1e-18
+
+
+@lean
+def _add_up(weeks: Weeks, scales: np.ndarray) -> None:
+    """Multiply the values by the (columns,) `scales`, and fill the running sums."""
+    for week in range(len(weeks.values)):
+        row, last, now = weeks.values[week], weeks.value_sums[week], weeks.value_sums[week + 1]
+        for column in range(len(row)):
+            row[column] *= scales[column]
+            now[column] = last[column]
+        for facet in range(len(weeks.signed)):
+            weight = weeks.weights[week, facet]
+            weeks.weight_sums[week + 1, facet] = weeks.weight_sums[week, facet] + weight
+            for column in range(weeks.edges[facet], weeks.edges[facet + 1] if weight else 0):
+                now[np.uint64(column)] += weight * row[np.uint64(column)]

@@ -212,10 +212,9 @@ def history_of(
         [row[3:5] for row in rows], {"value": pl.Float64, "text": pl.String}, orient="row"
     )
     shard = HistoryBatch(
-        [entity["name"]], np.array([0, len(kind)]), wall[kept], kind.astype(np.int32), {},
+        [entity["name"]], np.array([0, len(kind)]), np.arange(len(kind)), wall[kept], kind, {},
         names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
-        happened=happened[kept], content=content[kept], values=values_of(cells.filter(kept)),
-        seasons=days.seasons,
+        True, happened[kept], content[kept], *values_of(cells.filter(kept)), days.seasons,
     )  # fmt: skip
     return shard.history(0)
 
