@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from inspect import signature
 from typing import Any, Unpack
 
@@ -14,15 +15,21 @@ from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.base.workers import Scheduler
 from forewarn.changes.explain.trees import Criterion
-from forewarn.changes.log.event_log import EventLog, When, kind_codes, read_log, refuse_strangers
+from forewarn.changes.log.event_log import (
+    EventLog,
+    Names,
+    When,
+    comma_list,
+    kind_codes,
+    read_log,
+    refuse_strangers,
+)
 from forewarn.changes.log.history import DAY
 from forewarn.changes.options import ChangeOptions, Method
 from forewarn.changes.quality import Measure
 from forewarn.changes.survey import Survey, survey
 from forewarn.events import ReadOptions, Source, read_times
 from forewarn.events.shards import open_events
-
-Names = str | Sequence[str]
 
 
 @in_callers_frames
@@ -113,17 +120,20 @@ def survey_changes(
         Clock("timestamp").duration(each, "`windows=`") // DAY for each in comma_list(windows)
     ]
     options = ChangeOptions(
-        live, method, false_alarms, include_transient, criterion, tuple(comma_list(goal)),
+        live, method, false_alarms, include_transient, criterion, (),
         early, tuple(lengths), epsilon, quality,
     )  # fmt: skip
     if notes is not None and report is None:
         log.warning("`notes=` shows only in a report. Add `report=` with the name of an HTML file.")
-    if both := set(options.goal) & set(comma_list(ignore)):
-        raise OptionError(f"{min(both)!r} is in `goal=` and in `ignore=`. Take it out of one.")
     with open_events(events, reading, scheduler) as shards:
-        kind_codes(shards.outline, options.goal, "`goal=`")
+        kinds, task = shards.outline.variables, kind_codes(shards.outline, goal, "`goal=`")
+        if both := set(task) & set(kind_codes(shards.outline, ignore, "`ignore=`")):
+            raise OptionError(
+                f"{kinds[min(both)]!r} is in `goal=` and in `ignore=`. Take it out of one."
+            )
+        options = replace(options, goal=tuple(kinds[code] for code in task))
         event_log = read_log(
-            shards, attributes=comma_list(attribute), ignore=listed(ignore), away=away,
+            shards, attributes=attribute, ignore=ignore, away=away,
             until=until, live=live, when_available=live,
         ).with_seasons()  # fmt: skip
         dated_notes = _notes(notes, event_log)
@@ -134,7 +144,7 @@ def survey_changes(
             from forewarn.report.changes import write_changes_report
 
             given = {
-                "Attributes": ", ".join(comma_list(attribute)),
+                "Attributes": ", ".join(event_log.builder.attributes),
                 "Ignored": ", ".join(listed(ignore)),
                 "Only": some_of(chosen), "Periods away": "left out" * (away is not None),
                 "Covered until": str(until or ""), "Time zone": reading.get("timezone") or "",
@@ -142,11 +152,6 @@ def survey_changes(
             }  # fmt: skip
             write_changes_report(found, dated_notes, given, report)
     return found
-
-
-def comma_list(given: Any) -> list[Any]:
-    """A list as it is, or text split at commas."""
-    return [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
 
 
 def _notes(source: Source | None, event_log: EventLog) -> dict[str, list[tuple[int, str]]]:

@@ -3,14 +3,12 @@
 import os
 from typing import Any, Unpack
 
-from forewarn.api.changes import Names, comma_list
 from forewarn.base.errors import OptionError
-from forewarn.base.options import listed
 from forewarn.base.progress import log
 from forewarn.changes.diff import Diff
 from forewarn.changes.explain.motifs import QUORUM
 from forewarn.changes.explain.trees import Criterion
-from forewarn.changes.log.event_log import EventLog, When, read_log
+from forewarn.changes.log.event_log import EventLog, Names, When, read_log
 from forewarn.changes.log.history import History
 from forewarn.changes.options import check_choice
 from forewarn.events import ReadOptions, Source
@@ -47,8 +45,8 @@ def diff(
     with open_events(events, reading) as shards:
         event_log = read_log(
             shards,
-            attributes=comma_list(attribute),
-            ignore=listed(ignore),
+            attributes=attribute,
+            ignore=ignore,
             away=away,
             whole_days=False,
         )

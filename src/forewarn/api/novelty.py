@@ -4,11 +4,9 @@ from typing import Unpack
 
 import polars as pl
 
-from forewarn.api.changes import Names, comma_list
 from forewarn.api.frames import in_callers_frames
-from forewarn.base.options import listed
 from forewarn.changes import novelty as scoring
-from forewarn.changes.log.event_log import read_log
+from forewarn.changes.log.event_log import Names, read_log
 from forewarn.events import ReadOptions, Source
 from forewarn.events.shards import open_events
 
@@ -29,7 +27,7 @@ def novelty(
     """
     with open_events(events, reading) as shards:
         event_log = read_log(
-            shards, attributes=comma_list(attribute), ignore=listed(ignore), away=away,
+            shards, attributes=attribute, ignore=ignore, away=away,
             live=True, whole_days=False, outages=False,
         )  # fmt: skip
         return scoring.novelty(event_log)

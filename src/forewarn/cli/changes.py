@@ -24,10 +24,6 @@ Criterion = Annotated[
 ]
 
 
-def _names(repeated: list[str] | None) -> tuple[str, ...]:
-    return tuple(",".join(repeated).split(",")) if repeated else ()
-
-
 @app.command()
 @reads_tables
 def changes(
@@ -83,7 +79,7 @@ def changes(
     """Find and explain lasting changes in behaviour and in measured values."""
     options = given(
         live=live, early=early, false_alarms=false_alarms, include_transient=include_transient,
-        attribute=_names(attribute), ignore=ignore or (), goal=goal or (), entity=entity or (),
+        attribute=attribute or (), ignore=ignore or (), goal=goal or (), entity=entity or (),
         away=away, notes=notes, until=until, method=method, windows=windows, epsilon=epsilon,
         quality=quality, criterion=criterion, report=report, model=model, stays=stays,
         as_events=as_events, scheduler=scheduler,
@@ -122,7 +118,7 @@ def diff(
     from forewarn.changes.diff import differences_table
 
     found = forewarn.diff(
-        events, entity=entity, before=before, after=after, attribute=_names(attribute),
+        events, entity=entity, before=before, after=after, attribute=attribute or (),
         ignore=ignore or (), away=away, criterion=criterion, report=report,
         **given(quorum=quorum), **reading,
     )  # fmt: skip
@@ -152,7 +148,7 @@ def novelty(
 ) -> None:
     """Score how unlike its past each entity's day is."""
     days = forewarn.novelty(
-        events, attribute=_names(attribute), ignore=ignore or (), away=away, **reading
+        events, attribute=attribute or (), ignore=ignore or (), away=away, **reading
     )
     if output is None:
         days = days.sort("score", descending=True, nulls_last=True, maintain_order=True)

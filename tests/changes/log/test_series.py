@@ -58,12 +58,12 @@ def test_readings_are_summed_up_by_variable_and_day():
 
 
 def test_a_move_is_one_fortnights_level_less_that_of_the_one_before():
-    history = measured(np.random.default_rng(2), 200)
+    history = measured(np.random.default_rng(2), 120)
     series, twin = value_series(history)[0], np.zeros((3, 205))
     for today in range(series.day[0] + 27, 200):
         old, new = (series.level[(today - series.day) // 14 == back] for back in (1, 0))
         if min(len(old), len(new)) >= 2:
             move = (new.mean() - old.mean()) / series.noise[series.day <= today][-1]
             twin[:, 5 + today] = 1, abs(move) < 2.5, round(1024 * move) * (abs(move) < 2.5)
-    assert 0 < twin[0].sum() < 170
+    assert 0 < twin[0].sum() < 200 - series.day[0] - 27
     assert cohort_moves([history], range(-5, 200))["a"].tolist() == twin.tolist()

@@ -1,9 +1,10 @@
 """A whole log: one calendar with its outages, over shards of whole entities."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,6 +25,7 @@ from forewarn.events import Events, Source, parse_time, read_times
 from forewarn.events.shards import Sharded
 
 When = str | float | date
+Names = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def _on_batch(
 
 
 def read_log(
-    shards: Sharded, *, attributes: Sequence[str] = (), ignore: Sequence[str] = (),
+    shards: Sharded, *, attributes: Names = (), ignore: Names = (),
     away: Source | None = None, until: When | None = None, live: bool = False,
     when_available: bool = False, whole_days: bool = True, outages: bool = True, hours: bool = True,
 ) -> EventLog:  # fmt: skip
@@ -111,6 +113,7 @@ def read_log(
     events = shards.outline
     calendar = Calendar.of(events)
     days = _days(events, calendar, until)
+    attributes = comma_list(attributes, events.rows.columns)
     builder = HistoryBuilder(
         calendar, days.start, np.ones(len(days), bool), live, when_available,
         kind_codes(events, ignore, "`ignore=`"),
@@ -156,15 +159,21 @@ def _days(events: Events, calendar: Calendar, until: When | None) -> range:
     return range(first, ending)
 
 
-def kind_codes(events: Events, names: Sequence[str], option: str) -> list[int]:
-    """A name that is no kind may list several, between commas."""
-    names = [
-        part
-        for name in names
-        for part in (
-            map(str.strip, name.split(",")) if events.variables.index_of(name) is None else [name]
-        )
-    ]
+def comma_list(given: str | Iterable[Any], known: Container[str] = ()) -> list[Any]:
+    """One name or several, each of which may list more between commas, unless it is `known`.
+
+    >>> comma_list(["read, write", "sodium, serum"], known={"sodium, serum"})
+    ['read', 'write', 'sodium, serum']
+    """
+    names = []
+    for name in [given] if isinstance(given, str) else given:
+        whole = not isinstance(name, str) or name in known
+        names += [name] if whole else [part.strip() for part in name.split(",")]
+    return names
+
+
+def kind_codes(events: Events, given: Names, option: str) -> list[int]:
+    names = comma_list(given, events.variables)
     codes = [events.variables.index_of(name) for name in names]
     if None in codes:
         raise OptionError(
