@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST ?= .venv/lowest
 PROCESSES ?= 2
 
-.PHONY: demo test test-lowest test-postgres lint docs bench
+.PHONY: demo test test-lowest test-postgres lint docs bench bench-features bench-monitor bench-rivals
 
 demo: .venv/installed
 	$(BIN)/forewarn demo
@@ -32,8 +32,18 @@ lint: .venv/installed
 docs: .venv/installed
 	$(BIN)/python docs/make_api.py
 
-bench: .venv/installed
+bench: bench-features $(if $(ONLY),,bench-monitor bench-rivals)
+
+bench-features: .venv/installed
 	@$(BIN)/python -m benchmarks.suite $(if $(DATA),--data '$(DATA)') $(if $(CPU),--cpu) '$(ONLY)'
+
+bench-monitor: .venv/installed
+	@$(BIN)/python -m benchmarks.waiting
+
+bench-rivals: .venv/installed
+	@$(BIN)/pip install --quiet --editable ".[bench]"
+	@$(BIN)/python -m benchmarks.rivals $(if $(DATA),'$(DATA)')
+	@$(if $(DATA),$(BIN)/python benchmarks/miner.py '$(DATA)')
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

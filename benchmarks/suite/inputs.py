@@ -78,6 +78,38 @@ def codes(kinds: int) -> Cohort:
     )
 
 
+def outpatients(count: int, kinds: int = 5000, visits: int = 60) -> Cohort:
+    """Five years of visits, each with a few codes of very unequal frequency, and perhaps a test."""
+    rng, days = np.random.default_rng(0), 5 * 365
+    patient = np.repeat(np.arange(count), 1 + rng.negative_binomial(3, 3 / (visits + 2), count))
+    day = rng.integers(days, size=len(patient))
+    coded = np.repeat(np.arange(len(patient)), 1 + rng.poisson(2, len(patient)))
+    code = (kinds * rng.random(len(coded)) ** 3).astype(np.int64)
+    harm = np.bincount(patient[coded], (code % 4 == 0) & (code < 40) & (day[coded] > days - 365))
+    tested = np.flatnonzero(rng.random(len(patient)) < 0.6)
+    value = (rng.normal(100, 15, count)[patient[tested]] + rng.normal(0, 5, len(tested))).round()
+    parts = [
+        _events(patient[coded], day[coded] * DAY, [f"code {n}" for n in range(kinds)], code),
+        _events(patient[tested], day[tested] * DAY, LABS, tested % 3, value),
+    ]
+    return Cohort(
+        pl.concat(parts, how="diagonal").sort("entity", "time", maintain_order=True),
+        _labels(np.arange(count), np.full(count, days * DAY), 0.6 * (harm - harm.mean()) - 2, rng),
+    )
+
+
+def wide(count: int, columns: int = 500, visits: int = 8) -> Cohort:
+    """Every one of many tests at each of a few visits. The label follows four of them."""
+    rng = np.random.default_rng(0)
+    level = rng.normal(size=(count, 1, columns))
+    value = (50 + 10 * level + 5 * rng.normal(size=(count, visits, columns))).round(1)
+    who, visit, test = np.indices(value.shape)
+    return Cohort(
+        _events(who, visit * DAY, [f"test {n}" for n in range(columns)], test, value),
+        _labels(np.arange(count), np.full(count, visits * DAY), level[:, 0, :4].sum(1) - 1, rng),
+    )
+
+
 def lone(readings: int) -> Cohort:
     """One entity whose five signs are read so many times in a year, with a label each hour."""
     rng, place = np.random.default_rng(0), np.arange(readings)

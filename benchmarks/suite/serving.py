@@ -22,11 +22,11 @@ class Address(NamedTuple):
 class Server:
     """Once the block has ended, `cost` is what the whole process cost."""
 
-    def __init__(self, model: Path) -> None:
+    def __init__(self, model: Path, *more: str) -> None:
         self._folder, token = tempfile.TemporaryDirectory(), secrets.token_hex(16)
         self.database, self._started = Path(self._folder.name, "live.db"), time.perf_counter()
         # Entities take turns, so each is behind the feed without having fallen silent.
-        options = ["--port", "0", "--clock", "feed", "--silent-after", "3d"]
+        options = ["--port", "0", "--clock", "feed", "--silent-after", "3d", *more]
         self._process = subprocess.Popen(
             [*FOREWARN, "serve", "--model", str(model), "--db", str(self.database), *options],
             env=os.environ | {"FOREWARN_TOKEN": token, "NUMBA_DEBUG_CACHE": "0"},

@@ -39,13 +39,22 @@ _CHANGES = ["changes", "changes --live", "novelty"]
 SHAPES = {
     "start": Shape(
         "Starting, and compiling from an empty cache", "ward", {SMALL: 200},
-        ["--help", "fit, first run", "predict, first run"], (COMMAND,), model_from="ward",
+        ["--help", "fit, first run", "predict, first run", "compile"], (COMMAND,),
+        model_from="ward",
+    ),
+    "first": Shape(
+        "Compiling for changes", "log", {SMALL: 10}, ["changes, first run"], (COMMAND,),
+    ),
+    "patient": Shape(
+        "One patient's frame, with the model loaded", "ward", {SMALL: 200},
+        ["predict, one patient"], model_from="ward",
     ),
     "ward": Shape(
         "Stays of 48 hours", "ward", _sizes(1000, 200),
         [
             "convert CSV", *_RISK, "fit, by a rule", "predict --every 1h", "evaluate --report",
-            "changes --model",
+            "changes --model", "label", "revise", "recalibrate", "evaluate --against",
+            "mine --report",
         ],
         _BOTH,
     ),
@@ -65,6 +74,18 @@ SHAPES = {
         [MONITOR], (HTTP,), {"hours": 12, "over": 0}, "ward",
     ),
     "codes": Shape("Up to 10,000 sparse codes", "codes", _sizes(1000), [*_RISK, "changes"]),
+    "csv": Shape(
+        "A CSV file of 1 GB", "ward", {USUAL: 83_000},
+        ["predict CSV", "evaluate CSV", "label CSV", "convert CSV"], (COMMAND,), model_from="ward",
+    ),
+    "wide": Shape("500 entities by 500 tests", "wide", {USUAL: 500}, ["mine", "compare"]),
+    "outpatients": Shape(
+        "Outpatients with 5,000 sparse codes", "outpatients", {USUAL: 2000}, ["fit", "compare"],
+    ),
+    "practice": Shape(
+        "Many outpatients with few visits", "outpatients", {USUAL: 20_000}, ["changes"],
+        options={"visits": 20},
+    ),
     "lone": Shape(
         "One entity with up to a million readings", "lone", _sizes(100_000),
         ["convert", "predict", "explain", *_CHANGES, "diff"], model_from="ward",

@@ -30,7 +30,9 @@ def table(title: str, sizes: dict[str, str], costs: Costs, clock: str) -> str:
 
 
 def _duration(seconds: float) -> str:
-    return f"{1000 * seconds:.0f} ms" if seconds < 0.1 else f"{seconds:.2f} s"
+    if seconds >= 0.1:
+        return f"{seconds:.2f} s"
+    return f"{1000 * seconds:.{1 if seconds < 0.01 else 0}f} ms"
 
 
 def _growth(usual: Cost | None, tenfold: Cost | None, clock: str) -> str:

@@ -15,6 +15,8 @@ from .features import FEATURES, Files
 from .serving import Address, Server
 from .shapes import MONITOR, SHAPES, SMALL, USUAL, Places
 
+_REPEATS = 200
+
 
 def prepare(places: Places, name: str, features: list[str], sizes: list[str]) -> dict[str, str]:
     """Write what these features need of a shape, and say how large each size is."""
@@ -29,7 +31,9 @@ def prepare(places: Places, name: str, features: list[str], sizes: list[str]) ->
         with Server(places.files(name, USUAL).model):
             pass  # it compiles as it starts, which must not count in a later one's memory
     if "{csv}" in commands:
-        for files in (_written(places, name, size) for size in {SMALL, *sizes}):
+        for files in (
+            _written(places, name, size) for size in {SMALL, *sizes} & {*SHAPES[name].sizes}
+        ):
             pl.scan_parquet(files.events).sink_csv(files.csv, datetime_format="%Y-%m-%d %H:%M:%S")
     return {size: _described(_written(places, name, size)) for size in sizes}
 
@@ -48,21 +52,33 @@ def _written(places: Places, name: str, size: str) -> Files:
 
 def _described(files: Files) -> str:
     sizes = pl.scan_parquet(files.events).select(pl.len(), pl.col("entity").n_unique())
-    return "{:,} events of {:,}".format(*sizes.collect().row(0))
+    words = "{:,} events of {:,}".format(*sizes.collect().row(0))
+    return words + (
+        f", {files.csv.stat().st_size / 1e6:,.0f} MB as CSV" if files.csv.exists() else ""
+    )
 
 
 def call(places: Places, name: str, feature: str, size: str) -> tuple[float, float]:
     """Wall and CPU seconds, after a small run that loads the libraries and the compiled code."""
-    work, files = FEATURES[feature].call, places.files(name, size)
+    work, set_up = FEATURES[feature].call, FEATURES[feature].set_up
     assert work
+    files = places.files(name, size)
+    files = files._replace(entity=str(pl.scan_parquet(files.events).head(1).collect()["entity"][0]))
+    if set_up:
+        work(given := set_up(files))
+        return _timed(lambda: work(given), _REPEATS)
     if SMALL in SHAPES[name].sizes:
         work(_written(places, name, SMALL))
     else:
-        work(places.files("ward" if feature in SHAPES["ward"].features else "team", SMALL))
-    files = files._replace(entity=str(pl.scan_parquet(files.events).head(1).collect()["entity"][0]))
+        work(places.files("team" if feature in SHAPES["log"].features else "ward", SMALL))
+    return _timed(lambda: work(files))
+
+
+def _timed(work: Callable[[], object], repeats: int = 1) -> tuple[float, float]:
     wall, cpu = time.perf_counter(), time.process_time()
-    work(files)
-    return time.perf_counter() - wall, time.process_time() - cpu
+    for _ in range(repeats):
+        work()
+    return (time.perf_counter() - wall) / repeats, (time.process_time() - cpu) / repeats
 
 
 def visit(places: Places, name: str, size: str, address: list) -> dict[str, tuple[float, float]]:

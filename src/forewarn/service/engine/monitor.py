@@ -95,7 +95,7 @@ class Monitor:
         self.reload_models(db)
         for deployment in self.models:
             deployment.warm_up(db)
-        self._store_backlog()
+        self.store_backlog()
 
     def reload_models(
         self, db: store.Connection, without: Collection[str | None] = (), adding: int | None = None
@@ -151,7 +151,7 @@ class Monitor:
     def take_in(self, db: store.Connection, events: Events) -> int:
         """Accept the validated rows that are not from the future, and return their number."""
         if self.feed.clock is None and events.rows["time"].count():
-            self._set_clock(db, events.clock)
+            self.set_clock(db, events.clock)
         rows = intake.to_rows(db, events, self.feed)
         limit, waited = self.feed.present_until(), list[dict[str, Any]]()
         if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
@@ -182,13 +182,13 @@ class Monitor:
         """After the write in which `take_in` accepted it, and before its sender is answered."""
         try:
             if self._has_backlog:
-                self._store_backlog()
+                self.store_backlog()
         except Exception as error:
             # It is on disk, so an error would have its sender store it twice. `tick` goes on.
             log_failure("Scoring a large batch", error)
             log.warning("The batch is safe, but is not all scored yet. The log says why.")
 
-    def _store_backlog(self) -> None:
+    def store_backlog(self) -> None:
         while True:
             with self.writing() as db:
                 if (rows := store.backlog.take(db)) is None:
@@ -230,7 +230,7 @@ class Monitor:
                 )
             with self.writing() as db:
                 if self.feed.clock is None:
-                    self._set_clock(db, clock)
+                    self.set_clock(db, clock)
                 entities = store.stays.upsert(db, stays)
                 if any(each.needs_stays for each in self.models):
                     self.score_again(db, entities)
@@ -258,7 +258,7 @@ class Monitor:
                 silence.raise_overdue(db, self.feed, self.present(), limit, only_scored=by_model)
         if self._has_backlog:
             with self.intake:
-                self._store_backlog()
+                self.store_backlog()
         if self.feed.by_wall:
             self._score_outdated(now)
         is_idle, self._events_at_tick = self._events_at_tick == self._event_count, self._event_count
@@ -306,7 +306,7 @@ class Monitor:
 
     def delete(self, name: str, who: str) -> dict[str, Any]:
         with self.writing() as db:
-            self._store_backlog()
+            self.store_backlog()
             entity, kept_aside = None, store.rejected.delete_entity(db, name)
             try:
                 entity = store.entities.named(db, name)
@@ -393,7 +393,7 @@ class Monitor:
             return self.feed.clock.duration(self.options.silent_after, "`silent_after=`")
         return self.models.fresh_for
 
-    def _set_clock(self, db: store.Connection, clock: Clock) -> None:
+    def set_clock(self, db: store.Connection, clock: Clock) -> None:
         self.feed = replace(self.feed, clock=clock)
         self._check_options()
         store.set_setting(db, "clock", asdict(clock))
