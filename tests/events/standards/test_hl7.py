@@ -179,7 +179,7 @@ def test_files_as_they_are_saved(tmp_path, content):
 def test_each_message_in_a_folder_names_its_character_set(log, tmp_path):
     log(oru("Łódź", 2, obx("K", 4, 1), charset="8859/2"), name="1.hl7", encoding="iso8859-2")
     log(oru("王", 3, obx("K", 5, 1), charset="GB 18030-2000"), name="2.hl7", encoding="gb18030")
-    assert rows(tmp_path / "*.hl7", "entity") == [("Łódź",), ("王",)]
+    assert rows(tmp_path, "entity") == [("Łódź",), ("王",)]
 
 
 def test_a_bad_segment_hides_no_other(log, caplog):

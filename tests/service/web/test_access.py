@@ -126,7 +126,9 @@ def test_a_senders_token_only_sends(server, patient):
             assert lab.post("/api/events", json=patient("from the lab")).json()["stored"] == 3
             for path, methods in server.get("/openapi.json")["paths"].items():
                 for method in (
-                    methods if path not in ("/health", "/api/events", "/api/stays") else ()
+                    methods
+                    if path not in ("/health", "/api/events", "/api/stays", "/api/fhir", "/api/hl7")
+                    else ()
                 ):
                     assert lab.request(method, re.sub(r"\{.*?\}", "1", path)).status_code == 403
             assert lab.get("/ward").status_code == 303

@@ -33,6 +33,23 @@ class Moment(NamedTuple):
         return self.of(time + (ticks - self.ticks) * _TICK)
 
 
+class Span(NamedTuple):
+    """What a time may mean. The two differ if it is written without its minutes."""
+
+    first: Moment
+    last: Moment
+
+    @classmethod
+    def of_days(cls, start: datetime, days: int) -> "Span":
+        first = Moment.of(start)
+        bare = first._replace(text=f"{first.text[:10]} {first.text[19:]}".strip())
+        return cls(bare, Moment.of(start + timedelta(days, seconds=-1)))
+
+    def by(self, now: int | None) -> Moment:
+        """Its last moment, for something that is known to have happened by the ticks `now`."""
+        return self.last.moved(now) if now is not None and now < self.last.ticks else self.last
+
+
 class Reading(NamedTuple):
     variable: str
     value: Any = None

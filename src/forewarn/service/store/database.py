@@ -185,8 +185,11 @@ def tuples(db: Connection, query: str, *values: Any) -> list[tuple[Any, ...]]:
 
 
 def ids_of(db: Connection, table: Literal["entities", "variables"], names: list[str]) -> list[int]:
-    """The id of each name. New names are inserted."""
-    query = f"SELECT name, id FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
+    """The id of each name. New names are inserted. A merged entity's name gives the survivor."""
+    listed = "name IN (SELECT value FROM json_each(?1))"
+    query = f"SELECT name, id FROM {table} WHERE {listed}"
+    if table == "entities":
+        query += f" UNION ALL SELECT name, entity FROM merged_ids WHERE {listed}"
     ids = dict(tuples(db, query, json.dumps(names)))
     for name in names:
         if name not in ids:

@@ -25,7 +25,10 @@ class Present(NamedTuple):
 
 
 def named(db: Connection, name: str) -> Row:
-    if entity := db.execute("SELECT * FROM entities WHERE name = ?", [name]).fetchone():
+    """Or the one into which it was merged."""
+    query = """SELECT * FROM entities
+               WHERE name = ?1 OR id = (SELECT entity FROM merged_ids WHERE name = ?1)"""
+    if entity := db.execute(query, [name]).fetchone():
         return entity
     raise NotFound(f"There is no entity {name!r}.")
 

@@ -6,12 +6,14 @@ from sqlite3 import Connection
 import polars as pl
 
 from forewarn.base.errors import DataError
+from forewarn.events.standards.stays import Stay
 from forewarn.service.store.database import ids_of, tuples
 
 # Joins the entity `e` to its latest stay, `s`.
 LATEST_STAY = """LEFT JOIN stays s ON s.entity = e.id
                  AND s.start = (SELECT max(start) FROM stays WHERE entity = e.id)"""
 PLACE = ("ward", "bed")
+_COLUMNS = 'start, "end", ward, bed, visit, told'
 _READMITTING = 3  # times with rows after a discharge, which show that an admission was not sent
 
 
@@ -40,7 +42,8 @@ def upsert(db: Connection, stays: pl.DataFrame) -> list[int]:
     ids = ids_of(db, "entities", stays["entity"].to_list())
     places = (stays[name] if name in stays else [None] * len(ids) for name in PLACE)
     db.executemany(
-        """INSERT INTO stays VALUES (?, ?, ?, ?, ?) ON CONFLICT (entity, start) DO UPDATE
+        """INSERT INTO stays (entity, start, "end", ward, bed) VALUES (?, ?, ?, ?, ?)
+           ON CONFLICT (entity, start) DO UPDATE
            SET "end" = coalesce(excluded."end", "end"), ward = coalesce(excluded.ward, ward),
            bed = coalesce(excluded.bed, iif(excluded.ward != ward, NULL, bed))""",
         zip(ids, stays["start"], stays["end"], *places, strict=True),
@@ -54,6 +57,19 @@ def upsert(db: Connection, stays: pl.DataFrame) -> list[int]:
                 "End the earlier one first, or in the same batch."
             )
     return sorted(set(ids))
+
+
+def of_entity(db: Connection, name: str) -> list[Stay]:
+    query = f"""SELECT {_COLUMNS} FROM stays
+                WHERE entity = (SELECT id FROM entities WHERE name = ?) ORDER BY start"""
+    return list(map(Stay._make, tuples(db, query, name)))
+
+
+def replace(db: Connection, entity: int, stays: list[Stay]) -> None:
+    db.execute("DELETE FROM stays WHERE entity = ?", [entity])
+    db.executemany(
+        f"INSERT INTO stays (entity, {_COLUMNS}) VALUES ({entity:d}, ?, ?, ?, ?, ?, ?)", stays
+    )
 
 
 def starts(db: Connection, entity: int) -> list[int]:

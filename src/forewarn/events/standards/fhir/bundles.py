@@ -12,15 +12,15 @@ from forewarn.events.standards.fhir.references import (
 )
 
 
-def entries_of(entry: Entry) -> Iterator[Entry]:
-    """The entry itself, or those of a Bundle."""
+def entries_of(entry: Entry, numbered: bool = False) -> Iterator[Entry]:
+    """The entry itself, or those of a Bundle. If `numbered`, each has its place in that."""
     if entry.address.kind != "Bundle":
         yield entry
         return
     bundled: dict[str | ResourceKey, list[Entry]] = {}
     members = [
-        entry_of(*_member(written), entry.place, bundled)
-        for written in entry.resource.get("entry", [])
+        entry_of(*_member(written), at if numbered else entry.place, bundled)
+        for at, written in enumerate(entry.resource.get("entry", []))
     ]
     for member in members:
         if member.address.kind in LINKED:

@@ -51,12 +51,12 @@ class _Copy(NamedTuple):
 
 
 class Export:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, directory: Directory | None = None) -> None:
         self.name = name
         self.origins: list[Origin] = []
         self._places = 0
         self._copies: list[_Copy] = []
-        self._directory = Directory()
+        self._directory = directory or Directory()
         self._patients: dict[ResourceKey | Identifier, Patient] = {}
 
     def add(self, record: Resource, source: str, number: int) -> None:
@@ -67,7 +67,7 @@ class Export:
         self._places = place + 1
         with self.blaming(place):
             for entry in entries_of(entry_of(record, "", place, _UNBUNDLED)):
-                self._take(entry)
+                self.take(entry)
 
     def table(self, frame: pl.DataFrame, places: pl.Series | None = None) -> RawTable:
         """Rows that came from the records at `places`."""
@@ -117,7 +117,7 @@ class Export:
                 "Check it with a FHIR validator.", place,
             ) from None  # fmt: skip
 
-    def _take(self, entry: Entry) -> None:
+    def take(self, entry: Entry) -> None:
         resource, address = entry.resource, entry.address
         self._directory.note(address)
         if address.kind in LINKED:
@@ -132,7 +132,7 @@ class Export:
         elif any(row.table != "skipped" for row in rows):
             subject = target_of(resource.get("subject", {}), "Patient", entry)
             if isinstance(subject, Entry) and "#" in subject.address.id:  # a contained resource
-                self._take(subject)
+                self.take(subject)
         self._directory.note(subject)
         if rows and rows[0].drug:
             self._directory.note(rows[0].drug)

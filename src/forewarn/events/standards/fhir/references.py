@@ -2,14 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 Resource = dict[str, Any]
 
-LINKED = ("Patient", "Medication", "Substance")  # the types whose references are followed
+LINKED = ("Patient", "Medication", "Substance", "Location")  # references to these are followed
 _RESTFUL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)/([^/]+)")
 _CONDITIONAL = re.compile(r"(?:(.*)/)?([A-Z][A-Za-z]+)\?(.*)")
 _SCHEME = re.compile(r"^https?://")
@@ -129,13 +129,14 @@ def _identifiers(kind: str, written: list[Resource]) -> list[Identifier]:
 class Directory:
     """The patients and drugs of a whole export, for references that lead out of a Bundle."""
 
-    def __init__(self) -> None:
+    def __init__(self, earlier: Callable[[str], list[Entry]] = lambda _: []) -> None:
+        """`earlier` finds those that came before this export, by one of their `names`."""
+        self._earlier = earlier
         self._entries: defaultdict[str, list[Entry]] = defaultdict(list)  # by id, URL, identifier
         self._servers: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def add(self, entry: Entry) -> None:
-        numbers = (each.value for each in _identifiers_of(entry))
-        for name in {entry.address.id, address_of(entry.url, "").id, *numbers} - {""}:
+        for name in names(entry):
             self._entries[name].append(entry)
 
     def note(self, target: Target | None) -> None:
@@ -157,19 +158,19 @@ class Directory:
         if isinstance(target, Identifier):
             return [
                 entry
-                for entry in self._entries.get(target.value, [])
-                for each in _identifiers_of(entry)
+                for entry in self._named(target.value)
+                for each in identifiers_of(entry)
                 if (each.kind, each.value) == (target.kind, target.value)
                 and target.system in ("", each.system)
             ]
-        named = self._entries.get(target.id, [])
+        named = self._named(target.id)
         found = [each for each in named if self.shortest(each.address) == self._certain(target)]
         return found or [each for each in named if each.url in (f"urn:uuid:{target.id}", target.id)]
 
     def identity(self, target: Target) -> ResourceKey | Identifier:
         """The same for every way of referring to one resource."""
         if isinstance(target, Entry):
-            numbers = [] if target.resource.get("id") else _identifiers_of(target)
+            numbers = [] if target.resource.get("id") else identifiers_of(target)
             return self.identity(min(numbers)) if numbers else self._certain(target.address)
         entries = self.entries(target)
         if isinstance(target, ResourceKey):
@@ -182,8 +183,11 @@ class Directory:
             )
         if found or not entries:
             return min(found) if found else target
-        least = min(_identifiers_of(entries[0]))
+        least = min(identifiers_of(entries[0]))
         return target if least == target else self.identity(least)
+
+    def _named(self, name: str) -> list[Entry]:
+        return self._entries.get(name) or self._earlier(name)
 
     def _certain(self, address: ResourceKey) -> ResourceKey:
         servers = self._servers.get((address.kind, address.id), ())
@@ -195,5 +199,11 @@ class Directory:
         return self.shortest(address)
 
 
-def _identifiers_of(entry: Entry) -> list[Identifier]:
+def names(entry: Entry) -> set[str]:
+    """All by which a reference may find it: its id, the end of its URL and its identifiers."""
+    numbers = (each.value for each in identifiers_of(entry))
+    return {entry.address.id, address_of(entry.url, "").id, *numbers} - {""}
+
+
+def identifiers_of(entry: Entry) -> list[Identifier]:
     return _identifiers(entry.address.kind, entry.resource.get("identifier", []))

@@ -16,7 +16,7 @@ ENDINGS = {
     "Procedure": " performed",
 }
 # Statuses which say that it did not happen, or has not yet.
-_VOID = {
+VOID = {
     "entered-in-error", "cancelled", "registered", "refuted", "draft", "not-done", "not-taken",
     "intended", "planned", "preparation", "deleted",
 }  # fmt: skip
@@ -49,7 +49,7 @@ class ResourceRow(NamedTuple):
 
 def rows_of(entry: Entry, status: set[str]) -> list[ResourceRow]:
     resource, kind = entry.resource, entry.address.kind
-    if void := _VOID & status:
+    if void := VOID & status:
         return [_skipped(f"status {min(void)}")]
     if kind == "Observation":
         start, end = _period(resource, "effective")

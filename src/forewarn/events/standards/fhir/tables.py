@@ -25,7 +25,7 @@ def fhir_table(
     everything = export.rows(skipped if kind == "events" else Counter())
     if kind == "events":
         skipped.update(str(each.row.text) for each in everything if each.row.table == "skipped")
-        rows = _events(export, everything)
+        rows = events_of(export, everything)
     elif kind == "stays":
         rows = [each for each in everything if each.row.table == "stays" and each.entity]
     else:
@@ -54,7 +54,7 @@ def fhir_table(
     return export.table(frame, places)
 
 
-def _events(export: Export, everything: list[Placed]) -> list[Placed]:
+def events_of(export: Export, everything: list[Placed]) -> list[Placed]:
     events = []
     for each in everything:
         if each.row.table == "events" and each.row.drug is None:

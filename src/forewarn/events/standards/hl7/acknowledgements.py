@@ -8,7 +8,7 @@ import hl7
 from forewarn.events.standards.hl7.messages import Code, Message, Unreadable, parse
 
 _NO_HEADER = parse(b"MSH|^~\\&|||||||||P|2.5.1")
-_REJECTING = (Code.UNSUPPORTED_MESSAGE_TYPE, Code.APPLICATION_INTERNAL_ERROR)
+_REJECTING = (Code.UNSUPPORTED_MESSAGE_TYPE, Code.APPLICATION_RECORD_LOCKED)
 _MOST_ERRORS, _LONGEST_TEXT = 5, 250  # some senders read only the first 4 kB of an answer
 
 

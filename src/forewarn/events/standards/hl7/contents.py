@@ -7,22 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
 
-from forewarn.base.errors import OptionError
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.standards.codes import Concept
 from forewarn.events.standards.hl7 import results
 from forewarn.events.standards.hl7.messages import Code, Message, Segment, Unreadable
 from forewarn.events.standards.hl7.results import Observation
-from forewarn.events.standards.hl7.times import Span, time_in, zone_of
+from forewarn.events.standards.hl7.times import time_in, zone_of
 from forewarn.events.standards.hl7.visits import MERGES, STEPS, Merge, Movement, Step
 from forewarn.events.standards.naming import Coded
-from forewarn.events.standards.revisions import Moment, Result
+from forewarn.events.standards.revisions import Moment, Result, Span
 
 _TYPES = ("ORU", "OUL", "ADT")
 _GENDERS = {"F": "female", "M": "male", "O": "other", "A": "other"}  # as FHIR has them
 _NOT_STAYING = ("O", "P", "R", "C", "N")  # table 0004: outpatients, preadmissions and the like
 _DIED = ("20", "40", "41", "42")  # table 0112
-_FIELD = re.compile(r"(MSH|OBR|OBX)-([0-9]{1,2})")
+FIELD = re.compile(r"(MSH|OBR|OBX)-([0-9]{1,2})")
 
 
 @dataclass
@@ -49,9 +48,7 @@ class _Reader:
     def __init__(self, message: Message, options: ReadOptions, now: int | None) -> None:
         self.message, self.now, self.contents = message, now, Contents()
         self.zone = zone_of(message, setting(options, "timezone"))
-        self.known_by = _FIELD.fullmatch(setting(options, "available_column", ""))
-        if "available_column" in options and not self.known_by:
-            raise OptionError("For HL7, give `available_column=` as a field, such as OBX-14.")
+        self.known_by = FIELD.fullmatch(setting(options, "available_column", ""))
         self.kind, self.event = (part.upper() for part in message.header.components(9, 2))
         self.latest: dict[str, Segment] = {}  # of each name
         self.entity: str | None = None
@@ -94,7 +91,6 @@ class _Reader:
         try:
             yield
         except Unreadable as fault:
-            fault.entity = self.entity
             self.contents.faults.append(fault)
 
     def _check_complete(self) -> None:
@@ -219,15 +215,17 @@ class _Reader:
         return time_in(segment, field, self.zone)
 
     def _by_now(self, span: Span | None) -> Moment | None:
-        """The last moment that a time may mean."""
-        if span and self.now is not None and span.last.ticks > self.now:
-            return span.last.moved(self.now)
-        return span and span.last
+        return span and span.by(self.now)
 
     def _by_then(self, span: Span) -> Moment:
-        """Likewise, but a discharge that is sent on its day has happened when it is sent."""
+        """A discharge that has only a date, and is sent on that day, has happened by then."""
         sent = self.contents.sent
         return sent if sent and span.first <= sent < span.last else span.last
+
+
+def patient_of(message: Message) -> str | None:
+    """The first, in a message of any type."""
+    return next((_identifier(each, 3)[0] for each in message.segments if each.name == "PID"), None)
 
 
 def _identifier(segment: Segment, field: int) -> tuple[str | None, str]:

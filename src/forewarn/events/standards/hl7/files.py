@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from forewarn.base.clock import FOREVER
 from forewarn.base.progress import advance
-from forewarn.events.formats.text import _unpacked, plain_text
+from forewarn.events.formats.text import plain_text, read_bytes
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, data_error
 from forewarn.events.standards.hl7.contents import Contents, contents_of
@@ -49,8 +49,7 @@ def _sent(message: Placed) -> tuple[int, int]:
 
 
 def _messages_in(path: Path, options: ReadOptions) -> Iterator[Contents]:
-    content, encoding = path.read_bytes(), options.get("encoding")
-    content = _unpacked(path) if content[:2] == b"\x1f\x8b" else content
+    content, encoding = read_bytes(path), options.get("encoding")
     if encoding or content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
         content = plain_text(content, path, encoding)
     pieces = list(split(content))

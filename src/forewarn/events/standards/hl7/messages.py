@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import hl7
 
 NULL = '""'  # a field that is to be emptied, unlike one that is left out
-LONGEST_MESSAGE = 2**20  # bytes
 
 # Outside a message: a byte-order mark, MLLP's framing and MS-DOS's end of file.
 _BETWEEN = rb"(?:\xef\xbb\xbf|[\s\x1a\x1c\x00])"
@@ -36,6 +35,7 @@ class Code(IntEnum):
     DATA_TYPE_ERROR = 102
     UNSUPPORTED_MESSAGE_TYPE = 200
     UNKNOWN_KEY_IDENTIFIER = 204
+    APPLICATION_RECORD_LOCKED = 206  # which stands for any failure of storage
     APPLICATION_INTERNAL_ERROR = 207
 
 
@@ -46,7 +46,6 @@ class Unreadable(Exception):
         self, reason: str, code: Code, segment: "Segment | None" = None, field: int = 0
     ) -> None:
         self.reason, self.code, self.segment, self.field = reason, code, segment, field
-        self.entity: str | None = None
 
     def __str__(self) -> str:
         if self.segment is None:

@@ -11,17 +11,18 @@ from typing import Any
 import polars as pl
 
 from forewarn.base.clock import TICKS
-from forewarn.base.errors import some_of
+from forewarn.base.errors import OptionError, some_of
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import RawTable
 from forewarn.events.standards import lacking
 from forewarn.events.standards.hl7 import results, visits
-from forewarn.events.standards.hl7.contents import Contents
+from forewarn.events.standards.hl7.contents import FIELD, Contents
 from forewarn.events.standards.hl7.files import Placed, read_messages
 from forewarn.events.standards.hl7.messages import Unreadable
-from forewarn.events.standards.hl7.visits import Merge, Stay
+from forewarn.events.standards.hl7.visits import Merge
 from forewarn.events.standards.revisions import EventRow, Ledger, Moment, Result, frame_of
+from forewarn.events.standards.stays import Stay, joined
 
 _LATE = 7 * 86_400 * TICKS  # from a result to its message, which suggests an export made later
 
@@ -33,6 +34,8 @@ def hl7_table(
     """`learned` gains what a model must remember to read later messages the same way."""
     if kind not in ("events", "outcomes", "stays"):
         raise lacking(name, kind, None)
+    if not FIELD.fullmatch(options.get("available_column", "MSH-7")):
+        raise OptionError("For HL7, give `available_column=` as a field, such as OBX-14.")
     messages, origins = read_messages(paths, options, skipped if kind == "events" else Counter())
     observations = [each for _, contents in messages for each in contents.observations]
     named = results.named(observations, options, learned) if kind == "events" else iter(())
@@ -120,7 +123,7 @@ class _History:
         self.rows.pop(old, None)
         moved = results.merged(self._ledger, old, survivor, at)
         self.rows[survivor] += [(place, row) for row in moved]
-        self._stays[survivor] = visits.joined(self._stays[survivor] + self._stays.pop(old, []))
+        self._stays[survivor] = joined(self._stays[survivor] + self._stays.pop(old, []))
         self._deaths[survivor] = self._deaths.pop(old, None) or self._deaths.get(survivor)
 
 

@@ -4,24 +4,16 @@ import calendar
 import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import lru_cache
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from forewarn.events.standards.hl7.messages import Code, Message, Segment, Unreadable
-from forewarn.events.standards.revisions import Moment
+from forewarn.events.standards.revisions import Moment, Span
 
 _DTM = re.compile(
     r"((?:18|19|2[0-9])[0-9]{2})((?:[0-9]{2}){0,5})(?:(?<=[0-9]{14})(\.[0-9]+))?"
     r"(?:([+-])([01][0-9]):?([0-5][0-9]))?"
 )
 _TIMED = {"MSH": 7, "EVN": 2, "PV1": 44, "OBR": 7, "OBX": 14}
-
-
-class Span(NamedTuple):
-    """What a time may mean. The two differ if it is written without its minutes."""
-
-    first: Moment
-    last: Moment
 
 
 def zone_of(message: Message, named: str | None) -> tzinfo | None:
@@ -55,14 +47,11 @@ def _span(written: str, zone: tzinfo | None) -> Span:
         raise ValueError
     start = datetime(year, month, day, tzinfo=_offset(parts) if parts[4] else zone)
     start += timedelta(hours=hour, minutes=minute, seconds=second + float(parts[3] or 0))
-    first = Moment.of(start)
-    if len(given) > 3:
-        return Span(first, first)
-    days = [365 + calendar.isleap(year), calendar.monthrange(year, month)[1], 1, 1 / 24]
-    last = Moment.of(start + timedelta(days[len(given)], seconds=-1))
-    if len(given) < 3:  # a bare date, with any offset
-        first = first._replace(text=f"{first.text[:10]} {first.text[19:]}".strip())
-    return Span(first, last)
+    if len(given) < 3:
+        days = [365 + calendar.isleap(year), calendar.monthrange(year, month)[1], 1]
+        return Span.of_days(start, days[len(given)])
+    last = start + timedelta(seconds=3599 * (len(given) == 3))
+    return Span(Moment.of(start), Moment.of(last))
 
 
 def _offset(parts: re.Match[str]) -> tzinfo:

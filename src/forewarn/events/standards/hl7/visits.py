@@ -1,13 +1,12 @@
 """ADT messages as changes to a patient's stays and identity (HL7 v2.5.1, chapter 3)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import Enum, auto
-from itertools import pairwise
 from typing import NamedTuple
 
-from forewarn.base.clock import FOREVER
 from forewarn.events.standards.hl7.messages import Code, Unreadable
 from forewarn.events.standards.revisions import Moment
+from forewarn.events.standards.stays import Stay, ended_by_next
 
 
 class Step(Enum):
@@ -47,43 +46,13 @@ class Merge(NamedTuple):
     survivor: str
 
 
-class Stay(NamedTuple):
-    """Times are in ticks."""
-
-    start: int
-    end: int | None = None
-    ward: str | None = None
-    bed: str | None = None
-    visit: str | None = None
-    told: int | None = None  # when its latest message was sent
-
-    @property
-    def until(self) -> int:
-        return FOREVER if self.end is None else self.end
-
-
 def after(stays: list[Stay], move: Movement) -> list[Stay]:
     """One patient's stays once a message is applied: in order, and none overlapping the next."""
     found, stays = _meant(stays, move), list(stays)
     if found:
         stays.remove(found)
-    if changed := _changed(found, move) if found else _begun(stays, move):
-        stays = [each for each in stays if each.start != changed.start] + [changed]
-    stays.sort(key=lambda stay: stay.start)
-    ended = [a._replace(end=min(a.until, b.start)) for a, b in pairwise(stays)]
-    return ended + stays[-1:]
-
-
-def joined(stays: Iterable[Stay]) -> list[Stay]:
-    """The stays of two ids for one patient. Those that overlap are one, in the latest place."""
-    kept: list[Stay] = []
-    for stay in sorted(stays, key=lambda stay: stay.start):
-        if kept and (stay.start < kept[-1].until or stay.start == kept[-1].start):
-            earlier = kept.pop()
-            latest = max(earlier, stay, key=lambda each: (each.until, each.told or -FOREVER))
-            stay = latest._replace(start=earlier.start)
-        kept.append(stay)
-    return kept
+    changed = _changed(found, move) if found else _begun(stays, move)
+    return ended_by_next([*stays, changed] if changed else stays)
 
 
 def resolved(merge: Merge, survivor_of: Callable[[str], str]) -> Merge | None:

@@ -1,0 +1,58 @@
+"""Two entities that turn out to be one patient."""
+
+from sqlite3 import Connection, Row
+
+from forewarn.service.store import inbox
+from forewarn.service.store.database import tuples
+
+# Every table that names an entity by its id, so that one which is added later is not forgotten.
+_TABLES = """SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c
+             WHERE t.type = 'table' AND c.name = 'entity' AND c.type = 'INTEGER'
+             AND t.name != 'audit'"""
+
+
+def survivor_of(db: Connection, name: str) -> str:
+    query = "SELECT e.name FROM merged_ids m JOIN entities e ON e.id = entity WHERE m.name = ?"
+    found = tuples(db, query, name)
+    return found[0][0] if found else name
+
+
+def release(db: Connection, name: str) -> None:
+    """Let a name that was merged away be an entity's again."""
+    db.execute("DELETE FROM merged_ids WHERE name = ?", [name])
+
+
+def merge(db: Connection, old: Row, survivor: Row) -> None:
+    """Where both have a fact, a reading of one time or a score, the survivor's stands."""
+    ids = [old["id"], survivor["id"]]
+    db.execute(
+        """DELETE FROM events WHERE entity = ?1 AND EXISTS (SELECT 1 FROM events kept
+           WHERE (kept.entity, kept.time, kept.variable) = (?2, events.time, events.variable))""",
+        ids,
+    )
+    db.execute(
+        """UPDATE activity SET events = activity.events + other.events FROM activity other
+           WHERE other.entity = ?1 AND activity.entity = ?2 AND activity.day = other.day""",
+        ids,
+    )
+    timed = [each for each in (old, survivor) if each["last"] is not None]
+    latest = max(timed, key=lambda each: (each["last"], each["awaited"]), default=survivor)
+    query = "SELECT id FROM entities WHERE id IN (?, ?) AND id != ?"
+    inbox.end_silences(db, db.execute(query, [*ids, latest["id"]]).fetchall())
+    for (table,) in tuples(db, _TABLES):
+        db.execute(f"UPDATE OR IGNORE {table} SET entity = ?2 WHERE entity = ?1", ids)
+    db.execute(
+        """UPDATE rejected SET entity = ?2, event = json_set(event, '$.entity', ?3)
+           WHERE entity = ?1""",
+        [old["name"], survivor["name"], survivor["id"]],
+    )
+    db.execute(
+        """UPDATE entities SET events = (SELECT count(*) FROM events WHERE entity = ?1), first = ?2,
+           last = ?3, heard = ?4, awaited = ?5, examined_on = NULL WHERE id = ?1""",
+        [
+            survivor["id"], min((each["first"] for each in timed), default=None),
+            *(latest[name] for name in ("last", "heard", "awaited")),
+        ],
+    )  # fmt: skip
+    db.execute("DELETE FROM entities WHERE id = ?", [old["id"]])
+    db.execute("INSERT OR REPLACE INTO merged_ids VALUES (?, ?)", [old["name"], survivor["id"]])
