@@ -56,6 +56,10 @@ class RawTable:
     def filter(self, keep: pl.Series) -> "RawTable":
         return self.sampled(keep).having(self.frame.filter(keep))
 
+    def slice(self, start: int, rows: int) -> "RawTable":
+        kept = pl.int_range(self.frame.height, eager=True) if self.kept is None else self.kept
+        return replace(self, frame=self.frame.slice(start, rows), kept=kept.slice(start, rows))
+
     def sampled(self, keep: pl.Series) -> "RawTable":
         """The whole table, for messages about a column of which only `keep` is in hand."""
         return replace(self, kept=keep.arg_true() if self.kept is None else self.kept.filter(keep))

@@ -197,13 +197,16 @@ def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
     elif fhir.is_fhir(paths, options):
         opened.add_fhir(fhir.read_export(paths, opened.name, options), kind)
     else:
-        wanted = header_names(options) | set(map(folded, meds.COLUMNS))
-        if kind != "labels":
-            wanted.discard("label")
-        read = read_files(paths, opened.name, wanted, kind, options)
+        read = read_files(paths, opened.name, wanted_names(kind, options), kind, options)
         of_many = paths != [place.expanduser()]
         opened.add_all([replace(table, of_many=of_many) for table in read], kind)
     return opened
+
+
+def wanted_names(kind: str, options: ReadOptions) -> set[str]:
+    """The names by which the header of a table of this kind is found."""
+    wanted = header_names(options) | set(map(folded, meds.COLUMNS))
+    return wanted if kind == "labels" else wanted - {"label"}
 
 
 def _recipe_for(place: Path, kind: str, options: ReadOptions) -> "tuple[Recipe, Path] | None":

@@ -13,7 +13,7 @@ from forewarn.base.errors import DataError, counted, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import log
 from forewarn.events.formats.delimited import read_delimited
-from forewarn.events.formats.parquet import Span, read_parquet
+from forewarn.events.formats.parquet import read_parquet
 from forewarn.events.formats.records import read_records, records_table
 from forewarn.events.formats.text import read_text
 from forewarn.events.options import ReadOptions
@@ -23,6 +23,7 @@ JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _DELIMITED = (".csv", ".tsv", ".psv", ".txt", ".tab", ".dat")
 _TABLES = (*_DELIMITED, ".parquet", ".pq", *JSON, *_WORKBOOKS, ".hl7")
+_SQLITE, _ARCHIVES = b"SQLite format 3\0", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _NOTES = ("readme", "license", "licence", "sha256sums", "changelog")
 _TABLE_LOGS = ("_delta_log", ".hoodie")  # of Delta Lake and Hudi
 _LEAST_BYTES = 100  # an empty file has fewer, even with a gzip header that names it
@@ -142,21 +143,31 @@ def joined(tables: Sequence[RawTable], name: str) -> RawTable:
 def is_parquet(path: Path) -> bool:
     if not path.is_file():
         return False
+    return _magic(path).startswith(b"PAR1") or stem_and_suffix(path)[1] in (".parquet", ".pq")
+
+
+def is_delimited(path: Path) -> bool:
+    """Whether a file is none of the other formats."""
+    if not path.is_file() or is_parquet(path) or stem_and_suffix(path)[1] in JSON:
+        return False
+    return not _magic(path).startswith((_SQLITE, *_ARCHIVES))
+
+
+def _magic(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(4) == b"PAR1" or stem_and_suffix(path)[1] in (".parquet", ".pq")
+        return file.read(len(_SQLITE))
 
 
 def _read(path: Path, wanted: Collection[str], kind: str, options: ReadOptions) -> RawTable:
     suffix = stem_and_suffix(path)[1]
     if not path.is_file():
         raise data_error(path, "is not an ordinary file. Save the table to one first.")
-    with path.open("rb") as file:
-        magic = file.read(16)
+    magic = _magic(path)
     if is_parquet(path):
-        return read_parquet(Span(path, str(path)))
-    if magic == b"SQLite format 3\0":
+        return read_parquet(path, str(path))
+    if magic == _SQLITE:
         raise data_error(path, f"is a database. Give it as sqlite:///{path}, or in a recipe.")
-    if magic[:4] in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
+    if magic.startswith(_ARCHIVES):
         if suffix not in _WORKBOOKS:
             raise data_error(
                 path,

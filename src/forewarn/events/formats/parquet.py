@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from forewarn.base.errors import DataError
+from forewarn.events.formats.chunks import gone, refuse_if_changed
 from forewarn.events.raw import Origin, RawTable, data_error
 
 _NAMES = pl.Categorical(pl.Categories("variables", "forewarn"))
@@ -23,42 +23,45 @@ _UUID = r"^(.{8})(.{4})(.{4})(.{4})(.{12})$"
 _ASCII = r"^(?:[2-7].)*$"  # printable, in hexadecimal
 
 
-class Span(NamedTuple):
-    """Consecutive rows of one file."""
-
+class ParquetFile(NamedTuple):
     path: Path
     name: str  # the path as the user gave it
-    start: int = 0
-    rows: int | None = None
-    size: int | None = None  # of the file, when its rows were counted
-    kind: int = 0  # numbers the schemas: files with the same columns share it
+    size: int
+    rows: int
+    schema: pl.Schema
+
+    @classmethod
+    def from_footer(cls, path: Path) -> "ParquetFile":
+        with _scanned(path, str(path)) as scan:
+            size, rows = path.stat().st_size, scan.select(pl.len()).collect().item()
+            return cls(path.absolute(), str(path), size, rows, scan.collect_schema())
+
+    @property
+    def row_cells(self) -> int:
+        return len(self.schema)
+
+    def read(self, start: int, rows: int) -> RawTable:
+        table = read_parquet(self.path, self.name, start, rows)
+        refuse_if_changed(self.path, self.size, self.name)
+        return table
 
 
-def read_parquet(span: Span) -> RawTable:
+def read_parquet(path: Path, name: str, start: int = 0, rows: int | None = None) -> RawTable:
     # Parquet stores names as codes already, so this spares coding them again.
     coded = pl.selectors.by_name("variable", require_all=False) & pl.selectors.string()
-    with _scanned(span) as scan:
-        frame = scan.slice(span.start, span.rows).with_columns(coded.cast(_NAMES)).collect()
-        if span.size not in (None, span.path.stat().st_size):
-            raise data_error(span.name, "changed while it was being read. Run this again.")
-    return RawTable(frame, span.name, [Origin(span.name, first=span.start + 1)])
-
-
-def measured(span: Span) -> tuple[Span, pl.Schema]:
-    """A file with its number of rows, and its columns, from its footer alone."""
-    with _scanned(span) as scan:
-        size, rows = span.path.stat().st_size, scan.select(pl.len()).collect().item()
-        return span._replace(rows=rows, size=size), scan.collect_schema()
+    with _scanned(path, name) as scan:
+        frame = scan.slice(start, rows).with_columns(coded.cast(_NAMES)).collect()
+    return RawTable(frame, name, [Origin(name, first=start + 1)])
 
 
 @contextmanager
-def _scanned(span: Span) -> Iterator[pl.LazyFrame]:
+def _scanned(path: Path, source: str) -> Iterator[pl.LazyFrame]:
     # A partitioned data set keeps some columns only in its folders' names.
-    folders = takewhile(lambda part: "=" in part, Path(span.name).parts[-2::-1])
+    folders = takewhile(lambda part: "=" in part, Path(source).parts[-2::-1])
     named = dict(part.split("=", 1) for part in folders)
     try:
-        _allow_offsets(span.path)
-        scan = pl.scan_parquet(span.path, glob=False, hive_partitioning=False)
+        _allow_offsets(path)
+        scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
         inside = scan.collect_schema()
         columns = {
             key: pl.lit(None if value in _NULL_PARTITIONS else unquote(value), pl.String)
@@ -72,13 +75,10 @@ def _scanned(span: Span) -> Iterator[pl.LazyFrame]:
                 columns[name] = _with_offset(pl.nth(inside.names().index(name)), kind)
         yield scan.with_columns(**columns).drop("__index_level_0__", strict=False)
     except FileNotFoundError:
-        raise DataError(
-            f"There is no file {span.path}. It must stay until the work is done, and on a cluster "
-            "every worker must see it at that path.", source=span.name,
-        ) from None  # fmt: skip
+        raise gone(path, source) from None
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise data_error(
-            span.name, f"cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
+            source, f"cannot be read as Parquet ({str(error).splitlines()[0]}). Export it again."
         ) from None
 
 

@@ -138,7 +138,7 @@ def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Work
     if totals.ambiguities:
         raise totals.ambiguities[0]
     if totals.learned.get("entity_from_file"):
-        file_entities((span.name for span in whole.spans), whole.name)
+        file_entities((span.file.name for span in whole.spans), whole.name)
     tell(totals.notes)
 
     [tidy], places = totals.samples, totals.places[0]

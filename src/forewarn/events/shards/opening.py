@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Lock
+from uuid import uuid4
 
 import polars as pl
 
 from forewarn.base.cluster import workers_at
 from forewarn.base.files import note_input
-from forewarn.base.progress import holding_notes, log, tell
+from forewarn.base.progress import Note, holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers
 from forewarn.events.derived import with_derived_names
 from forewarn.events.options import ReadOptions, checked
@@ -29,8 +31,31 @@ from forewarn.events.table import Events
 
 SHARD_CELLS = 4_000_000  # rows times columns
 _HELD_SHARDS = 6  # up to this many are quicker to read whole, in about the memory of streaming
+_TEXT_BYTES = 5  # of a CSV file, for each cell
 _LEAST_SHARDS, _LEAST_CELLS = 8, 100_000  # on a cluster, a small job is cut finer
 _LOOSE = 2  # a shard may read this many times the rows that it keeps
+
+
+class _NotShared(Exception):
+    """A file needs an unpacked copy, which the workers of a cluster might not see."""
+
+
+class _Scratch:
+    """A private folder, which is made when it is first needed and deleted with the `stack`."""
+
+    def __init__(self, stack: ExitStack, remote: bool) -> None:
+        self.remote, self._stack, self._lock, self._folder = remote, stack, Lock(), ""
+
+    def folder(self) -> Path:
+        with self._lock:
+            if not self._folder:
+                self._folder = self._stack.enter_context(TemporaryDirectory(prefix="forewarn-"))
+        return Path(self._folder)
+
+    def new_file(self) -> Path:
+        if self.remote:
+            raise _NotShared
+        return self.folder() / f"{uuid4().hex}.csv"
 
 
 @contextmanager
@@ -39,13 +64,12 @@ def open_events(
 ) -> Iterator[Sharded]:
     """The shards can be loaded only within this block."""
     options = without_general_recipe(checked(options))
-    with readable(source), holding_notes() as notes:  # reading it whole would repeat them
-        table = long_table(source, options)
-    with workers_at(scheduler) as workers, ExitStack() as scratch:
-        if table and (workers.remote or table.cells > _HELD_SHARDS * SHARD_CELLS):
-            tell(notes)
+    with ExitStack() as stack:
+        workers = stack.enter_context(workers_at(scheduler))
+        scratch = _Scratch(stack, workers.remote)
+        if table := _large_table(source, options, scratch):
             note_input(source)
-            yield _from_parquet(table, options, workers, scratch)
+            yield _in_pieces(table, options, workers, scratch)
         elif not workers.remote:
             yield Sharded.whole(read_events(source, **options))
         # A database is read here, once, so that no worker needs its password.
@@ -53,6 +77,20 @@ def open_events(
             yield _unsplit(Path(source), options, workers)
         else:
             yield _from_memory(read_events(source, **options), workers)
+
+
+def _large_table(source: Source, options: ReadOptions, scratch: _Scratch) -> LongTable | None:
+    """If the source is to be read in pieces. On a cluster, all Parquet is."""
+    held, notes = _HELD_SHARDS * SHARD_CELLS, list[Note]()
+    try:
+        with readable(source), holding_notes() as notes, suppress(_NotShared):
+            table = long_table(source, options, held * _TEXT_BYTES, scratch.new_file)
+            if table and (scratch.remote or table.has_text or table.cells > held):
+                return table
+        notes.clear()  # reading it whole will repeat them
+        return None
+    finally:
+        tell(notes)
 
 
 def _shard_rows(rows: int, columns: int, workers: Workers) -> int:
@@ -67,8 +105,8 @@ def _runs(places: pl.DataFrame, size: int) -> list[pl.DataFrame]:
     return list(map(places.slice, lengths.cum_sum() - lengths, lengths))
 
 
-def _from_parquet(
-    table: LongTable, options: ReadOptions, workers: Workers, scratch: ExitStack
+def _in_pieces(
+    table: LongTable, options: ReadOptions, workers: Workers, scratch: _Scratch
 ) -> Sharded:
     size = _shard_rows(table.whole.rows, table.columns, workers)
     pieces = table.pieces(size)
@@ -84,7 +122,7 @@ def _from_parquet(
         run = places[group["place"].sort()]
         start, stop, rows = run.select(reach).row(0)
         if stop - start > _LOOSE * max(rows, size):
-            folder = Path(scratch.enter_context(TemporaryDirectory(prefix="forewarn-")))
+            folder = scratch.folder()
             log.info(f"{outline.source} is not in order of entity, so it is regrouped in {folder}.")
             groups = [part["entity"] for part in _runs(places, size)]
             shards = [*regroup(pieces, settings, blank, groups, folder, workers)]
@@ -95,8 +133,8 @@ def _from_parquet(
 
 def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:
     log.warning(
-        f"{path} is not plain Parquet, so one worker reads it whole. To share the work, run "
-        "convert on it first, and save the result as Parquet."
+        f"{path} is not Parquet or a large plain CSV, so one worker reads it whole. To share the "
+        "work, run convert on it first, and save the result as Parquet."
     )
     path = path.expanduser().absolute()
     if "recipe" in options:

@@ -1,4 +1,4 @@
-"""Parquet files as one long table, any rows of which can be read without the others."""
+"""Parquet and CSV files as one long table, any rows of which can be read without the others."""
 
 import os
 from bisect import bisect_right
@@ -8,14 +8,27 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from forewarn.base.parallel import parallel_map
+from forewarn.events.formats.chunks import ChunkSource
 from forewarn.events.formats.database import is_url
-from forewarn.events.formats.files import is_parquet, joined
-from forewarn.events.formats.parquet import Span, measured, read_parquet
+from forewarn.events.formats.delimited_chunks import surveyed
+from forewarn.events.formats.files import is_delimited, is_parquet, joined
+from forewarn.events.formats.parquet import ParquetFile
+from forewarn.events.formats.text import hold_more_than, plain_file
 from forewarn.events.options import ReadOptions
-from forewarn.events.sources import Opened, Source, plain_files
+from forewarn.events.sources import Opened, Source, plain_files, wanted_names
+from forewarn.events.standards.hl7 import is_hl7
+
+
+class Span(NamedTuple):
+    """Consecutive rows of one file."""
+
+    file: ChunkSource
+    start: int
+    rows: int
+    kind: int  # numbers the schemas: files with the same columns share it
 
 
 @dataclass(frozen=True)
@@ -29,13 +42,13 @@ class Piece:
 
     @property
     def rows(self) -> int:
-        return sum(span.rows or 0 for span in self.spans)
+        return sum(span.rows for span in self.spans)
 
     def open(self, options: ReadOptions, notes: Callable[[int], dict[str, Any]]) -> Opened:
         """`notes` gives what all the files of one kind have settled."""
         opened = Opened(self.name, options)
         for kind, spans in groupby(self.spans, attrgetter("kind")):
-            table = joined(list(map(read_parquet, spans)), self.name)
+            table = joined([span.file.read(span.start, span.rows) for span in spans], self.name)
             opened.add(replace(table, of_many=self.of_many, notes=notes(kind)))
         return opened
 
@@ -46,11 +59,12 @@ class LongTable:
 
     whole: Piece
     kinds: list[int]  # the rows of each set of columns
-    columns: int  # of the widest file
+    columns: int  # the most `row_cells` of any file
+    has_text: bool  # some file is CSV, and has been found large
     _starts: list[int] = field(init=False)
 
     def __post_init__(self) -> None:
-        self._starts = list(accumulate((span.rows or 0 for span in self.whole.spans), initial=0))
+        self._starts = list(accumulate((span.rows for span in self.whole.spans), initial=0))
 
     @property
     def cells(self) -> int:
@@ -74,27 +88,39 @@ class LongTable:
         return pieces
 
 
-def long_table(source: Source, options: ReadOptions) -> LongTable | None:
-    """If the source is Parquet files with rows, which neither a recipe nor OMOP joins."""
+def long_table(
+    source: Source, options: ReadOptions, text_limit: int, new_file: Callable[[], Path]
+) -> LongTable | None:
+    """If the source is Parquet and CSV files with rows, which neither a recipe nor OMOP joins.
+
+    CSV counts only past `text_limit` bytes. `new_file` names a place for an unpacked copy.
+    """
     if not isinstance(source, str | os.PathLike) or is_url(source):
         return None
     place = Path(source)
     paths = plain_files(place, options)
-    if not paths or not all(map(is_parquet, paths)):
-        return None
+    if texts := [path for path in paths if not is_parquet(path)]:
+        is_csv = all(map(is_delimited, texts)) and not is_hl7(paths)
+        if not (is_csv and hold_more_than(texts, text_limit)):
+            return None
+
+    def counted(path: Path) -> ChunkSource:
+        if is_parquet(path):
+            return ParquetFile.from_footer(path)
+        plain = plain_file(path, options.get("encoding"), new_file)
+        return surveyed(plain, str(path), wanted_names("events", options), options)
+
     alike = defaultdict(list)
-    for span, schema in parallel_map(
-        measured, [Span(path.absolute(), str(path)) for path in paths]
-    ):
-        if span.rows:
-            alike[tuple(schema.items())].append(span)
+    for file in parallel_map(counted, paths, "Reading files" if len(texts) > 1 else None):
+        if file.rows:
+            alike[tuple(file.schema.items())].append(file)
     if not alike:
         return None
-    spans = [
-        span._replace(kind=kind) for kind, group in enumerate(alike.values()) for span in group
-    ]
+    groups = alike.values()
+    spans = [Span(file, 0, file.rows, kind) for kind, files in enumerate(groups) for file in files]
     return LongTable(
         Piece(str(place), spans, paths != [place.expanduser()]),
-        [sum(span.rows or 0 for span in group) for group in alike.values()],
-        max(map(len, alike)),
+        [sum(file.rows for file in files) for files in groups],
+        max(span.file.row_cells for span in spans),
+        bool(texts),
     )

@@ -1,0 +1,40 @@
+"""What a format offers, so that a table too large for memory can be read a chunk at a time."""
+
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+
+from forewarn.base.errors import DataError
+from forewarn.events.raw import RawTable, data_error
+
+
+class ChunkSource(Protocol):
+    """A file whose rows have been counted. It is picklable, so that any worker can read it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    @property
+    def schema(self) -> pl.Schema: ...
+
+    @property
+    def row_cells(self) -> int:
+        """The memory that a row takes, in cells. A long text counts as several."""
+
+    def read(self, start: int, rows: int) -> RawTable: ...
+
+
+def refuse_if_changed(path: Path, size: int, name: str) -> None:
+    if path.stat().st_size != size:
+        raise data_error(name, "changed while it was being read. Run this again.")
+
+
+def gone(path: Path, name: str) -> DataError:
+    return DataError(
+        f"There is no file {path}. It must stay until the work is done, and on a cluster "
+        "every worker must see it at that path.", source=name,
+    )  # fmt: skip
