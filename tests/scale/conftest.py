@@ -2,16 +2,18 @@ import numpy as np
 import polars as pl
 import pytest
 
+from forewarn.events.formats import text
 from forewarn.events.shards import opening
 
 
 @pytest.fixture
 def streaming(monkeypatch):
-    """Call it to have Parquet streamed in shards of so many cells."""
+    """Call it to have files streamed in shards of so many cells."""
 
     def from_now(cells):
         monkeypatch.setattr(opening, "SHARD_CELLS", cells)
         monkeypatch.setattr(opening, "_HELD_SHARDS", 0)
+        monkeypatch.setattr(text, "BLOCK_BYTES", 2 * cells)
 
     return from_now
 

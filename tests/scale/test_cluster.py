@@ -1,5 +1,6 @@
 """The same results from a Dask cluster on the loopback address, also when a worker dies."""
 
+import gzip
 import os
 import signal
 import socket
@@ -35,7 +36,7 @@ def reads_nothing(monkeypatch):
     """Call it, and this process may no longer read a file's rows. The workers still may."""
 
     def forbid():
-        monkeypatch.setattr(pieces, "read_parquet", None)
+        monkeypatch.setattr(pieces.Piece, "open", None)
         monkeypatch.setattr(files, "_read", None)
 
     return forbid
@@ -79,6 +80,19 @@ def test_a_frame_and_a_csv_file(client, ward, ward_model, tmp_path, reads_nothin
     reads_nothing()
     assert_frame_equal(ward_model.predict(tmp_path / "events.csv", scheduler=client), expected)
     assert "one worker reads it whole" in caplog.text
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_workers_share_a_large_csv_unless_it_needs_a_copy(
+    packed, client, mail, tmp_path, streaming, reads_nothing, caplog
+):
+    content, path = mail.write_csv().encode(), tmp_path / "events.csv"
+    path.write_bytes(gzip.compress(content) if packed else content)
+    expected = forewarn.find_changes(path)
+    streaming(20_000)
+    reads_nothing()
+    assert_frame_equal(forewarn.find_changes(path, scheduler=client), expected)
+    assert ("one worker reads it whole" in caplog.text) == packed
 
 
 def test_a_bad_row_is_named_from_a_worker(client, mail, stored):

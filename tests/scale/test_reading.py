@@ -1,5 +1,6 @@
 """Reading in shards against its twin, reading whole: the same rows, messages and errors."""
 
+import gzip
 import os
 import subprocess
 import sys
@@ -219,6 +220,80 @@ def test_pieces_that_spell_time_differently_are_refused(usual, odd, stored, stre
     streaming(80)
     with pytest.raises(ForewarnError, match="row 101"):
         in_shards(stored(table(time=late(usual, odd, 20))))
+
+
+def text(rows=None, **style):
+    return (table() if rows is None else rows).write_csv(**style)
+
+
+def with_line(number, line, content=None):
+    lines = (content or text()).split("\n")
+    return "\n".join([*lines[: number - 1], line, *lines[number:]])
+
+
+NOTES = table(note=late(["two\nlines", 'a "word"', None, "a, b\n\nc\n"], "naïve"))
+CSV = {
+    "quoted line breaks": text(NOTES).encode(),
+    "a quote only late": text(table(note=late("a", "b,c", 1))).encode(),
+    "a title, empty rows and the header again": (
+        'Ward 5" export\n\n' + with_line(70, "\n,,,\nentity,time,variable,value\n" * 9)
+    ).encode(),
+    "decimal commas": text(table(value=late("1.250", "1.002,5")), separator=";").encode(),
+    "day first": text(TABLES["day first, shown late"], separator="\t").encode(),
+    "short rows": text(table(unit=late("mg", None, 90))).replace(",\n", "\n").encode(),
+    "spaces": text(quote_style="always").replace('","', '", "').encode(),
+    "carriage returns": text(line_terminator="\r").encode(),
+    "a byte-order mark": text(NOTES, line_terminator="\r\n").encode("utf-8-sig"),
+    "Windows-1252 only late": text(NOTES).encode("cp1252"),
+    "packed UTF-16": gzip.compress(text(NOTES).encode("utf-16")),
+}
+
+
+@pytest.mark.parametrize("name", CSV)
+def test_a_csv_file_is_read_as_the_whole_is(name, tmp_path, streaming, caplog):
+    (path := tmp_path / "events.csv").write_bytes(CSV[name])
+    streaming(100)
+    assert_same(path, caplog)
+
+
+def test_csv_and_parquet_files_for_each_entity(tmp_path, streaming, caplog):
+    for (name,), rows in table(entity=late("a", "b", 50)).group_by("entity"):
+        rows.drop("entity").write_csv(tmp_path / f"{name}.csv")
+    table(entity=None).write_parquet(tmp_path / "c.parquet")
+    streaming(60)
+    assert_same(tmp_path, caplog)
+
+
+@pytest.mark.parametrize(
+    "content, words",
+    [
+        (with_line(100, "p1,soon,pulse,1", with_line(9, "")), "line 100: 'soon'"),
+        (text(NOTES).replace("p14,0,", "p14,0,,,"), "line 202 has more cells"),
+        (with_line(50, 'p1,2,"pulse,1'), "line 50 has more cells"),
+        (with_line(90, 'p1,2,"pulse,1\np1,3,pulse",1'), "line 90 has a quote that is closed"),
+        (with_line(3, "p1,2,pulse,") + "p1,2", "line 122 has 2 of the header's 4 cells"),
+        (with_line(100, "x" * (2**23 + 1)), "line 100 is longer than the limit"),
+    ],
+    ids=["time", "cells", "stray quote", "two stray quotes", "cut off", "long line"],
+)
+def test_a_damaged_csv_file_is_refused_in_the_same_words(content, words, tmp_path, streaming):
+    (path := tmp_path / "events.csv").write_text(content)
+    streaming(100)
+    with pytest.raises(ForewarnError, match=words) as whole:
+        read_events(path)
+    with pytest.raises(ForewarnError) as cut:
+        in_shards(path)
+    assert str(cut.value) == str(whole.value)
+
+
+def test_an_unpacked_copy_does_not_stay(streaming, tmp_path, monkeypatch):
+    (path := tmp_path / "events.csv.gz").write_bytes(CSV["packed UTF-16"])
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    streaming(100)
+    with open_events(path, {}):
+        assert [copy.read_text() for copy in scratch.glob("*/*")] == [text(NOTES)]
+    assert not any(scratch.iterdir())
 
 
 def test_regrouped_rows_are_private_and_do_not_stay(stored, streaming, tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ from forewarn.events.parsing.columns import (
     with_dates_joined,
     with_roles,
 )
-from forewarn.events.parsing.names import as_names, as_text, cached_for_a_handful, names_of
+from forewarn.events.parsing.names import as_names, as_text, names_of
 from forewarn.events.parsing.numbers import plain_numbers, written_numbers
 from forewarn.events.parsing.times import read_time_column, read_time_columns
 from forewarn.events.parsing.values import BINARY_WORDS, EMPTY, TRUTHS
@@ -195,7 +195,6 @@ def _classes(cells: pl.Series) -> pl.Series:
     return _class_names(names_of(coded)).gather(coded.to_physical()).alias(cells.name)
 
 
-@cached_for_a_handful
 def _class_names(text: pl.Series) -> pl.Series:
     lower = text.str.to_lowercase()
     text = text.str.replace(_WHOLE_CLASS, "$1").set(lower.is_in(EMPTY).fill_null(True), None)

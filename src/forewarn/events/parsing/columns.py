@@ -9,6 +9,7 @@ import polars as pl
 
 from forewarn.base.errors import DataError, some_of
 from forewarn.events.options import ReadOptions, expects_numbers, setting
+from forewarn.events.parsing.columnwise import matching
 from forewarn.events.raw import RawTable
 
 ROLES = ("entity", "time", "variable", "value", "unit", "end", "available", "start", "label")
@@ -93,7 +94,7 @@ def with_dates_joined(table: RawTable, time: str, options: ReadOptions) -> RawTa
         cells = table.frame[name].head(200)
         if cells.dtype == pl.Duration or not is_flat(cells):
             return False
-        found = cells.cast(pl.String).str.contains(form)
+        found = matching(cells.cast(pl.String), form)
         return found.sum() > 0.5 * cells.count()
 
     dtype = table.frame[time].dtype

@@ -6,7 +6,8 @@ import polars as pl
 
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import OptionError
-from forewarn.events.parsing.names import as_names, cached_for_a_handful, names_of
+from forewarn.events.parsing.columnwise import cached_for_a_handful
+from forewarn.events.parsing.names import as_names, names_of
 from forewarn.events.raw import AmbiguityError, RawTable
 
 DAY_FIRST, MONTH_FIRST, EXCEL = "day-first", "month-first", "excel"

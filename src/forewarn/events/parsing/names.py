@@ -1,38 +1,23 @@
 """Names of entities and variables, held as Enums so that work on them is done once a name."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, wraps
+from collections.abc import Sequence
 from itertools import accumulate
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
-Result = TypeVar("Result")
+from forewarn.events.parsing.columnwise import (
+    MANY,
+    cast_on_every_core,
+    counts_by_code,
+    gathered,
+    matching,
+)
 
 _UNTIDY = r"^$|^ | $|[^ -~]"
 _INTEGERS = (pl.Int8, pl.Int16, pl.Int32, pl.Int64, pl.UInt8, pl.UInt16, pl.UInt32, pl.UInt64)
-_HANDFUL = 16  # cells, as in one request to the monitor
 _FEW = 2_000  # cells that are quicker to read one by one than to find their distinct names
-_MANY = 50_000  # rows from which a query on every core repays its start
 _RUN = 6  # equal cells in a row, on average, from which runs are quicker to read than cells
-
-
-def cached_for_a_handful(work: Callable[[pl.Series], Result]) -> Callable[[pl.Series], Result]:
-    """For a function of text alone. A feed sends the same few names again and again, and each
-    call to Polars has a fixed cost. The result is shared, so it must not be changed in place."""
-
-    @lru_cache(2048)
-    def of_cells(*cells: str | None) -> Result:
-        return work(pl.Series("", cells, pl.String))
-
-    @wraps(work)
-    def cached(text: pl.Series) -> Result:
-        if len(text) > _HANDFUL or sum(map(len, filter(None, cells := text.to_list()))) > 1000:
-            return work(text)
-        return of_cells(*cells)
-
-    return cached
 
 
 def as_text(column: pl.Series) -> pl.Series:
@@ -45,12 +30,7 @@ def as_text(column: pl.Series) -> pl.Series:
     if dtype == pl.Duration:
         return column.dt.to_string("polars")
     text = column.cast(pl.String)
-    return text if dtype.is_integer() else _trimmed(text).alias(column.name)
-
-
-@cached_for_a_handful
-def _trimmed(text: pl.Series) -> pl.Series:
-    if not text.str.contains(_UNTIDY).any():
+    if dtype.is_integer() or not matching(text, _UNTIDY).any():
         return text
     # An accent can be stored in two ways, and pasted text brings characters that do not show.
     text = text.str.normalize("NFC").str.replace_all("[\0\u200b\ufeff]", "")
@@ -62,12 +42,12 @@ def as_names(column: pl.Series) -> pl.Series:
     """Cells as an Enum over their sorted, trimmed texts."""
     if len(column) <= _FEW:
         return _enumerated(as_text(column)).alias(column.name)
-    if len(column) > _MANY and not column.has_nulls() and _comes_in_runs(column):
+    if len(column) > MANY and not column.has_nulls() and _comes_in_runs(column):
         # Rows usually come entity by entity, and then each run needs one look-up.
         runs = column.rle().struct.unnest()
         if _RUN * runs.height < len(column):
             names, lengths = as_names(runs["value"]).alias(column.name), runs["len"].to_numpy()
-            if len(names) > _MANY or names.has_nulls():
+            if len(names) > MANY or names.has_nulls():
                 return names.gather(np.arange(len(names), dtype=np.uint32).repeat(lengths))
             codes = names.to_physical().to_numpy().repeat(lengths)
             return pl.Series(column.name, codes).cat.to(names.dtype)
@@ -98,31 +78,14 @@ def as_names(column: pl.Series) -> pl.Series:
     return gathered(names, places, coded).alias(column.name)
 
 
-def counts_by_code(codes: pl.Series, size: int) -> np.ndarray:
-    """How often each code below `size` occurs. NumPy widens codes, so it gets some at a time."""
-    codes, step = codes.drop_nulls() if codes.has_nulls() else codes, max(_MANY, size)
-    counts = np.zeros(size, np.int64)
-    for start in range(0, len(codes), step):
-        counts += np.bincount(codes.slice(start, step).to_numpy(), minlength=size)
-    return counts
-
-
-def gathered(cells: pl.Series, places: pl.Series, codes: pl.Series) -> pl.Series:
-    """The cell for each of `codes`, where `places` has the code of each cell."""
-    used = places.to_numpy()
-    order = np.zeros(int(used.max(initial=0)) + 1, np.uint32)
-    order[used] = np.arange(len(used))
-    return (cells.gather(order) if len(used) else cells).gather(codes)
-
-
 def _comes_in_runs(column: pl.Series) -> bool:
-    head = column.head(_MANY // 10)
+    head = column.head(MANY // 10)
     return _RUN * head.rle().len() < len(head)
 
 
 def _ascends(text: pl.Series) -> bool:
     """Whether these are many names, each greater than the last."""
-    if len(text) < _MANY // 10 or text.has_nulls():
+    if len(text) < MANY // 10 or text.has_nulls():
         return False
     return all((part[1:] > part[:-1]).all() for part in (text.head(100), text))
 
@@ -130,20 +93,6 @@ def _ascends(text: pl.Series) -> bool:
 def categorised(text: pl.Series) -> pl.Series:
     """Text as a Categorical whose codes no other column shares."""
     return cast_on_every_core(text, pl.Categorical(pl.Categories.random()))
-
-
-def cast_on_every_core(cells: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """A cell that does not fit becomes null."""
-    if len(cells) <= _MANY:
-        return cells.cast(dtype, strict=False)
-    return on_every_core(cells, pl.first().cast(dtype, strict=False))
-
-
-def on_every_core(cells: pl.Series, expression: pl.Expr) -> pl.Series:
-    """An expression of `pl.first()`. Few cells stay on this thread, which is quicker."""
-    frame = cells.to_frame()
-    many = len(cells) > _MANY
-    return (frame.lazy().select(expression).collect() if many else frame.select(expression))[:, 0]
 
 
 def renamed(column: pl.Series, names: pl.Series) -> pl.Series:

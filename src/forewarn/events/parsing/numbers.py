@@ -3,7 +3,7 @@
 import polars as pl
 
 from forewarn.events.options import ReadOptions
-from forewarn.events.parsing.names import cast_on_every_core
+from forewarn.events.parsing.columnwise import cast_on_every_core, matching
 from forewarn.events.raw import AmbiguityError, RawTable
 
 Examples = set[tuple[str, str]]  # a decimal mark, and a cell that can only be read with it
@@ -43,7 +43,7 @@ def written_numbers(text: pl.Series, table: RawTable, options: ReadOptions) -> p
 
     Only `1,234` and `1.234` need the decimal mark to be known. The table's other numbers show it.
     """
-    if not text.str.contains(r"\d").any():
+    if not matching(text, r"\d").any():
         return pl.Series(text.name, [None], pl.Float64).new_from_index(0, len(text))
     text = text.str.replace_many(_TYPESET).str.replace(_ACCOUNTING, "-$1$2")
     by_point = _read(text, _POINT, f",|{_GROUP}")

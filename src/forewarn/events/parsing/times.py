@@ -8,6 +8,7 @@ import polars as pl
 
 from forewarn.base.clock import LARGEST_TIME, TICKS
 from forewarn.events.options import ReadOptions, expects_numbers, setting
+from forewarn.events.parsing.columnwise import on_every_core
 from forewarn.events.parsing.dates import (
     DAY_FIRST,
     EXCEL,
@@ -18,7 +19,7 @@ from forewarn.events.parsing.dates import (
     by_spelling,
     offsets,
 )
-from forewarn.events.parsing.names import as_text, on_every_core
+from forewarn.events.parsing.names import as_text
 from forewarn.events.parsing.numbers import (
     as_float,
     may_have_commas,
@@ -176,9 +177,9 @@ def _clean(text: pl.Series, table: RawTable, options: ReadOptions) -> Times | No
     if iso := _ISO.fullmatch(first):
         between, seconds, part, zone = (group or "" for group in iso.groups())
         form = f"%Y-%m-%d{between}%H:%M{seconds and ':%S'}{part and f'%.{len(part) - 1}f'}"
-        wall = text.str.head(-len(zone)) if zone else text
-        stamps = pl.first().str.to_datetime(form, time_unit="us", strict=False, cache=False)
-        ticks = on_every_core(wall, stamps.to_physical())
+        wall = pl.first().str.head(-len(zone)) if zone else pl.first()
+        stamps = wall.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+        ticks = on_every_core(text, stamps.to_physical())
         offset = offsets(text.str.tail(len(zone))) if zone else None
         if ticks.count() == text.count() == (text if offset is None else offset).count():
             return Times("timestamp", ticks, text, table, offset=offset)

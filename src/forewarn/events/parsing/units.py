@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import polars as pl
 
-from forewarn.events.parsing.names import cached_for_a_handful
+from forewarn.events.parsing.columnwise import cached_for_a_handful
 
 # The last brackets of a name. Units such as mm[Hg] have brackets of their own.
 UNIT = r" \[((?:[^\[\]]|\[[^\[\]]*\])*)\]$"

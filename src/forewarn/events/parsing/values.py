@@ -8,7 +8,8 @@ from typing import NamedTuple
 import polars as pl
 
 from forewarn.events.options import ReadOptions, for_format_1, setting
-from forewarn.events.parsing.names import as_text, categorised, gathered
+from forewarn.events.parsing.columnwise import gathered, matching
+from forewarn.events.parsing.names import as_text, categorised
 from forewarn.events.parsing.numbers import (
     as_float,
     may_have_commas,
@@ -36,6 +37,7 @@ BOUND = r"^(?:<=?|>=?|=<|=>|≤|≥)\s*"
 PADDED = r"^0[0-9]+$"  # a number, but perhaps a code, so its text is kept too
 SECOND = "\0second"  # the working column for the 80 of 120/80, until it gets a row
 _FEW = 50  # below this many distinct cells in a sample, reading each spelling once is quicker
+_BLANK = f"(?i)^(?:{'|'.join(map(pl.escape_regex, EMPTY + PLACEHOLDERS))})$"
 _ENDLESS = r"^[+-]?inf(?:inity)?$"
 
 
@@ -96,7 +98,8 @@ def without_blanks(text: pl.Series) -> pl.Series:
 
 def is_blank(text: pl.Series) -> pl.Series:
     """Where trimmed text stands for nothing, in a column of times or labels."""
-    return text.str.to_lowercase().is_in(EMPTY + PLACEHOLDERS).fill_null(True)
+    blank = matching(text, _BLANK)
+    return blank.fill_null(True) if blank.has_nulls() else blank
 
 
 _Spelled = Callable[[pl.Series, RawTable], Values]
@@ -110,8 +113,7 @@ def _from_text(
         return _by_spelling(cells, table, spelled)
     number = plain_numbers(cells)
     decimal_comma = may_have_commas(table, options)
-    from_zero = cells.filter(cells.str.starts_with("0"))
-    padded = len(from_zero) > 0 and from_zero.str.contains(PADDED).any()
+    padded = matching(cells, PADDED).any()
     if number.null_count() == cells.null_count() and not (decimal_comma or padded):
         return Values(number)
     # Only the cells that are not plain numbers are parsed the slow way.

@@ -12,7 +12,8 @@ import polars as pl
 from forewarn.events.formats.files import stem_and_suffix
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.columns import folded, need, no_column
-from forewarn.events.parsing.names import as_names, cached_for_a_handful, names_of, renamed
+from forewarn.events.parsing.columnwise import matching
+from forewarn.events.parsing.names import as_names, names_of, renamed
 from forewarn.events.parsing.values import is_blank
 from forewarn.events.raw import RawTable, data_error
 
@@ -55,7 +56,7 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     if column.dtype.is_integer():
         return entities
     names = names_of(entities)
-    if (rounded := _are_rounded(names)).any():
+    if (rounded := matching(names, _ROUNDED)).any():
         table.refuse(
             column, rounded.gather(entities.to_physical()), "has been rounded, as spreadsheets do "
             "to long numbers, so entities may have merged. Export the column again, as text.",
@@ -70,15 +71,9 @@ def entities_of(table: RawTable, roles: dict[str, str], options: ReadOptions) ->
     return renamed(entities, names) if any(repairs) else entities
 
 
-@cached_for_a_handful
-def _are_rounded(names: pl.Series) -> pl.Series:
-    return names.str.contains(_ROUNDED)
-
-
-@cached_for_a_handful
 def name_facts(names: pl.Series) -> NameFacts:
     blank = is_blank(names)
-    numbered, floats = (names.str.contains(form) for form in ("[0-9]", _FLOAT))
+    numbered, floats = (matching(names, form) for form in ("[0-9]", _FLOAT))
     return NameFacts(not blank.any(), blank.all(), (blank | numbered).all(), (blank | floats).all())
 
 

@@ -12,7 +12,8 @@ from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.clocks import DAY
-from forewarn.events.parsing.names import counts_by_code, names_of
+from forewarn.events.parsing.columnwise import counts_by_code
+from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
 
 # A working column for each column of times: where that is midnight, the last tick of its day.

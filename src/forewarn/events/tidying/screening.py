@@ -12,7 +12,8 @@ import polars as pl
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, for_format_1, setting
-from forewarn.events.parsing.names import as_names, cached_for_a_handful, names_of, renamed
+from forewarn.events.parsing.columnwise import cached_for_a_handful
+from forewarn.events.parsing.names import as_names, names_of, renamed
 from forewarn.events.parsing.units import number_in_remark
 from forewarn.events.parsing.values import BINARY_WORDS, PADDED, PLACEHOLDERS, SECOND
 from forewarn.events.tidying import variables

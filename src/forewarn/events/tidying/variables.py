@@ -13,7 +13,8 @@ from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, for_format_1, setting
 from forewarn.events.parsing.columns import folded
-from forewarn.events.parsing.names import counts_by_code, names_of, renamed
+from forewarn.events.parsing.columnwise import counts_by_code
+from forewarn.events.parsing.names import names_of, renamed
 from forewarn.events.parsing.units import UNIT, name_and_unit, plain_unit
 from forewarn.events.parsing.values import EMPTY, SECOND
 from forewarn.events.parsing.wildcards import WORD, aliased, report_unmatched
