@@ -33,7 +33,8 @@ from forewarn.cli import commands
 from forewarn.events import ReadOptions, read_times
 from forewarn.events.recipes.schema import Recipe
 from forewarn.risk.written import WrittenChart
-from forewarn.simulate import simulate_people
+from forewarn.simulate import simulate_home, simulate_people, simulate_ward
+from forewarn.simulate.people import STORIES
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -42,9 +43,13 @@ PAGES = [
 ]
 COMMANDS = typer.main.get_command(commands()).commands
 # Pages that have a test of their own, here or in tests/changes, or that need real data.
-OTHER_FILES = re.compile(r"docs/(reading|standards|risk|monitor|tutorial|benchmarks/|development)")
-# An example that needs another machine, or never ends.
-NOT_HERE = re.compile(r"scheduler|Client\(|--host |--serve")
+OTHER_FILES = re.compile(
+    r"docs/(data|reading|standards|censoring|risk|monitor|tutorial|benchmarks/|development)"
+)
+# Pages whose examples read only the files that `demo_folder` has in full.
+WHOLE_FILES = re.compile(r"docs/(changes|diff|novelty|recipes|data\.)")
+# An example that needs another machine, never ends, or takes long.
+NOT_HERE = re.compile(r"scheduler|Client\(|--host |--serve|forewarn compare")
 TYPED = re.compile(r"(forewarn|curl|make|python|export) |[A-Z_]+=")
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -58,13 +63,28 @@ def tokens(page):
 def examples(page):
     """In order: each block of Python or TOML, and each line for a shell, with its language."""
     for token in tokens(page):
-        language, text = token.info, re.sub(r"\\\n\s*", "", token.content)
+        language, text = token.info.partition(" ")[0], re.sub(r"\\\n\s*", "", token.content)
         if language in ("python", "toml"):
             yield language, token.content
         elif language == "console":
             yield from (("shell", line) for line in re.findall(r"^\$ (.*)", text, re.M))
         elif language in ("sh", "bash", "shell") or token.type == "code_block":
             yield from (("shell", line) for line in text.splitlines() if TYPED.match(line))
+
+
+def save_files(page):
+    """A block such as ```toml site.toml is a file that the reader saves."""
+    for token in tokens(page):
+        if token.type == "fence" and (name := token.info.partition(" ")[2]):
+            Path(name).write_text(token.content, encoding="utf-8")
+
+
+def shown_output(page):
+    """The lines that a page says its commands print. Three dots stand for the rest."""
+    for token in tokens(page):
+        if token.info == "console":
+            lines = re.sub(r"\\\n", "", token.content).splitlines()
+            yield from (line.removesuffix("...") for line in lines if not line.startswith("$ "))
 
 
 def runnable(page):
@@ -183,15 +203,19 @@ class Reader:
     def __init__(self, cli, monkeypatch):
         self.cli, self.monkeypatch = cli, monkeypatch
         self.names, self.servers, self.url, self.done = {}, [], None, 0
+        self.printed = ""
 
     def follow(self, page):
         """Gives the number of commands and blocks that ran."""
+        save_files(page)
         for language, code in runnable(page):
             if language == "python":
                 exec(code, self.names)
                 self.done += 1
             else:
                 self.type(code)
+        if WHOLE_FILES.match(page):
+            assert not [line for line in shown_output(page) if line not in self.printed]
         return self.done
 
     def type(self, line):
@@ -210,6 +234,8 @@ class Reader:
                 assert "Sent" in self.run("replay", *arguments, "--to", self.url)
             case ["forewarn", *arguments]:
                 self.run(*arguments)
+            case ["head", _, name]:
+                self.printed += Path(name).read_text(encoding="utf-8")
             case ["curl", url, *arguments] if shutil.which("curl"):
                 assert url.startswith(DEFAULT_URL)
                 url = url.replace(DEFAULT_URL, self.url)
@@ -219,6 +245,7 @@ class Reader:
         ran = self.cli(*arguments)
         assert ran.code == 0, f"forewarn {shlex.join(arguments)}\n{ran.err}"
         self.done += 1
+        self.printed += ran.out + ran.err
         return ran.out
 
     def serve(self, *arguments):
@@ -249,14 +276,17 @@ def _output(*command):
 
 
 @pytest.fixture(scope="module")
-def demo_folder(ward, new_ward, ward_model, tmp_path_factory):
-    """The files that `forewarn demo` leaves, but smaller."""
+def demo_folder(ward, ward_model, tmp_path_factory):
+    """The files that `forewarn demo` leaves, but with smaller wards that are richer in cases."""
     folder = tmp_path_factory.mktemp("demo")
-    for prefix, own, last in [("", ward, "p0150"), ("new-", new_ward, "p0040")]:
+    for prefix, whole, size in [("", ward, 100), ("new-", simulate_ward(500, seed=2), 40)]:
+        cases, others = (whole.labels.filter(label=label)["entity"] for label in (1, 0))
+        kept = [*cases[: size * 3 // 10], *others[: size * 7 // 10]]
         for name in ("events", "labels", "outcomes", "stays"):
-            table = getattr(own, name).filter(pl.col("entity") <= last)
+            table = getattr(whole, name).filter(pl.col("entity").is_in(kept))
             table.write_csv(folder / f"{prefix}{name}.csv")
-    simulate_people(["weekday"], days=140).events.write_csv(folder / "mail.csv")
+    simulate_people([*STORIES, "steady", "steady"], seed=1).events.write_csv(folder / "mail.csv")
+    simulate_home(seed=1).events.write_csv(folder / "home.csv")
     ward_model.save(folder / "model.json")
     return folder
 
@@ -278,9 +308,9 @@ def test_a_page_runs_in_the_demos_folder(reader, page):
 
 def test_the_data_model(reader):
     table = re.search(r"(^\|.*\n)+", (ROOT / "docs/data.md").read_text(encoding="utf-8"), re.M)[0]
-    Path("rows.psv").write_text(re.sub(r"^\| | ?\|$|^\|-.*\n", "", table, flags=re.M))
-    (command,) = [span for span in spans("docs/data.md") if span.startswith("forewarn ")]
-    reader.type(command.replace("SOURCE", "rows.psv"))
+    rows = re.sub(r"^\| | ?\|$|^\|-.*\n", "", table, flags=re.M)
+    Path("rows.csv").write_text(re.sub(r" ?\| ?", ",", rows))
+    reader.follow("docs/data.md")
     tidy = pl.read_parquet("events.parquet")
     assert tidy["variable"].to_list() == ["age", "heparin", "platelets [K/uL]", "rhythm", "fall"]
     assert forewarn.convert("events.parquet").table.equals(tidy)
@@ -308,18 +338,36 @@ def test_reading_data(reader):
     assert "albumin" in reader.names["converted"].variables["variable"]
     assert pl.read_parquet("predictions.parquet")["predicted_boolean_probability"].count() == 40
 
-    (recipe,) = [code for language, code in examples("docs/reading.md") if language == "toml"]
-    Path("labs").mkdir()
-    for name, content in {
-        "site.toml": recipe,
-        "labs/1.csv": "mrn,drawn,item,number,written,state\n7,2,1,,trace,\n7,3,1,5,,void\n",
-        "items.csv": "id,fluid,label\n1,Urine,protein\n",
-    }.items():
-        Path(name).write_text(content)
-    assert forewarn.convert("site.toml").table.rows() == [("7", 2, "Urine protein", None, "trace")]
+
+def test_databases(reader):
+    with closing(sqlite3.connect("ehr.db")) as db, db:
+        for file, table, columns in [
+            ("events", "observations", ["mrn", "taken", "name", "result"]),
+            ("outcomes", "thromboses", ["mrn", "onset"]),
+            ("stays", "admissions", ["mrn", "admitted", "discharged"]),
+        ]:
+            rows = pl.read_csv(f"{file}.csv", infer_schema=False)[:, : len(columns)].rows()
+            db.execute(f"create table {table} ({', '.join(columns)})")
+            db.executemany(f"insert into {table} values ({', '.join('?' * len(columns))})", rows)
+    reader.follow("docs/databases.md")
+    from_files = forewarn.label(
+        "events.csv", outcomes="outcomes.csv", stays="stays.csv", horizon="2d", every="12h"
+    )
+    assert pl.read_csv("made.csv", try_parse_dates=True).rows() == from_files.table.rows()
 
 
-def test_early_warning(reader, capsys):
+def test_censoring(reader):
+    visits = [(n, 100 * n, n % 3, day) for n in range(1, 60) for day in (0, 50)]
+    pl.DataFrame(visits, ["id", "futime", "status", "day"], orient="row").with_columns(
+        bili=1.5, albumin=3.5, protime=11
+    ).write_csv("pbcseq.csv")
+    reader.follow("docs/censoring.md")
+    assert pl.read_csv("visits.csv")["censoring_weight"].max() > 1
+
+
+def test_early_warning(reader, ward, capsys):
+    ward.events.write_csv("events.csv")  # half of a small ward is too few to learn from
+    ward.labels.write_csv("labels.csv")
     reader.follow("docs/risk.md")
     assert "The readings" in capsys.readouterr().out
     assert reader.names["search"].best_score_ > 0.85
@@ -337,13 +385,6 @@ def test_the_monitor(reader, ward):
     (backup,) = [span for span in spans("docs/monitor.md") if span.startswith("forewarn backup")]
     reader.type(backup)
     assert Path("copy.db").exists() and len(reader.servers) == 2
-
-
-def test_changes_of_behaviour(reader):
-    lines = [span for span in spans("docs/changes.md") if span.startswith("forewarn changes ")]
-    for line in lines:
-        reader.type(line.replace("EVENTS", "new-events.csv" if "--model" in line else "mail.csv"))
-    assert pl.read_csv("signs.csv")["variable"].to_list() == ["change in weekday"]
 
 
 def test_a_whole_study(reader):
