@@ -83,7 +83,8 @@ def one_row(model: Path) -> None:
 
 
 def review(model: Path) -> None:
-    events = ward(800, over=0).events
+    short = pl.col("entity").str.tail(3), pl.col("time").dt.to_string("%F %R")  # to fit in 16 MB
+    events = ward(800, over=0).events.with_columns(short)
     first, batch = events[:20_000].write_json(), events[20_000:].head(LARGEST_BATCH).write_json()
     with (
         Server(model) as server,
