@@ -144,8 +144,17 @@ def serve(
         NamedModel(path.stem, forewarn.load(path), "live" if place < len(live) else "shadow", words)
         for place, (path, words) in enumerate(zip_longest(files, risk_of or ()))
     ]
-    token, ready = token_and_banner()
-    run(lambda: Monitor(db, loaded, options), token, address, ready)
+    running: list[str] = []  # a promotion outlasts a restart, so the command may not tell
+
+    def open_monitor() -> Monitor:
+        monitor = Monitor(db, loaded, options)
+        running.extend(f"{each.name} ({each.role})" for each in monitor.models)
+        return monitor
+
+    token, ready = token_and_banner(
+        lambda *_: print(f"Models: {', '.join(running) or 'none'}.", flush=True)
+    )
+    run(open_monitor, token, address, ready)
 
 
 @app.command()
