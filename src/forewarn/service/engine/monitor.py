@@ -310,6 +310,11 @@ class Monitor:
             entity, kept_aside = None, store.rejected.delete_entity(db, name)
             try:
                 entity = store.entities.named(db, name)
+                if entity["name"] != name:
+                    raise store.Conflict(
+                        f"{name!r} was merged into {entity['name']!r}. "
+                        "Delete that one, if you mean the patient."
+                    )
                 store.entities.delete(db, entity["id"])
             except NotFound:
                 if not kept_aside:
