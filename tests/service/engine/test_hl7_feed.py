@@ -141,6 +141,13 @@ def test_a_merge_moves_everything_and_later_messages_follow(monitor):
             assert not db.execute(f"SELECT * FROM {table}").fetchall()
 
 
+def test_a_merge_of_strangers_makes_no_patient(monitor):
+    assert send(monitor, merge("x", "y", 1), merge("y", "a", 1)) == "AA AA"
+    assert monitor.status()["entities"] == 0
+    monitor.send([{"entity": "x", "time": at(1), "variable": "K [mM]", "value": 5}])
+    assert [row["name"] for row in monitor.listed()] == ["a"]
+
+
 def test_a_message_in_hand_counts_now_whatever_its_header_says(embedded, chart, wall):
     monitor = embedded(chart, clock="wall")
     wall(2024, 3, 1, 2)

@@ -22,6 +22,7 @@ from forewarn.service import store
 from forewarn.service.engine import evidence, intake
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.store import merging, messages
+from forewarn.service.store.database import survivor_of
 from forewarn.service.store.rejected import BadRow
 
 _PART = "part of the message"  # a column that leads from a refused row back to its result
@@ -153,12 +154,16 @@ def set_stays(monitor: Monitor, db: store.Connection, name: str, stays: list[Sta
 def merge(monitor: Monitor, db: store.Connection, old: str, survivor: str) -> None:
     """Move all that the old id has, and have its later messages follow."""
     check_name(max(old, survivor, key=len))
-    merging.release(db, survivor)
-    ids = store.ids_of(db, "entities", [old, survivor])
+    # An ADT feed also tells of patients whom the monitor has never met.
+    gone = store.entities.named(db, old) if merging.is_entity(db, old) else None
+    merging.redirect(db, old, survivor)
+    if gone is None:
+        return
+    ids = [gone["id"], *store.ids_of(db, "entities", [survivor])]
     for entity in ids:
         evidence.keep_for(db, monitor.models, monitor.feed, entity)
     stays = joined(store.stays.of_entity(db, old) + store.stays.of_entity(db, survivor))
-    merging.merge(db, store.entities.named(db, old), store.entities.named(db, survivor))
+    merging.merge(db, gone, store.entities.named(db, survivor))
     store.stays.replace(db, ids[1], stays)
     store.audit.record(db, "the feed", f"merged entity {ids[0]} into this one", ids[1])
     monitor.recount(db)
@@ -171,5 +176,5 @@ def keep_aside(
 ) -> None:
     """Once, however often it is sent."""
     if not messages.was_kept_aside(db, digest.hex()):
-        name = entity and merging.survivor_of(db, entity[:_LONGEST_NAME])
+        name = entity and survivor_of(db, entity[:_LONGEST_NAME])
         store.rejected.add(db, [BadRow(name, reason, cells | {"digest": digest.hex()})])

@@ -35,7 +35,8 @@ from forewarn.service import store
 from forewarn.service.engine import feeds
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.store import merging, messages
+from forewarn.service.store import messages
+from forewarn.service.store.database import survivor_of
 from forewarn.service.store.messages import Remembered
 
 MOST_ENTRIES = 10_000
@@ -126,7 +127,7 @@ class _Request:
                     read.append((entry, statement))
         results: list[tuple[int, Statement]] = []
         for entry, statement in read:
-            name = statement.entity and merging.survivor_of(self.db, statement.entity)
+            name = statement.entity and survivor_of(self.db, statement.entity)
             statement = statement._replace(entity=name)
             self.receipt.skipped.update(() if statement.corrects else statement.skipped)
             if entry.address.kind != "Encounter":
@@ -137,7 +138,7 @@ class _Request:
         self._store_results(results)
         for entry, statement in read:
             if (identifier := statement.identifier) and entry.place not in self.receipt.refused:
-                name = merging.survivor_of(self.db, identifier.value)
+                name = survivor_of(self.db, identifier.value)
                 waiting = Remembered(f"Identifier/{identifier}", name, identifier.system)
                 messages.remember(self.db, waiting, [f"|{identifier.value}"])
 
@@ -179,7 +180,7 @@ class _Request:
                 statement.version[:2] + (0, ""), each.content["version"]
             ):
                 return False
-        name = statement.entity and merging.survivor_of(self.db, statement.entity)
+        name = statement.entity and survivor_of(self.db, statement.entity)
         if name:
             feeds.check_name(name)
             store.ids_of(self.db, "entities", [name])

@@ -28,7 +28,8 @@ from forewarn.service import store
 from forewarn.service.engine import feeds
 from forewarn.service.engine.failures import log_failure
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.store import merging, messages
+from forewarn.service.store import messages
+from forewarn.service.store.database import survivor_of
 
 LONGEST_MESSAGE = 4 * 2**20  # bytes
 MOST_DELIMITERS = 100_000  # in one message: parsing costs by their number
@@ -67,9 +68,7 @@ def receive(monitor: Monitor, piece: bytes, encoding: str | None = None) -> Answ
                 feeds.keep_aside(db, patient, reason, cells, contents.digest)
             else:
                 messages.clear_kept_aside(db, contents.digest.hex())
-                messages.mark_stored(
-                    db, contents.digest, patient and merging.survivor_of(db, patient)
-                )
+                messages.mark_stored(db, contents.digest, patient and survivor_of(db, patient))
     except sqlite3.OperationalError as error:
         log_failure("The database", error)
         reason = f"the database failed: {error}. Send this again"
@@ -130,11 +129,11 @@ def _store(
 ) -> None:
     for merge in contents.merges:
         with _noting(contents), monitor.writing():
-            if ids := visits.resolved(merge, lambda name: merging.survivor_of(db, name)):
+            if ids := visits.resolved(merge, lambda name: survivor_of(db, name)):
                 feeds.merge(monitor, db, *ids)
     for move in contents.movements:
         with _noting(contents), monitor.writing():
-            name = merging.survivor_of(db, move.entity)
+            name = survivor_of(db, move.entity)
             before = store.stays.of_entity(db, name)
             if (stays := visits.after(before, move)) != before:
                 feeds.check_time(monitor, db, name, move.time)
@@ -149,7 +148,7 @@ def _store_results(
     with feeds.naming(monitor, db) as (options, learned):
         named = list(results.named(contents.observations, options, learned))
     gathered = list(results.gathered(contents.observations, named))
-    survivors = {name: merging.survivor_of(db, name) for name in {each.entity for each in named}}
+    survivors = {name: survivor_of(db, name) for name in {each.entity for each in named}}
     new = [result._replace(entity=survivors[result.entity]) for result, _ in gathered]
     unmatched: dict[int, str] = {}
 

@@ -186,15 +186,23 @@ def tuples(db: Connection, query: str, *values: Any) -> list[tuple[Any, ...]]:
 
 def ids_of(db: Connection, table: Literal["entities", "variables"], names: list[str]) -> list[int]:
     """The id of each name. New names are inserted. A merged entity's name gives the survivor."""
-    listed = "name IN (SELECT value FROM json_each(?1))"
-    query = f"SELECT name, id FROM {table} WHERE {listed}"
-    if table == "entities":
-        query += f" UNION ALL SELECT name, entity FROM merged_ids WHERE {listed}"
+    query = f"SELECT name, id FROM {table} WHERE name IN (SELECT value FROM json_each(?))"
     ids = dict(tuples(db, query, json.dumps(names)))
     for name in names:
         if name not in ids:
-            ids[name] = db.execute(f"INSERT INTO {table} (name) VALUES (?)", [name]).lastrowid
+            meant = survivor_of(db, name) if table == "entities" else name
+            found = tuples(db, f"SELECT id FROM {table} WHERE name = ?", meant)
+            found = found or tuples(
+                db, f"INSERT INTO {table} (name) VALUES (?) RETURNING id", meant
+            )
+            ids[name] = found[0][0]
     return [ids[name] for name in names]
+
+
+def survivor_of(db: Connection, name: str) -> str:
+    """The name into which this one was merged, or else itself."""
+    found = tuples(db, "SELECT survivor FROM merged_ids WHERE name = ?", name)
+    return found[0][0] if found else name
 
 
 def setting(db: Connection, name: str) -> Any:

@@ -5,7 +5,7 @@ import time
 from sqlite3 import Connection, Row
 from typing import NamedTuple
 
-from forewarn.service.store.database import NotFound, tuples
+from forewarn.service.store.database import NotFound, survivor_of, tuples
 from forewarn.service.store.scores import OF_LIVE_MODELS
 from forewarn.service.store.stays import discharged
 
@@ -26,9 +26,8 @@ class Present(NamedTuple):
 
 def named(db: Connection, name: str) -> Row:
     """Or the one into which it was merged."""
-    query = """SELECT * FROM entities
-               WHERE name = ?1 OR id = (SELECT entity FROM merged_ids WHERE name = ?1)"""
-    if entity := db.execute(query, [name]).fetchone():
+    query = "SELECT * FROM entities WHERE name = ?"
+    if entity := db.execute(query, [survivor_of(db, name)]).fetchone():
         return entity
     raise NotFound(f"There is no entity {name!r}.")
 

@@ -11,15 +11,15 @@ _TABLES = """SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c
              AND t.name != 'audit'"""
 
 
-def survivor_of(db: Connection, name: str) -> str:
-    query = "SELECT e.name FROM merged_ids m JOIN entities e ON e.id = entity WHERE m.name = ?"
-    found = tuples(db, query, name)
-    return found[0][0] if found else name
+def redirect(db: Connection, old: str, survivor: str) -> None:
+    """From now on the old name stands for the survivor's, as do those that stood for it."""
+    db.execute("UPDATE merged_ids SET survivor = ?2 WHERE survivor = ?1", [old, survivor])
+    db.execute("INSERT OR REPLACE INTO merged_ids VALUES (?, ?)", [old, survivor])
+    db.execute("DELETE FROM merged_ids WHERE name = ?", [survivor])
 
 
-def release(db: Connection, name: str) -> None:
-    """Let a name that was merged away be an entity's again."""
-    db.execute("DELETE FROM merged_ids WHERE name = ?", [name])
+def is_entity(db: Connection, name: str) -> bool:
+    return bool(tuples(db, "SELECT 1 FROM entities WHERE name = ?", name))
 
 
 def merge(db: Connection, old: Row, survivor: Row) -> None:
@@ -55,4 +55,3 @@ def merge(db: Connection, old: Row, survivor: Row) -> None:
         ],
     )  # fmt: skip
     db.execute("DELETE FROM entities WHERE id = ?", [old["id"]])
-    db.execute("INSERT OR REPLACE INTO merged_ids VALUES (?, ?)", [old["name"], survivor["id"]])

@@ -70,6 +70,8 @@ def statement_of(entry: Entry, directory: Directory, site: Site) -> Statement:
         if kind == "Patient" and "deleted" in status:
             raise Unresolved("deletes a Patient, which a feed may not. Erase the entity instead.")
         events = [each.row for each in events_of(export, placed)]
+        if not all(isinstance(row.unit, str | None) for row in events):
+            raise TypeError
         stay = next((each.row for each in placed if each.row.table == "stays"), None)
         subject: Target | None = entry if kind == "Patient" else None
         if events or stay or status & VOID:

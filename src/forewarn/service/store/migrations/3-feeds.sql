@@ -28,14 +28,14 @@ CREATE TABLE resources (
 CREATE INDEX resources_by_address ON resources (address);
 CREATE INDEX resources_of_entity ON resources (entity);
 
--- The names of entities that were merged into another.
-CREATE TABLE merged_ids (name TEXT PRIMARY KEY, entity INTEGER NOT NULL) WITHOUT ROWID;
-CREATE INDEX merged_ids_of_entity ON merged_ids (entity);
+-- Names that were merged into another. That need not be an entity's yet.
+CREATE TABLE merged_ids (name TEXT PRIMARY KEY, survivor TEXT NOT NULL) WITHOUT ROWID;
+CREATE INDEX merged_ids_of_survivor ON merged_ids (survivor);
 
 CREATE TRIGGER messages_go_with_their_entity AFTER DELETE ON entities BEGIN
     DELETE FROM messages WHERE entity = OLD.id;
     DELETE FROM results WHERE entity = OLD.id;
     DELETE FROM resources WHERE entity = OLD.id;
-    DELETE FROM rejected WHERE entity IN (SELECT name FROM merged_ids WHERE entity = OLD.id);
-    DELETE FROM merged_ids WHERE entity = OLD.id;
+    DELETE FROM rejected WHERE entity IN (SELECT name FROM merged_ids WHERE survivor = OLD.name);
+    DELETE FROM merged_ids WHERE survivor = OLD.name;
 END;
