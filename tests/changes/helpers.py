@@ -31,7 +31,14 @@ def share_tests(day, split, group, category, shape):
     table, p_values = np.zeros((2, *shape)), np.zeros(anova.TESTS)
     group, category, rows = group.astype(np.uint8), category.astype(np.uint8), np.arange(len(day))
     anova.share_tests(
-        rows.astype(np.uint32), day.astype(np.uint32), split, group, category, table, p_values
+        rows.astype(np.uint32),
+        day.astype(np.uint32),
+        np.zeros(0),
+        split,
+        group,
+        category,
+        table,
+        p_values,
     )
     return table, p_values
 

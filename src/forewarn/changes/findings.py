@@ -54,8 +54,10 @@ class Finding:
     copies: int = 0  # rows left out because exports overlap
 
 
-def examine(history: History, options: ChangeOptions, calendar: Calendar) -> Finding:
-    """Find the history's steps, and put each into words."""
+def examine(
+    history: History, options: ChangeOptions, calendar: Calendar, in_words: bool = True
+) -> Finding:
+    """Find the history's steps, and put each into words unless that is left to `explained`."""
     finding = partial(
         Finding, history.entity, events=len(history.wall), first_day=history.first_day,
         copies=history.copies,
@@ -72,7 +74,7 @@ def examine(history: History, options: ChangeOptions, calendar: Calendar) -> Fin
         for step, verdict in zip(steps, verdicts, strict=True)
     ]
     changes = tuple(
-        _explained(history, step, verdict, options, calendar)
+        explained(history, step, verdict, options, calendar) if in_words else Change(step, "")
         for step, verdict in zip(steps, verdicts, strict=True)
         if step.lasting
         or step.noticed
@@ -144,7 +146,7 @@ def detect(daily: DailyFacets, options: ChangeOptions) -> list[Step]:
     return sorted(steps, key=lambda step: step.start)
 
 
-def _explained(
+def explained(
     history: History,
     step: Step,
     verdict: Verdict | None,

@@ -19,8 +19,10 @@ def _move_in_share(history: History, before: range, after: range) -> float:
     if not (len(old) and len(new) and (old.any() or new.any())):
         return 0.0
     day = np.r_[history.day[periods[0]] - before.start, history.day[periods[1]] + len(before)]
-    move = abs(float(new.mean() - old.mean()))
-    sure = move > 0.5 or p_same_share(day, len(before), np.r_[old, new]) < SIDE_EFFECT_LEVEL
+    counts, holds = np.concatenate([history.counts[rows] for rows in periods]), np.r_[old, new]
+    earlier, later = np.split(counts, [len(old)])
+    move = abs(float(later[new].sum() / later.sum() - earlier[old].sum() / earlier.sum()))
+    sure = move > 0.5 or p_same_share(day, len(before), holds, counts) < SIDE_EFFECT_LEVEL
     return move if sure else 0.0
 
 

@@ -37,7 +37,7 @@ def measure(coded: CodedEvents, rows: np.ndarray, spans: np.ndarray, paths: np.n
     tables = np.zeros((count, attributes, 2, widest, coded.kinds))
     tests, p_values = np.zeros((count, attributes, SPREAD + 1)), np.zeros((count, 2))
     days, events = np.zeros((count, 2), np.int64), np.zeros((count, 2), np.int64)
-    one_group = np.zeros(len(coded.day), np.uint8)
+    one_group, single = np.zeros(len(coded.day), np.uint8), np.zeros(0)
     # Days are compared within their weekday, where there are enough of them.
     short = min(coded.split, len(coded.weekdays) - coded.split) < _TWO_WEEKS
     for branch in range(count):
@@ -50,7 +50,9 @@ def measure(coded: CodedEvents, rows: np.ndarray, spans: np.ndarray, paths: np.n
         for each in range(attributes):
             if each == 0 or (path[each] < 0 and depth < DEEPEST):
                 codes, table, p = coded.codes[each], tables[branch, each], tests[branch, each]
-                share_tests(part, coded.day, coded.split, codes, coded.kind, table, p[:TESTS])
+                share_tests(
+                    part, coded.day, single, coded.split, codes, coded.kind, table, p[:TESTS]
+                )
                 if each:
                     p[SPREAD] = _shift(coded, part, one_group, codes, coded.widths[each])
         p_values[branch, 1] = tests[branch, 0, SHIFT]
@@ -88,6 +90,6 @@ def _shift(
     coded: CodedEvents, rows: np.ndarray, one_group: np.ndarray, category: np.ndarray, width: int
 ) -> float:
     """The p-value for the same daily shares of `category`. `one_group` is (events,) zeros."""
-    tests = np.zeros(TESTS)
-    share_tests(rows, coded.day, coded.split, one_group, category, np.zeros((2, 1, width)), tests)
+    tests, single, table = np.zeros(TESTS), np.zeros(0), np.zeros((2, 1, width))
+    share_tests(rows, coded.day, single, coded.split, one_group, category, table, tests)
     return tests[SHIFT]

@@ -36,6 +36,7 @@ class HistoryBatch:
     numbers: AttributeValues = _EMPTY  # (rows,) if any row has one
     texts: AttributeValues = _EMPTY  # likewise
     seasons: dict[str, np.ndarray] = field(default_factory=dict)  # (days,) as in `History`
+    may_overlap: bool = True  # False if copied rows are already left out
 
     def __iter__(self) -> Iterator[History]:
         return map(self.history, range(len(self.entities)))
@@ -57,7 +58,7 @@ class HistoryBatch:
         observed = self.running[first_day - self.first_day :].copy()
         for days in self.away.get(self.entities[index], ()):
             observed[max(days.start - first_day, 0) : max(days.stop - first_day, 0)] = False
-        kept = self._originals(rows, wall)
+        kept = self._originals(rows, wall) if self.may_overlap else None
         copies = 0 if kept is None else len(rows) - int(np.count_nonzero(kept))
         if copies:
             rows, wall = rows[kept], wall[kept]

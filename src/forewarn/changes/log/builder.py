@@ -104,15 +104,20 @@ class HistoryBuilder:
         """Without the readings that a correction replaced. Live, a finished day stays as it was."""
         if "available" not in rows.columns:
             return rows
-        known, same = known_at(rows), list(map(pl.col, ["entity", "variable", "time"]))
-        times = rows.group_by("time").agg(several=known.min() != known.max())
-        if not times["several"].any():  # as when every `available` is the end of a bare date
-            return rows
+        same = [pl.col("entity"), pl.col("variable")]
         if self.live:
-            arrived = rows.with_columns(time=known).select(self.calendar.wall(events) // DAY)
-            same.append(pl.lit(arrived.to_series()).alias("day of arrival"))
-        no_value = pl.all_horizontal(pl.col("^(value|text)$").is_null())
-        return rows.filter(no_value | (known == known.max().over(same)))
+            arrived = rows.with_columns(time=known_at(rows)).select(self.calendar.wall(events))
+            same.append(pl.lit(arrived.to_series() // DAY).alias("day of arrival"))
+        return uncorrected(rows, same)
+
+
+def uncorrected(rows: pl.DataFrame, same: list[pl.Expr]) -> pl.DataFrame:
+    """Without the readings for which a row with their time, and the `same`, became known later."""
+    known = known_at(rows)
+    if not rows.group_by("time").agg(several=known.min() != known.max())["several"].any():
+        return rows  # as when every `available` is the end of a bare date
+    no_value = pl.all_horizontal(pl.col("^(value|text)$").is_null())
+    return rows.filter(no_value | (known == known.max().over("time", *same)))
 
 
 def _codes(names: pl.Series) -> np.ndarray:

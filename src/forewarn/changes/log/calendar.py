@@ -56,8 +56,11 @@ class Calendar:
         """Each row's `time` in microseconds by the wall clock."""
         if events.clock.kind == "timestamp":
             return events.wall_time()
-        scaled = pl.col("time") * self.seconds.numerator // self.seconds.denominator
-        return scaled + self.origin * DAY
+        return self.scaled(pl.col("time"))
+
+    def scaled(self, local: pl.Expr) -> pl.Expr:
+        """Local times, from ticks of the input's unit to microseconds."""
+        return local * self.seconds.numerator // self.seconds.denominator + self.origin * DAY
 
     def days(self, ticks: pl.Series, events: Events) -> pl.Series:
         """The days of times from a side table, such as periods away."""

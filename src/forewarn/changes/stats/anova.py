@@ -19,31 +19,37 @@ _WEIGHT, _UNITS, _SQUARES, _SUMS = 0, 1, 2, 3
 _LEAST_FREEDOM = 4
 
 
-def p_same_share(day: np.ndarray, split: int, holds: np.ndarray) -> float:
-    """The p-value that the daily share of rows that `holds` marks is the same from day `split`."""
+def p_same_share(
+    day: np.ndarray, split: int, holds: np.ndarray, counts: np.ndarray | None = None
+) -> float:
+    """The p-value that the daily share of events that `holds` is the same from day `split`."""
     rows, p_values = np.arange(len(day), dtype=np.uint32), np.zeros(TESTS)
-    holds = holds.astype(np.uint8)
-    share_tests(rows, day.astype(np.uint32), split, 0 * holds, holds, np.zeros((2, 1, 2)), p_values)
+    day, holds = day.astype(np.uint32), holds.astype(np.uint8)
+    counts = np.zeros(0) if counts is None else counts
+    share_tests(rows, day, counts, split, 0 * holds, holds, np.zeros((2, 1, 2)), p_values)
     return float(p_values[SHIFT])
 
 
 @kernel
 def share_tests(
-    rows: np.ndarray, day: np.ndarray, split: int, group: np.ndarray, category: np.ndarray,
-    table: np.ndarray, p_values: np.ndarray,
+    rows: np.ndarray, day: np.ndarray, counts: np.ndarray, split: int, group: np.ndarray,
+    category: np.ndarray, table: np.ndarray, p_values: np.ndarray,
 ) -> None:  # fmt: skip
     """Test the categories' daily shares among the events `rows`, which are in order of day.
 
     day, group, category: (events,) codes. The second period begins on day `split`.
+    counts: (events,) how many each stands for, or empty if each is one.
     table: (2 periods, groups, categories) zeros that get the counts. p_values: (TESTS,) output.
     """
     groups, categories = table.shape[1], table.shape[2]
-    scale, counts = np.zeros(categories), np.zeros(categories, np.int64)
+    scale, totals, total = np.zeros(categories), np.zeros(categories, np.int64), 0
     for row in rows:
-        counts[category[row]] += 1
+        events = wide(counts[row]) if len(counts) else 1
+        totals[category[row]] += events
+        total += events
     dimensions = 0.0
     for each in range(categories):
-        share = counts[each] / max(len(rows), 1)
+        share = totals[each] / max(total, 1)
         scale[each] = 1 / np.sqrt(share + 0.02)  # chi-square's scale, tempered for the rare
         dimensions += share * (1 - share) * scale[each] * scale[each]
 
@@ -54,8 +60,9 @@ def share_tests(
         now = day[rows[position]]
         while position < len(rows) and day[rows[np.uint64(position)]] == now:
             row = rows[np.uint64(position)]
-            today[group[row], category[row]] += 1
-            sizes[group[row]] += 1
+            events = wide(counts[row]) if len(counts) else 1
+            today[group[row], category[row]] += events
+            sizes[group[row]] += events
             position += 1
         period = int(now >= split)
         for which in range(groups):

@@ -1,7 +1,7 @@
 """Transitions of behaviour: the live detector with early notice, run daily on each entity."""
 
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -9,9 +9,9 @@ import polars as pl
 from forewarn.base.clock import FOREVER, in_ticks
 from forewarn.changes.detect.steps import Step
 from forewarn.changes.diff import Diff
-from forewarn.changes.findings import Change, examine
-from forewarn.changes.log.batch import HistoryBatch, values_of
+from forewarn.changes.findings import Change, examine, explained
 from forewarn.changes.log.calendar import MOST_YEARS, Calendar
+from forewarn.changes.log.condensed import CondensedHistory
 from forewarn.changes.log.history import DAY, History
 from forewarn.changes.log.outages import outage_days
 from forewarn.changes.log.seasons import cohort_moves, cohort_seasons
@@ -22,6 +22,7 @@ from forewarn.report.drawings import TimelinePlot, colours_for
 from forewarn.service import store
 from forewarn.service.engine import silence
 from forewarn.service.engine.clock import Feed
+from forewarn.service.engine.histories import FeedDays, history_of
 from forewarn.service.engine.rendering import render
 from forewarn.service.store.inbox import Transition
 
@@ -33,32 +34,19 @@ _SAME_CHANGE = 7 * (LASTING - 1)  # days between two dates for one lasting chang
 _COHORT = 100  # entities from whose values the seasons are learned
 
 
-@dataclass(frozen=True)
-class FeedDays:
-    """The feed's whole days, from `first` to yesterday."""
-
-    calendar: Calendar
-    first: int
-    running: np.ndarray  # (days,) bool: False in an outage
-    seasons: dict[str, np.ndarray] = field(default_factory=dict)  # as in `HistoryBatch`
-
-    @property
-    def today(self) -> int:
-        return self.first + len(self.running)
-
-    @classmethod
-    def of(cls, db: store.Connection, calendar: Calendar, today: int) -> "FeedDays":
+def _feed_days(database: store.Database, calendar: Calendar, today: int) -> FeedDays:
+    with database.reading() as db:
         found = store.events.daily_activity(db, today - 365 * MOST_YEARS, today)
         first = found[0][0] if found else today
         active, events = np.zeros((2, today - first), np.int64)
         for day, *counts in found:
             active[day - first], events[day - first] = counts
-        days = cls(calendar, first, ~outage_days(active, events))
+        days = FeedDays(database, calendar, first, ~outage_days(active, events))
         begun_by = int((today - 7 * LASTING - calendar.origin) * DAY / calendar.seconds)
         cohort = store.entities.longest_reporting(db, max(begun_by, -FOREVER), _COHORT)
         histories = (history_of(db, each, days) for each in cohort if len(cohort) >= LEAST_COHORT)
         moves = cohort_moves(histories, range(first, today))
-        return replace(days, seasons=cohort_seasons([moves], active, events, days.running, True))
+    return replace(days, seasons=cohort_seasons([moves], active, events, days.running, True))
 
 
 class BehaviourWatcher:
@@ -85,8 +73,7 @@ class BehaviourWatcher:
         days, today, started = self._days, feed.day_of(now), time.monotonic()
         outdated = edits != self._counted_edits and started >= self._recount_after
         if days is None or days.today != today or outdated:
-            with self.database.reading() as db:
-                days = FeedDays.of(db, feed.calendar, today)
+            days = _feed_days(self.database, feed.calendar, today)
             took = time.monotonic() - started
             self._days, self._counted_edits = days, edits
             self._recount_after = started + 20 * took * (took > _SLOW_COUNT)
@@ -125,21 +112,25 @@ class BehaviourWatcher:
                 if each.status == "dismissed"
             ]
             history = history_of(db, entity, days, since, away)
-        finding, origin, news = (
-            examine(history, self.settings, days.calendar),
-            history.first_day,
-            [],
-        )
-        for change in finding.changes:
-            step = change.step
-            item = next((each for each in reversed(earlier) if _tells(each, step, origin)), None)
-            if item and (_lasted(item) or item.summary == change.summary):
-                continue
-            # Empty days after the last event are a late feed or a silence, not a transition.
-            if step.detected <= history.day[-1] + 1 and (item or _is_news(step, origin, lasted)):
-                news.append(
-                    (item, change, *_evidence(history, days.calendar, change, self.settings))
-                )
+        finding, origin = examine(history, self.settings, days.calendar, False), history.first_day
+        untold = _untold([change.step for change in finding.changes], history, earlier)
+        if untold and isinstance(history, CondensedHistory):
+            periods = [
+                range(origin + period.start, origin + period.stop)
+                for _, step in untold
+                for period in (step.before, step.after)
+            ]
+            with self.database.reading() as db:
+                full = history_of(db, entity, days, since, away, periods)
+            if full.counts.sum() != history.counts.sum():
+                return
+            history = full
+        news = []
+        for item, step in untold:
+            change = explained(history, step, None, self.settings, days.calendar)
+            if not item or item.summary != change.summary:
+                evidence = _evidence(history, days.calendar, change, self.settings)
+                news.append((item, change, *evidence))
         with self.database.writing() as db:
             unchanged = store.inbox.transitions(db, entity["id"]) == earlier
             if not (unchanged and store.entities.mark_examined(db, entity, days.today)):
@@ -157,6 +148,26 @@ class BehaviourWatcher:
                     )  # fmt: skip
             if finding.status == "silent" and feed.day_of(entity["last"]) < days.today:
                 silence.raise_for(db, feed, entity, now, activity_drawing(history, days.calendar))
+
+
+def _untold(
+    steps: list[Step], history: History, earlier: list[Transition]
+) -> list[tuple[Transition | None, Step]]:
+    """The steps that call for a new item, or may call for new words in the item of their notice."""
+    origin, lasted, untold = history.first_day, [each for each in earlier if _lasted(each)], []
+    for step in steps:
+        item = next((each for each in reversed(earlier) if _tells(each, step, origin)), None)
+        if item and (_lasted(item) or _has_passed(item, step, origin)):
+            continue
+        # Empty days after the last event are a late feed or a silence, not a transition.
+        if step.detected <= history.day[-1] + 1 and (item or _is_news(step, origin, lasted)):
+            untold.append((item, step))
+    return untold
+
+
+def _has_passed(item: Transition, step: Step, origin: int) -> bool:
+    """Whether the item already says that this notice came to nothing."""
+    return _lasted(item) is step.lasting is False and item.stop_day == origin + step.detected
 
 
 def _lasted(item: Transition) -> bool | None:
@@ -190,35 +201,6 @@ def _status(notice: Transition, step: Step) -> store.inbox.Status:
     return "open" if returns else notice.status
 
 
-def history_of(
-    db: store.Connection,
-    entity: store.Row,
-    days: FeedDays,
-    since: int | None = None,
-    away: list[range] | None = None,
-) -> History:
-    """The entity's events on whole days from the day `since`, without the days `away`."""
-    rows = store.events.timed_rows(db, entity["id"])
-    codes: dict[tuple[object, ...], int] = {}  # rows that differ in any cell are not copies
-    coded = [(*row[:3], codes.setdefault(row[2:], len(codes))) for row in rows]
-    *times, variable, content = np.array(coded, np.int64).reshape(-1, 4).T
-    seconds, origin = days.calendar.seconds, days.calendar.origin * DAY
-    wall, happened = (ticks * seconds.numerator // seconds.denominator + origin for ticks in times)
-    first = days.first if since is None else max(days.first, since)
-    kept = (wall // DAY >= first) & (wall // DAY < days.today)
-    ids, kind = np.unique(variable[kept], return_inverse=True)
-    names = store.events.variable_names(db, ids.tolist())
-    cells = pl.DataFrame(
-        [row[3:5] for row in rows], {"value": pl.Float64, "text": pl.String}, orient="row"
-    )
-    shard = HistoryBatch(
-        [entity["name"]], np.array([0, len(kind)]), np.arange(len(kind)), wall[kept], kind, {},
-        names, {entity["name"]: away or []}, days.first, days.running, days.calendar,
-        True, happened[kept], content[kept], *values_of(cells.filter(kept)), days.seasons,
-    )  # fmt: skip
-    return shard.history(0)
-
-
 def _midnight(db: store.Connection, feed: Feed, entity: store.Row, day: int) -> int:
     """The start of a day in ticks, in the entity's local time."""
     assert feed.calendar
@@ -248,7 +230,7 @@ def _evidence(
 def activity_drawing(
     history: History, calendar: Calendar, change: Change | None = None, diff: Diff | None = None
 ) -> str:
-    colours = colours_for(history.kinds, np.bincount(history.kind))
+    colours = colours_for(history.kinds, np.bincount(history.kind, history.counts))
     return render(
         "behaviour.html",
         timeline=TimelinePlot.of(history, calendar, [change.step] if change else []).events(
