@@ -24,6 +24,7 @@ from forewarn.service.engine import silence
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.histories import FeedDays, history_of
 from forewarn.service.engine.rendering import render
+from forewarn.service.store.columns import ticks
 from forewarn.service.store.inbox import Transition
 
 _DEBOUNCE = 5  # seconds without rows for past days, after which a history counts as loaded
@@ -60,10 +61,13 @@ class BehaviourWatcher:
         self, db: store.Connection, rows: pl.DataFrame, feed: Feed, before: int | None, now: int
     ) -> None:
         """Examine entities again if their past changed. `before` is the time before the batch."""
-        late = rows["day"] < feed.day_of(now if before is None else before)
-        changed = rows["entity"].filter(late.is_not_null() if before is None else late)
-        store.entities.examine_again(db, changed.unique().to_list(), _DEBOUNCE)
-        self.past_edits += late.any()
+        day = ticks(rows, "day")
+        timed = day > store.NO_TIME
+        late = timed & (day < feed.day_of(now if before is None else before))
+        if (changed := timed if before is None else late).any():
+            entities = np.unique(rows["entity"].to_numpy()[changed]).tolist()
+            store.entities.examine_again(db, entities, _DEBOUNCE)
+        self.past_edits += bool(late.any())
 
     def days(self, feed: Feed, now: int) -> FeedDays:
         """Cached, since counting them reads a row for each entity and day."""

@@ -1,6 +1,7 @@
 """An entity's rows by the day on which they became known, and the summaries of its closed days."""
 
 import json
+from operator import itemgetter
 from sqlite3 import Connection
 from typing import NamedTuple
 
@@ -41,7 +42,8 @@ def rows_known(db: Connection, entity: int, local: range, margin: int) -> pl.Dat
         UNION ALL {rows.format("INDEXED BY events_known_later")}
         AND available BETWEEN ?2 - ?4 AND ?3 + ?4 AND available > time"""
     found = tuples(db, query, entity, local.start, local.stop - 1, margin)
-    return pl.DataFrame(found, _ROWS, orient="row").sort("seq")
+    columns = [list(map(itemgetter(at), found)) for at in range(len(_ROWS))]  # quicker than by row
+    return pl.DataFrame(columns, _ROWS, orient="col").sort("seq")
 
 
 def rows_by_day(db: Connection, entity: int, days: range) -> list[tuple[int, int]]:
