@@ -1,10 +1,11 @@
 """The feed's kind of time, and the wall clock in the same terms."""
 
 import time
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal, cast
 
 import polars as pl
@@ -78,9 +79,16 @@ class Feed:
 
     def day_of(self, ticks: int) -> int:
         """Where each row carries a UTC offset, a day is over only once it is over at UTC-12."""
-        assert self.calendar
         ticks -= DAY // 2 if self.no_events.clock.timezone == "UTC" else 0
-        return self.calendar.days(pl.Series([ticks]), self.no_events)[0]
+        is_stamp = self.no_events.clock.kind == "timestamp"  # whose days begin on a whole minute
+        return self._day_of(ticks - ticks % (60 * TICKS) * is_stamp)
+
+    @cached_property
+    def _day_of(self) -> Callable[[int], int]:
+        """Cached, since every batch asks."""
+        calendar, events = self.calendar, self.no_events
+        assert calendar
+        return lru_cache(16)(lambda ticks: calendar.days(pl.Series([ticks]), events)[0])
 
     def restore(self, ticks: list[int | None]) -> list[Any]:
         """Ticks as the numbers or timestamps that the feed sends."""

@@ -159,13 +159,6 @@ def latest_readings(db: Connection, entity: int, limit: int = 2000) -> list[Row]
     ).fetchall()
 
 
-def timed_rows(db: Connection, entity: int) -> list[tuple[Any, ...]]:
-    """In order of arrival: `known` and `time` as local times, variable, value, text and end."""
-    query = f"""SELECT {KNOWN} + utc_offset * {TICKS}, time + utc_offset * {TICKS}, variable, value,
-                text, "end" FROM events WHERE entity = ? AND time > {NO_TIME} ORDER BY seq"""
-    return tuples(db, query, entity)
-
-
 def utc_offset_at(db: Connection, entity: int, moment: int) -> int:
     """The offset, in ticks, of the entity's latest row up to this moment."""
     query = (
