@@ -134,6 +134,7 @@ def test_stays(log):
         adt("A03", "a", 7, visit="v1"), adt("A13", "a", 8, visit="v1"),
         adt("A03", "a", 10, visit="v1", discharged=9), adt("A01", "a", 11, "West", "v3"),
         adt("A08", "a", 12, "East^4^B", "v1", 2, 9),
+        adt("A03", "a", 13, visit="an earlier one in the ED", kind="E"),
         adt("A01", "cancelled", 1, "East"), adt("A11", "cancelled", 2),
         adt("A02", "late", 5, "West^^2", admitted=1), adt("A03", "late", 6),
         adt("A01", "twice", 1, "East"), adt("A01", "twice", 5, "West"),

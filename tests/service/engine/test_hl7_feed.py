@@ -59,11 +59,13 @@ def test_corrections_and_deletions_outlive_a_restart_and_mark_their_alarm(embedd
     for each in (
         oru("a", 2, k(3, 1.5, "C")),
         oru("a", 2, k(7, 1.5)),
+        oru("a", 3, k(7, 1.5)),
+        oru("a", 3, k(6, 1.5, "P")),
         oru("a", 4, k("", 1.5, "D", "")),
     ):
         assert send(monitor, each) == "AA"
         seen.append(points(monitor))
-    assert seen == [0, 0, 1]
+    assert seen == [0, 0, 0, 0, 1]
     assert monitor.risk("a", "2024-03-01 02:00:00")["points"] == 3
     assert "was 7, and is corrected to 3." in monitor.items("alarm")[0].corrected
 

@@ -72,6 +72,7 @@ class Result(NamedTuple):
     version: tuple[Any, ...] = ()
     corrects: bool = False
     since: int = 0  # the ticks at which its first version was known
+    original: tuple[Reading, ...] = ()  # that version's readings, once they have changed
 
     @property
     def place(self) -> tuple[str, int | None]:
@@ -121,7 +122,7 @@ class Ledger:
         beside, old = self._beside(new), self.same(new)
         before = old.readings if old else ()
         if old and _values(before) == _values(new.readings):
-            self.keep(new._replace(known=old.known, since=old.since))
+            self.keep(new._replace(known=old.known, since=old.since, original=old.original))
             return []
         touched = {_cell(each) for each in (*before, *new.readings)}
         others = [
@@ -138,7 +139,9 @@ class Ledger:
                 default=None,
             )
         since = old.since if old and before else known.ticks if known else 0
-        self.keep(new._replace(known=known, since=since))
+        self.keep(
+            new._replace(known=known, since=since, original=old.original or before if old else ())
+        )
         readings = list(new.readings)
         for cell, replaced in {_cell(each): each for each in before}.items():
             # The new row would also replace the other results of that variable and time.

@@ -90,8 +90,9 @@ def _remembered(db: Connection, where: str, *values: str) -> list[Remembered]:
 def _results(db: Connection, query: str, wanted: Iterable[Any]) -> list[Result]:
     found = []
     for entity, written in tuples(db, query, json.dumps(list(wanted))):
-        time, key, readings, known, sent, order, version, *rest = json.loads(written)
+        time, key, readings, known, sent, order, version, *rest, original = json.loads(written)
         time, known, sent = (each and Moment(*each) for each in (time, known, sent))
-        readings = tuple(map(Reading._make, readings))
-        found.append(Result(entity, time, key, readings, known, sent, order, tuple(version), *rest))
+        readings, original = (tuple(map(Reading._make, each)) for each in (readings, original))
+        fields = entity, time, key, readings, known, sent, order, tuple(version), *rest, original
+        found.append(Result._make(fields))
     return found

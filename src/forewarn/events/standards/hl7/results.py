@@ -142,7 +142,7 @@ def gathered(
 
 
 def applied(ledger: Ledger, new: Result, has_time: bool) -> list[EventRow]:
-    """The rows that a result adds. One that was sent before the present version adds none."""
+    """The rows that a result adds. An outdated one adds none."""
     old, rows = ledger.same(new), []
     if new.corrects and not old and (new.readings or not has_time):
         of_order = [each for each in ledger.of_order(new.order) if each.entity == new.entity]
@@ -156,9 +156,17 @@ def applied(ledger: Ledger, new: Result, has_time: bool) -> list[EventRow]:
                 "a correction with no time, and an OBR-3 that fits no one result",
                 Code.UNKNOWN_KEY_IDENTIFIER,
             )
-    if new.version < old.version if old else not (new.readings or new.corrects):
-        return []
-    return rows + ledger.revise(new)
+    is_news = not _is_outdated(new, old) if old else new.readings or new.corrects
+    return rows + ledger.revise(new) if is_news else rows
+
+
+def _is_outdated(new: Result, old: Result) -> bool:
+    """A replay gets a new MSH-7, so the status counts too: a result never goes back a step."""
+    if new.version < old.version:
+        return True
+    if not (old.version and old.readings and new.readings) or new.version[1] >= old.version[1]:
+        return False
+    return new.version[1] < 0 or new.readings == old.original
 
 
 def merged(ledger: Ledger, old: str, survivor: str, at: Moment | None) -> list[EventRow]:

@@ -84,17 +84,13 @@ def _meant(stays: list[Stay], move: Movement) -> Stay | None:
     begun = [stay for stay in stays if stay.start <= move.time.ticks]
     if not begun or move.step is Step.ADMIT:
         return None
-    stay, is_move = begun[-1], move.step in (Step.TRANSFER, Step.DISCHARGE)
-    if move.visit and stay.visit and not (is_move and not (start and start.ticks < stay.start)):
+    stay = begun[-1]
+    if (move.visit and stay.visit) or (start and start.ticks > stay.until):
         return None
-    if start and (start.ticks > stay.until or (move.discharged or move.time).ticks < stay.start):
-        return None
-    is_cancelled = move.step in (Step.CANCEL_ADMISSION, Step.CANCEL_DISCHARGE)
-    return (
-        stay
-        if is_cancelled or move.step is Step.DISCHARGE or move.time.ticks <= stay.until
-        else None
-    )
+    if move.step in (Step.TRANSFER, Step.UPDATE):
+        is_earlier = move.discharged and move.discharged.ticks < stay.start
+        return None if is_earlier or move.time.ticks > stay.until else stay
+    return stay
 
 
 def _changed(stay: Stay, move: Movement) -> Stay | None:
