@@ -41,6 +41,7 @@ class Item(BaseModel):
     repeats: Annotated[int, Field(description="Later alarms that have joined this one.")]
     corrected: Annotated[str | None, Field(description="What has changed in its evidence.")]
     seen: Annotated[bool, Field(description="Someone has opened it.")]
+    escalated: Annotated[datetime | None, Field(description="When it was last posted as untaken.")]
     ended: Annotated[bool, Field(description="What it tells of is over.")]
 
 
@@ -253,12 +254,15 @@ def of_entity(db: Connection, restore: Restore, entity: int, limit: int) -> list
     return _items(db, restore, "i.entity = ? ORDER BY i.id DESC LIMIT ?", entity, limit)
 
 
+def with_id(db: Connection, restore: Restore, item: int) -> Item:
+    return _items(db, restore, "i.id = ?", item)[0]
+
+
 def case(db: Connection, restore: Restore, item: int, facts: dict[str, Any]) -> ItemInFull:
-    (found,) = _items(db, restore, "i.id = ?", item)
     repeats = db.execute("SELECT * FROM repeats WHERE item = ? ORDER BY time", [item]).fetchall()
     times = restore([row["time"] for row in repeats])
     return ItemInFull(
-        **dict(found),
+        **dict(with_id(db, restore, item)),
         evidence=facts,
         reviews=reviews.of_item(db, item),
         repeated=[Repeat(**{**row, "time": at}) for row, at in zip(repeats, times, strict=True)],

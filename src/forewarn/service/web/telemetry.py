@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.datastructures import MutableHeaders
 from starlette.responses import JSONResponse
@@ -12,6 +12,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from forewarn.service.engine.failures import log, log_failure
 from forewarn.service.engine.monitor import Monitor
+from forewarn.service.store import outbox
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; "
@@ -21,6 +22,12 @@ _SECURITY_HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_OF_RECEIVERS: list[tuple[type[GaugeMetricFamily | CounterMetricFamily], str, str]] = [
+    (GaugeMetricFamily, "failing", "1 while notifications do not get through."),
+    (GaugeMetricFamily, "waiting", "Notifications that are owed."),
+    (CounterMetricFamily, "delivered", "Notifications that were taken."),
+    (CounterMetricFamily, "failures", "Attempts that failed."),
+]
 
 
 class Metrics(Collector):
@@ -35,7 +42,7 @@ class Metrics(Collector):
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         status, models = self.monitor.status(), self.monitor.models.running
         cached = sum(each.cache.bytes for each in models) if models else None
         gauges = [
@@ -44,6 +51,7 @@ class Metrics(Collector):
             ("seconds_since_batch", "Since a batch was stored.", status["seconds_since_batch"]),
             ("seconds_without_data", "Since the newest row.", status["seconds_without_data"]),
             ("rejected_rows", "Kept aside.", status["rejected"]),
+            ("failing_models", "Shadows that fail to score.", len(status["failing_models"])),
             ("cache_bytes", "Held in entities' windows.", cached),
         ]
         for name, meaning, value in gauges:
@@ -53,6 +61,16 @@ class Metrics(Collector):
         for kind, count in status["open"].items():
             waiting.add_metric([kind], count)
         yield waiting
+        yield from self._deliveries()
+
+    def _deliveries(self) -> Iterator[Metric]:
+        with self.monitor.database.reading() as db:
+            receivers = outbox.receivers(db)
+        for family, name, meaning in _OF_RECEIVERS:
+            metric = family(f"forewarn_webhook_{name}", meaning, labels=["receiver", "origin"])
+            for receiver in receivers:
+                metric.add_metric([str(receiver.id), receiver.origin], getattr(receiver, name))
+            yield metric
 
 
 class TelemetryMiddleware:
