@@ -1,14 +1,227 @@
-"""Variables that a model reads, and that stop or shift."""
+"""Variables that a live model reads, and that stop or shift."""
 
-from typing import TYPE_CHECKING
+import time
+from collections import deque
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from forewarn.base.clock import TICKS
+from forewarn.base.errors import some_of
+from forewarn.report.explanation import format_time
+from forewarn.risk.plausibility import range_words
+from forewarn.service import store
+from forewarn.service.engine.input_shifts import shifts
+from forewarn.service.engine.input_stops import latest_gap
+from forewarn.service.engine.input_tally import LEAST_ENTITIES, Tally
+from forewarn.service.store import inbox, inputs
+from forewarn.service.store.inputs import Fault
+from forewarn.states.words import number
 
 if TYPE_CHECKING:
     from forewarn.service.engine.monitor import Monitor
 
+_HOURS, _DAYS = 4 * 168, 26 * 7  # of the tallies that are kept, which bound the cost of a look
+_FALSE_SHIFTS = 0.05  # a year, over all the variables
+_SAME_SHIFT = 7 * 24  # hours between two dates for one
+_OUT_OF_RANGE, _BACK_IN_RANGE = 0.5, 0.25  # shares of the day's entities that lie outside it
+_MOST_BATCHES = 10_000  # that wait for a tick
+
+
+class _Began(NamedTuple):
+    variable: int
+    kind: inputs.FaultKind
+    since: int
+    words: str
+
+
+class _Closed(NamedTuple):
+    fault: Fault
+    has_lasted: bool = False  # it is the usual level now, and has not ended
+
+
+_News = Iterator[_Began | _Closed]
+
 
 class InputWatch:
     def __init__(self, monitor: "Monitor") -> None:
-        self.monitor = monitor
+        self.monitor, self._tally = monitor, Tally()
+        self._batches = deque[tuple[pl.DataFrame, int | None]](maxlen=_MOST_BATCHES)
+        self._looked_at: int | None = None  # the hour
+
+    def note_batch(self, rows: pl.DataFrame, reached: int | None) -> None:
+        """`reached` is the feed's latest time before it. The work is left to the next tick."""
+        self._batches.append((rows, reached))
 
     def tick(self, now: int) -> None:
-        pass
+        if (rows := self._arrived()) is None:
+            return
+        models, database = self.monitor.models, self.monitor.database
+        hours, days = self._tally.add(rows, models.variable_ids)
+        assert (hour := self._tally.hour) is not None
+        with database.writing() as db:
+            recent = hours.filter(pl.col("hour") >= hour - _HOURS)
+            inputs.save_tallies(db, recent.iter_rows(), days.iter_rows())
+            inputs.forget_before(db, hour - _HOURS, hour // 24 - _DAYS)
+        names = {
+            variable: name
+            for model in models.live
+            for variable, name in zip(model.reader.ids, model.reader.variables, strict=True)
+        }
+        with database.reading() as db:
+            faults = inputs.faults_since(db, hour - 24 * _DAYS)
+            ongoing = [each for each in faults if each.until is None]
+            news: list[_Began | _Closed] = [_Closed(f) for f in ongoing if f.variable not in names]
+            # A stop begins only as an hour ends, but ends with the first rows.
+            if hour != self._looked_at or any(each.kind == "stop" for each in ongoing):
+                news += self._stops(db, names, faults, hour)
+            news += self._ranges(names, ongoing, hour)
+            if self._looked_at is None or hour // 24 != self._looked_at // 24:
+                begun = {each.variable for each in news if isinstance(each, _Began)}
+                others = {variable: names[variable] for variable in names.keys() - begun}
+                news += self._shifts(db, others, faults, hour)
+        if news:
+            with database.writing() as db:
+                self._tell(db, news, hour, now)
+        self._looked_at = hour
+
+    @property
+    def _ticks_an_hour(self) -> int | None:
+        """None where the feed has no hours that its entities share. This machine's then serve."""
+        feed = self.monitor.feed
+        seconds = feed.no_events.clock.seconds
+        return round(3600 * TICKS / seconds) if seconds and not feed.by_entity else None
+
+    def _arrived(self) -> pl.DataFrame | None:
+        """The timed rows since the last tick, as `Tally.add` takes them."""
+        if not (batches := [self._batches.popleft() for _ in range(len(self._batches))]):
+            return None
+        frames, reached = zip(*batches, strict=True)
+        wanted = ["entity", "variable", "known", "value"]
+        rows = pl.concat([frame[wanted] for frame in frames], how="vertical_relaxed")
+        batch = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
+        rows = rows.with_columns(reached=pl.Series(reached, dtype=pl.Int64).gather(batch))
+        times = pl.col("known", "reached")
+        length = self._ticks_an_hour
+        hours = times // length if length else times * 0 + int(time.time() // 3600)
+        rows = rows.drop_nulls("known").sort("known", maintain_order=True).with_columns(hours)
+        rows = rows.cast({"entity": pl.Int64, "variable": pl.Int64, "value": pl.Float64})
+        return rows.rename({"known": "hour"}) if rows.height else None
+
+    def _when(self, hour: int) -> str:
+        if length := self._ticks_an_hour:
+            return self.monitor.feed.format(hour * length)
+        return format_time(datetime.fromtimestamp(3600 * hour).astimezone())
+
+    def _stops(
+        self, db: store.Connection, names: dict[int, str], faults: list[Fault], hour: int
+    ) -> _News:
+        first = hour - _HOURS
+        at, of, entities = np.array(inputs.hours(db, first, hour), np.int64).reshape(-1, 3).T
+
+        def by_hour(variable: int) -> np.ndarray:
+            return np.bincount(at[of == variable] - first, entities[of == variable], _HOURS + 1)
+
+        active = by_hour(inputs.ANY_VARIABLE)
+        for variable, name in names.items():
+            stops = [each for each in faults if (each.variable, each.kind) == (variable, "stop")]
+            usual = np.ones(_HOURS + 1, bool)
+            for each in stops:
+                stop = hour + 1 if each.until is None else each.until
+                usual[max(each.since - first, 0) : max(stop - first, 0)] &= (
+                    each.status == "dismissed"
+                )
+            if not (gap := latest_gap(by_hour(variable), active, usual)):
+                continue
+            since = hour + 1 - gap.hours
+            if ongoing := next((each for each in stops if each.until is None), None):
+                if since > ongoing.noticed:
+                    yield _Closed(ongoing)
+            elif gap.is_stop:
+                words = (
+                    f"{name} stopped arriving by {self._when(since)}. About {gap.due:,.0f} "
+                    f"readings were due from then to {self._when(hour)}, while other rows came."
+                )
+                yield _Began(variable, "stop", since, words)
+
+    def _ranges(self, names: dict[int, str], ongoing: list[Fault], hour: int) -> _News:
+        """Another unit shows within hours, and with no history, where a model knows the range."""
+        of, values = (self._tally.values[name].to_numpy() for name in ("variable", "value"))
+        ranges = {
+            usual.variable: usual
+            for model in reversed(self.monitor.models.live)
+            for usual in model.file.usual_ranges
+            if not usual.fixed
+        }
+        for variable, name in names.items():
+            if name not in ranges or len(today := values[of == variable]) < LEAST_ENTITIES:
+                continue
+            outside = int(ranges[name].excludes(today).sum())
+            fault = next((f for f in ongoing if f.variable == variable and f.kind != "stop"), None)
+            if fault and fault.kind == "range" and outside < _BACK_IN_RANGE * len(today):
+                yield _Closed(fault)
+            elif not fault and outside >= LEAST_ENTITIES and outside > _OUT_OF_RANGE * len(today):
+                words = (
+                    f"{name} may be in another unit. In training it lay between "
+                    f"{range_words(ranges[name])}, and the latest of {outside:,} of "
+                    f"{len(today):,} entities do not."
+                )
+                yield _Began(variable, "range", hour, words)
+
+    def _shifts(
+        self, db: store.Connection, names: dict[int, str], faults: list[Fault], hour: int
+    ) -> _News:
+        for variable, name in sorted(names.items()):
+            if not (rows := inputs.days(db, variable, hour // 24 - _DAYS, hour // 24)):
+                continue
+            day, level, spread = map(np.array, zip(*rows, strict=True))
+            found = shifts(day, level, spread, _FALSE_SHIFTS / len(names))
+            earlier = [f for f in faults if f.variable == variable and f.kind != "stop"]
+            for fault in (f for f in earlier if f.kind == "shift" and f.until is None):
+                same = [s.lasting for s in found if abs(24 * s.day - fault.since) <= _SAME_SHIFT]
+                if None not in same:
+                    yield _Closed(fault, True in same)
+            for shift in (each for each in found if each.lasting is None):
+                since = 24 * shift.day
+                if all(each.until is not None and each.until <= since for each in earlier):
+                    before, after = (number(float(f"{x:.3g}")) for x in (shift.before, shift.after))
+                    words = (
+                        f"{name} has shifted from about {before} to about {after} across the "
+                        f"cohort, since {self._when(since)}."
+                    )
+                    yield _Began(variable, "shift", since, words)
+
+    def _tell(
+        self, db: store.Connection, news: list[_Began | _Closed], hour: int, now: int
+    ) -> None:
+        for fault, has_lasted in (each for each in news if isinstance(each, _Closed)):
+            inputs.close_fault(db, fault, hour)
+            if not has_lasted:
+                self._restate(db, fault.item)
+        for variable, kind, since, words in (each for each in news if isinstance(each, _Began)):
+            # Variables that stop together have one cause, though the rarer take longer to show it.
+            together = (
+                fault.item
+                for fault in inputs.standing(db)
+                if kind == fault.kind == "stop" and fault.status == "open"
+                if since <= inputs.of_item(db, fault.item)[0].noticed
+            )
+            item = next(together, None) or inbox.add(db, inbox.NO_ENTITY, "input", now, "", {}, "")
+            inputs.add_fault(db, item, variable, kind, words, since, hour)
+            self._restate(db, item)
+
+    def _restate(self, db: store.Connection, item: int) -> None:
+        faults = inputs.of_item(db, item)
+        ongoing = [each for each in faults if each.until is None]
+        names = [each.name for each in ongoing or faults]
+        summary = f"{some_of(names)} stopped arriving" if faults[0].kind == "stop" else None
+        told = [
+            {"variable": f.name, "fault": f.kind, "words": f.words, "ended": f.until is not None}
+            for f in faults
+        ]
+        models = [m.name for m in self.monitor.models.live if set(names) & set(m.reader.variables)]
+        facts = {"faults": told, "models": models}
+        inbox.restate(db, item, summary or faults[0].words, facts, ended=not ongoing)

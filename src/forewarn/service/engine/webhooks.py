@@ -67,7 +67,7 @@ def new_secret() -> str:
 
 
 def keys_of(written: str) -> list[bytes]:
-    """Several secrets, with spaces between, each sign while receivers change from one to another."""
+    """There may be several, with spaces between, while receivers change from one to another."""
     with suppress(ValueError):
         keys = [b64decode(each.removeprefix(_PREFIX), validate=True) for each in written.split()]
         if keys and all(len(key) in _KEY_BYTES for key in keys):
@@ -123,7 +123,7 @@ def _in_words(error: BaseException) -> str:
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__
-    if cause:
+    if isinstance(cause, ssl.SSLCertVerificationError):
         return f"Its certificate is not trusted: {cause.verify_message.rstrip('.')}"
     if isinstance(error, httpx.ConnectError):
         return "No connection could be made"

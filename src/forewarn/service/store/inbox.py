@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from sqlite3 import Connection, Row
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import BaseModel, Field
 from pydantic_core import to_json
@@ -17,16 +17,20 @@ from forewarn.service.store.reviews import Review
 from forewarn.service.store.scores import ANY_HIGH, OF_LIVE_MODELS
 from forewarn.service.store.stays import LATEST_STAY, discharged, in_ward
 
-Kind = Literal["alarm", "transition", "silence"]
+Kind = Literal["alarm", "transition", "silence", "input"]
 Status = Literal["open", "snoozed", "confirmed", "dismissed", "ended"]
 Restore = Callable[[list[int | None]], list[Any]]  # from ticks to times of the feed's type
 
-_JOINED = f"items i JOIN entities e ON e.id = i.entity {LATEST_STAY}"
+NO_ENTITY = 0  # of an item that tells of the feed
+
+_JOINED = f"items i LEFT JOIN entities e ON e.id = i.entity {LATEST_STAY}"
+_END = """ended = 1, snoozed_until = NULL,
+          status = iif(status IN ('open', 'snoozed'), 'ended', status)"""
 
 
 class Item(BaseModel):
     id: int
-    entity: str
+    entity: Annotated[str | None, Field(description="Null for the kind `input`.")]
     kind: Kind
     time: Annotated[int | float | datetime, Field(description="By the feed's clock.")]
     raised: Annotated[datetime, Field(description="By the monitor's clock.")]
@@ -90,13 +94,12 @@ class Unexplained(NamedTuple):
 def add(
     db: Connection, entity: int, kind: Kind, moment: int, summary: str, facts: dict[str, Any],
     drawing: str, *, days: tuple[int, int] | tuple[None, None] = (None, None),
-) -> None:  # fmt: skip
-    item = db.execute(
-        """INSERT INTO items (entity, kind, time, raised, summary, first_day, detected_day)
-           VALUES (?, ?, ?, ?, ?, ?, ?)""",
-        [entity, kind, moment, time.time(), summary, *days],
-    ).lastrowid
+) -> int:  # fmt: skip
+    query = """INSERT INTO items (entity, kind, time, raised, summary, first_day, detected_day)
+               VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id"""
+    item = tuples(db, query, entity, kind, moment, time.time(), summary, *days)[0][0]
     _keep_evidence(db, item, facts, drawing)
+    return item
 
 
 def add_alarm(
@@ -195,10 +198,15 @@ def reopen_snoozed(db: Connection) -> None:
     )
 
 
+def restate(db: Connection, item: int, summary: str, facts: dict[str, Any], ended: bool) -> None:
+    db.execute("UPDATE items SET summary = ? WHERE id = ?", [summary, item])
+    db.execute(f"UPDATE items SET {_END} WHERE id = ? AND ?", [item, ended])
+    _keep_evidence(db, item, facts, "")
+
+
 def end_silences(db: Connection, entity_ids: list[Row]) -> None:
     db.executemany(
-        """UPDATE items INDEXED BY items_of_entity SET ended = 1, snoozed_until = NULL,
-           status = iif(status IN ('open', 'snoozed'), 'ended', status)
+        f"""UPDATE items INDEXED BY items_of_entity SET {_END}
            WHERE entity = ? AND kind = 'silence' AND NOT ended""",
         entity_ids,
     )
@@ -217,7 +225,7 @@ def count_open(db: Connection, ward: str = "") -> dict[str, int]:
     found = tuples(
         db, f"SELECT kind, count(*) FROM {among} AND status = 'open' GROUP BY kind", ward
     )
-    return {"alarm": 0, "transition": 0, "silence": 0, **dict(found)}
+    return dict.fromkeys(get_args(Kind), 0) | dict(found)
 
 
 def after(db: Connection, restore: Restore, cursor: int, limit: int) -> list[Item]:
@@ -230,12 +238,12 @@ def with_status(
 ) -> list[Item]:  # fmt: skip
     """The latest decided first, but open items by urgency.
 
-    Alarms, and silences at a high risk, come first by the entity's present risk. Transitions and
-    other silences follow, and the discharged are last.
+    A faulty input bears on everyone, and leads. Alarms, and silences at a high risk, come next by
+    the entity's present risk. Transitions and other silences follow, and the discharged are last.
     """
     order = "ifnull((SELECT max(made) FROM reviews WHERE item = i.id), raised) DESC"
     if statuses == ["open"]:
-        order = f"""{discharged(now)},
+        order = f"""kind != 'input', {discharged(now)},
             CASE kind WHEN 'alarm' THEN 0 WHEN 'transition' THEN 1 ELSE 2 * NOT {ANY_HIGH} END,
             {_present("risk")} DESC, {_present("points")} DESC"""
     where = f"""status IN (SELECT value FROM json_each(?1)) AND {in_ward("?2")}
@@ -272,7 +280,7 @@ def case(db: Connection, restore: Restore, item: int, facts: dict[str, Any]) -> 
 
 def decided_before(db: Connection, item: int) -> Review | None:
     query = """SELECT max(other.id) FROM items i JOIN items other INDEXED BY items_of_entity
-               USING (entity, kind) WHERE i.id = ? AND other.id < i.id
+               USING (entity, kind) WHERE i.id = ? AND other.id < i.id AND i.kind != 'input'
                AND other.status IN ('confirmed', 'dismissed') AND ifnull(
                    (SELECT a.rank = b.rank FROM models a, models b
                     WHERE a.id = i.model AND b.id = other.model), 1)"""

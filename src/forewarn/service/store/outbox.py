@@ -71,7 +71,8 @@ def next_due(db: Connection, receiver: int) -> Row | None:
 
 def place(db: Connection, item: int, now: int) -> Row:
     """The `ward` and `bed` of its entity, and whether that is `discharged`."""
-    query = f"""SELECT iif(gone, NULL, ward) AS ward, iif(gone, NULL, bed) AS bed, gone AS discharged
+    query = f"""SELECT iif(gone, NULL, ward) AS ward, iif(gone, NULL, bed) AS bed,
+                gone AS discharged
                 FROM (SELECT ward, bed, {discharged(now)} AS gone FROM items i
                       LEFT JOIN entities e ON e.id = i.entity {LATEST_STAY} WHERE i.id = ?)"""
     return db.execute(query, [item]).fetchone()

@@ -77,7 +77,7 @@ def decide(db: Connection, item: int, decision: Decision, who: str) -> Review:
            VALUES (:item, :made, :reviewer, :decision, :action, :note, :snooze_hours)""",
         given | {"item": item, "made": time.time()},
     )
-    audit.record(db, who, DONE[kind], row["entity"], item)
+    audit.record(db, who, DONE[kind], row["entity"] or None, item)
     reviews = of_item(db, item)
     if verdict(reviews) != verdict(earlier):
         decided = verdict(reviews)

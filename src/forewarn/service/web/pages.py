@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from forewarn.service import store
 from forewarn.service.engine.rendering import render
-from forewarn.service.store import inbox, reviews
+from forewarn.service.store import inbox, inputs, reviews
 from forewarn.service.web import api, ward
 from forewarn.service.web.access import (
     ADMINISTRATOR,
@@ -31,6 +31,8 @@ PageNumber = Annotated[int, Query(ge=1, le=10**6)]
 def page(request: Request, template: str, code: int = 200, **content: object) -> Response:
     user, monitor = getattr(request.state, "user", None), request.app.state.monitor
     content.setdefault("model", monitor.models.first)
+    with monitor.database.reading() as db:
+        content["faulty_inputs"] = {each.item: each.summary for each in inputs.standing(db)}
     html = render(
         template, user=user, status=user and monitor.status(_chosen_ward(request)),
         models=monitor.models.live, csrf=csrf_token(request), path=request.url.path,
@@ -125,7 +127,7 @@ def _item_page(
 ) -> Response:  # fmt: skip
     with monitor.database.reading() as db:
         shown = ward.case(db, monitor, item)
-    monitor.audit.saw(user.name, "an item", shown["entity"]["id"], item)
+    monitor.audit.saw(user.name, "an item", shown["entity"] and shown["entity"]["id"], item)
     first = refusal.review if isinstance(refusal, reviews.Overtaken) else None
     code = 409 if refusal else 200
     return page(

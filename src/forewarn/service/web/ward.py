@@ -81,16 +81,18 @@ def item_lines(db: store.Connection, monitor: Monitor, items: list[inbox.Item]) 
     rows = [
         monitor.board(model).row(db, store.entities.named(db, item.entity)["id"])
         for item, model in zip(items, models, strict=True)
+        if item.entity is not None
     ]
+    entities = iter(_readable(monitor, rows))
     return [
         {
             "item": item,
-            "entity": entity,
+            "entity": None if item.entity is None else next(entities),
             "model": model,
             "verdict": reviews.verdict(reviews.of_item(db, item.id)),
             "before": inbox.decided_before(db, item.id),
         }
-        for item, model, entity in zip(items, models, _readable(monitor, rows), strict=True)
+        for item, model in zip(items, models, strict=True)
     ]
 
 
