@@ -70,12 +70,12 @@ class Monitor:
         self.deploying = RLock()
         self.intake = RLock()  # held by whatever changes events, scores or the feed
         self.behaviour = BehaviourWatcher(self.database, settings)
-        self.audit = AuditTrail(self.database)
+        self.audit, self.inputs = AuditTrail(self.database), InputWatch(self)
         self.ticking = True  # False while `tick` fails
         try:
             with self.database.writing() as db:
                 self._start(db, models)
-            self.outbox, self.inputs = Outbox(self), InputWatch(self)
+            self.outbox = Outbox(self)
             self.retention = Retention(self)
         except BaseException:
             self.database.close()
@@ -199,6 +199,7 @@ class Monitor:
 
     def _append(self, db: store.Connection, rows: pl.DataFrame) -> None:
         before = self.now()
+        self.inputs.note_batch(rows, self._latest)
         store.events.append(db, rows)
         self._event_count += rows.height
         if (newest := cast(int | None, rows["known"].max())) is not None:

@@ -141,7 +141,8 @@ def read_item(item: ItemId, monitor: CurrentMonitor, user: CurrentUser) -> inbox
     """One item, with its evidence as it stood when raised and every review of it."""
     with monitor.database.reading() as db:
         case = inbox.case(db, monitor.feed.restore, item, monitor.evidence(db, item).facts)
-        monitor.audit.saw(user.name, "an item's data", entities.named(db, case.entity)["id"])
+        entity = entities.named(db, case.entity)["id"] if case.entity else None
+        monitor.audit.saw(user.name, "an item's data", entity)
     return case
 
 

@@ -1,0 +1,48 @@
+"""The risk as a FHIR resource."""
+
+from datetime import datetime
+
+import pytest
+from service.calling import Caller
+
+from forewarn.service.engine.models import NamedModel
+
+
+def test_only_a_risk_that_can_be_relied_on_may_look_low(embedded, model, patient):
+    monitor = embedded(model, models=[NamedModel("trial", model, "shadow")], silent_after="never")
+    client = Caller(monitor)
+
+    def assessed(name):
+        answer = client.get(f"/api/entities/{name}/risk-assessment").raise_for_status()
+        assert answer.headers["content-type"] == "application/fhir+json"
+        return answer.json(), answer.json()["prediction"][0]
+
+    def check_withheld(name, why):
+        resource, prediction = assessed(name)
+        assert resource["status"] == "registered" and "probabilityDecimal" not in prediction
+        assert prediction["qualitativeRisk"]["coding"][0]["code"] == "unknown"
+        assert why in prediction["rationale"] and "%" not in resource["text"]["div"]
+
+    for name, platelets in [("well", 240), ("ill", 50), ("odd", 240_000), ("gone", 50)]:
+        monitor.send(patient(name, platelets))
+    monitor.send([{"entity": "a/b <c>", "time": "2024-03-04T08:00", "variable": "visitor"}])
+    monitor.send_stays([{"entity": "gone", "start": "2024-03-01T07:00", "end": "2024-03-04T08:00"}])
+    resource, prediction = assessed("well")
+    assert resource["status"] == "final" and resource["subject"]["reference"] == "Patient/well"
+    assert prediction["probabilityDecimal"] == pytest.approx(
+        100 * monitor.risk("well")["risk"], 1e-3
+    )
+    assert datetime.fromisoformat(resource["occurrenceDateTime"]).tzinfo
+    assert "reference" not in assessed("a/b <c>")[0]["subject"]
+    check_withheld("a/b <c>", "None of the model's variables")
+    check_withheld("odd", "odd value")
+    check_withheld("gone", "discharged")
+
+    for name in ("next", "another"):
+        monitor.send([{"entity": name, "time": "2024-03-12T08:00", "variable": "visitor"}])
+    check_withheld("well", "stale")
+    resource, prediction = assessed("ill")
+    assert resource["status"] == "preliminary" and prediction["probabilityDecimal"] > 1
+    assert prediction["qualitativeRisk"]["coding"][0]["code"] == "high"
+    assert client.get("/api/entities/nobody/risk-assessment").status_code == 404
+    assert client.get("/api/entities/ill/risk-assessment?model=trial").status_code == 409
