@@ -19,6 +19,7 @@ from forewarn.patterns.sequences import Sequences
 from forewarn.patterns.sets import BLOCK, SCANNED, WORDS, bit_of, load, store
 
 NEAR_FROM, NEAR_TO, OPEN_FROM, OPEN_TO = range(4)  # the columns of `spans`
+BYTES_A_BLOCK = 2 * 8 * WORDS  # of an interval's sets
 
 
 class IntervalLayout(NamedTuple):
@@ -46,22 +47,33 @@ def frequent_states(
     return np.flatnonzero((counts >= floors).any(axis=1))
 
 
-def layout_of(pieces: Sequence[Sequences], bits: np.ndarray, room: int) -> IntervalLayout:
-    """`bits` has each state's bit, or -1. Raises MemoryError before it takes over `room` bytes."""
+def layout_of(
+    pieces: Sequence[Sequences], bits: np.ndarray, room: int, heads: np.ndarray | None = None
+) -> IntervalLayout:
+    """`bits` has each state's bit, or -1. Raises MemoryError before it takes over `room` bytes.
+
+    Given `heads`, it has only the sets of those intervals, in that order. Pairs need no more.
+    """
     blocks = blocks_for(int(bits.max(initial=0)) + 1)
     longest, other = max(int(piece.sizes.max(initial=1)) for piece in pieces), BLOCK * blocks - 1
     bits, shift = np.where(bits < 0, other, bits).astype(np.int32), 31 - longest.bit_length()
     bases = np.cumsum([0, *(len(piece.state) for piece in pieces)]).tolist()
-    opens = np.cumsum([bases[-1], *(_most_open(piece, bits, other) for piece in pieces)]).tolist()
+    lengths = [_most_open(piece, bits, other) if heads is None else 0 for piece in pieces]
+    opens = np.cumsum([bases[-1], *lengths]).tolist()
     size, entries = bases[-1], opens[-1] + SCANNED
-    if size * (20 + 64 * blocks) + 4 * entries > room or entries >= 2**31 or other >= 2**shift:
+    listed, kept = (size, size) if heads is None else (0, len(heads))
+    needed = 16 * listed + BYTES_A_BLOCK * blocks * kept + 4 * (size + entries)
+    if needed > room or entries >= 2**31 or other >= 2**shift:
         raise MemoryError
-    sets = aligned((size, blocks, 2 * WORDS), np.int64)
-    layout = IntervalLayout(np.empty((size, 4), np.int32), np.empty(entries, np.int32), sets, shift)
+    spans, lists = np.empty((listed, 4), np.int32), np.empty(entries, np.int32)
+    layout = IntervalLayout(spans, lists, aligned((kept, blocks, 2 * WORDS), np.int64), shift)
+    rows = np.full(size - listed, -1, np.int32)
+    if heads is not None:
+        rows[heads] = np.arange(kept)
 
     def index(piece: int) -> None:
         near, current = np.zeros(BLOCK * blocks, np.int32), np.zeros(2 * WORDS * blocks, np.int64)
-        _index(pieces[piece], bits, (bases[piece], opens[piece]), near, current, layout)
+        _index(pieces[piece], bits, (bases[piece], opens[piece]), rows, near, current, layout)
 
     list(parallel_map(index, range(len(pieces))))
     return layout
@@ -115,6 +127,7 @@ def _index(
     piece: Sequences,
     bits: np.ndarray,
     starts: tuple[int, int],
+    rows: np.ndarray,
     near: np.ndarray,
     sets: np.ndarray,
     out: IntervalLayout,
@@ -123,13 +136,15 @@ def _index(
 
     `starts` has the place of the piece's first interval, and where its open lists begin. The
     (bits,) `near` and the (2 * WORDS * blocks,) `sets` hold the sweep's counts and sets.
+    Where `out` has no spans, the (intervals,) `rows` says where each one's sets go, or is -1.
     """
     lists, mask, other, size = out.lists, (1 << out.shift) - 1, len(near) - 1, len(piece.state)
     base, open_from = starts
     for i in range(size):
         ending = np.uint64(i + piece.by_end[i])
         lists[base + i] = (base + wide(ending)) << out.shift | bits[np.uint64(piece.state[ending])]
-    near_from, near_to, open_to, previous = base, base, open_from, other
+    near_from, near_to, open_to, current = base, base, open_from, other
+    parts = len(sets) // WORDS
     soonest = size  # the least reach among the open ones
     for i in range(size):
         # Every interval joins the near ones as it closes, those of the instance before included.
@@ -144,6 +159,13 @@ def _index(
             near[bit] -= 1
             _flip(sets, 0, bit, (near[bit] == 0) & (bit != other))
             near_from += 1
+        row = base + i if len(out.spans) else wide(rows[base + i])
+        for part in range(parts if row >= 0 else 0):
+            store(out.sets, row * parts + part, load(sets, part))
+        previous, current = current, wide(bits[np.uint64(piece.state[i])])
+        _flip(sets, 1, current, current != other)
+        if not len(out.spans):
+            continue
         if soonest < i:  # or else this list only adds to the last, and shares its entries
             old, open_from, soonest = open_from, open_to, size
             for at in range(old, open_from):
@@ -159,7 +181,3 @@ def _index(
         span = out.spans[base + i]
         span[NEAR_FROM], span[NEAR_TO] = near_from, near_to
         span[OPEN_FROM], span[OPEN_TO] = open_from, open_to
-        for part in range(len(sets) // WORDS):
-            store(out.sets, (base + i) * (len(sets) // WORDS) + part, load(sets, part))
-        previous = wide(bits[np.uint64(piece.state[i])])
-        _flip(sets, 1, previous, previous != other)

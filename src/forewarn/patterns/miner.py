@@ -1,12 +1,9 @@
 """Mining: lay the instances out, then search below each last state in parallel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
-from itertools import pairwise
 from math import ceil, inf
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,15 +13,17 @@ from forewarn.base.options import DELTA, MAX_MEMORY, MIN_SUPPORT, SIZE
 from forewarn.base.parallel import parallel_map, stop_if_abandoned
 from forewarn.patterns import search as dfs
 from forewarn.patterns.layout import (
+    BYTES_A_BLOCK,
     IntervalLayout,
     blocks_for,
     frequent_states,
     layout_of,
     pair_count,
 )
-from forewarn.patterns.matches import recent_by_state, room_for_matches, usual_rows, with_more_rows
+from forewarn.patterns.matches import room_for_matches, usual_rows, with_more_rows
 from forewarn.patterns.minimal import Criteria, design_effects
 from forewarn.patterns.pattern import MAX_SIZE, Pattern
+from forewarn.patterns.roots import Roots, roots_of
 from forewarn.patterns.search import Found, SearchState
 from forewarn.patterns.sequences import Sequences, lay_out, track_table
 from forewarn.patterns.sets import BLOCK
@@ -34,6 +33,7 @@ from forewarn.states.records import Records
 from forewarn.states.tracks import State
 
 _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
+_TASKS, _TASK_INTERVALS = 12, 4096  # the fewest tasks, and the most recent intervals in one
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,7 @@ class Search:
     delta: float | None = DELTA  # None keeps every frequent pattern
     max_memory: float = MAX_MEMORY
     most_pairs: float = inf  # a caller that may settle for two states says when
+    most_patterns: int | None = None  # keeps the commonest, and of equals the first
 
     def __post_init__(self) -> None:
         if not 0 < self.min_support <= 1:
@@ -90,14 +91,6 @@ class Mined:
         return [self.pattern(row) for row in range(len(self))]
 
 
-class _Root(NamedTuple):
-    """A last state with its recent intervals."""
-
-    bit: int
-    instances: np.ndarray
-    heads: np.ndarray
-
-
 def mine_patterns(
     records: Records,
     vocabulary: Sequence[State],
@@ -121,22 +114,67 @@ def mine_patterns(
         frequent = frequent_states(sequences, labels, floors, len(vocabulary))
         bits = np.full(len(vocabulary), -1, np.int32)
         bits[frequent] = np.arange(len(frequent))
-        layout = layout_of(sequences, bits, search.room // 2)
+        keys, counts, scores = _found(sequences, bits, labels, criteria, search)
     except MemoryError:
         what = f"the histories of {len(labels):,} instances"
-        raise search.too_large(what, "Give fewer instances, raise `min_support=`") from None
-
-    if search.most_pairs < inf and pair_count(layout, sequences) > search.most_pairs:
-        criteria = criteria._replace(max_size=min(criteria.max_size, 2))
-    below = partial(_search_below, layout, criteria, search, np.cumsum([0, *np.bincount(labels)]))
-    pieces, total = [_room_for(0, criteria)], 0
-    for piece in parallel_map(below, _roots(sequences, bits, labels), "Mining"):
-        pieces.append(piece)
-        total += len(piece.keys)
-        _check_count(total, search)
-    keys, counts, scores = map(np.concatenate, zip(*pieces, strict=True))
+        remedy = "Give fewer instances, raise `min_support=`, lower `max_size=`"
+        raise search.too_large(what, remedy) from None
     found = Found(keys, counts[:, ranks], scores[:, ranks])
     return Mined([vocabulary[state] for state in frequent], search.gap, found)
+
+
+def _found(
+    sequences: list[Sequences],
+    bits: np.ndarray,
+    labels: np.ndarray,
+    criteria: Criteria,
+    search: Search,
+) -> Found:
+    sizes = np.bincount(labels)
+
+    # Both read `criteria` as it is when they come to it, since its floors may rise.
+    def searched() -> Iterator[Found]:
+        nonlocal criteria
+        roots = roots_of(sequences, bits, labels).frequent(criteria.floors)
+        if criteria.max_size > 2:
+            layout = layout_of(sequences, bits, search.room // 2)
+            if search.most_pairs < inf and pair_count(layout, sequences) > search.most_pairs:
+                criteria = criteria._replace(max_size=2)
+            yield from below(layout, roots)
+            return
+        # A pair needs only its last interval's sets, so wide data takes a few roots at a time.
+        each = BYTES_A_BLOCK * blocks_for(int(bits.max(initial=0)) + 1)
+        for some in roots.split(search.room // 16 // each):
+            if len((some := some.frequent(criteria.floors)).bits):
+                renumbered = some._replace(heads=np.arange(len(some.heads)))
+                yield from below(
+                    layout_of(sequences, bits, search.room // 2, some.heads), renumbered
+                )
+
+    def below(layout: IntervalLayout, roots: Roots) -> Iterator[Found]:
+        tasks = roots.split(min(len(roots.heads) // _TASKS, _TASK_INTERVALS))
+        return parallel_map(
+            lambda task: _search_below(layout, criteria, search, sizes, task), tasks, "Mining"
+        )
+
+    pieces, total = [], 0
+    for piece in searched():
+        pieces.append(piece)
+        total += len(piece.keys)
+        if search.most_patterns and total > search.most_patterns:
+            found = _joined(pieces)
+            support = (found.counts / sizes).max(axis=1)
+            kept = np.sort(np.argsort(-support, kind="stable")[: search.most_patterns])
+            pieces, total = [Found(*(column[kept] for column in found))], len(kept)
+            if search.delta is None:  # nothing rarer can be kept now
+                floors = (support[kept].min() * sizes).astype(np.int64)
+                criteria = criteria._replace(floors=np.maximum(criteria.floors, floors))
+        _check_count(total, search)
+    return _joined([_room_for(0, criteria), *pieces])
+
+
+def _joined(pieces: list[Found]) -> Found:
+    return Found(*map(np.concatenate, zip(*pieces, strict=True)))
 
 
 def _within_reach(
@@ -175,30 +213,16 @@ def _sequences(
     return pieces
 
 
-def _roots(sequences: list[Sequences], bits: np.ndarray, labels: np.ndarray) -> list[_Root]:
-    """With instances numbered by class, and the largest root first to even the load."""
-    numbers = np.empty(len(labels), np.int64)
-    numbers[np.argsort(labels, kind="stable")] = np.arange(len(labels))
-    instances, heads, offsets = recent_by_state(sequences, bits, numbers)
-    roots = [_Root(bit, instances[a:b], heads[a:b]) for bit, (a, b) in enumerate(pairwise(offsets))]
-    return sorted(roots, key=lambda root: -len(root.heads))
-
-
 def _search_below(
-    layout: IntervalLayout,
-    criteria: Criteria,
-    search: Search,
-    class_starts: np.ndarray,
-    root: _Root,
+    layout: IntervalLayout, criteria: Criteria, search: Search, sizes: np.ndarray, roots: Roots
 ) -> Found:
-    owners, classes = root.instances[np.diff(root.instances, prepend=-1) != 0], len(criteria.floors)
-    counts = np.diff(np.searchsorted(owners, class_starts))
-    if (counts < criteria.floors).all():
-        return _room_for(0, criteria)
-    keys = BLOCK * layout.sets.shape[1] * criteria.max_size
+    """`sizes` is (classes,), and has how many instances each has."""
+    roots, classes = roots.frequent(criteria.floors), len(sizes)
+    count, keys = len(roots.bits), BLOCK * layout.sets.shape[1] * criteria.max_size
     work = SearchState(
-        progress=np.array([1, 0]),
-        waiting=np.empty((keys * criteria.max_size, dfs.COUNTS + classes), np.int64),
+        progress=np.array([count, 0]),
+        waiting=np.empty((count + keys * criteria.max_size, dfs.COUNTS + classes), np.int64),
+        roots=roots.rows[::-1].copy(),
         path=np.zeros((criteria.max_size + 1, classes), np.int64),
         path_keys=np.zeros(criteria.max_size, np.int64),
         rows=np.zeros((criteria.max_size, classes + 1), np.int64),
@@ -208,13 +232,10 @@ def _search_below(
         counts=aligned((classes, keys), np.int32),
         scores=np.empty(classes),
     )
-    work.waiting[0] = 1, root.bit, *counts
-    work.path[0], work.rows[0] = (
-        np.diff(class_starts),
-        np.searchsorted(root.instances, class_starts),
-    )
-    spare = usual_rows(len(root.heads), criteria.max_size)
-    matches = room_for_matches(root.instances, root.heads, spare, layout, criteria.max_size)
+    stack, work.path[0] = work.waiting[:count][::-1], sizes
+    stack[:, dfs.SIZE], stack[:, dfs.KEY], stack[:, dfs.COUNTS :] = 1, roots.bits, roots.counts
+    spare = usual_rows(len(roots.heads), criteria.max_size)
+    matches = room_for_matches(roots.instances, roots.heads, spare, layout, criteria.max_size)
     found = _room_for(1024, criteria)
     while (status := dfs.search(layout, criteria, work, matches, found)) != dfs.DONE:
         stop_if_abandoned()

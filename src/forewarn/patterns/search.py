@@ -1,4 +1,4 @@
-"""The depth-first search below one last state, growing patterns backward in time.
+"""The depth-first search below some last states, growing patterns backward in time.
 
 It keeps all its state in arrays and pauses often, so that Python can stop it or give it more room.
 """
@@ -28,6 +28,7 @@ _LEAST_BATCH = 30
 class SearchState(NamedTuple):
     progress: np.ndarray  # (2,) the height of the stack, and the patterns found
     waiting: np.ndarray  # (room, 2 + classes) a stack of frequent patterns
+    roots: np.ndarray  # (roots, classes + 1) as `rows`, for those at the bottom of the stack
     path: np.ndarray  # (max_size + 1, classes) the counts of the current pattern's suffixes
     path_keys: np.ndarray  # (max_size,) the extension that made each suffix
     rows: np.ndarray  # (max_size, classes + 1) offsets of each suffix's matches by class
@@ -60,6 +61,8 @@ def search(
         work.path_keys[size - 1] = work.waiting[top, KEY]
         for label in range(len(criteria.floors)):
             work.path[size, label] = work.waiting[top, COUNTS + label]
+        for label in range(work.rows.shape[1] if size == 1 else 0):
+            work.rows[0, label] = work.roots[top, label]
         steps += 10
         if size < criteria.max_size and may_improve(work.path, size, criteria):
             top = _push_extensions(layout, criteria, work, matches, size, top)
@@ -99,7 +102,7 @@ def _push_extensions(
     last_frequent = classes - 1
     while work.path[size, last_frequent] < criteria.floors[last_frequent]:
         last_frequent -= 1
-    rows[0] = suffix[classes]
+    rows[0] = work.roots[0, classes] if size == 1 else suffix[classes]
     for label in range(classes):
         counts, floor, unseen = work.counts[label], criteria.floors[label], work.path[size, label]
         for plane in planes:
