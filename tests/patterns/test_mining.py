@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,12 @@ from histories import frame_of, random_labels, random_rows, table
 
 import forewarn
 from forewarn import ForewarnError
+from forewarn.api.inputs import read_labelled
+from forewarn.base.clock import TICKS
+from forewarn.events import read_events
 from forewarn.patterns import miner
+from forewarn.states.bands import paper_tracks, states_of
+from forewarn.states.grouping import read_records
 
 
 def texts(events, labels=None, **options):
@@ -88,6 +94,42 @@ def test_the_same_file_at_any_thread_count_and_with_little_room(monkeypatch, tmp
         == len(json.loads(saved[0])["patterns"])
         > 1024
     )
+
+
+def test_pairs_of_many_columns_are_mined_in_less_room_than_all_their_sets_take(tmp_path):
+    events = dense(entities=30, variables=200, length=6)  # 24,000 intervals of 192 bytes
+    for name, memory in [("roomy", 4), ("tight", 0.004)]:
+        found = forewarn.mine(events, max_gap=0, min_support=0.33, max_memory=memory)
+        found.save(tmp_path / name)
+    assert (tmp_path / "roomy").read_text() == (tmp_path / "tight").read_text()
+    assert sum(len(pattern.states) == 2 for pattern in found) > 50
+
+
+def prepared(seed):
+    events = read_events(frame_of(random_rows(seed, 200)))
+    labelled = read_labelled(random_labels(seed, 200), events, {})
+    records = read_records(events)
+    states = states_of(paper_tracks(records, labelled.instances, {}))
+    return records, states, labelled.instances, labelled.labels
+
+
+@pytest.mark.parametrize("size, delta", [(2, None), (3, None), (3, 0.3)])
+def test_the_commonest_patterns_are_those_that_a_full_search_would_rank_first(size, delta):
+    given, search = prepared(1), miner.Search(9 * TICKS, 0.01, size, delta)
+    every = miner.mine_patterns(*given, search)
+    support = (every.found.counts / np.bincount(given[-1])).max(axis=1).tolist()
+    ranked = sorted(range(len(every)), key=lambda row: -support[row])
+    few = miner.mine_patterns(*given, replace(search, most_patterns=25))
+    assert len(every) > 50
+    assert few.patterns() == [every.pattern(row) for row in sorted(ranked[:25])]
+
+
+def test_several_gaps_at_once_give_what_each_gives_alone():
+    given, searches = prepared(2), [miner.Search(gap * TICKS, 0.02, 3, None) for gap in (0, 9)]
+    together = miner.mine_at_gaps(*given, searches[0], [each.gap for each in searches], None)
+    alone = [miner.mine_patterns(*given, search) for search in searches]
+    assert [each.patterns() for each in together] == [each.patterns() for each in alone]
+    assert len(alone[0]) < len(alone[1])
 
 
 @pytest.mark.parametrize("memory, setting", [(0.0001, "fewer instances"), (0.05, "`min_support=`")])

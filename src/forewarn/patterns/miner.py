@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 from math import ceil, inf
 
 import numpy as np
@@ -33,6 +34,7 @@ from forewarn.states.records import Records
 from forewarn.states.tracks import State
 
 _BYTES_A_PATTERN = 1000  # once it is a Python object with a text
+_SHARDS, _SHARD_ROWS = 8, 20_000  # so that a few long histories are laid out on every core
 _TASKS, _TASK_INTERVALS = 12, 4096  # the fewest tasks, and the most recent intervals in one
 
 
@@ -100,6 +102,14 @@ def mine_patterns(
     lookback: int | None = None,
 ) -> Mined:
     """Every frequent, or every minimal predictive, pattern. Labels count from 0."""
+    return mine_at_gaps(records, vocabulary, instances, labels, search, [search.gap], lookback)[0]
+
+
+def mine_at_gaps(
+    records: Records, vocabulary: Sequence[State], instances: Instances, labels: np.ndarray,
+    search: Search, gaps: Sequence[int], lookback: int | None,
+) -> list[Mined]:  # fmt: skip
+    """As `mine_patterns` with each gap in place of the search's, sharing the work that they can."""
     # The search can give up soonest in the class that it counts last, so the largest goes there.
     ranks = np.argsort(np.argsort(np.bincount(labels.astype(np.int64)), kind="stable"))
     labels = ranks[labels.astype(np.int64)]
@@ -110,17 +120,20 @@ def mine_patterns(
     criteria = Criteria(floors, int(search.max_size), float(search.delta or 0), effects)
     vocabulary = _within_reach(vocabulary, records, instances, labels, floors)
     try:
-        sequences = _sequences(records, Plan(vocabulary, lookback), instances, search)
-        frequent = frequent_states(sequences, labels, floors, len(vocabulary))
+        by_gap = _sequences(records, Plan(vocabulary, lookback), instances, gaps, search.room // 6)
+        frequent = frequent_states(by_gap[0], labels, floors, len(vocabulary))
         bits = np.full(len(vocabulary), -1, np.int32)
         bits[frequent] = np.arange(len(frequent))
-        keys, counts, scores = _found(sequences, bits, labels, criteria, search)
+        found = [_found(sequences, bits, labels, criteria, search) for sequences in by_gap]
     except MemoryError:
         what = f"the histories of {len(labels):,} instances"
         remedy = "Give fewer instances, raise `min_support=`, lower `max_size=`"
         raise search.too_large(what, remedy) from None
-    found = Found(keys, counts[:, ranks], scores[:, ranks])
-    return Mined([vocabulary[state] for state in frequent], search.gap, found)
+    states = [vocabulary[state] for state in frequent]
+    return [
+        Mined(states, gap, Found(keys, counts[:, ranks], scores[:, ranks]))
+        for gap, (keys, counts, scores) in zip(gaps, found, strict=True)
+    ]
 
 
 def _found(
@@ -197,20 +210,26 @@ def _within_reach(
 
 
 def _sequences(
-    records: Records, plan: Plan, instances: Instances, search: Search
-) -> list[Sequences]:
-    share, tracks = search.room // 6, track_table(plan)
+    records: Records, plan: Plan, instances: Instances, gaps: Sequence[int], room: int
+) -> list[list[Sequences]]:
+    """For each gap, the instances in pieces that take at most `room` bytes together."""
+    tracks, shards = track_table(plan), instances.chunks(len(plan.edges))
+    share = len(instances.last_of_each().now) / (instances.entity.max() + 1)  # of the entities
+    rows = int(share * sum(len(records.rows(channel).time) for channel in plan.channels))
+    if (count := min(rows // _SHARD_ROWS, _SHARDS, len(instances.now))) > len(shards):
+        bounds = np.arange(count + 1) * len(instances.now) // count
+        shards = [instances.take(slice(*shard)) for shard in pairwise(bounds)]
 
-    def work(shard: Instances) -> Sequences:
-        return lay_out(plan.timeline(records, shard), plan.table, tracks, search.gap, share)
+    def work(shard: Instances) -> list[Sequences]:
+        timeline = plan.timeline(records, shard)
+        return [lay_out(timeline, plan.table, tracks, gap, room) for gap in gaps]
 
-    pieces, room = [], share
-    for piece in parallel_map(work, instances.chunks(len(plan.edges)), "Laying out"):
+    pieces, taken = [], 0
+    for piece in parallel_map(work, shards, "Laying out"):
         pieces.append(piece)
-        room -= sum(column.nbytes for column in piece)
-        if room < 0:
+        if (taken := taken + sum(column.nbytes for column in piece[0])) > room:
             raise MemoryError
-    return pieces
+    return [list(each) for each in zip(*pieces, strict=True)]
 
 
 def _search_below(
