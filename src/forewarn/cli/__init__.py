@@ -23,6 +23,7 @@ _GROUPS = (
     "convert",
     "changes",
     "serving",
+    "exporting",
     "demo",
 )
 

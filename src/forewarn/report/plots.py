@@ -92,7 +92,10 @@ def _precision(evaluation: Evaluation, axes: Axes) -> None:
 
 
 def _calibration(evaluation: Evaluation, axes: Axes) -> None:
-    curve = evaluation.calibration
+    draw_calibration(evaluation.calibration, axes)
+
+
+def draw_calibration(curve: pl.DataFrame, axes: Axes) -> None:
     top = min(1.05 * curve.select("risk", "high").to_numpy().max(), 1.01)
     axes.plot([0, top], [0, top], **_CHANCE)
     axes.vlines(curve["risk"], curve["low"], curve["high"], linewidth=1)

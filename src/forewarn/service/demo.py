@@ -1,7 +1,9 @@
 """The feed of `demo --serve`: a simulated ward, and simulated users of email."""
 
+import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from threading import Thread
 
 import polars as pl
 
@@ -13,7 +15,7 @@ from forewarn.service.store.database import Database
 from forewarn.simulate import simulate_people, simulate_ward
 
 SPEED = 600  # ten minutes in each second
-RISK_OF = "thrombosis within a day"
+RISK_OF, _HORIZON = "thrombosis within a day", "24h"
 
 # Some patients are ill by then, and the email users' changes can be detected.
 _PRESENT = datetime(2024, 9, 26, 8)
@@ -42,10 +44,18 @@ def feed_ward(url: str, token: str) -> None:
     patients = ward.events.join(stays, on="entity", how="semi")
     events = read_events(pl.concat([patients, mail], how="diagonal_relaxed"))
     present = round(_PRESENT.replace(tzinfo=UTC).timestamp()) * TICKS
-    replay(
-        events,
-        MonitorClient(url, token),
-        SPEED,
-        read_stays(stays, events, {}),
-        paced_from=present,
-    )
+    client, outcomes = MonitorClient(url, token), ward.outcomes.join(stays, "entity", "semi")
+    client.call("PUT", "/api/models/model/outcome", 30, params={"horizon": _HORIZON})
+    Thread(target=_send_outcomes, args=(MonitorClient(url, token), outcomes), daemon=True).start()
+    replay(events, client, SPEED, read_stays(stays, events, {}), paced_from=present)
+
+
+def _send_outcomes(client: MonitorClient, outcomes: pl.DataFrame) -> None:
+    """Each when the feed has reached it."""
+    while not outcomes.is_empty():
+        time.sleep(1)
+        if now := client.call("GET", "/api/status", 30)["now"]:
+            is_due = outcomes["time"] <= datetime.fromisoformat(now)
+            if is_due.any():
+                client.post("/api/outcomes", outcomes.filter(is_due))
+            outcomes = outcomes.filter(~is_due)

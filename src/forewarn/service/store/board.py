@@ -9,6 +9,9 @@ from forewarn.service.store.scores import ANY_HIGH, OF_LIVE_MODELS
 from forewarn.service.store.stays import LATEST_STAY, discharged, in_ward
 
 Flag = Literal["high", "stale", "silent", "unmeasured"]
+_IS_HERE = (
+    "NOT discharged AND (events OR admitted IS NOT NULL)"  # and not known by an outcome alone
+)
 
 
 class Board(NamedTuple):
@@ -44,7 +47,7 @@ class Board(NamedTuple):
         """By risk, however old. Nobody knows that of the unmeasured, so they follow the high."""
         return db.execute(
             f"""SELECT * FROM ({self._rows})
-                WHERE NOT discharged AND {in_ward("?1")} AND {flag or 1}
+                WHERE {_IS_HERE} AND {in_ward("?1")} AND {flag or 1}
                 ORDER BY high DESC, unmeasured DESC, risk DESC, points DESC, waiting DESC, name
                 LIMIT ?2 OFFSET ?3""",
             [ward, limit, offset],
@@ -63,5 +66,5 @@ class Board(NamedTuple):
         """Of `everyone` who is here, and of those with each flag."""
         sums = ", ".join(f"ifnull(sum({flag}), 0) AS {flag}" for flag in get_args(Flag))
         query = f"""SELECT count(*) AS everyone, {sums} FROM ({self._rows})
-                    WHERE NOT discharged AND {in_ward("?1")}"""
+                    WHERE {_IS_HERE} AND {in_ward("?1")}"""
         return db.execute(query, [ward]).fetchone()

@@ -19,6 +19,7 @@ from forewarn.service.store.schema import APPLICATION_ID, MIGRATIONS
 
 _OWNER_ONLY = 0o600  # SQLite gives its -wal and -shm files the database's own mode
 _CHECKPOINT_PAGES = 16_000
+_BUSY_FOR = 10  # seconds to wait for another process
 _STROKED = str.maketrans("łøđħı", "lodhi")  # letters that Unicode does not take apart
 
 
@@ -59,8 +60,8 @@ class Database:
             ) from None
 
     def _open_and_migrate(self) -> Connection:
-        db = _connect(self.path)
-        version = _schema_version(db)
+        db = connect(self.path)
+        version = schema_version(db)
         self.path.chmod(_OWNER_ONLY)
         # FULL syncs the log at each commit, so that an answered request outlives a power cut.
         db.executescript(
@@ -128,7 +129,7 @@ class Database:
         try:
             db = self._idle_readers.get_nowait()
         except Empty:
-            db = _connect(self.path)
+            db = connect(self.path)
         try:
             db.execute("BEGIN")
             yield db
@@ -136,10 +137,17 @@ class Database:
             db.rollback()
             self._idle_readers.put(db)
 
-    def truncate_wal(self) -> bool:
-        """Erase old versions of pages from the write-ahead log. False if a reader prevented it."""
+    def truncate_wal(self, patience: float = 2) -> bool:
+        """Erase old versions of pages from the write-ahead log. False if a reader prevented it.
+
+        Every write waits while it waits for readers, which is for `patience` seconds.
+        """
         with self.lock:
-            return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            self._writer.execute(f"PRAGMA busy_timeout = {round(1000 * patience)}")
+            try:
+                return not self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                self._writer.execute(f"PRAGMA busy_timeout = {1000 * _BUSY_FOR}")
 
     def close(self) -> None:
         with self.lock:
@@ -149,8 +157,8 @@ class Database:
             self._file_lock.release()
 
 
-def _connect(path: Path) -> Connection:
-    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=10)
+def connect(path: Path) -> Connection:
+    db = sqlite3.connect(path, isolation_level=None, check_same_thread=False, timeout=_BUSY_FOR)
     db.row_factory = sqlite3.Row
     db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain fsync leaves data in the drive's cache
     db.create_function("folded", 1, folded, deterministic=True)
@@ -167,7 +175,7 @@ def folded(text: str | None) -> str:
     return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
-def _schema_version(db: Connection) -> int:
+def schema_version(db: Connection) -> int:
     version = db.execute("PRAGMA user_version").fetchone()[0]
     ours = db.execute("PRAGMA application_id").fetchone()[0] == APPLICATION_ID
     if not ours and db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
@@ -221,10 +229,10 @@ def back_up(path: Path, copy: Path) -> None:
     if copy.exists():
         raise OptionError(f"{copy} exists already. Name a new file.")
     try:
-        with replacing(copy) as draft, closing(_connect(path)) as source:
+        with replacing(copy) as draft, closing(connect(path)) as source:
             draft.chmod(_OWNER_ONLY)
-            _schema_version(source)
-            with closing(_connect(draft)) as target:
+            schema_version(source)
+            with closing(connect(draft)) as target:
                 source.backup(target)
     except sqlite3.Error as error:
         raise DataError(f"Cannot copy {path} to {copy}: {error}.") from None

@@ -27,7 +27,7 @@ def _token_of(*roles: Role) -> list[params.Depends]:
             challenge = {"WWW-Authenticate": "Bearer"}
             raise HTTPException(401, "Send the header 'Authorization: Bearer TOKEN'.", challenge)
         if user.role not in roles:
-            raise HTTPException(403, "This token can only send events and stays.")
+            raise HTTPException(403, "This token can only send events, stays and outcomes.")
         request.state.user = user
 
     return [Depends(require)]

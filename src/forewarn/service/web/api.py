@@ -51,7 +51,7 @@ class AuditLog(BaseModel):
     cursor: int
 
 
-def _table_body(example: dict[str, Any]) -> dict[str, Any]:
+def table_body(example: dict[str, Any]) -> dict[str, Any]:
     """The OpenAPI description of a body that a decoder parses in place of FastAPI."""
     rows = {"schema": {"type": "array", "items": {"type": "object"}}, "example": [example]}
     lines = "\n".join(",".join(map(str, line)) for line in (example, example.values()))
@@ -62,7 +62,7 @@ def _table_body(example: dict[str, Any]) -> dict[str, Any]:
     return {"requestBody": {"required": True, "content": content}}
 
 
-async def _payload(request: Request) -> Payload:
+async def payload_of(request: Request) -> Payload:
     content, media = await request.body(), request.headers.get("content-type", "")
     if media.startswith("multipart/") or "content-encoding" in request.headers:
         raise HTTPException(415, "Send the rows as the body itself, in plain JSON or CSV.")
@@ -73,7 +73,7 @@ _EVENT = {"entity": "p7", "time": "2024-03-01T14:30:00", "variable": "platelets"
 _STAY = {"entity": "p7", "start": "2024-03-01T09:00:00", "end": "", "ward": "East", "bed": "4"}
 
 
-@router.post("/api/events", dependencies=SENDER, openapi_extra=_table_body(_EVENT))
+@router.post("/api/events", dependencies=SENDER, openapi_extra=table_body(_EVENT))
 async def store_events(
     request: Request,
     monitor: CurrentMonitor,
@@ -81,7 +81,7 @@ async def store_events(
     bad_rows: Literal["refuse", "keep-aside"] = "refuse",
 ) -> Receipt:
     """Store all rows or none, or the good ones. Once answered, they and any alarms are on disk."""
-    mine = grouping.Request(await _payload(request), idempotency_key, bad_rows == "keep-aside")
+    mine = grouping.Request(await payload_of(request), idempotency_key, bad_rows == "keep-aside")
     state = request.app.state
     state.waiting.append(mine)
     async with state.ingesting:
@@ -91,10 +91,10 @@ async def store_events(
     return Receipt(**mine.answer.result(0))
 
 
-@router.post("/api/stays", dependencies=SENDER, openapi_extra=_table_body(_STAY))
+@router.post("/api/stays", dependencies=SENDER, openapi_extra=table_body(_STAY))
 async def store_stays(request: Request, monitor: CurrentMonitor) -> dict[str, int]:
     """Admit, move or discharge. A stay is known by its entity and start."""
-    payload, limiter = await _payload(request), request.app.state.ingesting
+    payload, limiter = await payload_of(request), request.app.state.ingesting
     return await run_sync(monitor.put_stays, payload, decode_table, limiter=limiter)
 
 
