@@ -1,6 +1,7 @@
 import pytest
 
 import forewarn
+from forewarn.base.clock import Clock
 from forewarn.service.engine import deploying
 from forewarn.service.engine.models import NamedModel
 from forewarn.service.store import models as stored
@@ -98,6 +99,30 @@ def test_a_model_that_would_never_see_its_variable_is_refused(model, embedded, c
     with pytest.raises(forewarn.ModelError, match="'Platelets'.*'platelets'"):
         deploying.deploy(monitor, chart("other", variable="Platelets"))
     assert roles(monitor) == [("model", "live")] and len(monitor.models.running) == 1
+
+
+def test_a_chart_gets_a_variable_that_first_came_in_another_spelling(embedded, chart):
+    embedded().send(count(200))
+    monitor = embedded(models=[chart("low", variable="Platelets")])
+    monitor.send(count(50, 9))
+    assert monitor.risk("p")["points"] == 1
+    with pytest.raises(forewarn.ModelError, match="one name in both"):
+        deploying.deploy(monitor, chart("other", "shadow"))
+
+
+@pytest.mark.parametrize("time", [5, "2024-03-04T08:00Z"])
+def test_a_chart_follows_the_feeds_clock_and_stays_one_version(model, embedded, chart, time):
+    if time == 5:
+        hours = {"kind": "number", "unit": "hours"}
+        reading = {"remembered": {"clock": hours, "time_unit": "hours"}}
+        model = forewarn.Model(
+            model.file.model_copy(update={"time": Clock(**hours), "reading": reading})
+        )
+    given = [chart("low", "shadow")]
+    embedded(model if time == 5 else None, models=given).send([count(50)[0] | {"time": time}])
+    monitor = embedded(model if time == 5 else None, models=given)
+    assert roles(monitor).count(("low", "shadow")) == 1 and logged(monitor, "low") == [(1, 1)]
+    assert ("low", "retired") not in roles(monitor)
 
 
 def test_evidence_is_the_same_whenever_it_is_drawn(model, embedded, patient):

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ from forewarn.base.progress import log
 from forewarn.changes.log.history import DAY
 from forewarn.events import Events, ReadOptions, Source, read_times
 from forewarn.events.batch import read_batch
-from forewarn.events.options import checked
+from forewarn.events.options import checked, remembering
 from forewarn.events.parsing.columns import find, with_roles
 from forewarn.events.parsing.names import as_names
 from forewarn.events.raw import RawTable
@@ -43,9 +42,11 @@ def validate(
     keep_aside: bool,
 ) -> tuple[Events | None, list[BadRow]]:
     """The good rows, if any, and the bad. Without `keep_aside`, a bad row refuses the batch."""
-    if "variables" not in options["remembered"]:  # so that names keep their first spelling
-        remembered = {**options["remembered"], "variables": store.events.variable_names(db)}
-        options = cast(ReadOptions, {**options, "remembered": remembered})
+    # A name is spelled as the models have it, and else as it first came.
+    trained = options["remembered"].get("variables")
+    spellings = [*(trained or ()), *models.variables]
+    spellings += store.events.variable_names(db) if trained is None else []
+    options = remembering(options, {"variables": list(dict.fromkeys(spellings))})
     events, bad = read_good_rows(table, options) if keep_aside else (read_batch(table, options), [])
     if events is None:
         return None, bad

@@ -36,6 +36,8 @@ def check_names(models: Sequence[Deployment], reading: ReadOptions) -> None:
         return
     remembered = reading.get("remembered", {})
     naming = {key: remembered[key] for key in _NAMING if key in remembered}
+    used = (name for model in models for name in model.reader.variables)
+    naming["variables"] = [*naming.get("variables", ()), *used]
     for model in models:
         derived = model.file.reading.get("remembered", {}).get("derive", {})
         for name in set(model.reader.variables).difference(derived):

@@ -65,6 +65,10 @@ class Models:
         return self._by_id[model]
 
     @cached_property
+    def variables(self) -> list[str]:
+        return [name for each in self for name in each.reader.variables]
+
+    @cached_property
     def variable_ids(self) -> list[int]:
         return sorted({variable for each in self for variable in each.reader.ids})
 

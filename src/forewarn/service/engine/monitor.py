@@ -15,6 +15,7 @@ from forewarn.base.errors import DataError, OptionError, counted
 from forewarn.base.progress import holding_notes, log
 from forewarn.changes.options import ChangeOptions
 from forewarn.events import Events, ReadOptions, parse_time
+from forewarn.events.options import setting
 from forewarn.report.page import for_any_reader
 from forewarn.risk.cautions import longest_gap
 from forewarn.risk.compatibility import check_clock
@@ -115,9 +116,15 @@ class Monitor:
 
     @property
     def likely_clock(self) -> Clock:
-        """The feed's or, until a row has had a time, the one that its options suggest."""
-        unit = self.feed.options.get("time_unit")
-        return self.feed.clock or (Clock("number", unit) if unit else Clock("timestamp"))
+        """The feed's kind of time or, until a row has had one, what its options suggest.
+
+        It has no zone, so that a written chart is the same version before and after that row.
+        """
+        options = self.feed.options
+        if self.feed.clock is None and (unit := options.get("time_unit")):
+            return Clock("number", unit)
+        clock = self.feed.clock or Clock(**setting(options, "clock", {"kind": "timestamp"}))
+        return Clock(clock.kind, clock.unit)
 
     def ingest(
         self, payload: Payload, decode: Decoder, key: str | None = None, keep_aside: bool = False
