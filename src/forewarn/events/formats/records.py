@@ -16,7 +16,12 @@ from forewarn.events.options import ReadOptions
 from forewarn.events.raw import Origin, RawTable, data_error
 
 # Numbers stay text, so that they are parsed as in every other format and no identifier overflows.
-_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str)
+_DECODER = json.JSONDecoder(
+    parse_int=str,
+    parse_float=str,
+    parse_constant=str,
+    object_hook=lambda record: record,  # a call into Python lets other threads run
+)
 _NOT_A_BRACKET = re.compile(rb'"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++', re.DOTALL)
 _PLAIN = bytes(set(range(256)) - set(b'"[]{}'))
 _SPACE, _TEXT_SPACE = re.compile(rb"\s*"), re.compile(r"\s*")
@@ -62,21 +67,17 @@ def _is_json_lines(content: bytes) -> bool:
 
 def records_table(records: Iterable[tuple[int, Mapping[str, Any]]], origin: Origin) -> RawTable:
     """A text column for every key, or one that no role accepts if it holds lists or objects."""
-    columns: dict[str, list[Any]] = {}
-    places: list[int] = []
+    places, rows, keys = [], [], dict[str, None]()
     for number, record in records:
-        for key, cell in record.items():
-            if key not in columns:
-                limits.check("columns", len(columns) + 1, origin.name)
-                columns[key] = []
-            column = columns[key]
-            if len(column) < len(places):
-                column += [None] * (len(places) - len(column))
-            column.append(cell)
+        if not record.keys() <= keys.keys():
+            keys |= dict.fromkeys(record)
+            limits.check("columns", len(keys), origin.name)
         places.append(number - origin.first)
+        rows.append(record)
     series = []
-    for key, cells in columns.items():
-        text = text_column(str(key), cells + [None] * (len(places) - len(cells)))
+    for key in keys:
+        cells = [row.get(key) for row in rows]
+        text = text_column(str(key), cells)
         series.append(text.reshape((-1, 1)) if set(map(type, cells)) & {dict, list} else text)
     frame = pl.DataFrame({text.name: text for text in series})
     return RawTable(frame, origin.name, [origin], pl.Series(places, dtype=pl.Int64))
