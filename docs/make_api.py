@@ -60,9 +60,9 @@ INTRODUCTION = """\
 <!-- Made from the code by `make docs`. Edit the docstrings, or docs/make_api.py. -->
 
 Each command is one of these calls, and its options are the call's keywords: `--max-gap` is
-`max_gap`, and `--range` is `ranges`. `serve`, `replay` and `backup` are commands only. Tables come
-back as Polars frames or, if you pass any as pandas, as pandas frames with your types of entity and
-time. Notes and warnings go to the logger `forewarn`.
+`max_gap`, and `--range` is `ranges`. `serve`, `replay`, `backup` and `export` are commands only.
+Tables come back as Polars frames or, if you pass any as pandas, as pandas frames with your types of
+entity and time. Notes and warnings go to the logger `forewarn`.
 
 | Argument | Takes |
 |---|---|

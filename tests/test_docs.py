@@ -183,7 +183,7 @@ def test_the_reference_is_what_the_code_gives():
     maker = runpy.run_path(str(ROOT / "docs/make_api.py"))
     assert maker["PAGE"].read_text(encoding="utf-8") == maker["page"](), "Run: make docs"
     shells = {own.split()[0] for own in maker["COMMANDS"].values()}
-    assert COMMANDS.keys() - shells == {"serve", "replay", "backup"}
+    assert COMMANDS.keys() - shells == {"serve", "replay", "backup", "export"}
 
 
 def test_each_option_is_a_keyword_of_its_call():
@@ -191,7 +191,7 @@ def test_each_option_is_a_keyword_of_its_call():
     calls |= {name: (getattr(forewarn.Model, name),) for name in ("predict", "explain")}
     # These say where a result goes and how it is shown. find_changes passes stays on.
     others = {"output", "report", "meds", "stays", *ReadOptions.__annotations__}
-    for name in COMMANDS.keys() - {"serve", "replay", "backup", "demo", "convert"}:
+    for name in COMMANDS.keys() - {"serve", "replay", "backup", "export", "demo", "convert"}:
         functions = calls.get(name) or (getattr(forewarn, name),)
         keywords = {own for function in functions for own in inspect.signature(function).parameters}
         assert {own.name for own in COMMANDS[name].params} - keywords - others <= {"model"}, name

@@ -125,11 +125,8 @@ def test_a_senders_token_only_sends(server, patient):
         with server.visitor(headers={"Authorization": f"Bearer {token}"}) as lab:
             assert lab.post("/api/events", json=patient("from the lab")).json()["stored"] == 3
             for path, methods in server.get("/openapi.json")["paths"].items():
-                for method in (
-                    methods
-                    if path not in ("/health", "/api/events", "/api/stays", "/api/fhir", "/api/hl7")
-                    else ()
-                ):
+                sends = re.fullmatch(r"/api/(events|stays|fhir|hl7|outcomes(/withdraw)?)", path)
+                for method in () if sends or path == "/health" else methods:
                     assert lab.request(method, re.sub(r"\{.*?\}", "1", path)).status_code == 403
             assert lab.get("/ward").status_code == 303
             assert log_in(lab, token, reviewer="lab").status_code == 401
