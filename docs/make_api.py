@@ -49,7 +49,7 @@ RESULTS = (Converted, Demo, Evaluation, Labels, Patterns, StoredPattern, Survey,
 # Members that the package's own layers share, and that may change in any release.
 INTERNAL = {
     forewarn.Model: {"course", "opened", "read", "scorecard", "scorer"},
-    Converted: {"events"},
+    Converted: {"shards"},
     Survey: {"by_day", "event_log", "findings", "options", "unexamined", "with_unexamined"},
 }
 OPERATORS = {"__len__": "len(...)", "__iter__": "iter(...)", "__getitem__": "[{}]"}

@@ -53,6 +53,69 @@ def test_a_shard_may_have_no_usable_row(ward_model, new_ward, stored, streaming,
     same(ward_model.predict, stored(events), streaming, caplog)
 
 
+def with_gaps(ward):
+    """Some entities have a row dated years too early, and one has only a fixed fact."""
+    events = ward.events
+    early = events.drop_nulls("time").unique("entity", keep="first", maintain_order=True)[::40]
+    early = early.with_columns(pl.col("time", "available").dt.offset_by("-3y"))
+    alone = events.head(1).with_columns(entity=pl.lit("p0150b"), time=None)
+    return pl.concat([events, early, alone], how="vertical_relaxed")
+
+
+@pytest.mark.parametrize("task", ["rule", "table", "visits"])
+def test_labels_and_their_flow(task, new_ward, stored, streaming, caplog):
+    options = {
+        "rule": {"outcomes": "temperature >= 38.5 or age > 500", "where": "temperature < 37.5"},
+        "table": {"outcomes": new_ward.outcomes, "stays": new_ward.stays[5:]},
+        "visits": {"outcomes": new_ward.outcomes, "every": "visit", "where": "age >= 60"},
+    }[task]
+
+    def made(path):
+        labels = forewarn.label(path, horizon="1d", **options)
+        return labels.table.rows(), labels.flow.rows()
+
+    rows, _ = same(made, stored(with_gaps(new_ward), "backwards"), streaming, caplog)
+    assert len(rows) > 500 and ("Stretches of over" in caplog.text) == (task == "rule")
+
+
+def test_an_evaluation_with_a_rival_and_its_card(
+    ward_model, warning_model, ward, stored, streaming, caplog, tmp_path
+):
+    stranger = ward.labels.head(1).with_columns(entity=pl.lit("a stranger"))
+    labels = pl.concat([ward.labels[:250], stranger])
+
+    def judged(path):
+        found = forewarn.evaluate(
+            ward_model, path, labels, by="age", against=warning_model, stays=ward.stays,
+            report=tmp_path / "card.html",
+        )  # fmt: skip
+        assert found.trained_on == 1
+        tables = found.metrics, found.comparison, found.by_time, found.predictors
+        return [table.rows() for table in tables], (tmp_path / "card.html").read_text()
+
+    same(judged, stored(ward.events, "by time"), streaming, caplog, 60_000)
+
+
+def test_a_converted_table_keeps_its_order(stored, streaming, caplog, tmp_path):
+    row = pl.int_range(300)
+    events = pl.select(
+        entity=row % 7, time=row, variable=pl.format("v{}", row % 3),
+        value=pl.format("a note that goes on and on, {}", row % 5), end=row + (row == 290) / 2,
+    )  # fmt: skip
+
+    def saved(path):
+        converted = forewarn.convert(path)
+        files = [tmp_path / f"tidy.{suffix}" for suffix in ("csv", "json", "jsonl", "parquet")]
+        for file in files:
+            converted.save(file)
+        assert pl.read_parquet(files.pop()).equals(converted.table)
+        return str(converted), converted.variables.rows(), [file.read_text() for file in files]
+
+    words, variables, _ = same(saved, stored(events), streaming, caplog, 400)
+    assert words == "300 rows, 7 entities, 3 variables, from 0 to 299."
+    assert variables[0][-1].endswith("and 2 more")
+
+
 def test_an_explanation(ward_model, new_ward, stored, streaming, caplog):
     path = stored(new_ward.events, "by time")
     name = new_ward.truth.filter(story="heparin, then fall")["entity"][-1]

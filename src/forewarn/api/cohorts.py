@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from forewarn.api.digests import Findings, findings_in
 from forewarn.api.holding_out import HoldOut
 from forewarn.api.inputs import read_stays, with_stays
 from forewarn.api.options import for_reading
@@ -22,7 +23,6 @@ from forewarn.risk.labels.flow import Flow
 from forewarn.risk.labels.grammar import conditions_of, rule_words
 from forewarn.risk.labels.guards import check_enough, check_not_given_away
 from forewarn.risk.labels.outcomes import Censoring, dated, followed_up, schedule
-from forewarn.risk.labels.rules import Readings
 from forewarn.risk.labels.schedule import (
     VISIT,
     Periods,
@@ -116,8 +116,8 @@ class Study(NamedTuple):
         check_not_given_away(cohort, self.trust)
         return cohort
 
-    def truth(self, events: Events) -> Truth:
-        truth = truth_of(self.labelling, events, self._periods(events), self.extra_cases)
+    def truth(self, events: Events, findings: Findings | None = None) -> Truth:
+        truth = truth_of(self.labelling, events, self._periods(events), self.extra_cases, findings)
         if (held := self.hold_out) is None:
             return truth
         horizon = in_ticks(self.labelling.task.horizon) if self.labelling.task else 0
@@ -137,12 +137,15 @@ class Study(NamedTuple):
 
 
 def truth_of(
-    labelling: Labelling, events: Events, stays: Periods | None, extra_cases: Collection[str] = ()
-) -> Truth:
+    labelling: Labelling, events: Events, stays: Periods | None, extra_cases: Collection[str] = (),
+    findings: Findings | None = None,
+) -> Truth:  # fmt: skip
+    """With their `findings`, the events may be those that `digested` has thinned."""
+    findings = findings or findings_in(labelling, events)
     if labelling.task:
-        truth = _from_outcomes(labelling, labelling.task, events, stays, extra_cases)
+        truth = _from_outcomes(labelling, labelling.task, events, findings, stays, extra_cases)
     else:
-        truth = _from_labels(labelling, events)
+        truth = _from_labels(labelling, events, findings)
     if truth.labels.all() or not truth.labels.any():
         emptied = [f"{step.kept.lower()}: {step.instances:,}" for step in truth.flow[:-1]]
         raise DataError(
@@ -157,11 +160,11 @@ def truth_of(
     return truth._replace(flow=[everyone, *truth.flow])
 
 
-def _from_labels(labelling: Labelling, events: Events) -> Truth:
+def _from_labels(labelling: Labelling, events: Events, findings: Findings) -> Truth:
     assert labelling.table is not None
     instances, order = instances_at(events, labelling.table)
     flow = Flow.start(instances.entity, "With a label", "they have none")
-    _keep_cohort(labelling, events, instances, flow)
+    _keep_cohort(labelling, findings, events.clock, instances, flow)
     table = labelling.table[order]
     labels = (table["label"] == labelling.classes[1]).to_numpy()
     table = table.filter(flow.kept)
@@ -171,17 +174,20 @@ def _from_labels(labelling: Labelling, events: Events) -> Truth:
     )
 
 
-def _keep_cohort(labelling: Labelling, events: Events, instances: Instances, flow: Flow) -> None:
-    if rule := labelling.where:
-        holds = _readings(rule, events, hindsight=False).course().holds_at(instances)
-        kept = f"Where {rule_words(rule, events.clock)}"
-        flow.keep(holds, kept, "not known to be so", always=True)
+def _keep_cohort(
+    labelling: Labelling, findings: Findings, clock: Clock, instances: Instances, flow: Flow
+) -> None:
+    if (rule := labelling.where) and findings.where:
+        _report_unmet(rule, findings, clock, hindsight=False)
+        kept = f"Where {rule_words(rule, clock)}"
+        flow.keep(findings.where.holds_at(instances), kept, "not known to be so", always=True)
 
 
 def _from_outcomes(
     labelling: Labelling,
     task: Task,
     events: Events,
+    findings: Findings,
     stays: Periods | None,
     extra_cases: Collection[str],
 ) -> Truth:
@@ -192,10 +198,10 @@ def _from_outcomes(
         assert labelling.table is not None
         outcomes = dated(_coded(labelling.table, periods), clock, "outcome")
     else:
-        readings = _readings(task.rule, events, hindsight=True)
-        outcomes = dated(readings.course().met, clock)
-        if (looks := readings.first_looks()) is not None:
-            first_looks = dated(looks, clock)
+        _report_unmet(task.rule, findings, clock, hindsight=True)
+        outcomes = dated(findings.met, clock)
+        if len(findings.first_looks.now):
+            first_looks = dated(findings.first_looks, clock)
     if labelling.censored is not None:
         ends = dated(_coded(labelling.censored, periods), clock)
         until = int(np.concatenate([ends.latest, outcomes.latest, [events.known_until or 0]]).max())
@@ -209,14 +215,14 @@ def _from_outcomes(
         kept, why = f"At each visit in {within}", "no visit"
     else:
         every = in_ticks(task.every)
-        whole, silence = periods, longest_silence(events, horizon, every)
+        whole, silence = periods, longest_silence(findings.lengths, horizon, every)
         periods = observed(whole, events, silence, lone_rows=False)
         _report_silences(whole, periods, clock.words(silence))
         period, now = grid(periods, every)
         kept = f"Every {clock.words(every)} of {within}"
     instances = Instances(periods.entity[period], now)
     flow = Flow.start(instances.entity, kept, why)
-    _keep_cohort(labelling, events, instances, flow)
+    _keep_cohort(labelling, findings, clock, instances, flow)
     made = schedule(periods, period, now, flow, outcomes, horizon, first_looks, censoring)
     rows = flow.kept
     table = pl.DataFrame({"entity": periods.names.gather(period[rows]), "time": now[rows]})
@@ -226,13 +232,11 @@ def _from_outcomes(
     )  # fmt: skip
 
 
-def _readings(rule: Rule, events: Events, *, hindsight: bool) -> Readings:
+def _report_unmet(rule: Rule, findings: Findings, clock: Clock, *, hindsight: bool) -> None:
     """A part that never holds is likely a misspelt text, or a level in another unit."""
-    readings = Readings(rule, events, hindsight=hindsight)
     for part in dict.fromkeys(conditions_of(rule)):
-        if not readings.course(part).steps["holds"].any():
-            log.warning(f"No reading meets '{rule_words(part, events.clock)}'.")
-    return readings
+        if (part, hindsight) not in findings.held:
+            log.warning(f"No reading meets '{rule_words(part, clock)}'.")
 
 
 def _coded(table: pl.DataFrame, periods: Periods) -> Instances:

@@ -2,21 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from typing import Unpack
 
 import polars as pl
 
 from forewarn.api.cohorts import Study
+from forewarn.api.digests import digested
 from forewarn.api.frames import in_callers_frames
 from forewarn.api.options import LabelOptions, for_reading, with_options
 from forewarn.base.errors import OptionError
-from forewarn.events import Events, ReadOptions, Source, write_table
+from forewarn.events import ReadOptions, Source, write_table
 from forewarn.events.auxiliary import CENSORING_WEIGHT
-from forewarn.events.read import stacked
 from forewarn.events.shards import open_events
 from forewarn.risk.labels.flow import flow_table
-from forewarn.risk.labels.grammar import variables_of
 
 
 class _LabelKeywords(LabelOptions, ReadOptions):
@@ -57,21 +55,11 @@ def label(events: Source, **options: Unpack[_LabelKeywords]) -> Labels:
     with open_events(events, for_reading(options), options["scheduler"]) as shards:
         outline = shards.outline
         study = Study.read(outline, None, options)
-        read = {name for rule in study.labelling.rules for name in variables_of(rule)}
-        rows = stacked(list(shards.map(partial(_needed, read), "Labelling")))
-    truth = study.truth(
-        Events(rows, outline.clock, outline.source, whole_until=outline.known_until)
-    )
+        digest = digested(shards, study.labelling)
+    truth = study.truth(*digest)
     table = truth.table.with_columns(
         outline.restore(truth.table["time"]), label=truth.labels.astype("int8")
     )
     if truth.weights is not None:
         table = table.with_columns(pl.Series(CENSORING_WEIGHT, truth.weights))
     return Labels(table, flow_table(truth.flow))
-
-
-def _needed(variables: set[str], events: Events) -> pl.DataFrame:
-    """The rows of these variables, and of the others only enough to tell when there were any."""
-    times = [name for name in ("entity", "time", "end", "available") if name in events.rows]
-    needed = pl.col("variable").is_in(variables) | pl.struct(times).is_first_distinct()
-    return events.rows.filter(needed)

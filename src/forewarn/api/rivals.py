@@ -3,21 +3,22 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
 
+from forewarn.api.assessing import assess
+from forewarn.api.digests import thinned
 from forewarn.api.inputs import read_beside
 from forewarn.api.model import Model, load
-from forewarn.api.predicting import Inputs
 from forewarn.base.errors import DataError, counted
 from forewarn.base.progress import log
 from forewarn.events import Events, ReadOptions, Source
-from forewarn.risk.cautions import flags_at
+from forewarn.events.shards import Sharded
 from forewarn.risk.evaluation.overlap import share_trained_on
 from forewarn.risk.summary import flag_warnings, short_name
-from forewarn.states.instances import Instances, instances_at
+from forewarn.states.instances import entity_codes
 
 Rival = Model | Source
 Rivals = Rival | Sequence[Rival] | Mapping[str, Rival]
@@ -41,7 +42,7 @@ class Judge(NamedTuple):
     """Scores rivals at the instances on which a model is being evaluated."""
 
     source: Source
-    events: Events  # as the model read them
+    shards: Sharded  # as the model read them
     stays: Source | None
     reading: ReadOptions
     points: pl.DataFrame  # `entity` and `time`, in the order of the instances
@@ -67,18 +68,20 @@ class Judge(NamedTuple):
 
     def _of_model(self, name: str, model: Model) -> Scores:
         # A fitted model remembers how to read its data, and a written chart does not.
-        source = self.source if model.file.reading else self.events
-        inputs = model.read(source, self.stays, self.reading)
-        model = model.on(inputs.events.clock)
-        instances, order = instances_at(inputs.events, self.points)
-        _caution(name, model, inputs, instances)
-        totals = np.empty(len(order))
-        totals[order] = model.scorecard.totals(inputs.records, instances)
-        return scores_of(name, model, totals)
+        source = self.source if model.file.reading else cast(Source, self.shards)
+        with model.opened(source, self.reading) as shards:
+            model = model.on(shards.outline.clock)
+            stays = model.scorer.read_stays(self.stays, shards.outline, self.reading)
+            found = assess(model.scorer, shards, self.points, stays, in_full=False)
+            for warning in flag_warnings(model.file, found.stale, found.doubtful):
+                log.warning(warning if model.file.written else f"{name}: {warning}")
+            if model.file.fingerprints:
+                _caution_if_trained_on(name, model, thinned(shards), self.points)
+        return scores_of(name, model, found.totals.astype(float))
 
     def _of_table(self, name: str, source: Source) -> Scores:
         """Each instance takes its entity's latest score, and ranks lowest until there is one."""
-        table = read_beside(source, self.events, "points", self.reading, ("score",))
+        table = read_beside(source, self.shards.outline, "points", self.reading, ("score",))
         known = table.drop_nulls("score").sort("time", "score")
         scores = self.points.select("entity", "time").join_asof(
             known, on="time", by="entity", check_sortedness=False
@@ -105,11 +108,9 @@ def _named(against: Rivals | None) -> list[tuple[str | None, Rival]]:
     return [] if against is None else [(None, against)]
 
 
-def _caution(name: str, model: Model, inputs: Inputs, instances: Instances) -> None:
-    for warning in flag_warnings(model.file, *flags_at(model.file, inputs.records, instances)):
-        log.warning(warning if model.file.written else f"{name}: {warning}")
-    entities = instances.last_of_each().entity
-    if model.file.fingerprints and (seen := share_trained_on(model.file, inputs.events, entities)):
+def _caution_if_trained_on(name: str, model: Model, events: Events, points: pl.DataFrame) -> None:
+    entities = entity_codes(events, points["entity"].unique())
+    if seen := share_trained_on(model.file, events, entities):
         log.warning(
             f"{name} was fitted on about {max(seen, 0.01):.0%} of these entities, "
             "so its figures flatter it."

@@ -1,8 +1,11 @@
 """Result tables as files."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import polars as pl
 
@@ -10,17 +13,24 @@ from forewarn.base.errors import LimitError, OptionError
 from forewarn.base.files import replacing
 from forewarn.events.formats.formulas import guarded
 
+_Writer = Callable[[Iterator[pl.DataFrame], Path], None]
+
 _EXCEL_ROWS = 1_048_575
 
 
 def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
     """Write `frame` in the format that the extension names, whole or not at all."""
+    write_parts([frame], path)
+
+
+def write_parts(parts: Iterable[pl.DataFrame], path: str | os.PathLike[str]) -> None:
+    """`write_table` of one or more frames with the same columns, which are never all held."""
     write = writer_for(path)
     with replacing(path) as draft:
-        write(frame, draft)
+        write(iter(parts), draft)
 
 
-def writer_for(path: str | os.PathLike[str]) -> Callable[[pl.DataFrame, Path], None]:
+def writer_for(path: str | os.PathLike[str]) -> _Writer:
     suffix = Path(path).suffix.lower()
     if suffix not in _WRITERS:
         raise OptionError(f"Cannot write {path}: end its name in one of {', '.join(_WRITERS)}.")
@@ -42,19 +52,50 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(*nested, pl.col(names).cast(pl.String))
 
 
-def _write_csv(frame: pl.DataFrame, path: Path, separator: str = ",") -> None:
-    frame = _flat(frame)
-    frame = frame.with_columns(guarded(column) for column in frame if column.dtype == pl.String)
-    frame.columns = guarded(pl.Series(frame.columns, dtype=pl.String)).to_list()
-    frame.write_csv(path, separator=separator)
+def _write_parquet(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    first = next(parts)
+    if (second := next(parts, None)) is None:
+        return first.write_parquet(path)
+    # Polars cannot append to a file, but it can copy several into one without holding them.
+    with TemporaryDirectory(prefix=".forewarn-", dir=path.parent) as folder:
+        files = []
+        for number, frame in enumerate(chain([first, second], parts)):
+            files.append(Path(folder, str(number)))
+            frame.write_parquet(files[-1], compression="lz4")
+        pl.scan_parquet(files, glob=False, hive_partitioning=False).sink_parquet(path)
 
 
-def _write_excel(frame: pl.DataFrame, path: Path) -> None:
+def _write_csv(parts: Iterator[pl.DataFrame], path: Path, separator: str = ",") -> None:
+    with path.open("wb") as file:
+        for number, frame in enumerate(map(_flat, parts)):
+            frame = frame.with_columns(guarded(each) for each in frame if each.dtype == pl.String)
+            frame.columns = guarded(pl.Series(frame.columns, dtype=pl.String)).to_list()
+            frame.write_csv(file, separator=separator, include_header=not number)
+
+
+def _write_json(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as file:
+        file.write(b"[")
+        for number, frame in enumerate(filter(len, parts)):
+            file.write(b"," * bool(number) + frame.write_json()[1:-1].encode())
+        file.write(b"]")
+
+
+def _write_json_lines(parts: Iterator[pl.DataFrame], path: Path) -> None:
+    with path.open("wb") as file:
+        for frame in parts:
+            frame.write_ndjson(file)
+
+
+def _write_excel(parts: Iterator[pl.DataFrame], path: Path) -> None:
     from xlsxwriter import Workbook
 
-    if frame.height > _EXCEL_ROWS:
+    frame = next(parts)
+    while frame.height <= _EXCEL_ROWS and (part := next(parts, None)) is not None:
+        frame = frame.vstack(part)
+    if (rows := frame.height + sum(map(len, parts))) > _EXCEL_ROWS:
         raise LimitError(
-            f"A sheet holds {_EXCEL_ROWS:,} rows, and there are {frame.height:,}. Write .parquet.",
+            f"A sheet holds {_EXCEL_ROWS:,} rows, and there are {rows:,}. Write .parquet.",
             limit=_EXCEL_ROWS,
         )
     # Excel has no time zones and no microseconds, so such times are written as text.
@@ -76,11 +117,11 @@ def _write_excel(frame: pl.DataFrame, path: Path) -> None:
                 (sheet.write_string if isinstance(cell, str) else sheet.write)(row, column, cell)
 
 
-_WRITERS: dict[str, Callable[[pl.DataFrame, Path], None]] = {
-    ".parquet": pl.DataFrame.write_parquet,
+_WRITERS: dict[str, _Writer] = {
+    ".parquet": _write_parquet,
     ".csv": _write_csv,
-    ".tsv": lambda frame, path: _write_csv(frame, path, "\t"),
-    ".json": pl.DataFrame.write_json,
-    ".jsonl": pl.DataFrame.write_ndjson,
+    ".tsv": partial(_write_csv, separator="\t"),
+    ".json": _write_json,
+    ".jsonl": _write_json_lines,
     ".xlsx": _write_excel,
 }

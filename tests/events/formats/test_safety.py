@@ -107,7 +107,7 @@ def reads_or_refuses(source, **options):
     """Any error but ours fails the test, and so does a result that breaks the table's contract."""
     with contextlib.suppress(ForewarnError):
         converted = convert(source, **options)
-        rows = converted.events.rows
+        rows = converted.shards.outline.rows
         assert rows["value"].is_finite().all()
         assert not rows["entity"].has_nulls() and not rows["variable"].has_nulls()
         assert converted.variables["rows"].sum() == converted.table.height > 0

@@ -46,7 +46,7 @@ class DelimitedFile(NamedTuple):
 
     @property
     def row_cells(self) -> int:
-        return max(len(self.schema), self.size // max(self.rows, 1) // _CELL_BYTES)
+        return len(self.schema) + self.size // max(self.rows, 1) // _CELL_BYTES
 
     def read(self, start: int, rows: int) -> RawTable:
         held = self.above[:, 2]

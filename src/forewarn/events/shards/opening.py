@@ -17,14 +17,14 @@ from forewarn.base.files import note_input
 from forewarn.base.progress import Note, holding_notes, log, tell
 from forewarn.base.workers import Scheduler, Workers
 from forewarn.events.derived import with_derived_names
-from forewarn.events.options import ReadOptions, checked
+from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.names import renamed
 from forewarn.events.read import note_source, read_events
 from forewarn.events.shards.first_pass import first_pass
 from forewarn.events.shards.pieces import LongTable, long_table
 from forewarn.events.shards.regrouping import regroup
 from forewarn.events.shards.representatives import Outline, representatives
-from forewarn.events.shards.shard import Deriving, Held, InPlace, Shard, Unsplit
+from forewarn.events.shards.shard import Deriving, Held, InPlace, Piecewise, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
 from forewarn.events.sources import Source, readable, uses_database, without_general_recipe
 from forewarn.events.table import Events
@@ -60,9 +60,12 @@ class _Scratch:
 
 @contextmanager
 def open_events(
-    source: Source, options: ReadOptions, scheduler: Scheduler = None
+    source: Source | Sharded, options: ReadOptions, scheduler: Scheduler = None
 ) -> Iterator[Sharded]:
-    """The shards can be loaded only within this block."""
+    """The shards can be loaded only within this block. Those that are open already stay so."""
+    if isinstance(source, Sharded):
+        yield source
+        return
     options = without_general_recipe(checked(options))
     with ExitStack() as stack:
         workers = stack.enter_context(workers_at(scheduler))
@@ -128,7 +131,9 @@ def _in_pieces(
             shards = [*regroup(pieces, settings, blank, groups, folder, workers)]
             break
         shards.append(InPlace(table.piece(start, stop), settings, blank, run["entity"]))
-    return Sharded(outline, [Deriving(shard, derivations) for shard in shards], workers)
+    by_entity = derivations or setting(settings.options, "fixed_columns")
+    as_given = [] if by_entity else [Piecewise(piece, settings, blank) for piece in pieces]
+    return Sharded(outline, [Deriving(shard, derivations) for shard in shards], workers, as_given)
 
 
 def _unsplit(path: Path, options: ReadOptions, workers: Workers) -> Sharded:

@@ -58,7 +58,9 @@ def representatives(rows: pl.DataFrame, clock: Clock) -> pl.DataFrame:
     greatest = [*times, *(-time for time in times)]
     greatest += [pl.col("available")] if "available" in rows else []
     greatest += [-pl.col("offset")] if "offset" in rows else []
-    greatest += [(pl.col("time") % TICKS != 0).cast(pl.UInt8)] if clock.kind == "number" else []
+    if clock.kind == "number":
+        plain = [pl.col(name) for name in ("time", "end", "available") if name in rows]
+        greatest += [(ticks % TICKS != 0).cast(pl.UInt8) for ticks in plain]
     greatest += [pl.col(name).is_not_null().cast(pl.UInt8) for name in attributes]
     by, ranks = _numbered("key", keys), _numbered("rank", greatest)
     sets = (

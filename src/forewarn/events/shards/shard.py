@@ -70,6 +70,18 @@ class InPlace:
 
 
 @dataclass(frozen=True)
+class Piecewise:
+    """The rows of one piece of the files. It is no shard, since its entities may have others."""
+
+    piece: Piece
+    settings: PieceSettings
+    blank: Events
+
+    def load(self) -> Events:
+        return replace(self.blank, rows=rows_of(self.piece, self.settings, self.blank))
+
+
+@dataclass(frozen=True)
 class Deriving:
     """A shard with its derived variables, which take all of an entity's rows."""
 

@@ -1,15 +1,16 @@
 """All of a source's events as shards, and the ways to work on them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import polars as pl
 
 from forewarn.base.parallel import Result
+from forewarn.base.progress import advance
 from forewarn.base.workers import Workers
 from forewarn.events.read import stacked
-from forewarn.events.shards.shard import Held, Shard, rows_by_shard
+from forewarn.events.shards.shard import Held, Piecewise, Shard, rows_by_shard
 from forewarn.events.table import Events
 
 
@@ -20,10 +21,25 @@ class Sharded:
     outline: Events  # has the whole's clock, names, columns and extremes of time, not its rows
     shards: list[Shard]
     workers: Workers
+    pieces: Sequence[Piecewise] = ()  # the rows in the order given, if each can be read alone
 
     @classmethod
     def whole(cls, events: Events) -> "Sharded":
         return cls(events, [Held(events)], Workers())
+
+    @property
+    def in_memory(self) -> Events | None:
+        """All the events, if they are held here as one shard."""
+        shard, *others = self.shards
+        return shard.events if isinstance(shard, Held) and not others else None
+
+    def parts(self) -> Iterator[Events]:
+        """All the events, a part at a time, as nearly in the order given as their form allows."""
+        parts: Sequence[Piecewise | Shard] = self.pieces or self.shards
+        for done, part in enumerate(parts, 1):
+            yield part.load()
+            if len(parts) > 1:
+                advance("Reading", done, len(parts))
 
     def map(
         self, work: Callable[..., Result], stage: str, *tables: pl.DataFrame | None
@@ -47,7 +63,7 @@ class Sharded:
             for shard, wanted in zip(self.shards, self._split(table), strict=True)
             if wanted is not None and wanted.height
         ]
-        return replace(self, shards=shards or [_Some(self.shards[0], names)])
+        return replace(self, shards=shards or [_Some(self.shards[0], names)], pieces=())
 
     def load(self) -> Events:
         return _together(list(self.workers.map(_load, self.shards, "Reading")))

@@ -1,6 +1,6 @@
 """The periods in which entities are at risk, and the regular moments within them."""
 
-from typing import Final, NamedTuple
+from typing import Final, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -71,14 +71,16 @@ def _moments(events: Events) -> pl.LazyFrame:
     return timed.select("entity", time=known_at(events.rows))
 
 
-def longest_silence(events: Events, horizon: int, every: int) -> int:
-    """How long an entity may have no rows and still be under observation: a few usual records.
-
-    Each record is measured without its longest gap, which one wrong date would make.
-    """
+def record_lengths(events: Events) -> pl.Series:
+    """Each entity's record without its longest gap, which one wrong date would make."""
     gaps = pl.col("time").unique().sort().diff().drop_nulls()
-    lengths = _moments(events).group_by("entity").agg(length=gaps.sum() - gaps.max()).collect()
-    usual = lengths.select(pl.col("length").filter(pl.col("length") > 0).median()).item()
+    lengths = _moments(events).group_by("entity").agg(length=gaps.sum() - gaps.max())
+    return lengths.collect()["length"]
+
+
+def longest_silence(lengths: pl.Series, horizon: int, every: int) -> int:
+    """How long an entity may have no rows and still be under observation: a few usual records."""
+    usual = cast(float | None, lengths.filter(lengths > 0).median())
     return FOREVER if usual is None else max(3 * int(usual), _LONG * max(horizon, every))
 
 
