@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from forewarn.events.formats import text
+from forewarn.events.formats import database, text
 from forewarn.events.shards import opening
 
 
@@ -14,6 +14,7 @@ def streaming(monkeypatch):
         monkeypatch.setattr(opening, "SHARD_CELLS", cells)
         monkeypatch.setattr(opening, "_HELD_SHARDS", 0)
         monkeypatch.setattr(text, "BLOCK_BYTES", 2 * cells)
+        monkeypatch.setattr(database, "CHUNK_ROWS", 7)
 
     return from_now
 

@@ -2,8 +2,10 @@
 
 import gzip
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from datetime import date, datetime, timedelta
 
 import numpy as np
@@ -106,7 +108,8 @@ def assert_same(path, caplog, **options):
     )
     for fact in ("clock", "reading", "skipped", "known_until"):
         assert getattr(outline, fact) == getattr(whole, fact), fact
-    assert outline.row_count == whole.row_count or options.keys() & {"fixed_columns", "recipe"}
+    adds_rows = options.keys() & {"fixed_columns", "recipe"} or path.suffix == ".toml"
+    assert outline.row_count == whole.row_count or adds_rows
     assert outline.entities.equals(whole.entities) and outline.variables.equals(whole.variables)
     assert outline.restore(pl.Series([0])).dtype == whole.restore(pl.Series([0])).dtype
 
@@ -284,6 +287,57 @@ def test_a_damaged_csv_file_is_refused_in_the_same_words(content, words, tmp_pat
     with pytest.raises(ForewarnError) as cut:
         in_shards(path)
     assert str(cut.value) == str(whole.value)
+
+
+RECIPE = """
+database = "sqlite:///ward.db"
+derive = {twice = "2 * lactate"}
+
+[[events]]
+file = "people.csv"
+columns = ["weight"]
+fixed = ["age"]
+
+[[events]]
+query = "select * from vitals"
+variable = "label"
+lookup = {query = "select * from items", on = "item"}
+drop = {item = ["3", "4"]}
+
+[[events]]
+file = "labs.csv.gz"
+keep = {variable = ["lactate"]}
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    """A recipe. The query's values start empty, and then are whole, fractions and words."""
+    values = [None] * 30 + [80] * 30 + [80.5] * 30 + ["AF", 7] * 15
+    rows = [(name, row, row % 3 + 1, values[row]) for row, name in enumerate(ENTITY)]
+    with closing(sqlite3.connect(tmp_path / "ward.db")) as db, db:
+        db.execute("create table items as select 1 item, 'HR' label union select 2, 'rhythm'")
+        db.execute("create table vitals (entity, time, item, value)")
+        db.executemany("insert into vitals values (?, ?, ?, ?)", rows)
+    people = table(variable=None, value=None, weight=range(ROWS), age=[70] * ROWS)
+    people.write_csv(tmp_path / "people.csv")
+    (tmp_path / "labs.csv.gz").write_bytes(gzip.compress(text().encode()))
+    (tmp_path / "site.toml").write_text(RECIPE)
+    return tmp_path / "site.toml"
+
+
+def test_a_recipe_of_queries_and_files(site, streaming, caplog):
+    streaming(100)
+    assert_same(site, caplog)
+    assert "100 rows (left out by the recipe)" in caplog.text
+
+
+def test_a_bad_row_of_a_query_is_named(site, streaming):
+    with closing(sqlite3.connect(site.with_name("ward.db"))) as db, db:
+        db.execute("update vitals set time = 'soon' where rowid = 101")
+    streaming(100)
+    with pytest.raises(ForewarnError, match=r"query of \[\[events]] 2, row 101: 'soon'"):
+        in_shards(site)
 
 
 def test_an_unpacked_copy_does_not_stay(streaming, tmp_path, monkeypatch):

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import polars as pl
 
@@ -30,6 +30,9 @@ from forewarn.events.tidying.screening import (
     screened,
 )
 
+if TYPE_CHECKING:
+    from forewarn.events.recipes.mapping import Spool
+
 _FIRST = ("entity", "time", "variable", "value", "text", "end", "available", "offset")
 
 
@@ -37,7 +40,11 @@ def read_events(source: Source, **options: Unpack[ReadOptions]) -> Events:
     """Read events from a file, a folder, a glob, or a Polars or pandas frame."""
     if isinstance(source, Events):
         return source
-    opened = open_input(source, "events", without_general_recipe(checked(options)))
+    return with_derived(open_input(source, "events", without_general_recipe(checked(options))))
+
+
+def with_derived(opened: Opened) -> Events:
+    """`events_of`, and the variables that are derived from them."""
     events, derivations = with_derived_names(events_of(opened))
     events = derive(events, derivations)
     for each in derivations:
@@ -53,9 +60,11 @@ def events_of(opened: Opened, check: Check | None = None) -> Events:
     return validated(tidy, opened, check)
 
 
-def open_input(source: Source, kind: str, options: ReadOptions) -> Opened:
+def open_input(
+    source: Source, kind: str, options: ReadOptions, spool: "Spool | None" = None
+) -> Opened:
     """`open_source`, after which no result may be written over the source."""
-    opened = open_source(source, kind, options)
+    opened = open_source(source, kind, options, spool)
     if isinstance(source, str | os.PathLike) and not is_url(source):
         note_source(Path(source), opened.learned.get("recipe"))
     return opened

@@ -24,6 +24,7 @@ from forewarn.events.table import Events
 if TYPE_CHECKING:
     import pandas
 
+    from forewarn.events.recipes.mapping import Spool
     from forewarn.events.recipes.schema import Recipe
 
 _Frame: TypeAlias = Union[pl.DataFrame, pl.LazyFrame, "pandas.DataFrame"]
@@ -39,6 +40,7 @@ class Opened:
     tables: list[tuple[RawTable, ReadOptions]] = field(default_factory=list)
     skipped: Counter[str] = field(default_factory=Counter)
     learned: dict[str, Any] = field(default_factory=dict)
+    spool: "Spool | None" = None  # which takes the tables of a recipe, in place of `tables`
 
     def add(self, table: RawTable) -> None:
         """A table with the user's columns, unless they turn out to be those of MEDS."""
@@ -91,7 +93,9 @@ def for_messages(options: ReadOptions) -> ReadOptions:
     return {**without_mapping(options), "decimal": "."}
 
 
-def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
+def open_source(
+    source: Source, kind: str, options: ReadOptions, spool: "Spool | None" = None
+) -> Opened:
     """The tables of one `kind`: events, labels, points, outcomes or stays."""
     if not isinstance(source, str | os.PathLike):
         name = source.name if isinstance(source, RawTable) else f"The {kind} table"
@@ -103,8 +107,8 @@ def open_source(source: Source, kind: str, options: ReadOptions) -> Opened:
         return opened
     with readable(source):
         if database.is_url(source):
-            return _open_database(source, kind, options)
-        return _open_place(Path(source), kind, options)
+            return _open_database(source, kind, options, spool)
+        return _open_place(Path(source), kind, options, spool)
 
 
 @contextmanager
@@ -171,9 +175,9 @@ def _with_general(recipe: "Recipe", options: ReadOptions) -> ReadOptions:
     return remembering(options, {key: table for key, table in tables.items() if table})
 
 
-def _open_database(url: str, kind: str, options: ReadOptions) -> Opened:
+def _open_database(url: str, kind: str, options: ReadOptions, spool: "Spool | None") -> Opened:
     """By the queries of `recipe=`, or else as OMOP."""
-    opened = Opened(database.NAME, options)
+    opened = Opened(database.NAME, options, spool=spool)
     if "recipe" in options and (
         recipe := _recipe_for(Path(options["recipe"]).parent, kind, options)
     ):
@@ -184,8 +188,8 @@ def _open_database(url: str, kind: str, options: ReadOptions) -> Opened:
     return opened
 
 
-def _open_place(place: Path, kind: str, options: ReadOptions) -> Opened:
-    opened = Opened(str(place), options)
+def _open_place(place: Path, kind: str, options: ReadOptions, spool: "Spool | None") -> Opened:
+    opened = Opened(str(place), options, spool=spool)
     if recipe := _recipe_for(place, kind, options):
         _follow_recipe(*recipe, kind, opened)
         return opened
@@ -246,5 +250,7 @@ def _follow_recipe(
     asks = address and any(table.query for table in recipe.tables(kind))
     with connection if asks else nullcontext() as asked:
         for number, section in enumerate(recipe.sections(kind), 1):
-            site = Site(folder, asked, f"[[events]] {number}" if kind == "events" else f"[{kind}]")
-            opened.tables += mapped_tables(section, site, kind, options, opened.skipped)
+            name = f"[[events]] {number}" if kind == "events" else f"[{kind}]"
+            site = Site(folder, asked, name, opened.spool)
+            keep = opened.spool.keep if opened.spool else opened.tables.extend
+            keep(mapped_tables(section, site, kind, options, opened.skipped))

@@ -3,10 +3,11 @@
 A message may quote the driver, with secrets blanked. It never quotes the URL.
 """
 
+import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -18,8 +19,8 @@ import polars as pl
 from forewarn.base.errors import ForewarnError, OptionError
 from forewarn.base.files import note_input
 from forewarn.events.formats import limits
+from forewarn.events.formats.chunks import CELL_BYTES, as_dtype, shared_dtype
 from forewarn.events.formats.records import text_column
-from forewarn.events.parsing.names import as_text
 from forewarn.events.raw import Origin, RawTable, data_error
 
 if TYPE_CHECKING:
@@ -56,13 +57,21 @@ class SqlSource:
         self._secrets = [str(url.password or ""), *(one for given in hidden for one in given)]
         bare = url.difference_update_query(["schema"])
         self.connection = self._guarded(NAME, "cannot be opened", lambda: _connect(bare))
+        self.cursors = ExitStack()
 
     def query(self, sql: str, name: str) -> RawTable:
+        [table] = self.chunks(sql, name, math.inf)
+        return table
+
+    def chunks(self, sql: str, name: str, cells: float) -> Iterator[RawTable]:
+        """A query's rows, in one or more tables of about so many cells."""
         code = _NOT_SQL.sub(" ", sql)
         if (writes := _WRITES.search(code)) or not _SELECT.match(code):
             found = f", without {writes[0]!r}" if writes else ""
             raise data_error(name, f"must be one SELECT{found}. A database is only ever read.")
-        return self._guarded(name, "failed", lambda: self._fetch(sql.strip().rstrip(";"), name))
+        tables = self._fetch(sql.strip().rstrip(";"), name, cells)
+        self.cursors.enter_context(closing(tables))
+        return iter(lambda: self._guarded(name, "failed", lambda: next(tables, None)), None)
 
     def tables(self, schema: str | None) -> dict[str, str]:
         """The tables and views by their names in lower case, each as a query would write it."""
@@ -77,7 +86,7 @@ class SqlSource:
         found = self._guarded(NAME, "cannot list its tables", names)
         return {name.lower(): prefix + quoted(name) for name in found}
 
-    def _fetch(self, sql: str, name: str) -> RawTable:
+    def _fetch(self, sql: str, name: str, most: float) -> Generator[RawTable]:
         streamed = {"stream_results": True, "no_parameters": True}
         with self.connection.exec_driver_sql(sql, execution_options=streamed) as result:
             headers = list(result.keys())
@@ -85,11 +94,21 @@ class SqlSource:
             if twice := [header for header in headers if headers.count(header) > 1]:
                 raise data_error(name, f"has two columns named {twice[0]!r}. Rename one with AS.")
             columns: list[list[pl.Series]] = [[] for _ in headers]
+            above = size = 0  # rows that have been given, and cells that have not
+
+            def taken() -> RawTable:
+                frame = pl.DataFrame(dict(zip(headers, map(_joined, columns), strict=True)))
+                return RawTable(frame, name, [Origin(name, first=above + 1)])
+
             for rows in result.partitions(CHUNK_ROWS):
+                if size >= most:
+                    yield taken()
+                    above, size = above + sum(map(len, columns[0])), 0
+                    columns = [[] for _ in headers]
                 for chunks, cells in zip(columns, zip(*rows, strict=True), strict=True):
                     chunks.append(_typed(cells))
-        frame = pl.DataFrame(dict(zip(headers, map(_joined, columns), strict=True)))
-        return RawTable(frame, name, [Origin(name)])
+                    size += max(len(cells), int(chunks[-1].estimated_size()) // CELL_BYTES)
+        yield taken()
 
     def _guarded(self, name: str, problem: str, work: Callable[[], Result]) -> Result:
         try:
@@ -113,6 +132,7 @@ def connected(address: str, folder: Path) -> Iterator[SqlSource]:
     try:
         yield database
     finally:
+        database.cursors.close()
         database.connection.invalidate()  # closes it, and the server rolls back
 
 
@@ -181,10 +201,7 @@ def _plain(cell: Any) -> Any:
 
 
 def _joined(chunks: list[pl.Series]) -> pl.Series:
-    kinds = {chunk.dtype for chunk in chunks} - {pl.Null()}
-    if kinds == {pl.Int64(), pl.Float64()}:
-        kinds = {pl.Float64()}
-    if len(kinds) == 1:
-        dtype = kinds.pop()
-        return pl.concat([chunk.cast(dtype) for chunk in chunks], rechunk=True)
-    return pl.concat([pl.Series(dtype=pl.String), *map(as_text, chunks)], rechunk=True)
+    dtype = shared_dtype(chunk.dtype for chunk in chunks)
+    return pl.concat(
+        [pl.Series(dtype=dtype), *(as_dtype(each, dtype) for each in chunks)], rechunk=True
+    )

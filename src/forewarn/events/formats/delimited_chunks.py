@@ -12,7 +12,7 @@ import polars as pl
 from forewarn.base.parallel import stop_if_abandoned
 from forewarn.base.progress import advance
 from forewarn.events.formats import limits, text
-from forewarn.events.formats.chunks import gone, refuse_if_changed
+from forewarn.events.formats.chunks import CELL_BYTES, gone, refuse_if_changed
 from forewarn.events.formats.delimited import (
     Layout,
     ShortRows,
@@ -24,8 +24,6 @@ from forewarn.events.formats.delimited import (
 )
 from forewarn.events.options import ReadOptions
 from forewarn.events.raw import RawTable
-
-_CELL_BYTES = 12  # of text, that take about the memory of one cell
 
 
 class DelimitedFile(NamedTuple):
@@ -46,7 +44,7 @@ class DelimitedFile(NamedTuple):
 
     @property
     def row_cells(self) -> int:
-        return len(self.schema) + self.size // max(self.rows, 1) // _CELL_BYTES
+        return len(self.schema) + self.size // max(self.rows, 1) // CELL_BYTES
 
     def read(self, start: int, rows: int) -> RawTable:
         held = self.above[:, 2]

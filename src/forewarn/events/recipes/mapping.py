@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add, and_
 from pathlib import Path
-from typing import cast
+from typing import Protocol, cast
 
 import polars as pl
 
@@ -25,6 +25,22 @@ _FIELD = re.compile(r"\{([^{}]+)\}")
 _REMEDY = "Check the recipe."
 
 
+Mapped = tuple[RawTable, ReadOptions]
+
+
+class Spool(Protocol):
+    """Reads large tables in chunks, and keeps what a recipe makes of them on disk."""
+
+    def of_query(self, database: SqlSource, sql: str, name: str) -> Iterator[RawTable]: ...
+
+    def of_files(
+        self, paths: list[Path], wanted: Collection[str], options: ReadOptions
+    ) -> Iterator[RawTable] | None:
+        """None if the files are to be read whole."""
+
+    def keep(self, section: Iterable[Mapped]) -> None: ...
+
+
 @dataclass(frozen=True)
 class Site:
     """Where one section's tables are."""
@@ -32,25 +48,31 @@ class Site:
     folder: Path
     database: SqlSource | None
     name: str  # of the section, in messages
+    spool: Spool | None = None
 
     def read(
         self, table: RecipeTable, wanted: Collection[str], kind: str, options: ReadOptions
-    ) -> list[RawTable]:
+    ) -> Iterable[RawTable]:
+        is_cut = isinstance(table, Section) and not table.entity_from_file
+        spool = self.spool if is_cut else None
         if table.file is not None:
-            place = self.folder / table.file
-            return read_files(files_at(place), str(place), wanted, kind, options)
+            paths = files_at(place := self.folder / table.file)
+            chunks = spool and spool.of_files(paths, wanted, options)
+            return chunks or read_files(paths, str(place), wanted, kind, options)
         name = f"The {'lookup' if isinstance(table, Lookup) else 'query'} of {self.name}"
         if not (self.database and table.query):
             raise data_error(
                 name, 'needs a recipe file with its text, and database = "URL" at the top. '
                 "A model stores neither.",
             )  # fmt: skip
+        if spool:
+            return spool.of_query(self.database, table.query, name)
         return [self.database.query(table.query, name)]
 
 
 def mapped_tables(
     section: Section, site: Site, kind: str, options: ReadOptions, skipped: Counter[str]
-) -> Iterator[tuple[RawTable, ReadOptions]]:
+) -> Iterator[Mapped]:
     """The section's files with a column for each role, and the options to read those with."""
     for_file = section.model_dump(include=set(FileOptions.model_fields))
     options = cast(ReadOptions, {**options, **checked(for_file)})
@@ -60,10 +82,12 @@ def mapped_tables(
         (rule, *each) for rule in ("keep", "drop") for each in getattr(section, rule).items()
     ]
     matched: dict[str, set[str]] = defaultdict(set)  # the keys that have, by their setting
+    # These come first, since some databases answer no query while another is being fetched.
+    others = [_lookup_table(lookup, site, options) for lookup in section.lookup]
     for table in site.read(section, wanted, kind, options):
         ambiguous = []
-        for lookup in section.lookup:
-            table, code = _looked_up(table, lookup, site, specs.get("variable", []), options)
+        for lookup, other in zip(section.lookup, others, strict=True):
+            table, code = _looked_up(table, lookup, other, specs.get("variable", []))
             ambiguous.append(code)
         keep = pl.repeat(True, table.frame.height, eager=True)
         for rule, column, values in filters:
@@ -170,23 +194,22 @@ def _built(table: RawTable, spec: str | Constant) -> pl.Series:
     return (pieces[0] + reduce(add, filled)).str.strip_chars().set(empty, None)
 
 
-def _looked_up(
-    table: RawTable,
-    lookup: Lookup,
-    site: Site,
-    variable: list[str | Constant],
-    options: ReadOptions,
-) -> tuple[RawTable, pl.Series]:
-    """The table with the looked-up columns, and each row's code where its name is not enough."""
+def _lookup_table(lookup: Lookup, site: Site, options: ReadOptions) -> RawTable:
     key = lookup.key or lookup.on
-    other = joined(site.read(lookup, {folded(key)}, key, options), lookup.file or site.name)
+    other = joined([*site.read(lookup, {folded(key)}, key, options)], lookup.file or site.name)
     keys = _text(other, key)
     other.refuse(
         keys, ~keys.is_first_distinct() & keys.is_not_null(),
         "occurs twice, so it cannot be looked up. Keep one row for each key.",
     )  # fmt: skip
-    other, keys = other.filter(keys.is_not_null()), keys.drop_nulls()
-    codes = _text(table, lookup.on)
+    return other.filter(keys.is_not_null())
+
+
+def _looked_up(
+    table: RawTable, lookup: Lookup, other: RawTable, variable: list[str | Constant]
+) -> tuple[RawTable, pl.Series]:
+    """The table with the looked-up columns, and each row's code where its name is not enough."""
+    keys, codes = _text(other, lookup.key or lookup.on), _text(table, lookup.on)
     rows = codes.cast(pl.Enum(keys), strict=False).to_physical()
     added = [column.gather(rows) for column in other.frame if not find(table, column.name)]
     # The dictionary shows which names are shared, so that naming is the same for every extract.

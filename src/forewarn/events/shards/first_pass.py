@@ -128,7 +128,9 @@ class _Totals:
         self._waiting = 0
 
 
-def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Workers) -> FirstPass:
+def first_pass(whole: Piece, pieces: list[Piece], opened: Opened, on: Workers) -> FirstPass:
+    """`opened` has no tables. It holds the options, and what a recipe has found."""
+    options = opened.options
     first = PieceSettings(options)
     totals = _totals(pieces, first, on)
     settings = _settled(first, totals)
@@ -137,12 +139,12 @@ def first_pass(whole: Piece, pieces: list[Piece], options: ReadOptions, on: Work
         totals = _totals(pieces, settings, on)
     if totals.ambiguities:
         raise totals.ambiguities[0]
-    if totals.learned.get("entity_from_file"):
+    if totals.learned.get("entity_from_file") and whole.spans[0].options is None:
         file_entities((span.file.name for span in whole.spans), whole.name)
     tell(totals.notes)
 
     [tidy], places = totals.samples, totals.places[0]
-    opened = Opened(whole.name, options, learned=totals.learned | clock_facts(tidy.clock))
+    opened.learned |= totals.learned | clock_facts(tidy.clock)
     in_utc = hides_midnights(tidy.clock, tidy.rows, options)
     opened.learned["dated"] = dated_variables(totals.hours, options, in_utc)
     outline = Outline.from_sample(validated(tidy, opened), places["entity"])

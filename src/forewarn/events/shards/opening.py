@@ -19,14 +19,15 @@ from forewarn.base.workers import Scheduler, Workers
 from forewarn.events.derived import with_derived_names
 from forewarn.events.options import ReadOptions, checked, setting
 from forewarn.events.parsing.names import renamed
-from forewarn.events.read import note_source, read_events
+from forewarn.events.read import note_source, open_input, read_events, with_derived
 from forewarn.events.shards.first_pass import first_pass
-from forewarn.events.shards.pieces import LongTable, long_table
+from forewarn.events.shards.pieces import LongTable, Streaming, long_table
 from forewarn.events.shards.regrouping import regroup
 from forewarn.events.shards.representatives import Outline, representatives
 from forewarn.events.shards.shard import Deriving, Held, InPlace, Piecewise, Shard, Unsplit
 from forewarn.events.shards.sharded import Sharded
-from forewarn.events.sources import Source, readable, uses_database, without_general_recipe
+from forewarn.events.shards.spool import DiskSpool
+from forewarn.events.sources import Opened, Source, readable, uses_database, without_general_recipe
 from forewarn.events.table import Events
 
 SHARD_CELLS = 4_000_000  # rows times columns
@@ -44,7 +45,7 @@ class _Scratch:
     """A private folder, which is made when it is first needed and deleted with the `stack`."""
 
     def __init__(self, stack: ExitStack, remote: bool) -> None:
-        self.remote, self._stack, self._lock, self._folder = remote, stack, Lock(), ""
+        self._remote, self._stack, self._lock, self._folder = remote, stack, Lock(), ""
 
     def folder(self) -> Path:
         with self._lock:
@@ -53,9 +54,9 @@ class _Scratch:
         return Path(self._folder)
 
     def new_file(self) -> Path:
-        if self.remote:
+        if self._remote:
             raise _NotShared
-        return self.folder() / f"{uuid4().hex}.csv"
+        return self.folder() / uuid4().hex
 
 
 @contextmanager
@@ -69,12 +70,21 @@ def open_events(
     options = without_general_recipe(checked(options))
     with ExitStack() as stack:
         workers = stack.enter_context(workers_at(scheduler))
-        scratch = _Scratch(stack, workers.remote)
-        if table := _large_table(source, options, scratch):
+        scratch, held = _Scratch(stack, workers.remote), _HELD_SHARDS * SHARD_CELLS
+        streaming = Streaming(0 if workers.remote else held, held * _TEXT_BYTES, scratch.new_file)
+        if table := _large_table(source, options, streaming):
             note_input(source)
-            yield _in_pieces(table, options, workers, scratch)
+            yield _in_pieces(table, Opened(table.whole.name, options), workers, scratch)
+        elif isinstance(source, Events) and not workers.remote:
+            yield Sharded.whole(source)
         elif not workers.remote:
-            yield Sharded.whole(read_events(source, **options))
+            spool = DiskSpool(streaming, SHARD_CELLS)
+            opened = open_input(source, "events", options, spool)
+            if table := spool.long_table(opened.name):
+                yield _in_pieces(table, opened, workers, scratch)
+            else:
+                opened.tables += spool.release()
+                yield Sharded.whole(with_derived(opened))
         # A database is read here, once, so that no worker needs its password.
         elif isinstance(source, str | os.PathLike) and not uses_database(source, options):
             yield _unsplit(Path(source), options, workers)
@@ -82,13 +92,11 @@ def open_events(
             yield _from_memory(read_events(source, **options), workers)
 
 
-def _large_table(source: Source, options: ReadOptions, scratch: _Scratch) -> LongTable | None:
-    """If the source is to be read in pieces. On a cluster, all Parquet is."""
-    held, notes = _HELD_SHARDS * SHARD_CELLS, list[Note]()
+def _large_table(source: Source, options: ReadOptions, streaming: Streaming) -> LongTable | None:
+    notes: list[Note] = []
     try:
         with readable(source), holding_notes() as notes, suppress(_NotShared):
-            table = long_table(source, options, held * _TEXT_BYTES, scratch.new_file)
-            if table and (scratch.remote or table.has_text or table.cells > held):
+            if table := long_table(source, options, streaming):
                 return table
         notes.clear()  # reading it whole will repeat them
         return None
@@ -108,14 +116,14 @@ def _runs(places: pl.DataFrame, size: int) -> list[pl.DataFrame]:
     return list(map(places.slice, lengths.cum_sum() - lengths, lengths))
 
 
-def _in_pieces(
-    table: LongTable, options: ReadOptions, workers: Workers, scratch: _Scratch
-) -> Sharded:
-    size = _shard_rows(table.whole.rows, table.columns, workers)
+def _in_pieces(table: LongTable, opened: Opened, workers: Workers, scratch: _Scratch) -> Sharded:
+    size = _shard_rows(table.whole.rows, table.row_cells, workers)
     pieces = table.pieces(size)
-    outline, settings, places = first_pass(table.whole, pieces, options, workers)
+    outline, settings, places = first_pass(table.whole, pieces, opened, workers)
     outline, derivations = with_derived_names(outline)
     blank = outline.without_rows()
+    readings = (span.options or settings.options for span in table.whole.spans)
+    fixed = {name for options in readings for name in setting(options, "fixed_columns", [])}
     reach = pl.col("first").min(), pl.col("last").max() + 1, pl.sum("rows")
     shards: list[Shard] = []
     in_file_order = places.select(place=pl.col("first").arg_sort())
@@ -128,11 +136,12 @@ def _in_pieces(
             folder = scratch.folder()
             log.info(f"{outline.source} is not in order of entity, so it is regrouped in {folder}.")
             groups = [part["entity"] for part in _runs(places, size)]
-            shards = [*regroup(pieces, settings, blank, groups, folder, workers)]
+            shards = [*regroup(pieces, settings, blank, groups, fixed, folder, workers)]
             break
         shards.append(InPlace(table.piece(start, stop), settings, blank, run["entity"]))
-    by_entity = derivations or setting(settings.options, "fixed_columns")
-    as_given = [] if by_entity else [Piecewise(piece, settings, blank) for piece in pieces]
+    as_given = (
+        [] if derivations or fixed else [Piecewise(piece, settings, blank) for piece in pieces]
+    )
     return Sharded(outline, [Deriving(shard, derivations) for shard in shards], workers, as_given)
 
 

@@ -1,5 +1,6 @@
 """Rows whose entities are mixed together, as in a log kept by time, regrouped on disk."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,6 +33,7 @@ class Regrouped:
     blocks: np.ndarray  # by piece: the first byte, and the one past the last
     blank: Events
     entities: pl.Series
+    fixed: Collection[str]  # the columns of wide tables that hold fixed facts
 
     def load(self) -> Events:
         schema = pl.Schema({**self.blank.rows.schema, "entity": pl.Enum(self.entities)})
@@ -48,8 +50,7 @@ class Regrouped:
 
     def _without_repeats(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Keep each fixed fact once, since every piece of a wide table repeats it."""
-        fixed = set(map(folded, self.blank.reading["remembered"].get("fixed_columns", ())))
-        if not fixed:
+        if not (fixed := set(map(folded, self.fixed))):
             return rows
         names = self.blank.variables
         columns = names.str.replace(UNIT, "").str.strip_suffix(PAIR[0]).str.strip_suffix(PAIR[1])
@@ -63,7 +64,7 @@ class Regrouped:
 
 def regroup(
     pieces: list[Piece], settings: PieceSettings, blank: Events, groups: list[pl.Series],
-    folder: Path, on: Workers,
+    fixed: Collection[str], folder: Path, on: Workers,
 ) -> list[Regrouped]:  # fmt: skip
     """One shard for each group of names. The groups follow one another in sorted order."""
     if len(pieces) > MOST_PIECES:
@@ -76,7 +77,7 @@ def regroup(
     tasks = [(piece, folder / str(number)) for number, piece in enumerate(pieces)]
     offsets = np.array(list(on.map(write, tasks, "Regrouping by entity")))
     return [
-        Regrouped(folder, offsets[:, number : number + 2].copy(), blank, names)
+        Regrouped(folder, offsets[:, number : number + 2].copy(), blank, names, fixed)
         for number, names in enumerate(groups)
     ]
 
