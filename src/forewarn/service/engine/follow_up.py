@@ -23,6 +23,7 @@ from forewarn.risk.labels.schedule import (
     grid,
     longest_silence,
     observed,
+    record_lengths,
     stays_of,
     visits,
 )
@@ -133,7 +134,7 @@ class FollowUp:
         periods = periods._replace(since=np.where(admitted, periods.since, -FOREVER))
         if not self.every:
             return periods, *visits(periods, events)
-        silence = longest_silence(events, self.horizon, self.every)
+        silence = longest_silence(record_lengths(events), self.horizon, self.every)
         periods = observed(periods, events, silence, lone_rows=False)
         return periods, *grid(periods, self.every)
 
