@@ -141,16 +141,20 @@ def _newest(
     `until` must not fall within an entity. With no such row, the time is below -FOREVER.
     """
     newest = np.full(len(until), -FOREVER - 1)
+    for_now = newest.copy()
     for stack in records.stacks(tuple(channels)):
-        _raise_to_newest(stack.rows, instances, until, newest)
-    return newest
+        _raise_to_newest(stack.rows, instances, until, newest, for_now)
+    return np.maximum(newest, for_now)
 
 
 @lean_kernel
 def _raise_to_newest(
-    rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray
+    rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray, for_now: np.ndarray
 ) -> None:
-    """Raise the (instances,) `newest` to the time of each row of a stack that they see."""
+    """Raise the (instances,) `newest` to the time of each row of a stack that they see.
+
+    A row that will be replaced raises `for_now` instead, since a deleted reading is not fresh.
+    """
     first = stop = 0
     for row in range(len(rows.time)):
         entity, time = rows.entity[row], rows.time[row]
@@ -167,7 +171,11 @@ def _raise_to_newest(
         instance = first
         if first < stop and instances.now[first] < rows.known[row]:
             instance = first_from(instances.now, first, stop, rows.known[row])
-        if instance < stop:
+        if rows.replaced[row] > time:
+            while instance < stop and instances.now[instance] < rows.replaced[row]:
+                for_now[instance] = max(for_now[instance], time)
+                instance += 1
+        elif instance < stop:
             newest[instance] = max(newest[instance], time)
     for i in range(1, len(newest)):
         if instances.entity[i] == instances.entity[i - 1]:

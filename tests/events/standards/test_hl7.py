@@ -126,6 +126,15 @@ def test_no_later_message_changes_an_earlier_total(log):
     assert rows(log(*messages), "entity") == [("a",)] * 6
 
 
+def test_a_deleted_result_is_not_a_fresh_reading(log):
+    chart = 'name = "K"\nalarm = 3\n[[rows]]\nvariable = "K"\ncuts = [4]\npoints = [0, 3]\n'
+    model = forewarn.load(log(chart, name="chart.toml"))
+    messages = [oru("a", hour, obx("K", 3, hour)) for hour in (1, 500)]
+    path = log(*messages, oru("a", 501, obx("K", "", 500, "D")))
+    points = [{"entity": "a", "time": at(hour)} for hour in (500, 501)]
+    assert model.predict(path, at=points)["stale"].to_list() == [False, True]
+
+
 def test_stays(log):
     path = log(
         adt("A04", "a", 1, "ED", "v1", kind="E"), adt("A01", "a", 2, "East^4^B", "v1", 2),
