@@ -131,6 +131,8 @@ def test_a_merge_moves_everything_and_later_messages_follow(monitor):
     ]
     assert [item.entity for item in monitor.items("alarm")] == ["a"]
     assert stays(monitor, "a") == [(at(0), None, "ICU", "2")]
+    with monitor.database.reading() as db:
+        assert store.events.daily_activity(db, 0, 10**6) == [(19783, 1, 2)]
     send(monitor, oru("old", 5, k("", 2, "D")), adt("A03", "old", 6))
     assert (points(monitor), stays(monitor, "a")[0][1]) == (1, at(6))
     monitor.send([{"entity": "old", "time": at(6), "variable": "K [mM]", "value": 3}])

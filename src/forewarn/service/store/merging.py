@@ -2,8 +2,11 @@
 
 from sqlite3 import Connection, Row
 
+from forewarn.base.clock import TICKS
+from forewarn.changes.log.history import DAY
 from forewarn.service.store import inbox
 from forewarn.service.store.database import tuples
+from forewarn.service.store.events import KNOWN, NO_TIME
 
 # Every table that names an entity by its id, so that one which is added later is not forgotten.
 _TABLES = """SELECT t.name FROM sqlite_master t JOIN pragma_table_info(t.name) c
@@ -25,11 +28,14 @@ def is_entity(db: Connection, name: str) -> bool:
 def merge(db: Connection, old: Row, survivor: Row) -> None:
     """Where both have a fact, a reading of one time or a score, the survivor's stands."""
     ids = [old["id"], survivor["id"]]
-    db.execute(
-        """DELETE FROM events WHERE entity = ?1 AND EXISTS (SELECT 1 FROM events kept
-           WHERE (kept.entity, kept.time, kept.variable) = (?2, events.time, events.variable))""",
-        ids,
+    repeated = f"""DELETE FROM events WHERE entity = ?1 AND EXISTS (SELECT 1 FROM events kept
+        WHERE (kept.entity, kept.time, kept.variable) = (?2, events.time, events.variable))
+        RETURNING time, {KNOWN} + utc_offset * {TICKS}"""
+    db.executemany(
+        "UPDATE activity SET events = events - 1 WHERE entity = ? AND day = ?",
+        [(ids[0], local // DAY) for time, local in tuples(db, repeated, *ids) if time > NO_TIME],
     )
+    db.execute("DELETE FROM activity WHERE entity = ? AND events = 0", ids[:1])
     db.execute(
         """UPDATE activity SET events = activity.events + other.events FROM activity other
            WHERE other.entity = ?1 AND activity.entity = ?2 AND activity.day = other.day""",
