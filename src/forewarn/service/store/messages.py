@@ -10,6 +10,7 @@ from forewarn.service.store.database import tuples
 from forewarn.service.store.events import KNOWN, NO_TIME
 
 _ID = "(SELECT id FROM entities WHERE name = ?1)"
+_KEPT_ASIDE = "FROM rejected WHERE json_valid(cells) AND json_extract(cells, '$.digest') = ?"
 _RESULTS = "SELECT e.name, result FROM json_each(?) wanted CROSS JOIN"
 
 
@@ -29,12 +30,11 @@ def mark_stored(db: Connection, digest: bytes, entity: str | None) -> None:
 
 
 def was_kept_aside(db: Connection, digest: str) -> bool:
-    query = "SELECT 1 FROM rejected WHERE json_extract(cells, '$.digest') = ?"
-    return bool(tuples(db, query, digest))
+    return bool(tuples(db, f"SELECT 1 {_KEPT_ASIDE}", digest))
 
 
 def clear_kept_aside(db: Connection, digest: str) -> None:
-    db.execute("DELETE FROM rejected WHERE json_extract(cells, '$.digest') = ?", [digest])
+    db.execute(f"DELETE {_KEPT_ASIDE}", [digest])
 
 
 def results_near(db: Connection, results: Sequence[Result], orders: set[str]) -> list[Result]:

@@ -4,7 +4,8 @@ ALTER TABLE stays ADD COLUMN told INTEGER;  -- when its latest message was sent
 -- The HL7 messages that were stored whole, so that one which is sent again is not.
 CREATE TABLE messages (digest BLOB PRIMARY KEY, entity INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX messages_of_entity ON messages (entity);
-CREATE INDEX rejected_by_digest ON rejected (json_extract(cells, '$.digest'));
+CREATE INDEX rejected_by_digest ON rejected (json_extract(cells, '$.digest'))
+WHERE json_valid(cells);  -- a cell may be NaN
 
 -- The present version of each OBX segment and FHIR resource, for the one that will correct it.
 CREATE TABLE results (
