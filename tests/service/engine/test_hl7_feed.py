@@ -170,5 +170,7 @@ def test_a_message_in_hand_counts_now_whatever_its_header_says(embedded, chart, 
 
 def test_limits(monitor):
     assert send(monitor, oru("a", 1, "NTE" + "|" * 100_001)) == "AE"
+    probes = (obx("T", 37, 1, "C", f4=str(number)) for number in range(202))
+    assert send(monitor, oru("a", 1, *probes)) == "AE"
     with pytest.raises(forewarn.LimitError, match="1,000 messages"):
         hl7_feed.pieces_of(oru("a", 1).encode() * 1001)

@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from forewarn.base.clock import TICKS
+from forewarn.base.errors import LimitError
 from forewarn.events.formats.records import text_column
 from forewarn.events.parsing.units import taken_apart
 
 WITHDRAWN = "withdrawn"
+_MOST_ALIKE = 200  # a change to one writes all of them again
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 
 
@@ -92,6 +94,7 @@ class Ledger:
     def __init__(self, earlier: Iterable[Result] = ()) -> None:
         self._results: defaultdict[str, dict[int | None, dict[str, Result]]] = defaultdict(dict)
         self._orders: defaultdict[str, dict[tuple[Any, ...], Result]] = defaultdict(dict)
+        self._keys: defaultdict[tuple[Any, ...], list[str]] = defaultdict(list)  # by place and cell
         for result in earlier:
             self.keep(result)
 
@@ -109,6 +112,8 @@ class Ledger:
 
     def keep(self, result: Result) -> None:
         self._beside(result)[result.key] = result
+        for reading in result.readings + result.original:
+            self._keys[result.place, _cell(reading)].append(result.key)
         if result.order:
             self._orders[result.order][result.place, result.key] = result
 
@@ -119,44 +124,39 @@ class Ledger:
 
     def revise(self, new: Result) -> list[EventRow]:
         """The rows that put this version in the place of any earlier one."""
-        beside, old = self._beside(new), self.same(new)
+        old = self.same(new)
         before = old.readings if old else ()
         if old and _values(before) == _values(new.readings):
             self.keep(new._replace(known=old.known, since=old.since, original=old.original))
             return []
-        touched = {_cell(each) for each in (*before, *new.readings)}
-        others = [
-            each
-            for each in beside.values()
-            if each is not old and touched.intersection(map(_cell, each.readings))
-        ]
+        others = self._sharing(new, before + new.readings) if old or new.corrects else []
         known = new.known
-        if old or (others and new.corrects):
-            times = [new.time, *(each.known for each in beside.values())]
-            last = max(filter(None, times), default=None)
-            known = max(
-                filter(None, (known, new.sent, last and last.moved(last.ticks + TICKS))),
-                default=None,
-            )
+        if replaced := [old, *others] if old else others:
+            last = max(filter(None, (new.time, *(each.known for each in replaced))), default=None)
+            after = last and last.moved(last.ticks + TICKS)
+            known = max(filter(None, (known, new.sent, after)), default=None)
         since = old.since if old and before else known.ticks if known else 0
-        self.keep(
-            new._replace(known=known, since=since, original=old.original or before if old else ())
-        )
+        original = (old.original or before) if old else ()
+        self.keep(new := new._replace(known=known, since=since, original=original))
         readings = list(new.readings)
-        for cell, replaced in {_cell(each): each for each in before}.items():
-            # The new row would also replace the other results of that variable and time.
-            rivals = [each for each in others if cell in map(_cell, each.readings)]
-            is_empty = cell not in map(_cell, new.readings)
-            latest = max((each.since for each in rivals), default=since)
-            standing = [each for each in rivals if each.since >= (latest if is_empty else since)]
-            readings += [one for each in standing for one in each.readings if _cell(one) == cell]
-            if is_empty and not standing:
-                readings += _withdrawals(replaced, new.time)
+        for reading in {_cell(each): each for each in before}.values():
+            readings += _restated(reading, new, others)
         time, available = new.time and new.time.text, known and known.text
         return [EventRow(new.entity, time, available, reading) for reading in readings]
 
     def withdraw(self, old: Result, by: Result) -> list[EventRow]:
         return self.revise(old._replace(readings=(), sent=by.sent, version=by.version))
+
+    def _sharing(self, result: Result, readings: Iterable[Reading]) -> list[Result]:
+        """The other results of its time that have, or had, one of these variables."""
+        cells, beside = set(map(_cell, readings)), self._beside(result)
+        keys = {key for cell in cells for key in self._keys.get((result.place, cell), ())}
+        if len(keys) > _MOST_ALIKE:
+            raise LimitError(
+                f"A correction is one of more than {_MOST_ALIKE} results with the same patient, "
+                "code and time. Give each its true time.", limit=_MOST_ALIKE,
+            )  # fmt: skip
+        return [beside[key] for key in sorted(keys - {result.key}) if key in beside]
 
     def _beside(self, result: Result) -> dict[str, Result]:
         entity, ticks = result.place
@@ -182,6 +182,22 @@ def _cell(reading: Reading) -> tuple[str, str | None]:
 
 def _values(readings: Iterable[Reading]) -> list[Reading]:
     return [each._replace(flag=None) for each in readings]
+
+
+def _restated(reading: Reading, new: Result, others: list[Result]) -> list[Reading]:
+    """What else must stand where `new` has changed a reading, since its row replaces them all.
+
+    Those are the results that came with it or later. If it leaves nothing, the latest will do.
+    """
+    cell = _cell(reading)
+    rivals = [each for each in others if cell in map(_cell, each.readings)]
+    since = new.since
+    if cell not in map(_cell, new.readings):
+        if not rivals:
+            return _withdrawals(reading, new.time)
+        since = max(each.since for each in rivals)
+    standing = (one for each in rivals if each.since >= since for one in each.readings)
+    return [one for one in standing if _cell(one) == cell]
 
 
 def _withdrawals(reading: Reading, time: Moment | None) -> list[Reading]:

@@ -63,8 +63,7 @@ def receive(monitor: Monitor, piece: bytes, encoding: str | None = None) -> Answ
             patient = message and patient_of(message)
             if contents.faults:
                 reason = " ".join(map(_sentence, contents.faults[:_MOST_REASONS]))
-                text = message.text if message and len(piece) <= 2 * len(message.text) else None
-                cells = {"message": text or decoded(piece, "cp1252")}
+                cells = {"message": decoded(piece, message.header.charset if message else "cp1252")}
                 feeds.keep_aside(db, patient, reason, cells, contents.digest)
             else:
                 messages.clear_kept_aside(db, contents.digest.hex())

@@ -194,8 +194,9 @@ class _Reader:
         if values is None and status != "C":  # what a bad correction corrects is still wrong
             return
         sent = contents.sent or known
+        part = "" if obx.text(2) in ("TX", "FT") else obx.text(4)  # a report's lines are one result
         result = Result(
-            entity, time, obx.text(4), (), known, sent, obr.text(3) if obr else "",
+            entity, time, part, (), known, sent, obr.text(3) if obr else "",
             (sent.ticks if sent else 0, results.rank_of(status)), status in results.CORRECTING,
         )  # fmt: skip
         if values:
