@@ -30,7 +30,7 @@ DAYS, MIX = 280, FIRST_SHARE
 def share_tests(day, split, group, category, shape):
     table, p_values = np.zeros((2, *shape)), np.zeros(anova.TESTS)
     group, category, rows = group.astype(np.uint8), category.astype(np.uint8), np.arange(len(day))
-    anova.share_tests(
+    anova._share_tests(
         rows.astype(np.uint32),
         day.astype(np.uint32),
         np.zeros(0),

@@ -6,7 +6,7 @@ the move could have begun. It closes as passing if the readings come back, and e
 
 import numpy as np
 
-from forewarn.base.kernel import kernel, lean
+from forewarn.base.kernel import kernel, lean, wide
 from forewarn.changes.detect.steps import Step
 from forewarn.changes.log.facets import Measured
 from forewarn.changes.log.series import DailySeries
@@ -118,11 +118,11 @@ def _scan(
     found, count = np.zeros((len(day) // _FEWEST + 1, 7)), 0
     # Running sums of the level, its square, and its square move.
     sums = np.zeros((len(day) + 1, 3))
-    regime = earliest = now = 0  # where the baseline, and a move, may begin
+    regime = earliest = now = wide(0)  # where the baseline, and a move, may begin
     while now < len(day):
         _add(sums, level, now)
         regime = max(regime, regimes[now])
-        first, usual, size, noise, least = 0, 0.0, 0.0, 0.0, allowed[now]
+        first, usual, size, noise, least = wide(0), 0.0, 0.0, 0.0, allowed[now]
         for start in range(max(now + 1 - _MOST, earliest), now + 2 - _FEWEST):
             if day[now] - day[start] < 7 * LASTING or start == now + 1 - _FEWEST:
                 old = max(start - _LONGEST_BASELINE, regime)

@@ -29,18 +29,28 @@ _WINDOWS = (52, 26, 13)  # weeks. A change that is later undone shows only in a 
 
 
 def offline_steps(daily: DailyFacets, false_alarms: float) -> list[Step]:
-    return steps_of(daily, _search(daily.days, daily.budget, float(false_alarms)))
+    # Two kernels of about one size, so that a first run can compile them side by side.
+    starts, weeks, tests = _all_weeks(daily.days, daily.budget)
+    return steps_of(daily, _search(daily.days, starts, weeks, tests, float(false_alarms)))
 
 
 @kernel
-def _search(days: DailySums, budget: np.ndarray, limit: float) -> np.ndarray:
-    """The `step_rows` that remain once the weakest proposals are dropped, one by one."""
-    end = len(days.observed)
-    starts = week_starts(days.observed, wide(0), end, end)
+def _all_weeks(days: DailySums, budget: np.ndarray) -> tuple[np.ndarray, Weeks, np.ndarray]:
+    """Their `starts`, the weeks, and the `tests`."""
+    starts = week_starts(days.observed, wide(0), len(days.observed), len(days.observed))
     weeks = weekly(days, starts)
     tests = shared_out(budget, weeks)
     for facet in range(len(tests)):
         tests[facet] = OFFLINE_TESTS / tests[facet]
+    return starts, weeks, tests
+
+
+@kernel
+def _search(
+    days: DailySums, starts: np.ndarray, weeks: Weeks, tests: np.ndarray, limit: float
+) -> np.ndarray:
+    """The `step_rows` that remain once the weakest proposals are dropped, one by one."""
+    end = len(days.observed)
     # Quarters stand in for the regimes until those are known.
     quarters = np.zeros((len(starts) + 5) // 13 + 1, np.int64)
     for quarter in range(len(quarters)):

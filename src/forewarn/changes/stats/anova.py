@@ -3,6 +3,8 @@
 Each is an analysis of variance over the two periods and the groups of an attribute.
 """
 
+from typing import Any
+
 import numpy as np
 
 from forewarn.base.kernel import inner, kernel, lean, wide
@@ -23,14 +25,19 @@ def p_same_share(
     day: np.ndarray, split: int, holds: np.ndarray, counts: np.ndarray | None = None
 ) -> float:
     """The p-value that the daily share of events that `holds` is the same from day `split`."""
-    rows, p_values = np.arange(len(day), dtype=np.uint32), np.zeros(TESTS)
-    day, holds = day.astype(np.uint32), holds.astype(np.uint8)
-    counts = np.zeros(0) if counts is None else counts
-    share_tests(rows, day, counts, split, 0 * holds, holds, np.zeros((2, 1, 2)), p_values)
+    rows, counts = np.arange(len(day), dtype=np.uint32), np.zeros(0) if counts is None else counts
+    holds, table, p_values = holds.astype(np.uint8), np.zeros((2, 1, 2)), np.zeros(TESTS)
+    _share_tests(rows, day.astype(np.uint32), counts, split, 0 * holds, holds, table, p_values)
     return float(p_values[SHIFT])
 
 
 @kernel
+def _share_tests(*arguments: Any) -> None:
+    """For Python to call. Most runs do not, and are spared compiling it twice."""
+    share_tests(*arguments)
+
+
+@inner
 def share_tests(
     rows: np.ndarray, day: np.ndarray, counts: np.ndarray, split: int, group: np.ndarray,
     category: np.ndarray, table: np.ndarray, p_values: np.ndarray,

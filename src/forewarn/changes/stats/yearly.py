@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from forewarn.base.kernel import inner, lean
+from forewarn.base.kernel import inner, lean, wide
 from forewarn.changes.tuning import (
     SEASON_SHARE_ERROR,
     TWO_YEARS,
@@ -76,14 +76,14 @@ def remove_yearly_cycle(
     for column in range(columns[0], columns[1]):
         apart = YEARS_DIFFER * _weekly_noise(values, weights, column)
         for slot in range(slots):
-            first, count = min(max(slot - _HALF_YEAR, 0), slots - 2 * _HALF_YEAR - 1), 0
+            first, count = min(max(slot - _HALF_YEAR, 0), slots - 2 * _HALF_YEAR - 1), wide(0)
             for other in range(first, first + 2 * _HALF_YEAR + 1):
                 if week_at[other]:
                     count = _insert(ranked, count, values[week_at[other] - 1, column])
             lost[slot] = values[week_at[slot] - 1, column] - ranked[count // 2]
         cycle = 0.0
         for slot in range(slots):
-            count = 0
+            count = wide(0)
             for year in range(-int(slots / _YEAR) - 1, int(slots / _YEAR) + 2):
                 other = slot + int(np.floor(year * _YEAR + 0.5))
                 if 0 <= other < slots and week_at[other]:
