@@ -26,11 +26,10 @@ def test_grouping_and_counting(rows):
     order, offsets = bucket(entity.astype(np.int32), 5, np.arange(len(entity), dtype=np.uint32))
     assert order.tolist() == sorted(range(len(rows)), key=lambda row: entity[row])
     assert offsets.tolist() == [(entity < code).sum() for code in range(6)]
-    by_day, hours, kinds = np.zeros((3, 6), int), np.zeros((6, 24), np.int32), np.zeros(7, int)
-    wall = day * DAY + DAY // 2
-    wall.flags.writeable = False
-    builder._count(order, offsets, wall, day.astype(np.int32), 0, by_day, hours, kinds)
-    active, events, _ = by_day
+    events, hours, kinds = np.zeros(6, int), np.zeros((6, 24), np.int32), np.zeros(7, int)
+    codes, visits = np.array([entity, day], np.int32), np.empty(len(day), int)
+    found = builder._count(*codes, day * DAY + DAY // 2, 0, events, hours, kinds, visits)
+    active = np.bincount(np.unique(visits[:found]) % 6, minlength=6)
     assert kinds.tolist() == [(day == each).sum() for each in range(7)]
     assert (hours[:, 12] == events).all() and hours.sum() == events.sum()
     assert events.tolist() == [(day == each).sum() for each in range(6)]

@@ -18,27 +18,43 @@ from forewarn.changes.stats.anova import INTERACTION
 from forewarn.changes.tuning import DIFFERENCE_LEVEL, INTERACTION_LEVEL
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Difference:
+    """A summary tells only one or two, so each is worded when it is asked for."""
+
     kind: str
-    path: TreePath
-    before: Node
-    after: Node
+    subset: Subset
     events: float  # how many of the second period's events it accounts for
     p_value: float
-    text: str
+    sentence: str = ""  # in place of the usual one for its kind
+
+    @property
+    def path(self) -> TreePath:
+        return self.subset.path
+
+    @cached_property
+    def before(self) -> Node:
+        return self.subset.node(BEFORE)
+
+    @cached_property
+    def after(self) -> Node:
+        return self.subset.node(AFTER)
+
+    @cached_property
+    def text(self) -> str:
+        usual = sentences.mix if self.kind == "mix" else sentences.volume
+        return self.sentence or usual(self.subset)
 
 
 def difference(
     kind: str, subset: Subset, p_value: float, events: float | None = None, text: str = ""
 ) -> Difference:
-    before, after = subset.node(BEFORE), subset.node(AFTER)
     if events is None:
-        moved = np.abs(after.counts - before.counts * after.days / max(before.days, 1)).sum()
+        (before, after), (old, new), (old_days, days) = subset.counts, subset.events, subset.days
+        moved = np.abs(after - before * days / max(old_days, 1)).sum()
         # An event that turns into another kind is one event, not two.
-        events = (moved + abs(after.rate - before.rate) * after.days) / 2
-    text = text or (sentences.mix(subset) if kind == "mix" else sentences.volume(subset))
-    return Difference(kind, subset.path, before, after, float(events), p_value, text)
+        events = (moved + abs(new / max(days, 1) - old / max(old_days, 1)) * days) / 2
+    return Difference(kind, subset, float(events), p_value, text)
 
 
 class TreeComparison:

@@ -67,7 +67,7 @@ class HistoryBatch:
             rows, wall = rows[seen], wall[seen]
         kind, used = by_first_appearance(self.kind[rows], len(self.kinds))
         history = History(
-            self.entities[index], wall, kind, [self.kinds[code] for code in used], first_day,
+            self.entities[index], wall, kind, list(map(self.kinds.__getitem__, used)), first_day,
             observed, {name: each.of_rows(rows) for name, each in self.columns.items()}, copies,
             self.numbers.of_rows(rows).values, self.texts.of_rows(rows), self.seasons,
         )  # fmt: skip

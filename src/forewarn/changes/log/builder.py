@@ -1,13 +1,17 @@
 """Reading one shard of a log on the calendar of the whole log: its counts, and its histories."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import reduce
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from forewarn.base.kernel import lean_kernel
+from forewarn.base.parallel import parallel_map
 from forewarn.base.sorting import bucket
 from forewarn.changes.log.attributes import AttributeColumn, ColumnSample, as_column, sample_column
 from forewarn.changes.log.batch import HistoryBatch, values_of
@@ -16,6 +20,7 @@ from forewarn.changes.log.history import DAY, HOUR
 from forewarn.events import Events, known_at
 
 _NOT_CONTENT = ("entity", "time", "variable", "available", "offset")
+_SLICE = 1 << 17  # rows that one thread counts at a time
 
 
 class LogCounts(NamedTuple):
@@ -43,25 +48,48 @@ class HistoryBuilder:
     seasons: dict[str, np.ndarray] = field(default_factory=dict)  # as in `HistoryBatch`
 
     def count(self, events: Events) -> tuple[LogCounts, dict[str, ColumnSample]]:
-        rows, order, offsets, wall = self._by_entity(events)
+        rows, wall = self._counted(events)
         written, date_only = self.calendar.wall(events), 0
         if "available" in rows.columns:  # a bare date becomes available when its day ends
             date_only = rows.filter(written % DAY == 0)["available"].count()
         # Ignored events count by day, since they still show that the feed was running.
-        days, kinds = len(self.running), np.zeros(len(events.variables), np.int64)
-        by_day, hours = np.zeros((3, days), np.int64), np.zeros((days, 24), np.int32)
-        _count(order, offsets, wall, _codes(rows["variable"]), self.first_day, by_day, hours, kinds)
+        active, by_day, hours, kinds = self._by_day(
+            rows.select("entity", "variable", wall=wall), events
+        )
         kinds[self.ignored] = 0
         samples = {
             name: sample_column(rows, written, attribute.column, events)
             for name, attribute in self.attributes.items()
         }
-        counts = LogCounts(by_day[0], by_day[1], hours, kinds, date_only, rows["value"].count())
-        return counts, samples
+        return LogCounts(active, by_day, hours, kinds, date_only, rows["value"].count()), samples
+
+    def _by_day(self, rows: pl.DataFrame, events: Events) -> tuple[np.ndarray, ...]:
+        """The first four of `LogCounts`."""
+        days = len(self.running)
+
+        def count(part: pl.DataFrame) -> tuple[np.ndarray, ...]:
+            totals, hours = np.zeros(days, np.int64), np.zeros((days, 24), np.int32)
+            kinds, visits = np.zeros(len(events.variables), np.int64), np.empty(len(part), np.int64)
+            entity, kind = (_codes(part[name]) for name in ("entity", "variable"))
+            wall = part["wall"].to_numpy(writable=True)
+            found = _count(entity, kind, wall, self.first_day, totals, hours, kinds, visits)
+            return totals, hours, kinds, visits[:found].copy()
+
+        parts = [*rows.iter_slices(_SLICE)] or [rows]
+        *sums, visits = zip(*parallel_map(count, parts), strict=True)
+        distinct = pl.Series(np.concatenate(visits)).unique().to_numpy()
+        active = np.bincount(distinct % max(days, 1), minlength=days)
+        return active, *(reduce(np.add, each) for each in sums)
 
     def batch(self, events: Events, away: pl.DataFrame | None) -> HistoryBatch:
         """`away` has an `entity`, and the days `start` and `stop`."""
-        rows, order, offsets, wall = self._by_entity(events)
+        rows, walls = self._counted(events)
+        everyone = np.arange(len(rows), dtype=np.uint32)
+        jobs: list[Callable[[], Any]] = [
+            lambda: bucket(_codes(rows["entity"]), len(events.entities), everyone),
+            walls.to_numpy,
+        ]
+        (order, offsets), wall = parallel_map(call, jobs)
         kind = rows["variable"].to_physical().to_numpy()
         if self.ignored:
             kept = np.flatnonzero(~np.isin(kind, self.ignored)[order])
@@ -83,8 +111,8 @@ class HistoryBuilder:
             self.live, happened, content, *values_of(rows), self.seasons,
         )  # fmt: skip
 
-    def _by_entity(self, events: Events) -> tuple[pl.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-        """The rows that count, their order by entity with its offsets, and wall-clock ticks."""
+    def _counted(self, events: Events) -> tuple[pl.DataFrame, pl.Series]:
+        """The rows that count, and the ticks at which they do by the wall clock."""
         rows = events.rows.drop_nulls("time") if events.rows["time"].has_nulls() else events.rows
         rows = self._corrected(rows, events)
         calendar, times = self.calendar, rows
@@ -94,11 +122,7 @@ class HistoryBuilder:
             known = known_at(rows)
             rows = rows.filter(known < int(end))
             times = rows.with_columns(time=known)
-        wall = times.select(calendar.wall(events)).to_series().to_numpy()
-        wall.flags.writeable = False  # as it is when Polars need not copy, so that one kernel does
-        entity = _codes(rows["entity"])
-        order, offsets = bucket(entity, len(events.entities), np.arange(len(rows), dtype=np.uint32))
-        return rows, order, offsets, wall
+        return rows, times.select(calendar.wall(events)).to_series()
 
     def _corrected(self, rows: pl.DataFrame, events: Events) -> pl.DataFrame:
         """Without the readings that a correction replaced. Live, a finished day stays as it was."""
@@ -126,24 +150,24 @@ def _codes(names: pl.Series) -> np.ndarray:
 
 @lean_kernel
 def _count(
-    order: np.ndarray, offsets: np.ndarray, wall: np.ndarray, kind: np.ndarray, first_day: int,
-    by_day: np.ndarray, hours: np.ndarray, kinds: np.ndarray,
-) -> None:  # fmt: skip
-    """Fill zeros as in `LogCounts`, from arrays as in `HistoryBatch`.
+    entity: np.ndarray, kind: np.ndarray, wall: np.ndarray, first_day: int, events: np.ndarray,
+    hours: np.ndarray, kinds: np.ndarray, visits: np.ndarray,
+) -> int:  # fmt: skip
+    """From (rows,) codes and ticks, fill the zeros `events`, `hours` and `kinds` of `LogCounts`.
 
-    by_day: (3, days) the active entities, the events, and the last entity seen.
+    The (rows,) `visits` get `entity * days + day` whenever that changes. Returns how many do.
     """
-    day = start = stop = 0
-    for entity in range(1, len(offsets)):
-        for at in range(offsets[entity - 1], offsets[entity]):
-            row = order[np.uint64(at)]
-            kinds[np.uint64(kind[row])] += 1
-            if not start <= wall[row] < stop:
-                day = wall[row] // DAY - first_day
-                start, stop = (first_day + day) * DAY, (first_day + day + 1) * DAY
-            if 0 <= day < len(hours):
-                today, ticks = np.uint64(day), wall[row] - start
-                by_day[0, today] += by_day[2, today] != entity
-                by_day[1, today] += 1
-                by_day[2, today] = entity
-                hours[today, np.uint64(ticks) // np.uint64(HOUR)] += 0 < ticks < DAY - 1
+    day = start = stop = found = 0
+    last = -1
+    for row in range(len(wall)):
+        kinds[np.uint64(kind[row])] += 1
+        if not start <= wall[row] < stop:
+            day = wall[row] // DAY - first_day
+            start, stop = (first_day + day) * DAY, (first_day + day + 1) * DAY
+        if 0 <= day < len(events):
+            today, ticks, visit = np.uint64(day), wall[row] - start, entity[row] * len(events) + day
+            events[today] += 1
+            hours[today, np.uint64(ticks) // np.uint64(HOUR)] += 0 < ticks < DAY - 1
+            visits[np.uint64(found)] = visit
+            found, last = found + (visit != last), visit
+    return found

@@ -24,7 +24,7 @@ class DaySummaries(NamedTuple):
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "DaySummaries":
         """From at least one event, as in `events`, but each on a row of its own."""
-        wall, variable = rows["wall"].to_numpy(), rows["variable"].to_numpy()
+        wall, variable = rows["wall"].to_numpy(writable=True), rows["variable"].to_numpy()
         kind, ids = by_first_appearance(variable, variable.max() + 1)
         numbers = rows["value"].to_numpy(writable=True)
         history = History("", wall, kind, list(map(str, ids)), 0, np.ones(0, bool), numbers=numbers)

@@ -86,7 +86,7 @@ def daily_facets(
         np.zeros(len(history.observed)), history.observed, row, BUDGETS, widths,
         [*attributes, *extra], history.season(""),
     )  # fmt: skip
-    segment = history.segment if by_day else (history.hours - 24 * day) >> 1
+    segment = history.segment if by_day else history.clock.segment
     days = daily.days
     _fill(
         day, segment, history.kind, history.counts, weight, *history.pairs(by_day), row, days.edges,

@@ -24,12 +24,30 @@ def weekday_of(day: np.ndarray) -> np.ndarray:
     return (day + 3) % 7
 
 
-def _follows_gap(times: np.ndarray, gap: int) -> np.ndarray:
-    """Whether each is the first, or comes more than `gap` after the one before."""
-    follows = np.empty(len(times), bool)
-    follows[:1] = True
-    np.greater(times[1:] - times[:-1], gap, out=follows[1:])
-    return follows
+@lean_kernel
+def _read_clock(wall: np.ndarray, first_day: int, times: np.ndarray, marks: np.ndarray) -> None:
+    """From (events,) ascending ticks, fill two (3, events) arrays with a `WallClock`."""
+    day = midnight = last = 0
+    for row in range(len(wall)):
+        opens = row == 0 or wall[row] - midnight >= DAY
+        if opens:
+            day, midnight = wall[row] // DAY - first_day, wall[row] // DAY * DAY
+        ticks = wall[row] - midnight
+        hour = np.int64(np.uint64(ticks) // np.uint64(HOUR))  # unsigned division is quicker
+        times[0, row], times[1, row], times[2, row] = 24 * day + hour, day, hour >> 1
+        marks[0, row], marks[1, row] = opens, (row == 0) | (wall[row] - last > PAUSE)
+        marks[2, row], last = (ticks == 0) | (ticks == DAY - 1), wall[row]
+
+
+class WallClock(NamedTuple):
+    """All are (events,)."""
+
+    hours: np.ndarray
+    day: np.ndarray
+    segment: np.ndarray  # as if no event were date-only
+    opens_day: np.ndarray
+    opens_sitting: np.ndarray
+    on_edge: np.ndarray  # it lies on its day's first or last tick
 
 
 def by_first_appearance(codes: np.ndarray, width: int) -> tuple[np.ndarray, list[int]]:
@@ -114,17 +132,27 @@ class History:
         return np.ones(len(self.wall))
 
     @cached_property
+    def clock(self) -> WallClock:
+        times, marks = np.empty((3, len(self.wall)), np.int64), np.empty((3, len(self.wall)), bool)
+        _read_clock(self.wall, self.first_day, times, marks)
+        return WallClock(times[0], times[1], times[2], marks[0], marks[1], marks[2])
+
+    @property
     def hours(self) -> np.ndarray:
         """Since the start of the first day."""
-        return self.wall // HOUR - 24 * self.first_day
+        return self.clock.hours
 
     @cached_property
     def day(self) -> np.ndarray:
-        return self.hours // 24
+        return self.clock.day
 
-    @cached_property
+    @property
     def opens_day(self) -> np.ndarray:
-        return _follows_gap(self.day, 0)
+        return self.clock.opens_day
+
+    @property
+    def opens_sitting(self) -> np.ndarray:
+        return self.clock.opens_sitting
 
     @cached_property
     def active_days(self) -> np.ndarray:
@@ -142,26 +170,23 @@ class History:
 
         Midnight is a true time if the same kind has another whole hour that day, as rounds do.
         """
-        ticks = self.wall - (self.day + self.first_day) * DAY
-        on_edge = (ticks == 0) | (ticks == DAY - 1)
-        if 0 < np.count_nonzero(on_edge) < len(ticks):
-            day_and_kind = self.day * len(self.kinds) + self.kind
-            on_the_hour = day_and_kind[~on_edge & (ticks // HOUR * HOUR == ticks)]
-            on_edge[on_edge] = ~np.isin(day_and_kind[on_edge], on_the_hour)
-        return on_edge
+        on_edge = self.clock.on_edge
+        if not 0 < np.count_nonzero(on_edge) < len(on_edge):
+            return on_edge
+        day_and_kind, bare = self.day * len(self.kinds) + self.kind, on_edge.copy()
+        on_the_hour = day_and_kind[~on_edge & (self.wall // HOUR * HOUR == self.wall)]
+        bare[on_edge] = ~np.isin(day_and_kind[on_edge], on_the_hour)
+        return bare
 
     @cached_property
     def segment(self) -> np.ndarray:
-        return np.where(self.date_only, SEGMENTS, (self.hours - 24 * self.day) >> 1)
+        segment = self.clock.segment
+        return np.where(self.date_only, SEGMENTS, segment) if self.date_only.any() else segment
 
     @cached_property
     def weekdays(self) -> np.ndarray:
         """(days,) 0 for Monday."""
         return weekday_of(self.first_day + np.arange(len(self.observed)))
-
-    @cached_property
-    def opens_sitting(self) -> np.ndarray:
-        return _follows_gap(self.wall, PAUSE)
 
     def pairs(self, timed_only: bool) -> Pairs:
         """Within each day. `timed_only` leaves out those that end in a date-only event."""

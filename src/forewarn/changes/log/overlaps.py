@@ -56,7 +56,8 @@ def original_rows(
     evidence, removed = no_evidence() if evidence is None else evidence, 0
     odds, tally = np.empty(len(wall)), np.zeros(6 * len(_PRECISIONS), np.int64)
     for search, exports in enumerate(_EXPORTS):
-        if search < 2 or removed or resumed:  # or else it would repeat the first
+        # Fewer than three multiples start no overlap, and the last search may repeat the first.
+        if resumed or (np.count_nonzero(rows[_KEPT] >= exports) >= 3 and (search < 2 or removed)):
             removed += _search(wall, rows, exports, live, since, evidence[search], odds, tally)
     if not close:
         return None

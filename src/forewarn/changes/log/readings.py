@@ -30,11 +30,13 @@ def daily_readings(
     sums = np.empty((4, len(day)))
     _sum_by_day(day, kind, numbers, ends, days, sums)
     readings, mean, constant, not_counts = sums[0], sums[1], sums[2], sums[3]
-    return {
-        name: DailyReadings(days[a:b], readings[a:b], mean[a:b], constant[a:b], not_counts[a:b])
-        for name, a, b in zip(kinds, *ends.tolist(), strict=True)
-        if a < b
-    }
+    found = {}
+    for code in (ends[0] < ends[1]).nonzero()[0].tolist():
+        at = slice(*ends[:, code].tolist())
+        found[kinds[code]] = DailyReadings(
+            days[at], readings[at], mean[at], constant[at], not_counts[at]
+        )
+    return found
 
 
 @lean_kernel
