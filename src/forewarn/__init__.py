@@ -13,6 +13,7 @@ _HOMES = {
     "OptionError": "base.errors",
     "bayesian_score": "patterns.score",
     "compare": "api.comparing",
+    "compile": "api.compiling",
     "convert": "api.convert",
     "demo": "api.demo",
     "diff": "api.diff",
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from forewarn.api.changes import find_changes as find_changes
     from forewarn.api.changes import survey_changes as survey_changes
     from forewarn.api.comparing import compare as compare
+    from forewarn.api.compiling import compile as compile
     from forewarn.api.convert import convert as convert
     from forewarn.api.demo import demo as demo
     from forewarn.api.diff import diff as diff

@@ -1,13 +1,16 @@
 """The disk cache of compiled code, as fresh processes see it."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numba
 import pytest
-from numba.core import caching
 
+from forewarn.base.compiling import loading
+from forewarn.base.compiling.ahead import Compilers
 from forewarn.base.kernel import kernel
 
 CALLER = """
@@ -48,28 +51,45 @@ def doubled(number):
     return 2 * number
 
 
-@pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 @pytest.mark.parametrize("kept", [0, 40])
-def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch, suffix, kept):
+def test_a_damaged_cache_is_made_again(tmp_path, monkeypatch, kept):
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
     kernel(doubled)(1)
-    [path] = tmp_path.rglob(f"*.{suffix}")
+    [path] = tmp_path.iterdir()
     path.write_bytes(path.read_bytes()[:kept])
     assert kernel(doubled)(2) == 4
     again = kernel(doubled)
     assert again(3) == 6 and again.stats.cache_hits
 
 
-def test_a_kernel_runs_where_nothing_can_be_written(tmp_path, monkeypatch):
-    def refuse(*arguments, **keywords):
+def test_a_cache_is_read_where_nothing_can_be_written(tmp_path, monkeypatch):
+    def refuse(*arguments):
         raise PermissionError
 
     monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
-    before = kernel(doubled)
-    monkeypatch.setattr(caching.tempfile, "TemporaryFile", refuse)
-    assert before(1) == 2 and not list(Path(before.stats.cache_path).iterdir())
+    kernel(doubled)(1)
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    monkeypatch.setattr(Path, "write_bytes", refuse)
     after = kernel(doubled)
-    assert after(2) == 4 and after.stats.cache_path is None
+    assert after(2) == 4 and after(0.5) == 1
+    assert (len(after.stats.cache_hits), len(after.stats.cache_misses)) == (1, 1)
+
+
+def test_the_notice_comes_once_and_not_for_a_moment_of_work(monkeypatch, caplog):
+    monkeypatch.setattr(loading, "_missed", {})
+    told = []
+    for signature, size in enumerate([300, 50_000, 50_000]):
+        loading._tell_once(str(signature), SimpleNamespace(code_size=size, writable=True))
+        told.append(caplog.text.count("Compiling"))
+    assert told == [0, 1, 1]
+
+
+def test_nothing_waits_for_a_process_that_could_not_start(monkeypatch):
+    monkeypatch.setattr(sys, "executable", "no such program")
+    compilers = Compilers(["first", "second"], ("generic", ""), 1)
+    compilers.join()
+    compilers.take_back("first")
+    assert list(compilers._in_hand) == ["second"]
 
 
 stored_doubling = None

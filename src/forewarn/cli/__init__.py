@@ -24,6 +24,7 @@ _GROUPS = (
     "changes",
     "serving",
     "exporting",
+    "compiling",
     "demo",
 )
 

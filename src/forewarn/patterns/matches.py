@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.base.bits import aligned, popcount, prefetch
-from forewarn.base.kernel import lean, lean_kernel, wide
+from forewarn.base.kernel import lean, wide
 from forewarn.base.sorting import bucket
 from forewarn.patterns.layout import (
     NEAR_FROM,
@@ -122,7 +122,7 @@ def choose(matches: Matches, size: int, key: int, low: int, high: int) -> int:
     return count
 
 
-@lean_kernel
+@lean
 def extend(
     layout: IntervalLayout, matches: Matches, size: int, key: int, chosen: np.ndarray, first: int
 ) -> int:
@@ -200,7 +200,7 @@ def _find_heads(
     return stop
 
 
-@lean_kernel
+@lean
 def fetch_lists(
     layout: IntervalLayout, matches: Matches, low: int, high: int, near: bool | np.bool_
 ) -> bool:
@@ -245,7 +245,7 @@ def _add(matches: Matches, row: int, parent: int, head: int, listed: int, ahead:
     return row + 1
 
 
-@lean_kernel
+@lean
 def merge_alike(matches: Matches, planes: int, low: int, high: int) -> int:
     """Drop the rows that can grow just as an earlier one can, and return the new stop."""
     stop = low
