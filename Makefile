@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST ?= .venv/lowest
 PROCESSES ?= 2
 
-.PHONY: demo test test-lowest test-postgres lint docs bench bench-features bench-monitor bench-rivals
+.PHONY: demo test test-lowest test-postgres lint signatures docs bench bench-features bench-monitor bench-rivals
 
 demo: .venv/installed
 	$(BIN)/forewarn demo
@@ -28,6 +28,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# After adding a kernel, or changing the types that one is called with.
+signatures: .venv/installed
+	$(BIN)/python tests/list_signatures.py
 
 docs: .venv/installed
 	$(BIN)/python docs/make_api.py

@@ -25,6 +25,7 @@ PAGE = Path(__file__).with_name("api.md")
 
 _NAMESAKES = (
     "compare",
+    "compile",
     "convert",
     "demo",
     "diff",

@@ -9,6 +9,7 @@ import polars as pl
 from forewarn.base.errors import ForewarnError, ModelError, some_of
 from forewarn.base.progress import holding_notes, log
 from forewarn.events import Events
+from forewarn.events.standards.revisions import WITHDRAWN
 from forewarn.risk.compatibility import check_readings, stem, unit_variants
 from forewarn.risk.stored import ModelFile
 from forewarn.states.grouping import read_records
@@ -61,7 +62,7 @@ class ModelChecks:
         if "text" in events.rows and self.words.keys() & names:
             for name, text in events.rows.select("variable", "text").unique().sort("*").iter_rows():
                 known = self.words.get(name, ())
-                if text is None or text in known:
+                if text in (None, WITHDRAWN) or text in known:
                     continue
                 if meant := [word for word in known if word.lower() == text.lower()]:
                     message = f"The model knows {name} {meant[0]!r}, and not {text!r}. Spell it so."
