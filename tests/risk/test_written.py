@@ -81,6 +81,14 @@ def test_a_missing_or_old_reading_is_no_reassurance():
     assert "%" not in repr(why) + repr(chart)
 
 
+@pytest.mark.parametrize("gap, doubted", [(24.3, False), (170, False), (720, True)])
+def test_daily_or_weekly_tests_are_no_sign_of_a_wrong_date(written, gap, doubted):
+    rows = pl.DataFrame({"entity": "a", "time": [0.0, gap], "variable": "platelets", "value": 200})
+    chart = written(WATCH)
+    assert chart.predict(rows, time_unit="hours")["doubtful"].to_list() == [doubted]
+    assert bool(chart.explain(rows, "a", time_unit="hours")["warnings"]) == doubted
+
+
 def test_local_names_and_rows_left_out(written):
     text = (EXAMPLES / "qsofa.toml").read_text().replace('Resp = "Resp"', 'Resp = "rr"')
     chart = written(text.replace('GCS = "GCS"', "GCS = false"))

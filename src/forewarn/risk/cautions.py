@@ -23,6 +23,7 @@ from forewarn.states.tracks import ENTRY, Channel, Signal
 from forewarn.states.words import number
 
 _ODDS_THAT_MATTER = 1.25  # as a ratio: a risk of 10% against one of 12%
+_ORDINARY_GAP = "14d"  # longer than between weekly tests, and shorter than a mistyped month
 
 
 class Flags(NamedTuple):
@@ -49,7 +50,7 @@ def flags_at(file: ModelFile, records: Records, instances: Instances) -> Flags:
     ages, fresh_for = reading_ages(records, file.channels, instances), in_ticks(file.fresh_for)
     stale = ages > fresh_for
     gaps = gaps_before(records, file.channels, instances, ages, fresh_for)
-    doubtful = ~stale & (gaps > longest_gap(file))
+    doubtful = ~stale & (gaps > _longest_believed(file))
     for outliers in _implausible(file, records, instances):
         doubtful[outliers.places] = True
     for _, skipped in _skipped(file, records, instances):
@@ -80,7 +81,7 @@ def cautions_at(
     ages = reading_ages(records, file.channels, instance)
     stale = bool(ages[0] > fresh_for)
     gap = 0 if stale else gaps_before(records, file.channels, instance, ages, fresh_for)[0]
-    if gap > longest_gap(file):
+    if gap > _longest_believed(file):
         warnings.append(
             f"The newest readings stand alone: those before them are {words(gap)} older. "
             "If their date is wrong, so is this risk."
@@ -104,6 +105,13 @@ def cautions_at(
 def longest_gap(file: ModelFile) -> int:
     """Between readings that belong together. A file that stores none has its lookback."""
     return in_ticks(file.longest_gap or max(2 * file.fresh_for, file.lookback or 0))
+
+
+def _longest_believed(file: ModelFile) -> int:
+    """A written chart has met no data, so it cannot know how often a site takes its readings."""
+    if file.gives_risks or not file.time.seconds:
+        return longest_gap(file)
+    return max(longest_gap(file), file.time.duration(_ORDINARY_GAP, "An ordinary gap"))
 
 
 def reading_ages(
