@@ -37,7 +37,7 @@ def diff(
     A period is `"2024-01-01..2024-01-28"` or a pair of days, both included. `quorum` is the share
     of sittings that a motif needs; `attribute`, `ignore`, `away` and `criterion` are as for
     `survey_changes`. The result holds `differences`, `importance`, `trees`, `motifs` and
-    `divergence`. See docs/changes.md#comparing-two-periods.
+    `divergence`. See docs/diff.md.
     """
     check_choice("`criterion=`", criterion, Criterion)
     if not 0 < quorum <= 1:

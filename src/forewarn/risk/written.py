@@ -107,7 +107,8 @@ class WrittenChart(Stored):
             where = " ".join(map(str, steps)).replace("rows ", "row ")
             why = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"]
             words = ": ".join(filter(None, [str(path), where, why.removeprefix("Value error, ")]))
-            raise ModelError(f"{words}. docs/chart.md says how to write a chart.") from None
+            advice = "docs/written-charts.md says how to write a chart"
+            raise ModelError(f"{words}. {advice}.") from None
 
     def file(self, clock: Clock) -> ModelFile:
         """The model for data that tells time by this clock."""

@@ -142,5 +142,5 @@ def load_recipe(given: str | Path | dict[str, Any]) -> Recipe:
         problem = "no such key" if fault["type"] == "extra_forbidden" else fault["msg"].lower()
         problem = problem.removeprefix("value error, ")
         raise data_error(
-            name, f": {' '.join(map(str, path))}: {problem}. docs/reading.md lists the keys."
+            name, f": {' '.join(map(str, path))}: {problem}. docs/recipes.md lists the keys."
         ) from None
