@@ -21,9 +21,10 @@ def test_the_flow_accounts_for_every_entity_and_instance(cli, tmp_path):
     assert [" ".join(line.split()) for line in ran.out.splitlines()[1:]] == [
         "In the data 5",
         "Every 1 time unit of a record 4 16 1 entity: no timed event",
-        "Where age >= 18 3 12 1 entity and 4 instances: not known to be so",
-        "Free of the outcome at entry 2 8 1 entity and 4 instances: it was already present",
-        "Before the first outcome 2 7 1 instance: it had happened",
+        "Where age >= 18 3 12 1 entity and 4 instances: the rule is false, or its data is missing",
+        "Free of the outcome at entry 2 8 1 entity and 4 instances: the outcome was already "
+        "present",
+        "Before the first outcome 2 7 1 instance: the outcome had already occurred",
         "Followed for the whole horizon 2 4 3 instances: the records stop sooner",
         "Of these, positive 1 1",
     ]

@@ -163,7 +163,7 @@ def truth_of(
 def _from_labels(labelling: Labelling, events: Events, findings: Findings) -> Truth:
     assert labelling.table is not None
     instances, order = instances_at(events, labelling.table)
-    flow = Flow.start(instances.entity, "With a label", "they have none")
+    flow = Flow.start(instances.entity, "With a label", "no label")
     _keep_cohort(labelling, findings, events.clock, instances, flow)
     table = labelling.table[order]
     labels = (table["label"] == labelling.classes[1]).to_numpy()
@@ -180,7 +180,12 @@ def _keep_cohort(
     if (rule := labelling.where) and findings.where:
         _report_unmet(rule, findings, clock, hindsight=False)
         kept = f"Where {rule_words(rule, clock)}"
-        flow.keep(findings.where.holds_at(instances), kept, "not known to be so", always=True)
+        flow.keep(
+            findings.where.holds_at(instances),
+            kept,
+            "the rule is false, or its data is missing",
+            always=True,
+        )
 
 
 def _from_outcomes(

@@ -71,9 +71,9 @@ def schedule(
         onset = np.where(onset <= _first_within(periods, censoring.ends, "latest"), onset, FOREVER)
         lost_at[onset < FOREVER] = FOREVER
     at_entry, in_cohort = onset <= since, _any_of(periods, period[flow.kept])
-    flow.keep(~at_entry[period], "Free of the outcome at entry", "it was already present")
-    flow.keep(since[period] <= now, "From the rule's first reading", "it could not yet be judged")
-    flow.keep(now < onset[period], "Before the first outcome", "it had happened")
+    flow.keep(~at_entry[period], "Free of the outcome at entry", "the outcome was already present")
+    flow.keep(since[period] <= now, "From the rule's first reading", "the rule had no reading yet")
+    flow.keep(now < onset[period], "Before the first outcome", "the outcome had already occurred")
     labels, weights = onset[period] <= now + horizon, None
     if censoring:
         # A discharge settles the label too.
@@ -113,9 +113,13 @@ def _weighted(
     lost_at: np.ndarray, horizon: int, censoring: Censoring,
 ) -> np.ndarray:  # fmt: skip
     """Weights for the instances whose labels were `settled` before they were lost."""
-    flow.keep(now < lost_at, "Still in follow-up", "it had ended")
+    flow.keep(now < lost_at, "Still in follow-up", "follow-up had ended")
     # Near the end of all follow-up only positives could be known, so neither kind counts.
-    flow.keep(now + horizon <= censoring.until, "A horizon before the data's end", "it is too late")
+    flow.keep(
+        now + horizon <= censoring.until,
+        "A horizon before the data's end",
+        "the data ends within the horizon",
+    )
     rows, lost, weights = flow.kept, lost_at < settled, np.zeros(len(now))
     if rows.any():
         entity = periods.entity[period[rows]]
