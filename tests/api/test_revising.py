@@ -102,13 +102,17 @@ def test_neither_takes_readings_in_another_unit(call, study, chart):
 def test_a_name_goes_with_its_horizon(ward, warning_model):
     named = forewarn.Model(warning_model.file.model_copy(update={"name": "a clot within 2 days"}))
     same, sooner = (
-        forewarn.recalibrate(
-            named, ward.events, outcomes=ward.outcomes, stays=ward.stays, **given
-        ).file
+        forewarn.recalibrate(named, ward.events, outcomes=ward.outcomes, stays=ward.stays, **given)
         for given in ({}, {"horizon": "1d"})
     )
-    assert (same.name, same.task) == (named.file.name, named.file.task)
-    assert (sooner.name, sooner.task.horizon) == (None, 86400)
+    assert (same.file.name, same.file.task) == (named.file.name, named.file.task)
+    assert (sooner.file.name, sooner.file.task.horizon) == (None, 86400)
+    first, latest = (
+        f"{100 * model.file.prevalence:.2g}% were positive" for model in (named, sooner)
+    )
+    words = " ".join(str(sooner).split())
+    assert f"{first} by that fit's labels" in words and "training entities" not in words
+    assert f"{latest}; the horizon was 48 h before" in words and "horizon was" not in str(same)
 
 
 def test_what_cannot_be_revised_is_named(study, chart, paper_model, ward):

@@ -24,6 +24,7 @@ def test_rows_of_a_variable_stand_together_and_no_value_is_in_two_bands(card):
         ("count BUN", ["0", "1 to 3", ">= 4"]),
     ]
     assert "chosen 45% (100%) +14 ±12 +9 ±12 0 0" in words(card)
+    assert "45% (100%) means that 45% do, and that 100% use its variables" in words(card)
 
 
 def test_the_scale_starts_the_alarm_at_the_least_total_that_raises_it(card):
@@ -61,7 +62,7 @@ def test_a_revision_says_what_changed_and_that_its_alarm_was_not_held_out(card):
     alarm = card.file.alarm.model_dump() | {"held_out": False, "budget": {"rate": 0.15}}
     revision = {"command": "revise", "changes": ["dropped latest pH"], "entities": 700}
     text = words(changed(card, alarm=alarm, revisions=[revision]))
-    for part in ("not held out", "at most 0.15 per", "700 entities; dropped latest pH"):
+    for part in ("not held out", "at most 0.15 per", "were positive; dropped latest pH"):
         assert part in text
     assert "not held out" not in words(card)
 

@@ -28,6 +28,7 @@ from forewarn.risk.alarms import Budget
 from forewarn.risk.chart.candidates import Candidate, obeys
 from forewarn.risk.chart.learner import ChartLearner
 from forewarn.risk.chart.settings import ROW_LIMIT, ChartSettings
+from forewarn.risk.labels.grammar import rule_words
 from forewarn.risk.recalibration import Recalibration
 from forewarn.risk.stored import ModelFile
 from forewarn.risk.stored_chart import Revision, Row
@@ -195,8 +196,13 @@ def _budget(file: ModelFile, options: AlarmOptions, events: Events) -> Budget:
 def _fields(
     file: ModelFile, study: Study, command: Literal["revise", "recalibrate"], changes: list[str]
 ) -> dict[str, Any]:
-    revision = Revision(command=command, changes=changes, entities=0)
     old, new = file.task, study.labelling.task
     other_outcome = old and new and (old.horizon, old.rule) != (new.horizon, new.rule)
     name = None if other_outcome else file.name  # "sepsis within 6 h" would no longer be true
+    if old and new and old.horizon != new.horizon:
+        changes = [*changes, f"the horizon was {file.time.words(in_ticks(old.horizon))} before"]
+    if old and new and old.rule != new.rule:
+        outcome = f"'{rule_words(old.rule, file.time)}'" if old.rule else "from a table"
+        changes = [*changes, f"the outcome was {outcome} before"]
+    revision = Revision(command=command, changes=changes, entities=0)
     return {"preset": file.preset, "name": name, "revisions": [*file.revisions, revision]}

@@ -1,6 +1,6 @@
 """`predict` and `explain`."""
 
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -11,6 +11,9 @@ from forewarn.cli import options as o
 from forewarn.cli.intake import reads_tables
 from forewarn.cli.output import Output, emit
 from forewarn.cli.shell import app
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 @app.command()
@@ -40,7 +43,20 @@ def predict(
         flags = risks["stale"].to_numpy(), risks["doubtful"].to_numpy()
         for warning in flag_warnings(loaded.file, *flags):
             log.warning(f"{warning} A column marks them.")
+        if every and (early := _stale_at_the_start(risks)):
+            log.info(
+                f"Of the stale ones, {early:,} came before the entity's first fresh reading, as is "
+                "usual at the start of a stay."
+            )
     emit(risks, output)
+
+
+def _stale_at_the_start(risks: "pl.DataFrame") -> int:
+    """An entity that never has a fresh reading is not counted, since that is not usual."""
+    import polars as pl
+
+    first_fresh = pl.col("time").filter(~pl.col("stale")).min().over("entity")
+    return risks.filter(pl.col("time") < first_fresh).height
 
 
 @app.command()
@@ -58,7 +74,7 @@ def explain(
     *,
     reading: Any,
 ) -> None:
-    """Show the chart with one entity's cells marked, and the readings behind them."""
+    """Show the points and the readings behind one entity's risk."""
     why = forewarn.load(model).explain(events, entity, at, stays=stays, report=report, **reading)
     if output:
         write_json(why, output)

@@ -73,12 +73,12 @@ def still_to_write(file: ModelFile, evaluation: Evaluation) -> list[Topic]:
 
 def methods(file: ModelFile, evaluation: Evaluation) -> list[Topic]:
     test, fitted = evaluation.test_set, file.gives_risks
-    outcome = _outcome_words(file, test.task)
+    outcome, latest = _outcome_words(file, test.task), summary.latest_fit(file)
     if fitted and (file.task, bool(file.task)) != (test.task, bool(test.task)):
-        outcome += f" In training: {_outcome_words(file, file.task)}"
+        outcome += f" In {latest}: {_outcome_words(file, file.task)}"
     dates = [
         f"{side} instances run from {span[0]} to {span[1]}."
-        for side, span in [("Training", file.dates), ("Test", test.dates)]
+        for side, span in [(latest.capitalize(), file.dates), ("Test", test.dates)]
         if span
     ]
     software = f"Evaluated with {_software(versions(), test.seed)}"
@@ -86,10 +86,15 @@ def methods(file: ModelFile, evaluation: Evaluation) -> list[Topic]:
         software = f"Fitted with {_software(file.versions, file.seed)} {software}"
     elif fitted:
         software += " The model's file does not say what it was fitted with."
+    training = [
+        words
+        for heading, words in summary.facts(file)
+        if heading in ("Training", "Revised", "Recalibrated")
+    ]
     items = [
         Topic("8a", "Outcome", outcome),
         Topic("5b", "Dates", " ".join(dates)),
-        Topic("21", "Training", dict(summary.facts(file)).get("Training", "")),
+        Topic("21", "Training", " ".join(training)),
         Topic("12a", "Validation", _validation_words(file, evaluation)),
         Topic("12b, 12c", "Model", _model_words(file)),
         Topic("11", "Missing data", _missing_words(file)),

@@ -108,11 +108,7 @@ class Chart:
                 "Holds: the share of training instances with the pattern. "
                 "Positive: the share of those with the outcome."
             )
-        chosen = (
-            " Chosen: how often resamples of the training data pick the row and, in brackets, any "
-            "row on its variables."
-        )
-        return "± gives a 95% interval for the points." + chosen * bool(self.columns)
+        return "± gives a 95% interval for the points." + _chosen_key(self.file.rows)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -271,6 +267,21 @@ def _band_words(band: stored_chart.Band, signal: Signal, clock: Clock) -> str:
         return f"{least} to {most}" if least != most else str(least)
     high = value_words(band.high, signal, clock)
     return f"< {high}" if band.low is None else f"{value_words(band.low, signal, clock)} to <{high}"
+
+
+def _chosen_key(rows: list[stored_chart.Row]) -> str:
+    """The row that looks the least stable for its variables serves as the example."""
+    if all(row.chosen is None for row in rows):
+        return ""
+    key = " Chosen: how often resamples of the training data pick exactly that row."
+    row = max(rows, key=lambda row: (row.variable_chosen or 0) - (row.chosen or 0))
+    if row.variable_chosen in (None, row.chosen):
+        return key
+    return (
+        f"{key} {_chosen_words(row)} means that {row.chosen:.0%} do, and that "
+        f"{row.variable_chosen:.0%} use its variables, perhaps with another threshold, window or "
+        "summary."
+    )
 
 
 def _chosen_words(row: stored_chart.Row) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import in_ticks
-from forewarn.base.errors import counted
+from forewarn.base.errors import counted, some_of
 from forewarn.risk.labels.grammar import rule_words
 from forewarn.risk.stored import Alarm, ModelFile
 from forewarn.risk.stored_chart import Constraints, Validation
@@ -66,14 +66,8 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
             ("Risk", points),
             ("Missing", _INCOMPLETE),
         ]
-    instances, entities, prevalence = sum(file.classes.values()), file.entities, file.prevalence
-    if file.revisions and (flow := file.flows.get("training")):  # those are of the latest refit
-        instances, entities = flow[-2].instances or 1, flow[-2].entities
-        prevalence = (flow[-1].instances or 0) / instances
-    training = (
-        f"{counted(instances, 'instance')} of {counted(entities, 'entity', 'entities')}; "
-        f"{share(prevalence)} were positive."
-    )
+    latest = _cohort_words(sum(file.classes.values()), file.entities, file.prevalence)
+    training = _first_fit_words(file) if file.revisions else f"{latest}."
     if file.patterns and file.lookback is not None:
         training += f" Readings older than {file.time.words(in_ticks(file.lookback))} are not seen."
     found = [
@@ -91,9 +85,36 @@ def facts(file: ModelFile) -> list[tuple[str, str]]:
         if revision.command == "recalibrate":
             heading, refitted = ("Recalibrated", "Risks")
         cohort = counted(revision.entities, "entity", "entities")
+        if revision is file.revisions[-1]:
+            cohort = latest
         words = f"{refitted} and alarm fitted again on {cohort}"
         found.append((heading, "; ".join([words, *revision.changes]) + "."))
     return [(heading, words) for heading, words in found if words]
+
+
+def _cohort_words(instances: int, entities: int, prevalence: float) -> str:
+    return (
+        f"{counted(instances, 'instance')} of {counted(entities, 'entity', 'entities')}; "
+        f"{share(prevalence)} were positive"
+    )
+
+
+def _first_fit_words(file: ModelFile) -> str:
+    """Of a model that was fitted again, perhaps for another outcome or horizon."""
+    if file.written:
+        return "The points were written, not learned."
+    if not (flow := file.flows.get("training")):
+        return "The rows come from an earlier fit."
+    instances, positives = flow[-2].instances or 1, flow[-1].instances or 0
+    cohort = _cohort_words(instances, flow[-2].entities, positives / instances)
+    return f"The rows come from an earlier fit, on {cohort} by that fit's labels."
+
+
+def latest_fit(file: ModelFile) -> str:
+    """What the data that last set the risks and the alarm was used for."""
+    if not file.revisions:
+        return "training"
+    return "revision" if file.revisions[-1].command == "revise" else "recalibration"
 
 
 def _held_out_words(text: str) -> str:
@@ -117,11 +138,11 @@ def _alarm_words(alarm: Alarm, file: ModelFile) -> str:
         words += f". Budget: at most {rate:g} per {alarm.per}"
     if sensitivity := alarm.budget.get("sensitivity"):
         words += f". Budget: catch {share(sensitivity)} of outcomes"
-    where = (
-        "held out in turn" if alarm.held_out else "that were not held out, so new ones may differ"
-    )
+    where = "training entities held out in turn"
+    if not alarm.held_out:
+        where = f"the entities used for {latest_fit(file)}, not held out, so new ones may differ"
     return (
-        f"{words}. On training entities {where}: {alarm.rate:.2g} alarms per {alarm.per}, "
+        f"{words}. On {where}: {alarm.rate:.2g} alarms per {alarm.per}, "
         f"{share(alarm.sensitivity)} of outcomes caught."
     )
 
@@ -179,12 +200,20 @@ def _is_code(state: State) -> bool:
 
 
 def flag_warnings(file: ModelFile, stale: np.ndarray, doubtful: np.ndarray) -> list[str]:
+    if not file.patterns:
+        return [
+            "The model is empty: it reads no data, and gives everyone the same risk. That is no "
+            "reassurance, so every risk counts as stale."
+        ]
     scores = f"totals of {short_name(file)}" if file.written else "risks"
+    timed = [channel for channel in file.channels if not channel.fixed]
+    variables = some_of(sorted({channel.variable for channel in timed or file.channels}), 4)
+    unseen = f"no fresh reading ({variables or 'none is used'}), so a low one is no reassurance"
     doubt = "missing or old readings" if file.written else "an odd value, unit or date"
     return [
         f"{marked.sum():,} of {len(marked):,} {scores} are {flag}: they rest on {basis}."
         for marked, flag, basis in [
-            (stale, "stale", "no fresh data"),
+            (stale, "stale", unseen),
             (doubtful, "doubtful", doubt),
         ]
         if marked.any()
