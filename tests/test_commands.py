@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 from html.parser import HTMLParser
@@ -36,16 +37,15 @@ def test_fit_predict_and_explain_are_the_python_calls(cli, files, ward, ward_mod
 
 def test_mine_and_evaluate_print_tables_or_write_files(cli, files, tmp_path):
     model, events, labels = files
-    assert (
-        "heparin on, then platelets"
-        in cli("mine", events, "--labels", labels, "--max-gap", "4d").out
-    )
+    mined = cli("mine", events, "--labels", labels, "--max-gap", "4d")
+    assert "heparin on, then platelets" in mined.out and "is for the label 1." in mined.err
     cli("mine", events, "--max-size", 1, "-o", tmp_path / "patterns.json")
     assert "ever heparin on" in [
         pattern.text for pattern in forewarn.load_patterns(tmp_path / "patterns.json")
     ]
     judged = cli("evaluate", model, events, "--labels", labels, "--by", "sex")
     assert "AUROC" in judged.out and "sex male" in judged.out and "also trained on" in judged.err
+    assert "(sensitivity)" in judged.out and "(PPV)" in judged.out
 
 
 @pytest.mark.parametrize(
@@ -74,6 +74,32 @@ def test_help_loads_nothing_heavy():
     ran = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "predict" in ran.stdout
     assert not {"polars", "numpy", "numba"} & set(ran.stderr.split())
+
+
+def test_help_is_whole_and_in_sections(cli):
+    assert "..." not in cli("--help").out.partition("Commands:")[2]
+    fit = cli("fit", "--help").out
+    assert "fit [OPTIONS] EVENTS" in fit and not re.search(r"<\w|x>=", fit)
+    sections = dict(re.findall(r"^(\w.*):\n((?: .*\n)+)", fit, re.M))
+    assert "--delta" in sections["Only with --preset paper"]
+    assert "--max-rows" in sections["The chart"] and "--sheet" in sections["Reading the files"]
+    assert "--preset" not in cli("mine", "--help").out
+
+
+def test_stale_risks_are_explained(cli, files, ward, tmp_path):
+    model = files[0]
+    some = ward.events.filter(pl.col("entity").is_in(["p0001", "p0002", "p0003"]))
+    unread = (pl.col("entity") == "p0003") & pl.col("variable").is_in(["platelets", "heparin"])
+    some.filter(~unread).write_csv(events := tmp_path / "events.csv")
+    told = cli("predict", model, events, "--every", "1d").err
+    assert "no fresh reading (heparin, platelets), so a low one is no reassurance" in told
+    assert "Of the stale ones, 2 came before the entity's first fresh reading" in told
+
+    empty = json.loads(model.read_text()) | {"rows": [], "patterns": [], "tracks": []}
+    (model := tmp_path / "empty.json").write_text(json.dumps(empty | {"alarm": None}))
+    ran = cli("predict", model, events, "-o", tmp_path / "risks.csv")
+    assert "The model is empty" in ran.err and "3 of 3" not in ran.err
+    assert pl.read_csv(tmp_path / "risks.csv")["stale"].all()
 
 
 class Page(HTMLParser):

@@ -46,7 +46,7 @@ class Option(NamedTuple):
 _Name = Annotated[str | None, Option("TEXT", "What is predicted, for the title: 'sepsis in 6 h'.")]
 _Every = Annotated[
     Duration | None,
-    Option("DURATION|visit", "The step between an entity's instances, or one at each visit."),
+    Option("DURATION|visit", "How often to predict, as in 6h, or at each visit."),
 ]
 _Stays = Annotated["Source | None", Option("FILE", "The time at risk: entity, start and end.")]
 _Scheduler = Annotated[
@@ -59,7 +59,7 @@ _HoldOut = Annotated[
 ]
 _Ranges = Annotated[
     Mapping[str, Sequence[float]] | None,
-    Option("NAME=A,B", "A variable's cuts, as many as it needs."),
+    Option("NAME=A,B", "A variable's cut-offs, as in platelets=100,150,400."),
 ]
 
 
@@ -88,7 +88,15 @@ class LabelOptions(OutcomeOptions, total=False):
 
 class StudyOptions(TypedDict, total=False):
     stays: _Stays
-    trust: Annotated[Names, Option("VARIABLE", "It only seems to give the label away.", ())]
+    trust: Annotated[
+        Names,
+        Option(
+            "VARIABLE",
+            "Accept a variable that was refused for matching the outcome too well, because it "
+            "truly is known in advance.",
+            (),
+        ),
+    ]
     hold_out: _HoldOut
     seed: Annotated[int, Option("N", "The seed of every random choice.", 0, least=0)]
 
@@ -111,9 +119,9 @@ class AlarmOptions(TypedDict, total=False):
 
 
 class ConstraintOptions(TypedDict, total=False):
-    rising: Annotated[Names, Option("VARIABLE", "Its points may only rise with its value.", ())]
-    falling: Annotated[Names, Option("VARIABLE", "Its points may only fall with its value.", ())]
-    require: Annotated[Names, Option("VARIABLE", "It must have a row.", ())]
+    rising: Annotated[Names, Option("VARIABLE", "Higher values of it never score less.", ())]
+    falling: Annotated[Names, Option("VARIABLE", "Higher values of it never score more.", ())]
+    require: Annotated[Names, Option("VARIABLE", "A variable that must have a row.", ())]
     unmeasured_as_normal: Annotated[bool, Option("", "Give a missing value 0 points.", False)]
 
 
@@ -127,7 +135,7 @@ class ChartOptions(ConstraintOptions, total=False):
         Option("clock,habits", "Allow the time since entry, or how often tests were ordered.", ()),
     ]
     lookback: Annotated[
-        Duration | None, Option("DURATION", "Older rows are not seen.", unset="from the data")
+        Duration | None, Option("DURATION", "How far back the chart looks.", unset="from the data")
     ]
 
 
@@ -147,11 +155,11 @@ class SearchOptions(TypedDict, total=False):
 class LearnerOptions(StudyOptions, ChartOptions, SearchOptions, total=False):
     preset: Annotated[
         Literal["default", "paper"],
-        Option("default|paper", "A points chart, or the paper's model.", "default"),
+        Option("default|paper", "A points chart, or a regression on mined patterns.", "default"),
     ]
     ranges: _Ranges
     ignore: _Ignore
-    max_events: Annotated[int, Option("N", "Past this, learn from a sample.", MAX_EVENTS, least=1)]
+    max_events: Annotated[int, Option("N", "With more events, use a sample.", MAX_EVENTS, least=1)]
 
 
 class FitOptions(OutcomeOptions, LearnerOptions, AlarmOptions, total=False):

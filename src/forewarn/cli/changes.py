@@ -22,6 +22,7 @@ Until = Annotated[str | None, o.option("DATE", "The last day that the log covers
 Criterion = Annotated[
     Literal["gain", "gain-ratio", "gini"], typer.Option(help="How trees choose a split.")
 ]
+_QUALITY = "Only with --method quality"
 
 
 @app.command()
@@ -62,21 +63,30 @@ def changes(
         bool, typer.Option("--as-events", help="Write live changes as events for fit.")
     ] = False,
     method: Annotated[
-        Literal["default", "quality"], typer.Option(help="quality is the dissertation's detector.")
+        Literal["default", "quality"],
+        typer.Option(
+            help="quality is an older detector, kept for comparison. It looks for jumps in how "
+            "well a decision tree predicts the events."
+        ),
     ] = "default",
     windows: Annotated[
-        str | None, o.option("A,B", "Window lengths of --method quality. [default: 2w,4w,8w]")
+        str | None,
+        o.option(
+            "A,B", "The lengths of its windows. [default: 2w,4w,8w]", rich_help_panel=_QUALITY
+        ),
     ] = None,
     epsilon: Annotated[
-        float | None, o.option("JUMP", "The jump in quality that counts. [default: 0.1]")
+        float | None,
+        o.option("JUMP", "The jump in score that counts. [default: 0.1]", rich_help_panel=_QUALITY),
     ] = None,
     quality: Annotated[
-        Literal["accuracy", "precision"], typer.Option(help="How --method quality scores a tree.")
+        Literal["accuracy", "precision"],
+        typer.Option(help="How a tree is scored.", rich_help_panel=_QUALITY),
     ] = "accuracy",
     criterion: Criterion = "gain",
     scheduler: o.Scheduler = None,
 ) -> None:
-    """Find and explain lasting changes in behaviour and in measured values."""
+    """Find and explain lasting changes in behaviour and readings."""
     options = given(
         live=live, early=early, false_alarms=false_alarms, include_transient=include_transient,
         attribute=attribute or (), ignore=ignore or (), goal=goal or (), entity=entity or (),
@@ -113,9 +123,8 @@ def diff(
     ] = None,
 ) -> None:
     """Say what differs between two periods of one entity."""
-    import polars as pl
-
     from forewarn.changes.diff import differences_table
+    from forewarn.changes.explain.sentences import noun
 
     found = forewarn.diff(
         events, entity=entity, before=before, after=after, attribute=attribute or (),
@@ -130,10 +139,14 @@ def diff(
         show(table)
     else:
         print("No difference beyond day-to-day noise.")
-    before_, after_ = found["importance"].values()
-    ranked = [(name, before_[name], score) for name, score in after_.items()]
-    print()
-    show(pl.DataFrame(ranked, ["attribute", "importance before", "after"], orient="row"))
+    ranked = {
+        period: ", then ".join(noun(name) for name, score in scores.items() if score > 0)
+        for period, scores in found["importance"].items()
+    }
+    if any(ranked.values()):
+        print("\nWhat best predicts the kind of event:")
+        for period, names in ranked.items():
+            print(f"  {period}: {names or 'nothing'}")
 
 
 @app.command()

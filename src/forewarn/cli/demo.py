@@ -22,7 +22,7 @@ def demo(
     ] = False,
     port: Port = 8000,
 ) -> None:
-    """Simulate a ward and some mail users, and run both jobs on them."""
+    """Try forewarn on a simulated ward and simulated mail users."""
     if serve:
         with server_extra():  # refuse before the work, not after it
             import_module("forewarn.service.server")

@@ -5,14 +5,15 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
-import typer
-
-from forewarn.api.options import Names, declared
+from forewarn.api.options import Names, SearchOptions, declared
 from forewarn.cli.flags import as_flag
-from forewarn.cli.options import flag_for, parsed_ranges
+from forewarn.cli.options import flag_for, option, parsed_ranges
+
+_READING = "Reading the files"
+_PAPER = "Only with --preset paper"
 
 # Option: its type, the name of its value, and its help.
-_OPTIONS: dict[str, tuple[Any, str | None, str]] = {
+_OPTIONS: dict[str, tuple[Any, str, str]] = {
     "entity_column": (str, "NAME", "The column of patients, accounts or machines."),
     "time_column": (str, "NAME", "The column of times."),
     "variable_column": (str, "NAME", "The column that says what was measured or what happened."),
@@ -25,8 +26,8 @@ _OPTIONS: dict[str, tuple[Any, str | None, str]] = {
     "skip_columns": (list[str], "A,B", "Columns to leave out."),
     "fixed_columns": (list[str], "A,B", "Columns of a wide table that hold fixed facts."),
     "text_variables": (list[str], "A,B", "Variables whose values are codes, not amounts."),
-    "wide": (bool, None, "Each other column is a variable."),
-    "entity_from_file": (bool, None, "Each file is one entity, named by the file."),
+    "wide": (bool, "", "The table has one column for each variable."),
+    "entity_from_file": (bool, "", "Each file is one entity, named by the file."),
     "time_unit": (str, "UNIT", "The unit of plain-number time, such as minutes or days."),
     "time_format": (str, "FORMAT", "day-first, month-first, excel, or such as '%d/%m/%Y %H:%M'."),
     "timezone": (str, "ZONE", "The zone of the wall clock, such as Europe/London."),
@@ -55,7 +56,9 @@ Command = Callable[..., None]
 def reads_tables(command: Command) -> Command:
     """Give a command the options for reading. Those that are used reach it as `reading`."""
     flags = {
-        name: Annotated[kind | None, typer.Option(as_flag(name, ""), metavar=metavar, help=text)]
+        name: Annotated[
+            kind | None, option(metavar, text, as_flag(name, ""), rich_help_panel=_READING)
+        ]
         for name, (kind, metavar, text) in _OPTIONS.items()
     }
     return _gathering(command, "reading", flags)
@@ -63,10 +66,11 @@ def reads_tables(command: Command) -> Command:
 
 def takes(group: Any, **defaults: Any) -> Callable[[Command], Command]:
     """Give a command a group of api/options.py. Those that are used reach it as `options`."""
-    flags = {}
-    for name, (kind, option) in declared(group, **defaults).items():
+    flags, options = {}, declared(group, **defaults)
+    headings = dict.fromkeys(declared(SearchOptions), _PAPER) if "preset" in options else {}
+    for name, (kind, declaration) in options.items():
         typed: Any = list[str] if name == "ranges" else _TYPED.get(kind, str)
-        flags[name] = Annotated[typed | None, flag_for(name, option)]
+        flags[name] = Annotated[typed | None, flag_for(name, declaration, headings.get(name))]
     return lambda command: _gathering(command, "options", flags)
 
 

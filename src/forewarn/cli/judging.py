@@ -41,7 +41,7 @@ def evaluate(
     *,
     reading: Any,
 ) -> None:
-    """Measure a model on labelled data, with intervals, alone or beside others."""
+    """Measure a model on test data, alone or beside other scores."""
     from forewarn.report.evaluation import evaluation_text
 
     options = given(

@@ -41,7 +41,7 @@ def revise(
     options: Any,
     reading: Any,
 ) -> None:
-    """Drop or constrain a chart's rows, and fit the points of the rest again."""
+    """Drop or constrain a chart's rows, and fit the points again."""
     _deliver(forewarn.revise(model, events, labels, **options, **reading), output, report)
 
 
@@ -58,7 +58,7 @@ def recalibrate(
     options: Any,
     reading: Any,
 ) -> None:
-    """Keep every row's points, and fit the risks and the alarm to a new site."""
+    """Keep a chart's points; fit its risks and alarm to a new site."""
     _deliver(forewarn.recalibrate(model, events, labels, **options, **reading), output, report)
 
 
@@ -96,4 +96,11 @@ def mine(
     if "group" in table and not output:
         table = patterns.strongest()
         log.info(f"The strongest of each group of near-duplicates: {len(table):,}.")
+        classes = table["odds of"].unique()
+        label = classes[0] if len(classes) == 1 else "under 'odds of'"
+        log.info(
+            f"Each odds ratio is for the label {label}. Low and high are its 95% interval, and q "
+            "is the false-discovery rate."
+        )
+        table = table.drop(["odds of"] * (len(classes) == 1))
     emit(table, output)

@@ -5,23 +5,45 @@ from typing import Annotated, Any
 
 import typer
 
-from forewarn.api.options import FitOptions, Option, declared
+from forewarn.api.options import (
+    AlarmOptions,
+    ChartOptions,
+    FitOptions,
+    Option,
+    OutcomeOptions,
+    SearchOptions,
+    declared,
+)
 from forewarn.base.errors import OptionError
 from forewarn.cli.flags import as_flag
+
+_TASK = "What to predict, in whom and when"
+_HEADINGS = {
+    keyword: heading
+    for heading, keywords in {
+        _TASK: [*declared(OutcomeOptions), "stays", "positive"],
+        "What to learn from": ["ignore", "trust", "ranges", "max_events"],
+        "The chart": [*declared(ChartOptions), "drop"],
+        "The alarm": declared(AlarmOptions),
+        "The search for patterns": [*declared(SearchOptions), "keep"],
+    }.items()
+    for keyword in keywords
+}
 
 
 def option(metavar: str, text: str, *names: str, **further: Any) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, show_default=False, **further)
 
 
-def flag_for(keyword: str, declaration: Option | None = None) -> Any:
+def flag_for(keyword: str, declaration: Option | None = None, heading: str | None = None) -> Any:
     """The flag of an option that api/options.py declares, by default as `fit` has it."""
     placeholder, text, default, unset, least = declaration or declared(FitOptions)[keyword][1]
     if default == () or keyword == "ranges":
         text += " Repeatable."
     elif unset or (default is not None and default is not False):
         text += f" [default: {unset or default}]"
-    return option(placeholder, text, as_flag(keyword, ""), min=least)
+    heading = heading or _HEADINGS.get(keyword)
+    return option(placeholder, text, as_flag(keyword, ""), min=least, rich_help_panel=heading)
 
 
 def file_named(*suffixes: str) -> Any:
@@ -43,7 +65,9 @@ EventsFile = Annotated[
 ModelPath = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A model that fit wrote, or a written .toml chart.")
 ]
-Labels = Annotated[str | None, option("FILE", "A table of entity, time and label.")]
+Labels = Annotated[
+    str | None, option("FILE", "A table of entity, time and label.", rich_help_panel=_TASK)
+]
 OutcomesOption = Annotated[str | None, flag_for("outcomes")]
 Horizon = Annotated[str | None, flag_for("horizon")]
 Every = Annotated[str | None, flag_for("every")]

@@ -10,18 +10,18 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
-from typer.core import TyperCommand
 
 from forewarn.base.errors import ForewarnError, reworded
 from forewarn.base.files import sparing
 from forewarn.base.progress import log, progress_to
 from forewarn.cli.flags import as_flag
+from forewarn.cli.help import PlainHelp
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 _OUTPUTS = ("output", "report")
 
 
-class _SparingInputs(TyperCommand):
+class _SparingInputs(PlainHelp):
     """Any file that a command is given, other than as one of `_OUTPUTS`, is an input."""
 
     def invoke(self, ctx: Any) -> Any:

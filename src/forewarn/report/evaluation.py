@@ -12,6 +12,7 @@ from forewarn.risk.stored import Task
 from forewarn.risk.summary import metric_words
 
 Figures = dict[str, dict[str, tuple[str, str]]]  # by row and column: a value and its interval
+_ALSO_CALLED = {"outcomes caught": "sensitivity", "alarms that were right": "PPV"}
 
 
 class TestSet(NamedTuple):
@@ -63,19 +64,30 @@ class Evaluation:
         return notebook_html(evaluation=self)
 
 
+def figures_of(metrics: pl.DataFrame) -> Figures:
+    """By group and metric, with the field's term after a metric's name."""
+    return {
+        group: {
+            f"{name} ({_ALSO_CALLED[name]})" if name in _ALSO_CALLED else name: words
+            for name, words in figures.items()
+        }
+        for group, figures in metric_words(metrics).items()
+    }
+
+
 def figures_by_time(evaluation: Evaluation) -> dict[str, Figures]:
     """For each period, by score and metric. The count of outcomes goes in the period's name."""
     periods = {}
     for part in evaluation.by_time.partition_by("since entry") if len(evaluation.by_time) else ():
         is_count = part["metric"] == "outcomes"
         name = f"{part['since entry'][0]} ({part.filter(is_count)['value'][0]:,.0f} outcomes)"
-        periods[name] = metric_words(part.filter(~is_count).drop("since entry"))
+        periods[name] = figures_of(part.filter(~is_count).drop("since entry"))
     return periods
 
 
 def evaluation_text(evaluation: Evaluation) -> str:
     """One line for each figure, with its group if there are several, and then the splits."""
-    groups = metric_words(evaluation.metrics)
+    groups = figures_of(evaluation.metrics)
     rows: Sequence[tuple[str, ...]] = [("group", "metric", "value", "95% interval")] + [
         (group, metric, *words)
         for group, metrics in groups.items()
@@ -83,7 +95,7 @@ def evaluation_text(evaluation: Evaluation) -> str:
     ]
     parts = [table_text([row[len(groups) == 1 :] for row in rows])]
     if len(evaluation.comparison):
-        scores = metric_words(evaluation.comparison)
+        scores = figures_of(evaluation.comparison)
         rows = [("at equal load", "", "value", "95% interval")] + [
             (metric * (place == 0), name, *figures[metric])
             for metric in next(iter(scores.values()))

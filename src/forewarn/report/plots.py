@@ -18,7 +18,7 @@ _CHANCE: dict[str, Any] = {"color": MUTED, "linewidth": 0.8, "linestyle": "--"}
 def plots_of(evaluation: Evaluation) -> dict[str, Markup]:
     draws: dict[str, Callable[..., None]] = {
         "Ranking: ROC curve": _roc,
-        "Precision against sensitivity": _precision,
+        "Precision-recall curve": _precision,
     }
     if len(evaluation.calibration):
         draws |= {"Calibration": _calibration, "Net benefit": _decision}
@@ -71,7 +71,7 @@ def _roc(evaluation: Evaluation, axes: Axes) -> None:
     curve = evaluation.ranking
     axes.plot([0, *curve["false positive rate"]], [0, *curve["sensitivity"]])
     axes.plot([0, 1], [0, 1], **_CHANCE)
-    axes.set(xlabel="negatives flagged", ylabel="positives flagged", xlim=(0, 1), ylim=(0, 1.01))
+    axes.set(xlabel="1 - specificity", ylabel="sensitivity", xlim=(0, 1), ylim=(0, 1.01))
     _in_percent(axes)
 
 
@@ -82,8 +82,8 @@ def _precision(evaluation: Evaluation, axes: Axes) -> None:
     # The first few instances can put precision anywhere.
     top = curve.filter(curve["sensitivity"] >= 0.02)["precision"].to_numpy().max()
     axes.set(
-        xlabel="positives flagged",
-        ylabel="flags that are right",
+        xlabel="sensitivity",
+        ylabel="PPV (precision)",
         xlim=(0, 1),
         ylim=(0, min(1.3 * top, 1.01)),
     )

@@ -5,11 +5,11 @@ from typing import Any
 
 from forewarn.report import card
 from forewarn.report.chart import Chart
-from forewarn.report.evaluation import Evaluation, figures_by_time
+from forewarn.report.evaluation import Evaluation, figures_by_time, figures_of
 from forewarn.report.explanation import Explanation
 from forewarn.report.page import for_any_reader, render, write_page
 from forewarn.report.sketches import history, sketch
-from forewarn.risk.summary import metric_words, share
+from forewarn.risk.summary import share
 from forewarn.states.words import number
 
 _HELPERS = {"share": share, "number": number, "sketch": sketch, "history": history}
@@ -48,8 +48,8 @@ def _content(
         content |= {
             "plots": plots_of(evaluation),
             "tradeoff": tradeoff_plot(evaluation),
-            "groups": metric_words(evaluation.metrics),
-            "comparison": metric_words(evaluation.comparison),
+            "groups": figures_of(evaluation.metrics),
+            "comparison": figures_of(evaluation.comparison),
             "periods": figures_by_time(evaluation),
         }
         if chart:
