@@ -61,9 +61,10 @@ def test_it_gives_the_price_of_readability_and_what_was_left_out(card):
 def test_a_revision_says_what_changed_and_that_its_alarm_was_not_held_out(card):
     alarm = card.file.alarm.model_dump() | {"held_out": False, "budget": {"rate": 0.15}}
     revision = {"command": "revise", "changes": ["dropped latest pH"], "entities": 700}
-    text = words(changed(card, alarm=alarm, revisions=[revision]))
-    for part in ("not held out", "at most 0.15 per", "were positive; dropped latest pH"):
+    text = words(changed(card, alarm=alarm, revisions=[revision] * 2))
+    for part in ("not held out", "at most 0.15 per", "700 entities; dropped latest pH"):
         assert part in text
+    assert "were positive; dropped latest pH" in text  # the latest is told in full
     assert "not held out" not in words(card)
 
 
