@@ -60,9 +60,9 @@ def test_a_tree_is_the_one_that_a_plain_search_grows():
     task = task._replace(start=task.start + np.random.default_rng(1).normal(0, 0.3, 900))
     work = boosting._Work(
         np.arange(600, dtype=np.uint32), task.start.copy(), np.zeros(12), np.empty(900, np.uint8),
-        np.empty(600, complex), np.empty(600, np.uint32), np.empty((12, 512), complex),
+        np.empty(600, complex), np.empty(600, np.uint32), np.empty((12, boosting.CELLS), complex),
     )  # fmt: skip
-    boosting._grow_trees(task, np.zeros(1, int), np.tile(np.arange(12), (1, 4, 1)), work)
+    boosting._grow_trees(task, np.zeros(1, int), np.tile(np.arange(12), (4, 1)), work)
     expected = slow_tree(task, np.arange(900) < 600, 4)
     assert np.allclose((work.log_odds - task.start)[:600], expected[:600])
 

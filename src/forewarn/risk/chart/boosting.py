@@ -5,11 +5,15 @@ makes it fast, and averages over near-equal columns in place of trusting the luc
 are not kept: the chart needs only their log-odds.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.bits import prefetch
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.base.parallel import parallel_map
 from forewarn.base.progress import advance
 from forewarn.risk.logistic import log_losses
@@ -17,11 +21,14 @@ from forewarn.states.vocabulary import LEVELS
 
 DEPTH = 4
 _LEAVES = 2**DEPTH
+# Cells for one column's totals in a layer. The spare ones keep columns off the same cache sets.
+CELLS = _LEAVES // 2 * LEVELS + 8
 _BLOCK, _MOST_BLOCKS = 15, 40  # trees between looks at the held-out loss, and looks
 _PATIENCE = 2  # blocks
 _SEEN, _MOST_ROWS = 0.7, 3_000  # the share of its half that one tree sees, and at most
-_TRIES = 16  # columns for each layer; an even number
+_TRIES = 16  # columns for each layer; a multiple of four
 _RETRIES = 0.25  # for each random try, how many go to columns that have proved useful
+_PAIR = ir.VectorType(ir.DoubleType(), 2)
 
 
 class Boosting(NamedTuple):
@@ -67,7 +74,7 @@ def boost(task: Boosting, halves: np.ndarray, rng: np.random.Generator, stage: s
         return _Work(
             np.append(rows, rows[:size]), log_odds[half], gains[half],
             np.empty(instances, np.uint8), np.empty(size, complex), np.empty(size, np.uint32),
-            np.empty((tries, _LEAVES * LEVELS), complex),
+            np.empty((tries, CELLS), complex),
         )  # fmt: skip
 
     def grow(half: int) -> None:
@@ -75,7 +82,9 @@ def boost(task: Boosting, halves: np.ndarray, rng: np.random.Generator, stage: s
         # A column that has proved useful is tried more often, or one rare code among thousands
         # would seldom be seen twice.
         odds = odds + _RETRIES * work.gains**2 / ((work.gains**2).sum() or 1)
-        tried = streams[half].choice(columns, (_BLOCK, DEPTH, tries), p=odds / odds.sum())
+        below = (odds / odds.sum()).cumsum()
+        draws = streams[half].random((_BLOCK * DEPTH, tries))
+        tried = (below / below[-1]).searchsorted(draws, "right")
         starts = streams[half].integers(len(work.rows) - len(work.slopes), size=_BLOCK)
         _grow_trees(task, starts, tried, work)
 
@@ -96,7 +105,7 @@ def boost(task: Boosting, halves: np.ndarray, rng: np.random.Generator, stage: s
 
 @lean_kernel
 def _grow_trees(task: Boosting, starts: np.ndarray, tried: np.ndarray, work: _Work) -> None:
-    """Tree t sees the stretch of rows from starts[t], and its layer d tries tried[t, d]."""
+    """Tree t sees the stretch of rows from starts[t], and layer d tries tried[t * DEPTH + d]."""
     slopes, node, log_odds, leaves = work.slopes, work.node, work.log_odds, work.totals[0]
     for tree in range(len(starts)):
         rows = work.rows[starts[tree] :]
@@ -106,10 +115,12 @@ def _grow_trees(task: Boosting, starts: np.ndarray, tried: np.ndarray, work: _Wo
         for instance in range(len(node)):
             node[instance] = 0
         for depth in range(DEPTH):
-            _add_up(task, tried[tree, depth], rows, 1 << depth, work)
+            layer = tree * DEPTH + depth
+            columns, following = tried[layer], tried[min(layer + 1, len(tried) - 1)]
+            _add_up(task.levels, columns, following, rows, 1 << depth, work)
             # Place p leads to 2p and 2p + 1, so the last goes first and no instance moves twice.
             for place in range((1 << depth) - 1, -1, -1):
-                _split(task, tried[tree, depth], place, work)
+                _split(task, columns, place, work)
         for leaf in range(_LEAVES):
             leaves[leaf] = complex(0, task.penalty)
         for i in range(len(slopes)):
@@ -121,37 +132,73 @@ def _grow_trees(task: Boosting, starts: np.ndarray, tried: np.ndarray, work: _Wo
 
 
 @lean
-def _add_up(task: Boosting, columns: np.ndarray, rows: np.ndarray, nodes: int, work: _Work) -> None:
-    """Total the slopes by node and level, two columns at a time to share the loads of a row."""
-    slopes, cells, totals = work.slopes, work.cells, work.totals
+def _add_up(
+    levels: np.ndarray,
+    columns: np.ndarray,
+    following: np.ndarray,
+    rows: np.ndarray,
+    nodes: int,
+    work: _Work,
+) -> None:
+    """Total the slopes by node and level, four columns at a time to share the loads of a row.
+
+    Rows are read at random, so each quarter of them fetches one of the next four columns in order.
+    """
+    slopes, cells, width = work.slopes, work.cells, levels.shape[1]
     for i in range(len(slopes)):
         cells[i] = work.node[rows[i]] * LEVELS
-    for slot in range(0, len(columns), 2):
-        first, second = task.levels[columns[slot]], task.levels[columns[slot + 1]]
-        one, two = totals[slot], totals[slot + 1]
-        for cell in range(nodes * LEVELS):
-            one[cell] = two[cell] = 0
-        for i in range(len(slopes)):
-            one[cells[i] + first[rows[i]]] += slopes[i]
-            two[cells[i] + second[rows[i]]] += slopes[i]
+    quarter = len(slopes) // 4 + 1
+    for slot in range(0, len(columns), 4):
+        a, b = levels[columns[slot]], levels[columns[slot + 1]]
+        c, d = levels[columns[slot + 2]], levels[columns[slot + 3]]
+        totals, step = work.totals[slot], width // quarter + 1
+        for k in range(4):
+            for cell in range(nodes * LEVELS):
+                work.totals[slot + k, cell] = 0
+        for k in range(4):
+            ahead = width * (columns[slot + 4 + k] if slot + 4 < len(columns) else following[k])
+            for i in range(k * quarter, min((k + 1) * quarter, len(slopes))):
+                prefetch(levels, ahead := ahead + step)
+                row, slope = rows[np.uint64(i)], slopes[np.uint64(i)]
+                cell = wide(cells[np.uint64(i)])
+                in_a, in_b, in_c, in_d = cell + a[row], cell + b[row], cell + c[row], cell + d[row]
+                _add_at(totals, in_a, slope)
+                _add_at(totals, in_b + CELLS, slope)
+                _add_at(totals, in_c + 2 * CELLS, slope)
+                _add_at(totals, in_d + 3 * CELLS, slope)
+
+
+@intrinsic
+def _add_at(_: Any, array: Any, index: Any, term: Any) -> Any:
+    """`array.flat[index] += term` for complex numbers, in one instruction where Numba takes two."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data, pair = context.make_array(array)(context, builder, arguments[0]).data, _PAIR(None)
+        for part in range(2):
+            number = builder.extract_value(arguments[2], part)
+            pair = builder.insert_element(pair, number, ir.IntType(32)(part))
+        cell = builder.gep(builder.bitcast(data, _PAIR.as_pointer()), [arguments[1]])
+        builder.store(builder.fadd(builder.load(cell, align=8), pair), cell, align=8)
+
+    return types.void(array, types.int64, term), generate
 
 
 @lean
 def _split(task: Boosting, columns: np.ndarray, place: int, work: _Work) -> None:
     """Find a node's best condition and move its instances down. No value meets no condition."""
-    best, chosen, low, high = 0.0, 0, 1, 0
-    for slot, column in enumerate(columns):
-        sums, total, below = work.totals[slot, place * LEVELS :], 0j, 0j
+    best, chosen, low, high, penalty = 0.0, 0, 1, 0, task.penalty
+    for slot in range(len(columns)):
+        column, sums, total, below = columns[slot], work.totals[slot, place * LEVELS :], 0j, 0j
         for level in range(task.top[column] + 1):
             total += sums[level]
-        whole = _worth(total, task.penalty)
+        whole = _worth(total, penalty)
         for level in range(1, task.top[column]):
-            below += sums[level]
-            gain = _worth(below, task.penalty) + _worth(total - below, task.penalty) - whole
+            below += sums[np.uint64(level)]
+            gain = _gain(below, total - below, whole, penalty, best)
             if gain > best:
                 best, chosen, low, high = gain, column, 1, level
             rest = below + sums[0]
-            gain = _worth(rest, task.penalty) + _worth(total - rest, task.penalty) - whole
+            gain = _gain(rest, total - rest, whole, penalty, best)
             if gain > best:
                 best, chosen, low, high = gain, column, level + 1, LEVELS
     work.gains[chosen] += best
@@ -161,6 +208,15 @@ def _split(task: Boosting, columns: np.ndarray, place: int, work: _Work) -> None
     for i in range(len(node)):
         meets = np.uint8((least <= levels[i]) & (levels[i] <= most))
         node[i] = np.uint8(here + here + meets) if node[i] == here else node[i]
+
+
+@lean
+def _gain(left: complex, right: complex, whole: float, penalty: float, best: float) -> float:
+    """A split's gain, or 0 if it is clearly below `best`, which takes no division to tell."""
+    a, b = left.imag + penalty, right.imag + penalty
+    if left.real**2 * b + right.real**2 * a < (best + whole) * (1 - 1e-9) * a * b:
+        return 0.0
+    return _worth(left, penalty) + _worth(right, penalty) - whole
 
 
 @lean
