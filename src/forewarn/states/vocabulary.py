@@ -196,8 +196,9 @@ def _columns(signal: Signal, values: np.ndarray, records: Records, scope: Scope)
         return [Column(signal, tuple(map(float, scope.ranges[channel.variable])))]
     categories = []
     if signal.transform in LEVEL_SUMMARIES and channel.variable not in scope.scales:
-        few, counts = np.unique(ordered, return_counts=True)
-        if len(few) <= 2 or (len(few) <= _FEW_VALUES and signal.transform == "latest"):
+        distinct = 1 + np.count_nonzero(ordered[1:] != ordered[:-1])
+        if distinct <= (_FEW_VALUES if signal.transform == "latest" else 2):
+            few, counts = np.unique(ordered, return_counts=True)
             # The usual value gets no column, since it is the one that scores 0.
             usual = counts.argmax() if 2 * counts.max() > len(values) else -1
             categories = [

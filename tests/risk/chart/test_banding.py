@@ -24,4 +24,6 @@ def test_no_other_steps_cost_less(seed):
     problem = rng.uniform(-1, 2, 5), rng.random(5), 0.1 * rng.random(4), shape_costs, 2 + seed % 3
     values = range(int(np.floor(problem[0].min())), int(np.ceil(problem[0].max())) + 1)
     least = min(cost(np.array(steps), *problem) for steps in product(values, repeat=5))
-    assert cost(best_steps(*problem), *problem) == pytest.approx(least)
+    curve, mass, *rest = problem
+    [steps] = best_steps(curve[None], mass, *(np.array([each]) for each in rest))
+    assert cost(steps, *problem) == pytest.approx(least)

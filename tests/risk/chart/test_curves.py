@@ -16,8 +16,10 @@ def test_rows_are_chosen_as_plain_least_squares_would_choose_them():
     ]
     target = np.array([0.2, 1, 0.4, 0, 0.7, 0.1, 0.55, 0]) @ hidden
     weights = rng.dirichlet(np.full(count, 5))
-    curves = Curves(Table(columns, levels), slice(None), weights, count, ChartSettings())
-    path = curves.select(curves.products(target[None])[0], 6, [])
+    curves = Curves(
+        Table(columns, levels), slice(None), weights, target[None], count, ChartSettings()
+    )
+    [path] = curves.select(slice(None), 6, [])
 
     def fitted(rows):
         design = np.hstack([np.eye(7)[levels[row]] for row in rows])
@@ -29,5 +31,5 @@ def test_rows_are_chosen_as_plain_least_squares_would_choose_them():
         others = set(range(8)) - set(chosen)
         chosen.append(min(others, key=lambda row: weights @ (target - fitted([*chosen, row])) ** 2))
     assert path.rows == chosen
-    smooth = np.take_along_axis(curves.fit(path, 6), levels[chosen].astype(int), 1).sum(axis=0)
+    smooth = np.take_along_axis(curves.fit(path, [6])[0], levels[chosen].astype(int), 1).sum(axis=0)
     assert np.corrcoef(smooth, fitted(chosen))[0, 1] > 0.995

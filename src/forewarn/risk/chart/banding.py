@@ -1,5 +1,6 @@
 """Round curves to a few bands of whole points that rise, fall or turn once."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,135 +42,184 @@ class Banded(NamedTuple):
 
     def log_odds(self, levels: np.ndarray) -> np.ndarray:
         """Of each instance, without an intercept, from levels[candidate, instance]."""
-        return self.point * np.take_along_axis(self.points, levels[self.rows], 1).sum(axis=0)
+        totals = np.zeros(levels.shape[1], int)
+        for row, points in zip(self.rows, self.points, strict=True):
+            totals += points.take(levels[row], mode="clip")
+        return self.point * totals
 
 
-def band(curves: Curves, path: Path, size: int, target: np.ndarray, slope: float = 1) -> Banded:
-    """The first rows of a path, in points that add up to about `slope` times the target.
+def band(
+    curves: Curves, path: Path, sizes: Sequence[int], target: int, slope: float = 1
+) -> list[Banded]:
+    """For each of the rising `sizes`, a path's first rows in points that add up to about `slope`
+    times the target. Arrays are [size, ...].
 
     Rows are rounded in turn, each against what the others leave, so errors cancel and do not add.
     """
-    rows, table, weights = path.rows[:size], curves.table, curves.weights
-    target = slope * (target - weights @ target)
-    variance = _variance_to_resolve(curves, rows, target)
-    point = next((p for p in _POINTS if size * p**2 / 12 <= _ROUNDING_LOSS * variance), _POINTS[-1])
-    smooth = slope * curves.fit(path, size) / point
-    points, levels = smooth.copy(), curves.levels[rows].astype(np.intp)
-    left = target / point - np.take_along_axis(points, levels, 1).sum(axis=0)
+    rows, weights, size = path.rows[: sizes[-1]], curves.weights, np.array(sizes)
+    levels, mass, lengths = curves.levels[rows], curves.mass[rows], np.minimum(size, len(rows))
+    centred = slope * (curves.targets[target] - weights @ curves.targets[target])
+    wanted = np.reshape(
+        [np.bincount(each, weights * centred, LEVELS) for each in levels], mass.shape
+    )
+    variance = _variances_to_resolve(curves, rows, wanted, weights @ centred**2)[lengths]
+    fine = np.outer(size, np.square(_POINTS)) / 12 <= _ROUNDING_LOSS * variance[:, None]
+    point = np.array(_POINTS)[np.minimum((~fine).sum(axis=1), len(_POINTS) - 1)]
+    band_cost = _BAND_GAIN / np.maximum(size, _FEW_ROWS) * variance / point**2
+    smooth = slope * curves.fit(path, sizes) / point[:, None, None]
+    points, shared = smooth.copy(), np.zeros((len(rows), LEVELS, len(rows), LEVELS))
+    _cross_tabulate(levels, weights, shared)
+    roundings, smoothers = [_Rounding(curves, row) for row in rows], curves.smoothers(rows)
     for _ in range(_PASSES):
-        patterns = curves.settings.max_patterns or BANDS_A_ROW * size
-        for place, row in enumerate(rows):
-            mass = curves.mass[row]
-            left += (points[place] - smooth[place]).take(levels[place])
-            left -= weights @ left
-            sums = np.bincount(levels[place], weights * left, LEVELS)
-            missed = sums / (mass + _PRIOR_MASS)
+        patterns = np.zeros_like(size) + (curves.settings.max_patterns or BANDS_A_ROW * size)
+        for place, rounding in enumerate(roundings):
+            some = slice(int(lengths.searchsorted(place, "right")), None)  # that have this row
+            points[some, place] = smooth[some, place]
+            given = (
+                points[some].reshape(-1, len(rows) * LEVELS) @ shared[place].reshape(LEVELS, -1).T
+            )
+            sums = wanted[place] / point[some, None] - given
+            sums -= sums.sum(axis=1, keepdims=True) * mass[place]
+            missed = sums / (mass[place] + _PRIOR_MASS)
             # The trees may have found a step that is sharper than any smooth curve. A small
             # departure from smoothness is only their noise.
-            if point**2 * (mass @ missed**2) < _SHARP_GAIN * variance:
-                missed = curves.smoothed(row, sums)
-            curve = smooth[place] + missed
-            allowance = -(-patterns // (len(rows) - place))
-            points[place] = _row_points(
-                curves,
-                row,
-                curve,
-                _BAND_GAIN / max(size, _FEW_ROWS) * variance / point**2,
-                allowance,
-            )
-            patterns -= _pattern_count(points[place], table.top[row])
-            left -= (points[place] - smooth[place]).take(levels[place])
-    return Banded(rows, points.astype(int), point)
+            noise = point[some] ** 2 * (missed**2 @ mass[place]) < _SHARP_GAIN * variance[some]
+            curve = smooth[some, place] + np.where(noise[:, None], sums @ smoothers[place], missed)
+            allowance = -(-patterns[some] // (lengths[some] - place))
+            points[some, place] = rounded = rounding.points(curve, band_cost[some], allowance)
+            patterns[some] -= rounding.pattern_counts(rounded)
+    return [
+        Banded(rows[:length], each[:length].astype(int), unit)
+        for length, each, unit in zip(lengths, points, point.tolist(), strict=True)
+    ]
 
 
-def _variance_to_resolve(curves: Curves, rows: list[int], target: np.ndarray) -> float:
-    """The target's, less most of the clock's, beside which every sign would round to little."""
-    whole = variance = curves.weights @ target**2
-    for row in rows:
-        if extra_of(curves.table.candidates[row]) == "clock":
-            sums = np.bincount(curves.levels[row], curves.weights * target, LEVELS)
-            variance -= (sums**2 / curves.mass[row].clip(1e-9)).sum()
-    return float(max(variance, whole / 4))
+@lean_kernel
+def _cross_tabulate(levels: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Add each instance's weight to out[row, its level, other row, its level]."""
+    for row in range(len(levels)):
+        for instance in range(len(weights)):
+            cells, weight = out[row, levels[row, instance]], weights[instance]
+            for other in range(len(levels)):
+                cells[other, levels[other, instance]] += weight
 
 
-def _pattern_count(points: np.ndarray, top: int) -> int:
-    starts = np.append(True, np.diff(points[1 : top + 1]) != 0)
-    return int(np.count_nonzero(points[1 : top + 1][starts])) + bool(points[0])
-
-
-def _row_points(
-    curves: Curves, row: int, curve: np.ndarray, band_cost: float, patterns: int
+def _variances_to_resolve(
+    curves: Curves, rows: list[int], sums: np.ndarray, whole: float
 ) -> np.ndarray:
-    """One row's points by level, with at most so many bands that score."""
-    table, settings, mass = curves.table, curves.settings, curves.mass[row]
-    candidate, top, usual = table.candidates[row], table.top[row], table.usual[row]
-    curve = curve - curve[usual]
-    scores_missing = bool(mass[0]) and patterns > 1
-    cuts = candidate.cuts if isinstance(candidate, Column) else ()
-    digits = np.array([len(f"{abs(cut):g}".replace(".", "").strip("05")) for cut in cuts or [0]])
-    # Extreme values are rare, but they are what a warning is for.
-    weights = mass[1 : top + 1] ** _TAIL_POWER
-    points = np.zeros(LEVELS)
-    points[1 : top + 1] = best_steps(
-        curve[1 : top + 1],
-        weights * mass[1:].sum() / weights.sum(),
-        band_cost * (0.7 + 0.3 * digits),  # so that 100 is preferred to 97
-        band_cost * _SHAPE_COSTS[settings.direction(variables_of(candidate)[0])],
-        min(BANDS_A_ROW, patterns + 1 - scores_missing),
-    )
-    points[1 : top + 1] -= (shift := points[usual])
-    if scores_missing:
-        points[0] = np.round(curve[0]) - shift
-        if is_measurement(candidate) and "habits" not in settings.include:
-            # A test that was not taken scores as some result of it could. Skipping one that nearly
-            # everyone has is never good news.
-            results = points[1 : top + 1]
-            least = (
-                0 if table.counts[row, 0] < _ROUTINE * table.counts[row].sum() else results.min()
-            )
-            points[0] = np.clip(points[0], least, results.max())
-    return points
+    """For each count of first rows: the target's `whole` variance, less most of the clock's,
+    beside which every sign would round to little. `sums` is the target's, [row, level].
+    """
+    clock = [extra_of(curves.table.candidates[row]) == "clock" for row in rows]
+    explained = clock * (sums**2 / curves.mass[rows].clip(1e-9)).sum(axis=1)
+    return np.maximum(whole - np.append(0, explained.cumsum()), whole / 4)
+
+
+class _Rounding:
+    """Rounds one row's curves. Arrays are [chart] or [chart, level]."""
+
+    def __init__(self, curves: Curves, row: int) -> None:
+        table, settings, mass = curves.table, curves.settings, curves.mass[row]
+        candidate, counts = table.candidates[row], table.counts[row]
+        self._valued, self._usual = slice(1, table.top[row] + 1), table.usual[row]
+        self._has_missing = bool(mass[0])
+        self._is_test = is_measurement(candidate) and "habits" not in settings.include
+        self._is_routine = counts[0] < _ROUTINE * counts.sum()
+        cuts = candidate.cuts if isinstance(candidate, Column) else ()
+        digits = [len(f"{abs(cut):g}".replace(".", "").strip("05")) for cut in cuts or [0]]
+        self._step_costs = 0.7 + 0.3 * np.array(digits)  # so that 100 is preferred to 97
+        self._shape_costs = _SHAPE_COSTS[settings.direction(variables_of(candidate)[0])]
+        # Extreme values are rare, but they are what a warning is for.
+        weights = mass[self._valued] ** _TAIL_POWER
+        self._weights = weights * mass[1:].sum() / weights.sum()
+
+    def points(self, curves: np.ndarray, band_cost: np.ndarray, patterns: np.ndarray) -> np.ndarray:
+        """Points by level, with at most so many bands that score."""
+        curves, cost = curves - curves[:, self._usual, None], band_cost[:, None]
+        scores_missing = self._has_missing & (patterns > 1)
+        results = best_steps(
+            curves[:, self._valued].copy(),
+            self._weights,
+            cost * self._step_costs,
+            cost * self._shape_costs,
+            np.minimum(BANDS_A_ROW, patterns + 1 - scores_missing),
+        )
+        points, shift = np.zeros_like(curves), results[:, self._usual - 1, None]
+        points[:, self._valued] = results = results - shift
+        if self._has_missing:
+            missing = np.rint(curves[:, 0]) - shift[:, 0]
+            if self._is_test:
+                # A test that was not taken scores as some result of it could. Skipping one that
+                # nearly everyone has is never good news.
+                least = 0 if self._is_routine else results.min(axis=1)
+                missing = np.minimum(np.maximum(missing, least), results.max(axis=1))
+            points[:, 0] = missing * scores_missing
+        return points
+
+    def pattern_counts(self, points: np.ndarray) -> np.ndarray:
+        scoring = points != 0
+        scoring[:, 2:] &= points[:, 2:] != points[:, 1:-1]
+        return scoring.sum(axis=1)
 
 
 def best_steps(
-    curve: np.ndarray, mass: np.ndarray, step_costs: np.ndarray, shape_costs: np.ndarray, bands: int
-) -> np.ndarray:
-    """Whole numbers for each level, with the least weighted squared error plus costs.
+    curves: np.ndarray, mass: np.ndarray, step_costs: np.ndarray, shape_costs: np.ndarray,
+    bands: np.ndarray,
+) -> np.ndarray:  # fmt: skip
+    """For curves[c, level], whole numbers with the least weighted squared error plus costs.
 
-    A step after level l costs `step_costs[l]`, and the whole costs `shape_costs[its shape]`.
+    A step after level l costs `step_costs[c, l]`, and the whole costs `shape_costs[c, its shape]`.
     """
-    values = np.arange(np.floor(curve.min()), np.ceil(curve.max()) + 1)
-    errors = mass[:, None] * (curve[:, None] - values) ** 2
-    costs = np.full((len(curve), bands, NO_SHAPE, len(values)), np.inf)
-    came_from = np.zeros((*costs.shape, 3), np.int16)
-    _fill_costs(errors, step_costs, costs, came_from)
-    state = np.unravel_index((costs[-1] + shape_costs[:, None]).argmin(), costs.shape[1:])
-    steps = np.empty(len(curve))
-    for level in range(len(curve) - 1, -1, -1):
-        steps[level], state = values[state[2]], tuple(came_from[level][state])
+    least = np.floor(curves.min(axis=1))
+    values = (np.ceil(curves.max(axis=1)) - least).astype(np.int64) + 1
+    shape = len(mass), BANDS_A_ROW * NO_SHAPE * int(values.max())
+    steps, scratch = np.empty_like(curves), (np.empty(shape), np.empty(shape, np.int64))
+    _search_steps(curves, mass, step_costs, shape_costs, bands, least, values, *scratch, steps)
     return steps
 
 
 @lean_kernel
-def _fill_costs(
-    errors: np.ndarray, step_costs: np.ndarray, costs: np.ndarray, came_from: np.ndarray
-) -> None:
-    """Dynamic programming over costs[level, steps so far, shape so far, value]."""
-    levels, bands, shapes, values = costs.shape
-    for value in range(values):
-        costs[0, 0, FLAT, value] = errors[0, value]
-    for level in range(1, levels):
-        for steps in range(min(bands, level)):
-            for shape in range(shapes):
-                for last in range(values):
-                    so_far = costs[level - 1, steps, shape, last]
-                    for value in range(values * (so_far < np.inf)):
-                        moves = int(value != last)
-                        becomes = NEXT_SHAPE[shape, int(value > last)] if moves else shape
-                        if steps + moves == bands or becomes == NO_SHAPE:
-                            continue
-                        cost = so_far + errors[level, value] + moves * step_costs[level - 1]
-                        if cost < costs[level, steps + moves, becomes, value]:
-                            costs[level, steps + moves, becomes, value] = cost
-                            source = came_from[level, steps + moves, becomes, value]
-                            source[0], source[1], source[2] = steps, shape, last
+def _search_steps(
+    curves: np.ndarray, mass: np.ndarray, step_costs: np.ndarray, shape_costs: np.ndarray,
+    bands: np.ndarray, least: np.ndarray, counts: np.ndarray, costs: np.ndarray,
+    came_from: np.ndarray, out: np.ndarray,
+) -> None:  # fmt: skip
+    """Dynamic programming over costs[level, state], for the counts[c] values from least[c].
+
+    A state is the steps so far, the shape so far and the value, as one number in that order.
+    """
+    for c in range(len(curves)):
+        values, levels = counts[c], len(mass)
+        states = bands[c] * NO_SHAPE * values
+        for level in range(levels):
+            here, before, sources = costs[level], costs[level - 1], came_from[level]
+            for state in range(states):
+                here[state] = np.inf
+            for group in range(min(bands[c], level) * NO_SHAPE if level else 1):
+                steps, shape = group // NO_SHAPE, group % NO_SHAPE
+                for move in range(3):  # down, up, none
+                    becomes = shape if move == 2 else NEXT_SHAPE[shape, move]
+                    if move < 2 and (not level or steps + 1 == bands[c] or becomes == NO_SHAPE):
+                        continue
+                    first = ((steps + (move < 2)) * NO_SHAPE + becomes) * values
+                    extra = step_costs[c, level - 1] if move < 2 else 0.0
+                    so_far, source = np.inf, 0
+                    for i in range(values):
+                        value = i if move else values - 1 - i
+                        last = group * values + value
+                        if move == 2:
+                            so_far, source = before[last] if level else 0.0, last
+                        error = mass[level] * (curves[c, level] - (least[c] + value)) ** 2
+                        cost = so_far + error + extra
+                        if cost < here[first + value]:
+                            here[first + value], sources[first + value] = cost, source
+                        # The cheapest value passed so far, and of equals the lowest.
+                        if before[last] < so_far or (before[last] == so_far and not move):
+                            so_far, source = before[last], last
+        best, chosen = np.inf, 0
+        for state in range(states):
+            cost = costs[levels - 1, state] + shape_costs[c, state // values % NO_SHAPE]
+            if cost < best:
+                best, chosen = cost, state
+        for level in range(levels - 1, -1, -1):
+            out[c, level], chosen = least[c] + chosen % values, came_from[level, chosen]

@@ -5,12 +5,14 @@ so bands come later. Everything is weighted least squares on one matrix of cross
 all the targets share.
 """
 
-from functools import reduce
+from collections.abc import Sequence
+from itertools import combinations
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
 from forewarn.risk.chart.candidates import (
     Candidate,
@@ -35,7 +37,6 @@ _CHUNK = 2_000  # instances in one matrix product
 # These multiply a row's gain. Twice as strong, they cost 0.002 of AUROC on intensive care data.
 _PLAINNESS = {"latest": 1.0, "count": 1.0, "mean": 0.9, "total": 0.9, "duration": 0.9}
 _EXTREME, _CHANGE, _SHORT_WINDOW, _FURTHER_STATE, _REPEATED = 0.75, 0.6, 0.78, 0.88, 0.7
-_normal_scores = np.vectorize(NormalDist().inv_cdf)
 
 
 class Path(NamedTuple):
@@ -48,23 +49,34 @@ class Path(NamedTuple):
 
 class Curves:
     def __init__(
-        self, table: Table, some: slice, weights: np.ndarray, entities: int, settings: ChartSettings
-    ) -> None:
-        """Fits use `some` of the table's instances, with `weights` that add up to 1."""
-        self.table, self.weights, self.settings = table, weights, settings
+        self, table: Table, some: slice, weights: np.ndarray, targets: np.ndarray, entities: int,
+        settings: ChartSettings,
+    ) -> None:  # fmt: skip
+        """Fits use `some` of the table's instances, with `weights` that add up to 1.
+
+        `targets` is [target, instance among those].
+        """
+        self.table, self.weights, self.targets, self.settings = table, weights, targets, settings
         self._ridge = _RIDGE * max(_RIDGE_ENTITIES / entities, 1) ** 2
         self.levels = np.ascontiguousarray(table.levels[:, some])
         self.mass = np.array([np.bincount(levels, weights, LEVELS) for levels in self.levels])
-        terms = np.array(list(map(terms_of, table.candidates, table.counts)))
+        terms = terms_of(table)
         # [candidate, term, level], centred so that the intercept needs no term.
         self.terms = terms - terms @ self.mass[..., None]
-        chunks = parallel_map(self._cross_products, range(0, len(weights), _CHUNK))
-        self._gram: np.ndarray = reduce(np.add, chunks)
+        count, chunks = len(table), range(0, len(weights), _CHUNK)
+        # [term, candidate, term, candidate] and [target, term, candidate].
+        self._gram = np.zeros((TERMS, count, TERMS, count), np.float32)
+        self._products = np.zeros((len(targets), TERMS, count))
+        for gram, products in parallel_map(self._cross_products, chunks):
+            self._gram += gram.reshape(self._gram.shape)
+            self._products += products.reshape(self._products.shape)
         names = list(map(variables_of, table.candidates))
-        self._variables = np.array(["\0".join(sorted(each)) for each in names], object)
+        self._variables = np.unique(
+            ["\0".join(sorted(each)) for each in names], return_inverse=True
+        )[1]
         self._typical = np.array(list(map(_is_typical_level, table.candidates)))
         self._direction = np.array([settings.direction(each[0]) for each in names])
-        self._slope = (self.terms * self.mass[:, None]) @ np.arange(LEVELS)
+        self._slope = ((self.terms * self.mass[:, None]) @ np.arange(LEVELS)).T
         latest = [one.signal.window for one in table.candidates if is_latest(one)]
         lookback = max(latest, default=0)
         self._plainness = np.array([_plainness(one, lookback) for one in table.candidates])
@@ -72,97 +84,138 @@ class Curves:
         self._ordering = np.array(list(map(is_measurement, table.candidates)))
         self._ordering &= "habits" not in settings.include
 
-    def _design(self, start: int) -> np.ndarray:
-        """[candidate and term, instance of the chunk], times the root of the weight."""
-        levels = self.levels[:, start : start + _CHUNK]
-        design = np.empty((len(levels), TERMS, levels.shape[1]), np.float32)
-        for terms, column, out in zip(self.terms.astype(np.float32), levels, design, strict=True):
-            terms.take(column, axis=1, out=out, mode="clip")
-        design *= np.sqrt(self.weights[start : start + _CHUNK]).astype(np.float32)
-        return design.reshape(-1, levels.shape[1])
-
-    def _cross_products(self, start: int) -> np.ndarray:
-        design = self._design(start)
-        return design @ design.T
-
-    def products(self, targets: np.ndarray) -> np.ndarray:
-        """[target, candidate, term] for targets[target, instance]."""
-        scaled = (targets * np.sqrt(self.weights)).astype(np.float32)
-        chunks = parallel_map(
-            lambda start: scaled[:, start : start + _CHUNK] @ self._design(start).T,
-            range(0, len(self.weights), _CHUNK),
+    def _cross_products(self, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """One chunk's part of the terms' products with one another, and with the targets."""
+        chunk = slice(start, start + _CHUNK)
+        levels, roots = self.levels[:, chunk], np.sqrt(self.weights[chunk])
+        design = np.empty((TERMS, len(levels), len(roots)), np.float32)
+        _fill_design(
+            self.levels, start, self.terms.astype(np.float32), roots.astype(np.float32), design
         )
-        return np.sum(list(chunks), axis=0, dtype=float).reshape(len(targets), -1, TERMS)
+        flat = design.reshape(-1, len(roots))
+        return flat @ flat.T, (self.targets[:, chunk] * roots).astype(np.float32) @ flat.T
 
-    def select(self, products: np.ndarray, size: int, forced: list[np.ndarray]) -> Path:
-        """Forward selection. It starts with the best row from each group of `forced` places."""
-        count = len(self.table)
-        places = np.arange(count)
+    def select(self, targets: slice, size: int, forced: list[np.ndarray]) -> list[Path]:
+        """Forward selection for several targets, in step. Arrays are [target, ..., candidate].
+
+        Each path starts with the best row from each group of `forced` places.
+        """
+        products, count = self._products[targets], len(self.table)
+        each = np.arange(len(products))
         # What is left of each candidate's products, given the rows that are in.
         fits = products.copy()
-        squares = self._gram.reshape(count, TERMS, count, TERMS)[places, :, places].astype(float)
-        squares += self._ridge * np.eye(TERMS)
-        factor = np.zeros((size * TERMS, count * TERMS), np.float32)  # Cholesky's, as it grows
-        rows: list[int] = []
-        explained: list[float] = []
-        allowed, plainness = np.ones(count, bool), self._plainness.copy()
+        alone = self._gram.diagonal(axis1=1, axis2=3) + self._ridge * np.eye(TERMS)[..., None]
+        squares = np.repeat(alone[None], len(each), axis=0)
+        factor = np.empty((len(each), size * TERMS, TERMS * count), np.float32)  # Cholesky's
+        rows, explained = np.zeros((len(each), size), int), np.zeros((len(each), size))
+        allowed, repeats = np.ones((len(each), count), bool), np.zeros((len(each), count), int)
+        plainness, lengths = np.tile(self._plainness, (len(each), 1)), np.zeros(len(each), int)
         for step in range(size):
-            slopes = np.linalg.solve(squares, fits[..., None])[..., 0]
-            gains = (slopes * fits).sum(axis=1)
-            gains -= self._ordering * fits[:, -1] ** 2 / squares[:, -1, -1]
+            slopes = _solved(squares, fits)
+            whole = (slopes * fits).sum(axis=1)
+            gains = whole - self._ordering * fits[:, -1] ** 2 / squares[:, -1, -1]
             # A row that works against its variable's own trend only corrects another row, and
             # would read as nonsense.
             natural = (slopes * products)[:, :-1].sum(axis=1) > 0
             directed = (slopes * self._slope)[:, :-1].sum(axis=1) * self._direction > 0
             gains *= plainness * np.where(self._direction, directed, natural)
-            among = forced[step] if step < len(forced) else np.flatnonzero(allowed & (gains > 0))
-            if not len(among):
+            if step < len(forced):
+                row, grows = forced[step][gains[:, forced[step]].argmax(axis=1)], lengths == step
+            else:
+                row = (gains := gains * allowed).argmax(axis=1)
+                grows = (lengths == step) & (gains[each, row] > 0)
+            lengths += grows
+            rows[:, step], explained[:, step] = row, whole[each, row]
+            if not grows.any() or step + 1 == size:
                 break
-            rows.append(row := int(among[gains[among].argmax()]))
-            explained.append(slopes[row] @ fits[row])
-            same = self._variables == self._variables[row]
-            allowed[same if same[rows].sum() >= ROWS_A_VARIABLE else row] = False
+            same = self._variables == self._variables[row, None]
+            repeats += same
             plainness[same] *= _REPEATED
+            allowed[each, row] = False
             # Two rows on one typical level would be read as a contradiction or a repeat.
-            allowed[same & self._typical & self._typical[row]] = False
+            allowed &= (repeats < ROWS_A_VARIABLE) & ~(
+                same & self._typical & self._typical[row, None]
+            )
 
-            block, done = slice(row * TERMS, (row + 1) * TERMS), factor[: step * TERMS]
-            whitening = np.linalg.inv(np.linalg.cholesky(squares[row]))
-            new = whitening @ (self._gram[block] - done[:, block].T @ done)
-            factor[step * TERMS : (step + 1) * TERMS] = new
-            fits -= (whitening @ fits[row] @ new).reshape(count, TERMS)
-            by_candidate = new.T.reshape(count, TERMS, TERMS)
-            squares -= by_candidate @ by_candidate.transpose(0, 2, 1)
-        return Path(rows, products[rows], explained)
+            entering = np.where(grows[:, None, None], squares[each, :, :, row], np.eye(TERMS))
+            whitening = np.linalg.inv(np.linalg.cholesky(entering)) * grows[:, None, None]
+            done, places = factor[:, : step * TERMS], row[:, None] + count * np.arange(TERMS)
+            left = self._gram.reshape(TERMS * count, -1)[places]
+            new = whitening @ (left - done[each[:, None], :, places] @ done)
+            factor[:, step * TERMS : (step + 1) * TERMS] = new
+            fits -= ((whitening @ fits[each, :, row, None]).mT @ new).reshape(fits.shape)
+            new = new.reshape(squares.shape)
+            squares -= np.einsum("tkic,tkjc->tijc", new, new)
+        return [
+            Path(chosen[:length].tolist(), its[:, chosen[:length]].T, gain[:length].tolist())
+            for chosen, length, its, gain in zip(rows, lengths, products, explained, strict=True)
+        ]
 
-    def fit(self, path: Path, size: int) -> np.ndarray:
-        """[row, level]: the curves of a path's first rows, fitted together."""
-        rows = np.array(path.rows[:size], int)
-        places = (TERMS * rows[:, None] + np.arange(TERMS)).ravel()
-        squares = self._gram[np.ix_(places, places)] + self._ridge * np.eye(len(places))
-        slopes = np.linalg.solve(squares, path.products[:size].ravel())
-        return np.einsum("rt,rtl->rl", slopes.reshape(-1, TERMS), self.terms[rows])
+    def fit(self, path: Path, sizes: Sequence[int]) -> np.ndarray:
+        """[size, row, level]: the curves of a path's first rows, fitted together, then 0."""
+        rows = np.array(path.rows[: max(sizes)], int)
+        places = (rows[:, None] + len(self.table) * np.arange(TERMS)).ravel()
+        gram = self._gram.reshape(TERMS * len(self.table), -1)[np.ix_(places, places)]
+        squares, products = gram + self._ridge * np.eye(len(places)), path.products.ravel()
+        slopes = np.zeros((len(sizes), len(places)))
+        for fitted, size in zip(slopes, sizes, strict=True):
+            used = slice(TERMS * min(size, len(rows)))
+            fitted[used] = np.linalg.solve(squares[used, used], products[used])
+        return np.einsum("srt,rtl->srl", slopes.reshape(len(sizes), len(rows), TERMS), self.terms[rows])
 
-    def smoothed(self, row: int, sums: np.ndarray) -> np.ndarray:
-        """[level]: one row's curve, for a target with these weighted `sums[level]`."""
-        terms = self.terms[row]
-        squares = (terms * self.mass[row]) @ terms.T + self._ridge * np.eye(TERMS)
-        return np.linalg.solve(squares, terms @ sums) @ terms
+    def smoothers(self, rows: list[int]) -> np.ndarray:
+        """[row, level, level]: what turns a target's weighted sums by level into a row's curve."""
+        terms = self.terms[rows]
+        squares = (terms * self.mass[rows, None]) @ terms.mT + self._ridge * np.eye(TERMS)
+        return np.linalg.solve(squares, terms).mT @ terms
 
 
-def terms_of(candidate: Candidate, counts: np.ndarray) -> np.ndarray:
-    """[term, level], each as large as its effect on the log-odds is likely to be."""
-    terms = np.zeros((TERMS, LEVELS))
-    if not is_banded(candidate) or np.count_nonzero(counts) <= 2 and not counts[0]:
-        terms[0, np.flatnonzero(counts)[-1]] = 1
-        return terms
-    shares = counts[1:] / max(counts[1:].sum(), 1)
-    scores = _normal_scores((shares.cumsum() - shares / 2).clip(0.004, 0.996))
-    ramps = np.clip(scores[:, None] - _KNOTS[:-1], 0, np.diff(_KNOTS)) @ _SLOPES
-    ramps -= shares @ ramps
-    components = np.linalg.svd(ramps * np.sqrt(shares + 0.01)[:, None], False)[2]
-    terms[:-1, 1:] = components[: TERMS - 1] @ ramps.T
-    terms[-1, 0] = 0.3
+@lean_kernel
+def _fill_design(
+    levels: np.ndarray, start: int, terms: np.ndarray, roots: np.ndarray, out: np.ndarray
+) -> None:
+    """out[term, candidate, i] is the term at the level of instance `start + i`, times roots[i]."""
+    for candidate in range(len(levels)):
+        column = levels[candidate, start:]
+        for term in range(TERMS):
+            by_level, line = terms[candidate, term], out[term, candidate]
+            for i in range(len(roots)):
+                line[i] = by_level[column[i]] * roots[i]
+
+
+def _solved(squares: np.ndarray, products: np.ndarray) -> np.ndarray:
+    """Gauss's elimination along the terms. LAPACK takes ten times as long on such small systems."""
+    rows = [[*squares[:, i].swapaxes(0, 1), products[:, i]] for i in range(TERMS)]
+    for i, j in combinations(range(TERMS), 2):
+        ratio = rows[i][j] / rows[i][i]
+        rows[j][j:] = [
+            cell - ratio * above for cell, above in zip(rows[j][j:], rows[i][j:], strict=True)
+        ]
+    slopes = np.empty_like(products)
+    for i in reversed(range(TERMS)):
+        later = sum(rows[i][j] * slopes[:, j] for j in range(i + 1, TERMS))
+        slopes[:, i] = (rows[i][-1] - later) / rows[i][i]
+    return slopes
+
+
+def terms_of(table: Table) -> np.ndarray:
+    """[candidate, term, level], each as large as its effect on the log-odds is likely to be."""
+    terms, seen = np.zeros((len(table), TERMS, LEVELS)), table.counts > 0
+    smooth = np.array(list(map(is_banded, table.candidates))) & (
+        seen[:, 0] | (seen.sum(axis=1) > 2)
+    )
+    terms[~smooth, 0, LEVELS - 1 - seen[~smooth, ::-1].argmax(axis=1)] = 1
+    counts = table.counts[smooth, 1:]
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    ranks, places = np.unique(
+        (shares.cumsum(axis=1) - shares / 2).clip(0.004, 0.996), return_inverse=True
+    )
+    scores = np.array(list(map(NormalDist().inv_cdf, ranks.tolist())))[places]
+    ramps = np.clip(scores[..., None] - _KNOTS[:-1], 0, np.diff(_KNOTS)) @ _SLOPES
+    ramps -= shares[:, None] @ ramps
+    components = np.linalg.svd(ramps * np.sqrt(shares + 0.01)[..., None], False)[2]
+    terms[smooth, :-1, 1:] = components[:, : TERMS - 1] @ ramps.mT
+    terms[smooth, -1, 0] = 0.3
     return terms
 
 

@@ -6,7 +6,7 @@ from forewarn.base.parallel import parallel_map
 from forewarn.risk.chart.banding import Banded, band
 from forewarn.risk.chart.boosting import Boosted
 from forewarn.risk.chart.candidates import Table, variables_of
-from forewarn.risk.chart.curves import Curves, Path
+from forewarn.risk.chart.curves import Curves
 from forewarn.risk.chart.settings import ChartSettings
 from forewarn.risk.chart.sizing import SHOWN_SIZES, Trials, WeightedSample, sizes_between
 from forewarn.risk.chart.teaching import FOLDS, HALVES
@@ -29,36 +29,34 @@ class Imitation:
         risks = expit(trees.out_of_fold + weighted.intercept(trees.out_of_fold))
         weights = (weighted.stands_for * np.sqrt(risks * (1 - risks)))[some]
         entities = len(weighted.sample.firsts)
-        self._curves = Curves(table, some, weights / weights.sum(), entities, settings)
         by_half = trees.log_odds[:, some]
         by_fold = [by_half[~HALVES[:, fold]].mean(axis=0) for fold in range(FOLDS)]
-        self._targets = np.array([*by_fold, by_half.mean(axis=0), *by_half])
-        self._products, self._forced = self._curves.products(self._targets), forced
-
-    def _path(self, target: int, size: int) -> Path:
-        return self._curves.select(self._products[target], size, self._forced)
+        targets = np.array([*by_fold, by_half.mean(axis=0), *by_half])
+        self._curves = Curves(table, some, weights / weights.sum(), targets, entities, settings)
+        self._forced = forced
 
     def trials(self, most: int, with_shown: bool, folds: np.ndarray) -> Trials:
         """Charts of up to `most` rows, and perhaps the shown sizes. `folds` is (instances,)."""
-        gains = self._path(_ALL_TREES, most + _ROWS_AHEAD).gains
+        shown = SHOWN_SIZES if with_shown else ()
+        longest = max([most + _ROWS_AHEAD, *shown])
+        *paths, self._path = self._curves.select(slice(_ALL_TREES + 1), longest, self._forced)
+        gains = self._path.gains[: most + _ROWS_AHEAD]
         ends = range(1, min(most, len(gains)))
         least = _LEAST_AT_ELBOW * sum(gains)
         elbows = [size for size in ends if gains[size - 1] > max(_ELBOW * max(gains[size:]), least)]
         allowed = sizes_between(len(self._forced), most, elbows)
-        sizes = sorted({*allowed, *(SHOWN_SIZES if with_shown else ())})
+        sizes = sorted({*allowed, *shown})
 
         def charts(fold: int) -> list[Banded]:
-            path = self._path(fold, sizes[-1])
-            return [band(self._curves, path, size, self._targets[fold]) for size in sizes]
+            return band(self._curves, paths[fold], sizes, fold)
 
         by_fold = parallel_map(charts, range(FOLDS), "Choosing rows")
         by_size = dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
-        return Trials(allowed, elbows, by_size, self._curves.table.levels, folds)
+        return Trials(allowed, elbows, by_size, self._curves.table, folds)
 
     def chart(self, size: int, slope: float) -> Banded:
-        """The rows that score or are forced, with the one that moves the total most first."""
-        path = self._path(_ALL_TREES, size)
-        rows, points, point = band(self._curves, path, size, self._targets[_ALL_TREES], slope)
+        """After `trials`: the rows that score or are forced, by how much they move the total."""
+        [(rows, points, point)] = band(self._curves, self._path, [size], _ALL_TREES, slope)
         mass = self._curves.mass[rows]
         variance = (mass * points**2).sum(axis=1) - (mass * points).sum(axis=1) ** 2
         order = np.argsort(-variance, kind="stable")
@@ -67,8 +65,8 @@ class Imitation:
 
     def frequencies(self, rows: list[int], size: int) -> list[dict[str, float]]:
         """How often the halves choose each row, and some row on its variables."""
-        halves = range(_ALL_TREES + 1, len(self._targets))
-        charts = list(parallel_map(lambda half: self._path(half, size).rows, halves, "Resampling"))
+        halves = self._curves.select(slice(_ALL_TREES + 1, None), size, self._forced)
+        charts = [path.rows for path in halves]
         names = [set(variables_of(candidate)) for candidate in self._curves.table.candidates]
         covered = [set().union(*(names[row] for row in chart)) for chart in charts]
         return [

@@ -81,7 +81,7 @@ def _pairs(
     ]
     column = np.array([place for place, _, _ in conditions])
     met = np.array([holds for _, _, holds in conditions], np.float32)
-    terms = map(terms_of, table.candidates, table.counts)
+    terms = terms_of(table)
     smooth = np.vstack([each[:, levels] for each, levels in zip(terms, table.levels, strict=True)])
     features, base = np.vstack([smooth, met]), np.full(half.sum(), log_odds.mean())
     slopes, shift = adjust(features[:, half], cohort.labels[half], base, 2 * design_effect(cohort))

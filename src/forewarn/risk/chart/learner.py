@@ -72,7 +72,7 @@ class ChartLearner:
         imitation = Imitation(table, forced, trees, weighted, settings)
         trials = imitation.trials(settings.room if may_add else len(forced), may_add, folds)
         size = fewest_rows(trials, weighted, teaching.offset)
-        chart = imitation.chart(size, weighted.slope(trials.scores(size)))
+        chart = imitation.chart(size, weighted.slope(trials.scores[size]))
         if not chart.rows:
             return empty
 
@@ -81,9 +81,9 @@ class ChartLearner:
         if self.kept is None:
             shares = zip(rows, imitation.frequencies(chart.rows, size), strict=True)
             fields["rows"] = [row.model_copy(update=share) for row, share in shares]
-            shown = {n: trials.scores(n) for n in SHOWN_SIZES if n in trials.charts}
+            shown = {n: trials.scores[n] for n in SHOWN_SIZES if n in trials.charts}
             fields["validation"] = Validation(
-                auroc=weighted.auroc(trials.scores(size)),
+                auroc=weighted.auroc(trials.scores[size]),
                 sizes=[SizeTried(rows=n, auroc=weighted.auroc(each)) for n, each in shown.items()],
                 trees=weighted.auroc(trees.out_of_fold),
                 would_add=teaching.would_add(trees, left_out),

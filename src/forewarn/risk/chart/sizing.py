@@ -1,10 +1,13 @@
 """How many rows to keep, and how far to trust their points, by held-out entities."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from forewarn.risk.chart.banding import Banded
+from forewarn.risk.chart.candidates import Table
 from forewarn.risk.chart.evidence import added_value, auroc
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
@@ -45,22 +48,42 @@ class WeightedSample(NamedTuple):
         return np.add.reduceat(self.stands_for * each, self.sample.firsts)
 
 
-class Trials(NamedTuple):
+@dataclass(frozen=True)
+class Trials:
     """By size: for each fold, a chart that was made without that fold's labels."""
 
     allowed: list[int]  # the sizes to choose from
     elbows: list[int]  # sizes past which every row adds far less than the last one did
     charts: dict[int, tuple[Banded, ...]]
-    levels: np.ndarray  # [candidate, instance]
+    table: Table
     folds: np.ndarray  # [instance]
 
-    def scores(self, size: int, first_row: int = 0) -> np.ndarray:
-        """[instance]: centred log-odds by its own fold's chart, from some row onwards."""
-        scores = np.empty(len(self.folds))
-        for fold, (rows, points, point) in enumerate(self.charts[size]):
-            log_odds = Banded(rows[first_row:], points[first_row:], point).log_odds(self.levels)
-            scores[self.folds == fold] = log_odds[self.folds == fold] - log_odds.mean()
+    @cached_property
+    def scores(self) -> dict[int, np.ndarray]:
+        """By size, [instance]: centred log-odds by its own fold's chart."""
+        return {size: self.scores_from(0, size) for size in self.charts}
+
+    def scores_from(self, first_row: int, size: int) -> np.ndarray:
+        """One size's scores from some row onwards."""
+        scores, counts = np.empty(len(self.folds)), self.table.counts
+        for (rows, points, point), (held, levels) in zip(
+            self.charts[size], self._held, strict=True
+        ):
+            rows, points = rows[first_row:], points[first_row:]
+            mean = point * (points * counts[rows]).sum() / len(scores)
+            scores[held] = Banded(rows, points, point).log_odds(levels) - mean
         return scores
+
+    @cached_property
+    def _held(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each fold's instances, and their levels in the rows of its charts."""
+        found = []
+        for fold, (rows, *_) in enumerate(self.charts[max(self.charts)]):
+            held = np.flatnonzero(self.folds == fold)
+            levels = np.zeros((len(self.table), len(held)), np.uint8)
+            levels[rows] = self.table.levels[rows].take(held, axis=1)
+            found.append((held, levels))
+        return found
 
 
 def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
@@ -71,7 +94,7 @@ def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
 
 def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) -> int:
     """The smallest size whose held-out log-odds do as well as any."""
-    scores = {size: trials.scores(size) for size in trials.allowed}
+    scores = {size: trials.scores[size] for size in trials.allowed}
     fitted = {size: offset + weighted.slope(each, offset) * each for size, each in scores.items()}
     base = weighted.losses(offset)
     gains = {size: base - weighted.losses(log_odds) for size, log_odds in fitted.items()}
@@ -83,7 +106,7 @@ def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) ->
         unweighted = WeightedSample(weighted.sample, np.ones(len(offset)))
         log_odds = fitted[size] + unweighted.intercept(fitted[size])
         # Whether the longest chart's further rows add anything, as a z score.
-        further = trials.scores(max(scores), first_row=size)
+        further = trials.scores_from(size, max(scores))
         news = added_value(further, weighted.sample, log_odds, scores[size][None])
         if size > _SHORT and size not in trials.elbows:
             return bool(loss <= _SIZE_LOSS and news < _SOME_NEWS)
@@ -91,4 +114,4 @@ def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) ->
         error = np.linalg.norm(shortfall - shortfall.mean())
         return bool(loss <= _END_LOSS or max(news, shortfall.sum() / error) < _BEYOND_DOUBT)
 
-    return min(filter(will_do, gains), default=max(gains))
+    return next(filter(will_do, gains), max(gains))
