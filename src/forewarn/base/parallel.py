@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import partial
+from operator import call
+from typing import Any, TypeVar
 
 from forewarn.base.errors import OptionError
 from forewarn.base.progress import advance
@@ -72,6 +74,11 @@ def parallel_map(
             yield from in_order(lambda task: pool.submit(work, task), tasks, threads, stage)
         finally:
             abandoned.set()
+
+
+def side_by_side(*jobs: Callable[[], Any], stage: str | None = None) -> list[Any]:
+    """The results of unrelated jobs, each run on one thread. List the longest first."""
+    return list(parallel_map(partial(on_one_thread, call), jobs, stage))
 
 
 def in_order(

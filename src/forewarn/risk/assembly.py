@@ -1,11 +1,12 @@
 """From what was learned to the file that holds it."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from forewarn.base.clock import FOREVER, in_units
-from forewarn.base.parallel import parallel_map
+from forewarn.base.parallel import parallel_map, side_by_side
 from forewarn.events import Events
 from forewarn.patterns.score import bayesian_score
 from forewarn.patterns.stored import pattern_fields, tracks_used
@@ -78,14 +79,18 @@ def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> di
     )
     usual_gap = np.quantile(gaps_before(records, channels, instances, ages, fresh_for), 0.95)
     entities = instances.entity[cohort.firsts]
+    first, last = side_by_side(
+        partial(stored_fingerprints, events, entities, "first"),
+        partial(stored_fingerprints, events, entities, "last"),
+    )
     return {
         "fresh_for": in_units(fresh_for),
         "longest_gap": in_units(rounded(2 * max(usual_gap, fresh_for), clock, upward=True)),
         "usual_ranges": usual_ranges(records, channels, instances),
         "usual_states": usual_states(records, channels, instances),
         "entities": len(entities),
-        "fingerprints": stored_fingerprints(events, entities, "first"),
-        "last_fingerprints": stored_fingerprints(events, entities, "last"),
+        "fingerprints": first,
+        "last_fingerprints": last,
         "unit_variants": unit_variants(
             {channel.variable for channel in scorecard.channels}, events.variables
         ),

@@ -1,12 +1,14 @@
 """The range of each variable in training, and variables that have left theirs as a whole."""
 
 from collections.abc import Iterable
-from math import floor, inf, log10, sqrt
+from functools import partial
+from math import ceil, floor, inf, log10, sqrt
 
 import numpy as np
 
 from forewarn.base.errors import ModelError
 from forewarn.base.kernel import lean_kernel
+from forewarn.base.parallel import parallel_map
 from forewarn.risk.stored import ModelFile, UsualRange
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, Rows
@@ -23,23 +25,25 @@ def usual_ranges(
     records: Records, channels: Iterable[Channel], instances: Instances
 ) -> list[UsualRange]:
     """For each numeric channel, from the readings that training saw."""
-    ranges, last = [], instances.last_of_each()
-    for channel in sorted(channels, key=lambda channel: (channel.variable, channel.fixed)):
-        series = series_of(records, channel, last, None) if channel.kind == "number" else None
-        if series is None or not len(seen := series.value):
-            continue
-        median = float(np.quantile(seen, 0.5, method="lower"))
-        low, high = float(seen.min()), float(seen.max())
-        if not np.isin(seen, (0, 1)).all():  # a flag has its two values and no others
-            low, high = _limit(seen[seen < median], median), _limit(seen[seen > median], median)
-        routine = _routine(series, np.flatnonzero((seen < low) | (seen > high)))
-        ranges.append(
-            UsualRange(
-                variable=channel.variable, fixed=channel.fixed, low=low, median=median, high=high,
-                routine=routine,
-            )
-        )  # fmt: skip
-    return ranges
+    numeric = [channel for channel in channels if channel.kind == "number"]
+    numeric.sort(key=lambda channel: (channel.variable, channel.fixed))
+    ranges = parallel_map(partial(_usual_range, records, instances.last_of_each()), numeric)
+    return [usual for usual in ranges if usual]
+
+
+def _usual_range(records: Records, last: Instances, channel: Channel) -> UsualRange | None:
+    series = series_of(records, channel, last, None)
+    if not len(seen := np.sort(series.value)):
+        return None
+    low, median, high = seen[[0, (len(seen) - 1) // 2, -1]].tolist()
+    below, above = seen[: seen.searchsorted(median)], seen[seen.searchsorted(median, "right") :]
+    if not ((seen == 0) | (seen == 1)).all():  # a flag has its two values and no others
+        low, high = _limit(below[::-1], median), _limit(above, median)
+    routine = _routine(series, np.flatnonzero((series.value < low) | (series.value > high)))
+    return UsualRange(
+        variable=channel.variable, fixed=channel.fixed, low=low, median=median, high=high,
+        routine=routine,
+    )  # fmt: skip
 
 
 def usual_states(
@@ -65,6 +69,8 @@ def _routine(series: Series, outside: np.ndarray) -> tuple[float, ...]:
 
     The model's points were fitted with these among the readings, so they are no reason for doubt.
     """
+    if len(outside) < _LEAST_ROUTINE:
+        return ()
     entity = np.searchsorted(series.offsets, outside, "right")
     pairs = np.unique([series.value[outside], entity], axis=1)
     values, entities = np.unique(pairs[0], return_counts=True)
@@ -75,12 +81,13 @@ def _routine(series: Series, outside: np.ndarray) -> tuple[float, ...]:
 def _limit(side: np.ndarray, median: float) -> float:
     """Twice as far from the median as nearly all the readings on one side of it reach.
 
+    `side` is in order from the median outward.
     A long tail is followed for as far again. Readings beyond that are taken for errors.
     """
     if not len(side):
         return median
     sign = 1 if side[0] > median else -1
-    edge = sign * float(np.quantile(sign * side, 1 - _TAIL, method="higher"))
+    edge = float(side[ceil((len(side) - 1) * (1 - _TAIL))])
     limit = _twice_as_far(edge, median)
     tail = (sign * side)[sign * side <= sign * _twice_as_far(limit, median)]
     digits = 2 - floor(log10(min(abs(edge - median), abs(limit) or inf)))

@@ -65,13 +65,15 @@ def stacked_series(
         rows, stack.bounds, memory, instances, plain, np.zeros(size, bool), spans, bounds
     )
     count = int(bounds[-1])
-    offsets, times = np.zeros(count + 1, np.int64), np.empty((3, room), np.int64)
+    offsets, time = np.zeros(count + 1, np.int64), np.empty(room, np.int64)
+    known = time if plain[0] else np.empty(room, np.int64)
+    end = time if plain[1] else np.empty(room, np.int64)
     first, stop = spans[2, :count], spans[3, :count]
-    series = Series(offsets, first, stop, times[0], times[1], times[2], np.empty(room), bounds)
-    _copy_visible(rows, spans, instances.now, numeric, series)
+    series = Series(offsets, first, stop, time, known, end, np.empty(room), bounds)
+    _copy_visible(rows, spans, instances.now, numeric, plain[0], series)
     if (size := int(offsets[-1])) == room:
         return series
-    time, known, end = times[0, :size], times[1, :size], times[2, :size]
+    time, known, end = time[:size], known[:size], end[:size]
     return Series(offsets, first, stop, time, known, end, series.value[:size], bounds)
 
 
@@ -84,10 +86,10 @@ def earliest_seen(now: int, memory: int) -> int:
 @lean
 def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
     """As `first_from`, by exponential search: quick where the answer is near `low`."""
-    if low == high or values[low] >= least:
+    if low == high or values[np.uint64(low)] >= least:
         return low
     step = 16
-    while low + step < high and values[low + step] < least:
+    while low + step < high and values[np.uint64(low + step)] < least:
         low, step = low + step, 2 * step
     return first_from(values, low, min(low + step, high), least)
 
@@ -118,13 +120,16 @@ def _versions(
             channel, stop, high = channel + 1, 0, top
             bounds[channel] = count
             continue
-        first, entity = stop, wide(instances.entity[stop])
-        while stop < len(now) and instances.entity[stop] == entity:
-            stop += 1
-        low = _first_ahead(rows.entity, high, top, entity)
-        high = _first_ahead(rows.entity, low, top, entity + 1)
-        if low == high:
+        # Rows and instances each skip to the other's next entity, until they have the same.
+        low = high = _first_ahead(rows.entity, high, top, wide(instances.entity[stop]))
+        if low == top:
             continue
+        entity = wide(rows.entity[low])
+        first = stop = _first_ahead(instances.entity, stop, len(now), entity)
+        if first == len(now) or instances.entity[first] != entity:
+            continue
+        stop = _first_ahead(instances.entity, first + 1, len(now), entity + 1)
+        high = _first_ahead(rows.entity, low + 1, top, entity + 1)
 
         # A version starts when a row arrives after one of a later time, or a row is corrected.
         soonest, tied = FOREVER, high
@@ -147,7 +152,10 @@ def _versions(
                 while old < high and rows.end[old] < earliest_seen(now[first], memory):
                     old += 1
                 # Rows of one time stay together: one of them may close another.
-                spans[0, count] = first_from(rows.time, low, old, rows.time[min(old, high - 1)])
+                start = old
+                while start > low and rows.time[start - 1] == rows.time[min(old, high - 1)]:
+                    start -= 1
+                spans[0, count] = start
                 spans[1, count] = high
                 if rows.time[high - 1] > now[last]:
                     spans[1, count] = _first_ahead(rows.time, spans[0, count], high, now[last] + 1)
@@ -166,7 +174,12 @@ def _is_current(rows: Rows, row: int, now: int) -> bool:
 
 @lean_kernel
 def _copy_visible(
-    rows: Rows, spans: np.ndarray, now: np.ndarray, are_numeric: np.ndarray, out: Series
+    rows: Rows,
+    spans: np.ndarray,
+    now: np.ndarray,
+    are_numeric: np.ndarray,
+    known_at_once: bool,
+    out: Series,
 ) -> None:
     """Fill `out` from the rows that `_versions` put in `spans`. `now` is (instances,).
 
@@ -179,12 +192,14 @@ def _copy_visible(
         latest, numeric = now[out.stop[version] - 1], are_numeric[channel]
         row, high = spans[0, version], spans[1, version]
         while row < high:
-            if row + 1 == high or rows.time[row + 1] != rows.time[row]:
-                out.time[size], out.known[size] = rows.time[row], rows.known[row]
-                out.end[size], out.value[size] = rows.end[row], rows.value[row]
-                size, row = size + _is_current(rows, row, latest), row + 1
+            at, to = np.uint64(row), np.uint64(size)
+            time, value = rows.time[at], rows.value[at]
+            if row + 1 == high or rows.time[np.uint64(row + 1)] != time:
+                out.time[to], out.known[to] = time, rows.known[at]
+                out.end[to], out.value[to] = rows.end[at], value
+                size, row = size + (known_at_once or _is_current(rows, row, latest)), row + 1
                 continue
-            time, value, known, end, seen = rows.time[row], rows.value[row], FOREVER, -FOREVER, 0
+            known, end, seen = FOREVER, -FOREVER, 0
             while row < high and rows.time[row] == time and (numeric or rows.value[row] == value):
                 if _is_current(rows, row, latest):
                     out.value[size + seen] = rows.value[row]
@@ -201,6 +216,6 @@ def _copy_visible(
                 out.end[size] = FOREVER if end == -FOREVER else end
                 size += 1
         # A late row takes its place in the past, as though it had come with its successor.
-        for row in range(size - 2, out.offsets[version] - 1, -1):
+        for row in range(size - 2, size if known_at_once else out.offsets[version] - 1, -1):
             out.known[row] = min(out.known[row], out.known[row + 1])
         out.offsets[version + 1] = size

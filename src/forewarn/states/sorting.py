@@ -91,10 +91,9 @@ def sort_times(order: np.ndarray, times: np.ndarray, out: np.ndarray, spare: np.
 @lean
 def first_from(ordered: np.ndarray, low: int, high: int, least: int) -> int:
     """The first place from `low` to `high` whose value is `least` or more."""
-    while low < high:
-        middle = (low + high) >> 1
-        if ordered[middle] < least:
-            low = middle + 1
-        else:
-            high = middle
+    size = high - low
+    while size:  # without a branch on the values, which would be guessed wrong half the time
+        half = size >> 1
+        low += (size - half) * (ordered[np.uint64(low + half)] < least)
+        size = half
     return low

@@ -78,6 +78,8 @@ class Table:
         return len(self.candidates)
 
     def __add__(self, other: "Table") -> "Table":
+        if not len(self) or not len(other):
+            return self if len(self) else other
         return Table(self.candidates + other.candidates, np.vstack([self.levels, other.levels]))
 
     def take(self, places: Sequence[int] | np.ndarray) -> "Table":

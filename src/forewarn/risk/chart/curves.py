@@ -64,12 +64,12 @@ class Curves:
         # [candidate, term, level], centred so that the intercept needs no term.
         self.terms = terms - terms @ self.mass[..., None]
         count, chunks = len(table), range(0, len(weights), _CHUNK)
-        # [term, candidate, term, candidate] and [target, term, candidate].
-        self._gram = np.zeros((TERMS, count, TERMS, count), np.float32)
+        # [candidate, term, candidate, term] and [target, term, candidate].
+        self._gram = np.zeros((count, TERMS, count, TERMS), np.float32)
         self._products = np.zeros((len(targets), TERMS, count))
         for gram, products in parallel_map(self._cross_products, chunks):
             self._gram += gram.reshape(self._gram.shape)
-            self._products += products.reshape(self._products.shape)
+            self._products += products.reshape(-1, count, TERMS).mT
         names = list(map(variables_of, table.candidates))
         self._variables = np.unique(
             ["\0".join(sorted(each)) for each in names], return_inverse=True
@@ -88,7 +88,7 @@ class Curves:
         """One chunk's part of the terms' products with one another, and with the targets."""
         chunk = slice(start, start + _CHUNK)
         levels, roots = self.levels[:, chunk], np.sqrt(self.weights[chunk])
-        design = np.empty((TERMS, len(levels), len(roots)), np.float32)
+        design = np.empty((len(levels), TERMS, len(roots)), np.float32)
         _fill_design(
             self.levels, start, self.terms.astype(np.float32), roots.astype(np.float32), design
         )
@@ -104,7 +104,7 @@ class Curves:
         each = np.arange(len(products))
         # What is left of each candidate's products, given the rows that are in.
         fits = products.copy()
-        alone = self._gram.diagonal(axis1=1, axis2=3) + self._ridge * np.eye(TERMS)[..., None]
+        alone = self._gram.diagonal(axis1=0, axis2=2) + self._ridge * np.eye(TERMS)[..., None]
         squares = np.repeat(alone[None], len(each), axis=0)
         factor = np.empty((len(each), size * TERMS, TERMS * count), np.float32)  # Cholesky's
         rows, explained = np.zeros((len(each), size), int), np.zeros((len(each), size))
@@ -140,7 +140,7 @@ class Curves:
             entering = np.where(grows[:, None, None], squares[each, :, :, row], np.eye(TERMS))
             whitening = np.linalg.inv(np.linalg.cholesky(entering)) * grows[:, None, None]
             done, places = factor[:, : step * TERMS], row[:, None] + count * np.arange(TERMS)
-            left = self._gram.reshape(TERMS * count, -1)[places]
+            left = self._gram[row].mT.reshape(len(row), TERMS, -1)
             new = whitening @ (left - done[each[:, None], :, places] @ done)
             factor[:, step * TERMS : (step + 1) * TERMS] = new
             fits -= ((whitening @ fits[each, :, row, None]).mT @ new).reshape(fits.shape)
@@ -154,14 +154,15 @@ class Curves:
     def fit(self, path: Path, sizes: Sequence[int]) -> np.ndarray:
         """[size, row, level]: the curves of a path's first rows, fitted together, then 0."""
         rows = np.array(path.rows[: max(sizes)], int)
-        places = (rows[:, None] + len(self.table) * np.arange(TERMS)).ravel()
+        places = (TERMS * rows[:, None] + np.arange(TERMS)).ravel()
         gram = self._gram.reshape(TERMS * len(self.table), -1)[np.ix_(places, places)]
         squares, products = gram + self._ridge * np.eye(len(places)), path.products.ravel()
         slopes = np.zeros((len(sizes), len(places)))
         for fitted, size in zip(slopes, sizes, strict=True):
             used = slice(TERMS * min(size, len(rows)))
             fitted[used] = np.linalg.solve(squares[used, used], products[used])
-        return np.einsum("srt,rtl->srl", slopes.reshape(len(sizes), len(rows), TERMS), self.terms[rows])
+        by_row = slopes.reshape(len(sizes), len(rows), TERMS)
+        return np.einsum("srt,rtl->srl", by_row, self.terms[rows])
 
     def smoothers(self, rows: list[int]) -> np.ndarray:
         """[row, level, level]: what turns a target's weighted sums by level into a row's curve."""
@@ -174,11 +175,11 @@ class Curves:
 def _fill_design(
     levels: np.ndarray, start: int, terms: np.ndarray, roots: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[term, candidate, i] is the term at the level of instance `start + i`, times roots[i]."""
+    """out[candidate, term, i] is the term at the level of instance `start + i`, times roots[i]."""
     for candidate in range(len(levels)):
         column = levels[candidate, start:]
         for term in range(TERMS):
-            by_level, line = terms[candidate, term], out[term, candidate]
+            by_level, line = terms[candidate, term], out[candidate, term]
             for i in range(len(roots)):
                 line[i] = by_level[column[i]] * roots[i]
 

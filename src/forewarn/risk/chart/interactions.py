@@ -5,16 +5,25 @@ about the other half.
 """
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.parallel import side_by_side
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.pattern import Pattern
 from forewarn.risk.chart.candidates import Table, extra_of, variables_of
 from forewarn.risk.chart.curves import terms_of
 from forewarn.risk.chart.evidence import added_value, design_effect
-from forewarn.risk.chart.orders import mined_families, states_to_mine
+from forewarn.risk.chart.orders import (
+    Families,
+    best_of_families,
+    hard_instances,
+    mined_families,
+    states_to_mine,
+)
 from forewarn.risk.chart.teaching import Teaching
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust
@@ -26,7 +35,7 @@ from forewarn.states.vocabulary import Column, Scope
 _FALSE_FINDS = 0.004  # the chance that noise passes, in one family of one half
 # Weak pairs are common, as any two risks add up imperfectly, and make worse rows than their parts.
 _FALSE_PAIRS = 0.00002
-_TRIED = 8  # of each family
+_TRIED = 8  # pairs
 _PAIRED = 16  # the most important columns, whose conditions are paired
 _CONDITION_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 
@@ -35,25 +44,38 @@ def interactions(
     table: Table, teaching: Teaching, scope: Scope, thresholds: Thresholds
 ) -> list[Pattern]:
     cohort, scout, rng = teaching.sample, teaching.scout(table), teaching.rng
-    ranked = table.take(np.argsort(-scout.importance, kind="stable"))
-    variables = dict.fromkeys(variables_of(candidate)[0] for candidate in ranked.candidates)
+    ranked = np.argsort(-scout.importance, kind="stable").tolist()
+    variables = dict.fromkeys(variables_of(table.candidates[place])[0] for place in ranked)
     states = states_to_mine(cohort, list(variables), scope, thresholds)
-    kept: list[Pattern] = []
-    for half in teaching.halves[:2]:
-        others, log_odds = cohort.take(~half), scout.out_of_fold[~half]
-        families = mined_families(cohort, half, expit(scout.out_of_fold), states, scope, rng)
-        tried = [family[:_TRIED] for family in families]
-        if patterns := [pattern for family in tried for pattern, _ in family]:
-            holds = Matcher(cohort.records, patterns, scope.windows[-1]).holds(others.instances)
-            scores = (added_value(each, others, log_odds) for each in holds)
-            for family in tried:
-                kept += _confirmed(
-                    [(one, sign * next(scores)) for one, sign in family], _FALSE_FINDS
-                )
-        kept += _confirmed(
-            _pairs(cohort, ranked, half, scout.out_of_fold, thresholds), _FALSE_PAIRS
+    halves, log_odds, lookback = teaching.halves[:2], scout.out_of_fold, scope.windows[-1]
+    hard = [hard_instances(cohort, half, expit(log_odds), rng) for half in halves]
+    conditions = _Conditions.of(table, ranked, thresholds)
+    gaps = scope.windows[::-1]  # the longest takes longest
+    *mined, first_pairs, second_pairs = side_by_side(
+        *(partial(mined_families, each, states, gap, lookback) for gap in gaps for each in hard),
+        *(partial(_pairs, cohort, conditions, half, log_odds) for half in halves),
+        stage="Mining",
+    )
+    first_orders, second_orders = side_by_side(
+        *(
+            partial(_orders, cohort.take(~half), mined[i::2][::-1], log_odds[~half], lookback)
+            for i, half in enumerate(halves)
         )
-    return list(dict.fromkeys(kept))
+    )
+    return list(dict.fromkeys(first_orders + first_pairs + second_orders + second_pairs))
+
+
+def _orders(
+    others: Cohort, by_gap: list[Families], log_odds: np.ndarray, lookback: int
+) -> list[Pattern]:
+    """Those of one half's patterns that add to the log-odds of the `others`."""
+    families = best_of_families(by_gap)
+    if not (patterns := [pattern for family in families for pattern, _ in family]):
+        return []
+    holds = Matcher(others.records, patterns, lookback).holds(others.instances)
+    scores = (added_value(each, others, log_odds) for each in holds)
+    scored = [[(one, sign * next(scores)) for one, sign in family] for family in families]
+    return [pattern for family in scored for pattern in _confirmed(family, _FALSE_FINDS)]
 
 
 def _confirmed(scored: Iterable[tuple[Pattern, float]], allowance: float) -> list[Pattern]:
@@ -65,44 +87,63 @@ def _confirmed(scored: Iterable[tuple[Pattern, float]], allowance: float) -> lis
     ]
 
 
+class _Conditions(NamedTuple):
+    """Tests of the most important columns, and an additive model's features."""
+
+    states: list[State]
+    column: np.ndarray  # [condition]: which it tests
+    met: np.ndarray  # [condition, instance]
+    smooth: np.ndarray  # [column and term, instance]
+
+    @classmethod
+    def of(cls, table: Table, ranked: list[int], thresholds: Thresholds) -> "_Conditions | None":
+        firsts: dict[str, int] = {}
+        for place in ranked:
+            if extra_of(candidate := table.candidates[place]) != "habits":
+                firsts.setdefault(variables_of(candidate)[0], place)
+        if len(table := table.take(list(firsts.values())[:_PAIRED])) < 2:
+            return None
+        found = [each for i in range(len(table)) for each in _conditions(table, i, thresholds)]
+        column, states, met = zip(*found, strict=True)
+        terms = zip(terms_of(table), table.levels, strict=True)
+        smooth = np.vstack([each.take(levels, axis=1) for each, levels in terms])
+        return cls(list(states), np.array(column), np.array(met), smooth)
+
+
 def _pairs(
-    cohort: Cohort, ranked: Table, half: np.ndarray, log_odds: np.ndarray, thresholds: Thresholds
-) -> Iterator[tuple[Pattern, float]]:
-    """The pairs that an additive model of one half lacks most, each with its z in the other."""
-    firsts: dict[str, int] = {}
-    for place, candidate in enumerate(ranked.candidates):
-        if extra_of(candidate) != "habits":
-            firsts.setdefault(variables_of(candidate)[0], place)
-    table = ranked.take(list(firsts.values())[:_PAIRED])
-    if len(table) < 2:
-        return
-    conditions = [
-        each for place in range(len(table)) for each in _conditions(table, place, thresholds)
-    ]
-    column = np.array([place for place, _, _ in conditions])
-    met = np.array([holds for _, _, holds in conditions], np.float32)
-    terms = terms_of(table)
-    smooth = np.vstack([each[:, levels] for each, levels in zip(terms, table.levels, strict=True)])
-    features, base = np.vstack([smooth, met]), np.full(half.sum(), log_odds.mean())
-    slopes, shift = adjust(features[:, half], cohort.labels[half], base, 2 * design_effect(cohort))
-    additive = base[0] + shift + slopes @ features
+    cohort: Cohort, conditions: _Conditions | None, half: np.ndarray, log_odds: np.ndarray
+) -> list[Pattern]:
+    """The pairs that an additive model of one half lacks most, if the other half confirms them."""
+    if conditions is None:
+        return []
+    states, column, met, smooth = conditions
+    inside, base = met.compress(half, axis=1), np.full(half.sum(), log_odds.mean())
+    features = np.vstack([smooth.compress(half, axis=1), inside])
+    slopes, shift = adjust(features, cohort.labels[half], base, 2 * design_effect(cohort))
+    additive = (
+        base[0]
+        + shift
+        + slopes[: len(smooth)] @ smooth
+        + np.einsum("c,ci->i", slopes[len(smooth) :], met)
+    )
     risks = expit(additive[half])
 
     # A score test of each product of two conditions, both centred.
     spread = (risks * (1 - risks)).astype(np.float32)
-    centred = met[:, half] - (met[:, half] @ spread / spread.sum())[:, None]
+    centred = inside - (inside @ spread / spread.sum())[:, None]
     scores = (centred * (cohort.labels[half] - risks).astype(np.float32)) @ centred.T
     scores /= np.sqrt((centred**2 * spread) @ centred.T**2 + 1)
     scores *= column[:, None] < column
     # A pair marks where its conditions add up to more risk than they do apart.
-    others = cohort.take(~half)
+    others, scored = cohort.take(~half), []
     for flat in np.argsort(-scores, axis=None, kind="stable")[:_TRIED]:
         first, second = np.unravel_index(flat, scores.shape)
         if scores[first, second] > 0:
-            parts = met[[first, second]][:, ~half]
-            states = sorted((conditions[i][1] for i in (first, second)), key=lambda s: s.track.name)
+            parts = met[[first, second]][:, ~half].astype(np.float32)
+            both = sorted((states[first], states[second]), key=lambda s: s.track.name)
             z = added_value(parts[0] * parts[1], others, additive[~half], parts)
-            yield Pattern(tuple(states), (1,), 0), z
+            scored.append((Pattern(tuple(both), (1,), 0), z))
+    return _confirmed(scored, _FALSE_PAIRS)
 
 
 def _conditions(

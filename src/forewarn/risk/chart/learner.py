@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from forewarn.base.errors import OptionError
+from forewarn.base.parallel import side_by_side
 from forewarn.patterns.pattern import Pattern
 from forewarn.risk.chart.candidates import (
     Candidate,
@@ -77,17 +79,24 @@ class ChartLearner:
             return empty
 
         assembly = Assembly(table, weighted, thresholds, lookback)
-        fields["rows"] = rows = assembly.rows(chart)
         if self.kept is None:
-            shares = zip(rows, imitation.frequencies(chart.rows, size), strict=True)
-            fields["rows"] = [row.model_copy(update=share) for row, share in shares]
+            shares, rows, would_add = side_by_side(
+                partial(imitation.frequencies, chart.rows, size),
+                partial(assembly.rows, chart),
+                partial(teaching.would_add, trees, left_out),
+            )
+            fields["rows"] = [
+                row.model_copy(update=share) for row, share in zip(rows, shares, strict=True)
+            ]
             shown = {n: trials.scores[n] for n in SHOWN_SIZES if n in trials.charts}
             fields["validation"] = Validation(
                 auroc=weighted.auroc(trials.scores[size]),
                 sizes=[SizeTried(rows=n, auroc=weighted.auroc(each)) for n, each in shown.items()],
                 trees=weighted.auroc(trees.out_of_fold),
-                would_add=teaching.would_add(trees, left_out),
+                would_add=would_add,
             )
+        else:
+            fields["rows"] = assembly.rows(chart)
         risks = _held_out_risks(map(assembly.scorecard, trials.charts[size]), cohort, fold_of)
         return Learned(assembly.scorecard(chart), *risks, fields)
 

@@ -1,6 +1,7 @@
 """Mine patterns of order, such as "heparin on, then platelets < 100", where a model errs."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -21,42 +22,45 @@ _MOST_READINGS = 2_000  # within an instance's lookback, over the channels mined
 _MOST_PAIRS = 3_000_000  # of intervals, past which patterns stop at two states
 _MOST_CASES = 700  # mined on
 _SUPPORT, _SIZE, _DELTA = 0.05, 3, 0.95
-_BEST = 8  # of each family, at each gap
+_BEST = 8  # of each family
 
 
-def mined_families(
-    cohort: Cohort, among: np.ndarray, risks: np.ndarray, states: list[State], scope: Scope,
-    rng: np.random.Generator,
-) -> list[list[tuple[Pattern, int]]]:  # fmt: skip
-    """Patterns from the best down, each with 1 if it raises the risk and -1 if it lowers it.
+Families = dict[int, list[tuple[float, Pattern]]]  # each pattern with its contrast between classes
 
-    It mines `among`, an (instances,) mask, where a first model's (instances,) `risks` err.
+
+def mined_families(hard: Cohort, states: list[State], gap: int, lookback: int) -> Families:
+    """The best patterns of each family at one gap, in instances from `hard_instances`.
+
     A family has one length, and either events alone or readings too. Readings have thousands of
     patterns, whose luckiest would otherwise crowd out a true order of two drugs.
     """
-    hard = cohort.take(_hard_instances(cohort, among, risks, rng))
     if not states or hard.labels.all() or not hard.labels.any():
-        return []
-    families: dict[int, list[tuple[float, Pattern]]] = defaultdict(list)
-    for gap in scope.windows:
-        search = Search(gap, _SUPPORT, _SIZE, _DELTA, most_pairs=_MOST_PAIRS)
-        mined = mine_patterns(
-            hard.records, states, hard.instances, hard.labels, search, scope.windows[-1]
-        )
-        counts, share = mined.found.counts, mined.found.counts.sum(axis=1) / len(hard)
-        contrast = np.diff(counts / np.bincount(hard.labels))[:, 0]
-        contrast /= np.sqrt(share * (1 - share) + 1e-9)
-        keys = mined.found.keys
-        places = np.where(keys < 0, -1, keys % (BLOCK * blocks_for(len(mined.states))))
-        reads = np.array([*(s.track.signal.channel.kind == "number" for s in mined.states), False])
-        length = (places >= 0).sum(axis=1)
-        family = 2 * length + reads[places].any(axis=1)
-        for key in np.unique(family[length > 1]):
-            rows = np.flatnonzero(family == key)
-            for row in rows[np.argsort(-np.abs(contrast[rows]), kind="stable")[:_BEST]]:
-                families[key].append((contrast[row], mined.pattern(row)))
+        return {}
+    search = Search(gap, _SUPPORT, _SIZE, _DELTA, most_pairs=_MOST_PAIRS)
+    mined = mine_patterns(hard.records, states, hard.instances, hard.labels, search, lookback)
+    counts, share = mined.found.counts, mined.found.counts.sum(axis=1) / len(hard)
+    contrast = np.diff(counts / np.bincount(hard.labels))[:, 0]
+    contrast /= np.sqrt(share * (1 - share) + 1e-9)
+    keys = mined.found.keys
+    places = np.where(keys < 0, -1, keys % (BLOCK * blocks_for(len(mined.states))))
+    reads = np.array([*(s.track.signal.channel.kind == "number" for s in mined.states), False])
+    length = (places >= 0).sum(axis=1)
+    family, families = 2 * length + reads[places].any(axis=1), {}
+    for key in np.unique(family[length > 1]).tolist():
+        rows = np.flatnonzero(family == key)
+        best = rows[np.argsort(-np.abs(contrast[rows]), kind="stable")[:_BEST]]
+        families[key] = [(contrast[row], mined.pattern(row)) for row in best]
+    return families
+
+
+def best_of_families(by_gap: Iterable[Families]) -> list[list[tuple[Pattern, int]]]:
+    """Each family from its best down, with 1 for a pattern that raises the risk and else -1."""
+    families: Families = defaultdict(list)
+    for found in by_gap:
+        for key, patterns in found.items():
+            families[key] += patterns
     return [
-        [(pattern, np.sign(z)) for z, pattern in sorted(found, key=lambda each: -abs(each[0]))]
+        [(one, np.sign(z)) for z, one in sorted(found, key=lambda each: -abs(each[0]))[:_BEST]]
         for _, found in sorted(families.items())
     ]
 
@@ -96,12 +100,13 @@ def states_to_mine(
     return states[:_MOST_STATES]
 
 
-def _hard_instances(
+def hard_instances(
     cohort: Cohort, among: np.ndarray, risks: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+) -> Cohort:
     """At most one instance of each class an entity, drawn by how wrong the first model is.
 
-    Cases then look like their controls to that model, and the miner finds what it lacks.
+    `among` and `risks` are (instances,). Cases then look like their controls to that model, and the
+    miner finds what it lacks.
     """
     turn = rng.exponential(size=len(risks)) / np.abs(cohort.labels - risks).clip(1e-9)
     chosen, most = [], _MOST_CASES
@@ -110,4 +115,4 @@ def _hard_instances(
         rows = rows[np.argsort(turn[rows], kind="stable")]
         chosen.append(rows[np.sort(np.unique(cohort.groups[rows], return_index=True)[1])][:most])
         most = 2 * len(chosen[0])
-    return np.sort(np.concatenate(chosen))
+    return cohort.take(np.sort(np.concatenate(chosen)))

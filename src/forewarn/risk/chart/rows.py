@@ -88,7 +88,7 @@ class Assembly(NamedTuple):
         table, weights = self.table, self.weighted.stands_for
         by_row = list(zip(chart.rows, self._cells(chart), strict=True))
         every = [(row, cell) for row, cells in by_row for cell in cells]
-        holds = np.array([np.isin(table.levels[row], cell.levels) for row, cell in every])
+        holds = np.array([_within(table.levels[row], cell.levels) for row, cell in every])
         # The usual band scores 0 by choice, so it has no interval.
         free = np.array([table.usual[row] not in cell.levels for row, cell in every])
         errors = np.zeros(len(every))
@@ -109,6 +109,10 @@ class Assembly(NamedTuple):
             _row(table, row, cells, [score(cell, cell in scoring(cells)) for cell in cells])
             for row, cells in by_row
         ]
+
+
+def _within(levels: np.ndarray, band: range) -> np.ndarray:
+    return (levels >= band.start) & (levels < band.stop)
 
 
 def _row(table: Table, row: int, cells: list[ChartCell], scores: list[Score]) -> Row:

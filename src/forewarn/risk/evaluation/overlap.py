@@ -6,8 +6,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
+from forewarn.base.clock import FOREVER
 from forewarn.events import Events
 from forewarn.risk.stored import ModelFile
+from forewarn.states.instances import filled
 
 _KEPT, _DIGITS = 1024, 10
 
@@ -35,16 +37,22 @@ def share_trained_on(file: ModelFile, events: Events, entities: np.ndarray) -> f
 
 def _fingerprints(events: Events, entities: np.ndarray, end: End) -> list[str]:
     """A short hash of each name with its first or last rows, so a name alone reveals nothing."""
-    time, entity = pl.col("time"), pl.col("entity")
-    rows = events.rows.lazy().select("entity", "time", "value")
-    moments = rows.group_by("entity").agg(time.min() if end == "first" else time.max())
+    rows, count = events.rows, len(events.entities)
+    extreme, never = (np.minimum, FOREVER) if end == "first" else (np.maximum, -FOREVER)
+    entity, time = rows["entity"].to_physical().to_numpy(), filled(rows["time"], never)
+    # Rows mostly come entity by entity, and a run of them is reduced at once.
+    runs = np.append(len(entity) > 0, entity[1:] != entity[:-1]).nonzero()[0]
+    moments = np.full(count, never)
+    extreme.at(moments, entity[runs], extreme.reduceat(time, runs))
+    moments[(moments == never) | ~np.isin(np.arange(count), entities)] = -never
+    at_end = np.flatnonzero(time == moments[entity[runs]].repeat(np.diff(runs, append=len(time))))
+    value = pl.col("value")
     summary = (
-        rows.join(moments, on=["entity", "time"])
-        .filter(entity.to_physical().is_in(pl.Series(entities, dtype=pl.UInt32).implode()))
+        rows[at_end, ["entity", "time", "value"]]
         .group_by("entity")
-        .agg(time.first(), low=pl.col("value").min(), high=pl.col("value").max())
+        .agg(pl.col("time").first(), low=value.min(), high=value.max())
     )
-    texts = (repr(row).encode() for row in summary.collect().iter_rows())
+    texts = (repr(row).encode() for row in summary.iter_rows())
     return sorted(blake2b(text, digest_size=_DIGITS // 2).hexdigest() for text in texts)
 
 

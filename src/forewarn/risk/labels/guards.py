@@ -41,8 +41,11 @@ def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
             flags := _flags(sample, channel)
         ) is None or stands_for @ truth > 0.9 * stands_for.sum():
             continue
-        values, codes = np.unique(flags, return_inverse=True)
+        values = np.unique(flags)
+        codes = values.searchsorted(flags)
         right = np.bincount(codes, stands_for * truth) >= 0.99 * np.bincount(codes, stands_for)
+        if np.count_nonzero((right & ~np.isnan(values))[codes] & truth) < 0.9 * sample.cases.sum():
+            continue
         # An identifier's values are each always right, for one entity.
         pairs = np.unique(codes * len(sample.firsts) + sample.groups)
         shared = np.bincount(pairs // len(sample.firsts)) >= _LEAST_SHARED
