@@ -17,7 +17,7 @@ from forewarn.risk.stored import ModelFile, UsualRange
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, Rows
 from forewarn.states.series import series_of
-from forewarn.states.sorting import first_from
+from forewarn.states.sorting import first_ahead, places_among
 from forewarn.states.summaries import summaries_now
 from forewarn.states.tracks import ENTRY, Channel, Signal
 from forewarn.states.words import number
@@ -149,42 +149,47 @@ def _newest(
     `until` must not fall within an entity. With no such row, the time is below -FOREVER.
     """
     newest = np.full(len(until), -FOREVER - 1)
-    for_now = newest.copy()
-    for stack in records.stacks(tuple(channels)):
-        _raise_to_newest(stack.rows, instances, until, newest, for_now)
-    return np.maximum(newest, for_now)
+    passing = newest.copy()
+    for rows, bounds, _ in records.stacks(tuple(channels)):
+        _raise_to_newest(rows, bounds, instances, until, newest, passing)
+    _carry_forward(instances, newest)
+    return np.maximum(newest, passing)
 
 
 @lean_kernel
 def _raise_to_newest(
-    rows: Rows, instances: Instances, until: np.ndarray, newest: np.ndarray, for_now: np.ndarray
-) -> None:
-    """Raise the (instances,) `newest` to the time of each row of a stack that they see.
+    rows: Rows, bounds: np.ndarray, instances: Instances, until: np.ndarray, newest: np.ndarray,
+    passing: np.ndarray,
+) -> None:  # fmt: skip
+    """Raise the (instances,) `newest` to the time of each row of a stack, where it is first seen.
 
-    A row that will be replaced raises `for_now` instead, since a deleted reading is not fresh.
+    A row that is corrected later raises `passing` instead, at each instance before then.
     """
-    first = stop = 0
-    for row in range(len(rows.time)):
-        entity, time = rows.entity[row], rows.time[row]
-        if row == 0 or entity != rows.entity[row - 1] or time < rows.time[row - 1]:
-            if row and entity <= rows.entity[row - 1]:  # another channel begins
-                stop = first_from(instances.entity, wide(0), len(until), wide(entity))
-            while stop < len(until) and instances.entity[stop] < entity:
-                stop += 1
-            first = stop
-            while stop < len(until) and instances.entity[stop] == entity:
-                stop += 1
-        while first < stop and until[first] < time:
-            first += 1
-        instance = first
-        if first < stop and instances.now[first] < rows.known[row]:
-            instance = first_from(instances.now, first, stop, rows.known[row])
-        if rows.replaced[row] > time:
-            while instance < stop and instances.now[instance] < rows.replaced[row]:
-                for_now[instance] = max(for_now[instance], time)
-                instance += 1
-        elif instance < stop:
-            newest[instance] = max(newest[instance], time)
+    now = instances.now
+    for channel in range(len(bounds) - 1):
+        row, top, stop = bounds[channel], bounds[channel + 1], 0
+        while row < top:
+            entity = wide(rows.entity[row])
+            first = first_ahead(instances.entity, stop, len(now), entity)
+            stop = first_ahead(instances.entity, first, len(now), entity + 1)
+            high = first_ahead(rows.entity, row + 1, top, entity + 1)
+            for i in range(row, high):
+                at = np.uint64(i)
+                time, replaced = rows.time[at], rows.replaced[at]
+                while first < stop and until[np.uint64(first)] < time:
+                    first += 1
+                if first == stop:
+                    break
+                seen = first_ahead(now, first, stop, rows.known[at])
+                if replaced == time and seen < stop:
+                    newest[np.uint64(seen)] = max(newest[np.uint64(seen)], time)
+                while replaced != time and seen < stop and now[seen] < replaced:
+                    passing[seen], seen = max(passing[seen], time), seen + 1
+            row = high
+
+
+@lean_kernel
+def _carry_forward(instances: Instances, newest: np.ndarray) -> None:
     for i in range(1, len(newest)):
         if instances.entity[i] == instances.entity[i - 1]:
             newest[i] = max(newest[i], newest[i - 1])
@@ -231,10 +236,11 @@ def _implausible(file: ModelFile, records: Records, instances: Instances) -> lis
     matters = np.zeros(len(instances.now), bool)
     if older := [outliers.places for outliers in found if not outliers.are_latest]:
         places, cleaned = np.unique(np.concatenate(older)), dict(records.channels)
+        scorecard, chosen = file.scorecard(), instances.take(places)
         for usual in {outliers.usual for outliers in found}:
             rows = records.rows(usual.channel)
+            rows = rows.take(places_among(rows.entity, np.unique(chosen.entity)))
             cleaned[usual.channel] = rows.take(np.flatnonzero(~usual.excludes(rows.value)))
-        scorecard, chosen = file.scorecard(), instances.take(places)
         risks = np.array(
             [scorecard.risks(each, chosen) for each in (records, Records(cleaned, records.words))]
         )
@@ -251,7 +257,7 @@ def _implausible(file: ModelFile, records: Records, instances: Instances) -> lis
 
 def _outliers(file: ModelFile, records: Records, instances: Instances) -> Iterator[_Outliers]:
     for usual, suspects in _suspects(file, records):
-        if not len(places := np.flatnonzero(np.isin(instances.entity, suspects))):
+        if not len(places := places_among(instances.entity, suspects)):
             continue
         chosen = instances.take(places)
         series = series_of(records, usual.channel, chosen, None)
@@ -275,7 +281,7 @@ def _suspects(file: ModelFile, records: Records) -> Iterator[tuple[UsualRange, n
             usual = file.usual_ranges[places.start + place]
             if low < usual.low or high > usual.high:
                 its = rows.take(slice(bounds[place], bounds[place + 1]))
-                yield usual, its.entity[usual.excludes(its.value)]
+                yield usual, np.unique(its.entity[usual.excludes(its.value)])
 
 
 def _extremes_in_use(file: ModelFile, channel: Channel) -> list[Signal]:

@@ -1,7 +1,9 @@
 """From the event table to `Records`: group its rows by channel, and sort each channel."""
 
 from collections.abc import Collection
-from itertools import compress, pairwise
+from functools import partial
+from itertools import accumulate, compress, pairwise
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -15,12 +17,14 @@ from forewarn.events.parsing.names import as_names, names_of
 from forewarn.states.corrections import corrected
 from forewarn.states.instances import filled
 from forewarn.states.records import Records, Rows, states_apart
-from forewarn.states.sorting import scatter, sort_by
+from forewarn.states.sorting import sort_by
 from forewarn.states.tracks import ENTRY, PRESENT, Channel, Kind
 
 _KINDS: tuple[Kind, ...] = ("number", "text", "point", "interval")
 _FORMS = 2 * len(_KINDS)  # each kind, timed or fixed
-_TASK_ROWS = 50_000
+_COLUMNS = "entity", "time", "variable", "value", "text", "end", "available"
+_TASK_ROWS = 200_000
+_MOST_PIECES = 16
 
 
 def read_records(events: Events, wanted: Collection[Channel] | None = None) -> Records:
@@ -34,16 +38,18 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
         with_ends = set(_variables_with_ends(events))
     else:
         with_ends = {channel.variable for channel in wanted if channel.kind == "interval"}
-    forms, table, words = _columns(
-        events, np.array([name in with_ends for name in variables], bool)
-    )
+    ended = np.array([name in with_ends for name in variables], bool)
+    frame, words = _with_states(events.rows, ended)
+    step = max(_TASK_ROWS, -(-frame.height // _MOST_PIECES))
+    slices = [frame.slice(start, step) for start in range(0, frame.height or 1, step)]
+    pieces = list(parallel_map(partial(_piece, _FORMS * len(variables), bool(ended.any())), slices))
 
     def channel_of(form: int) -> Channel:
         return Channel(variables[form // _FORMS], _KINDS[form % _FORMS // 2], bool(form % 2))
 
-    sizes = np.bincount(forms, minlength=_FORMS * len(variables))
+    sizes = sum(piece.sizes for piece in pieces[1:]) + pieces[0].sizes
     kept = {form: channel_of(form) for form in sizes.nonzero()[0].tolist()}
-    corrigible = table.known is not table.time
+    corrigible = "available" in frame.columns
     if wanted is not None:
         whole = {channel.whole for channel in wanted}
         # A correction may be of another kind, as a word is for a number.
@@ -53,8 +59,10 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     bounds, starts = np.zeros(len(kept) + 1, np.int64), np.full(len(sizes), -1)
     sizes[chosen].cumsum(out=bounds[1:])
     starts[chosen] = bounds[:-1]
-    grouped = _grouped(table, forms, starts, int(bounds[-1]))
-    tied = _sort(grouped, bounds, interleaved=bool((table.entity[1:] < table.entity[:-1]).any()))
+    first = np.full(len(events.entities) * (wanted is None or ENTRY in wanted), FOREVER)
+    grouped = _grouped(pieces, starts, int(bounds[-1]), first)
+    del frame, slices, pieces
+    tied = _sort(grouped, bounds)
 
     points, channels = grouped._replace(end=grouped.time), {}
     for channel, (low, high) in zip(kept.values(), pairwise(bounds.tolist()), strict=True):
@@ -72,8 +80,6 @@ def read_records(events: Events, wanted: Collection[Channel] | None = None) -> R
     records = Records({channel: channels[channel] for channel in ordered}, words)
     if wanted is not None and ENTRY not in wanted:
         return records
-    first = np.full(len(events.entities), FOREVER)
-    _first_known(table, first)
     return records.entered_at(np.flatnonzero(first < FOREVER), first[first < FOREVER])
 
 
@@ -85,30 +91,45 @@ def _variables_with_ends(events: Events) -> list[str]:
     return events.variables.gather(np.flatnonzero(np.bincount(codes.to_numpy()))).to_list()
 
 
-def _columns(events: Events, ended: np.ndarray) -> tuple[np.ndarray, Rows, list[str]]:
-    """Each row's form (variable, kind and fixedness as one number), the rows, and their words.
+def _with_states(frame: pl.DataFrame, ended: np.ndarray) -> tuple[pl.DataFrame, list[str]]:
+    """With any words as their places in `value`, and each row's `kind` unless all are numbers.
 
-    `ended` says which variables have ends.
+    `ended` says which variables have ends. The words are returned too.
     """
-    frame, time = events.rows, events.rows["time"]
-    variable, entity = (frame[name].to_physical().to_numpy() for name in ("variable", "entity"))
-    start = known = end = filled(time, -FOREVER)
-    forms, timeless = variable.astype(np.int32) * _FORMS, start == -FOREVER
-    forms += timeless
-    if "available" in frame.columns:
-        known = np.maximum(start, filled(frame["available"], -FOREVER))
-    words: list[str] = []
-    if ended.any() or frame["value"].has_nulls():
-        kind, value, words = _states(frame, ended.take(variable) & ~timeless)
-        forms += 2 * kind
-    else:
-        value = frame["value"].to_numpy()
+    frame = pl.DataFrame([frame[name] for name in _COLUMNS if name in frame.columns])
+    if not ended.any() and not frame["value"].has_nulls():
+        return frame, []
+    interval = np.zeros(frame.height, bool)
     if ended.any():
+        interval = ended.take(frame["variable"].to_physical().to_numpy())
+        interval &= frame["time"].is_not_null().to_numpy()
+    kind, value, words = _states(frame, interval)
+    return frame.with_columns(pl.Series("kind", kind), pl.Series("value", value)), words
+
+
+class _Piece(NamedTuple):
+    """Consecutive rows of the table. A form is a variable, a kind and fixedness as one number."""
+
+    rows: Rows
+    forms: np.ndarray  # (rows,)
+    sizes: np.ndarray  # (forms,) how many rows have each
+
+
+def _piece(count: int, with_ends: bool, frame: pl.DataFrame) -> _Piece:
+    variable, entity = (frame[name].to_physical().to_numpy() for name in ("variable", "entity"))
+    time = known = end = filled(frame["time"], -FOREVER)
+    forms = np.multiply(variable, _FORMS, dtype=np.int32)
+    forms += time == -FOREVER
+    if "kind" in frame.columns:
+        forms += 2 * frame["kind"].to_numpy()
+    if "available" in frame.columns:
+        known = np.maximum(time, filled(frame["available"], -FOREVER))
+    if with_ends:
         end = (
             filled(frame["end"], FOREVER) if "end" in frame.columns else np.full(len(time), FOREVER)
         )
-    rows = Rows(*map(_read_only, (entity.astype(np.int32), start, known, end, value, start)))
-    return _read_only(forms), rows, words
+    columns = entity.astype(np.int32), time, known, end, frame["value"].to_numpy(), time
+    return _Piece(Rows(*map(_read_only, columns)), forms, np.bincount(forms, minlength=count))
 
 
 def _states(frame: pl.DataFrame, interval: np.ndarray) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -135,21 +156,46 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def _grouped(table: Rows, forms: np.ndarray, starts: np.ndarray, size: int) -> Rows:
-    """The rows of each form from its start on, without those whose start is negative."""
+def _grouped(pieces: list[_Piece], starts: np.ndarray, size: int, first: np.ndarray) -> Rows:
+    """The rows of each form from its start on, without those whose start is negative.
 
-    def regroup(column: np.ndarray) -> np.ndarray:
-        out, kind = np.empty(size, column.dtype), f"i{column.itemsize}"
-        scatter(forms, starts.copy(), column.view(kind), out.view(kind))
-        return out
+    Unless `first` is empty, it is lowered to when each entity's first timed row became known.
+    """
+    distinct = {id(column): np.empty(size, column.dtype) for column in pieces[0].rows}
+    grouped = Rows(*(distinct[id(column)] for column in pieces[0].rows))
+    places = accumulate(pieces[:-1], lambda at, piece: at + piece.sizes * (at >= 0), initial=starts)
 
-    distinct = list({id(column): column for column in table}.values())
-    done = parallel_map(regroup, distinct) if size > _TASK_ROWS else map(regroup, distinct)
-    regrouped = dict(zip(map(id, distinct), done, strict=True))
-    return Rows(*(regrouped[id(column)] for column in table))
+    def work(task: tuple[_Piece, np.ndarray]) -> np.ndarray:
+        (rows, forms, _), at = task
+        _scatter(rows, forms, at, grouped, earliest := np.full_like(first, FOREVER))
+        return earliest
+
+    for earliest in parallel_map(work, list(zip(pieces, places, strict=True))):
+        np.minimum(first, earliest, out=first)
+    return grouped
 
 
-def _sort(table: Rows, bounds: np.ndarray, *, interleaved: bool) -> np.ndarray:
+@lean_kernel
+def _scatter(
+    rows: Rows, forms: np.ndarray, places: np.ndarray, out: Rows, first: np.ndarray
+) -> None:
+    """Copy each row to `places[its form]` in `out`, and move that place on, unless it is negative."""
+    for row in range(len(forms)):
+        form, entity, time, known = (
+            np.uint64(forms[row]),
+            rows.entity[row],
+            rows.time[row],
+            rows.known[row],
+        )
+        if len(first) and time > -FOREVER and known < first[np.uint64(entity)]:
+            first[np.uint64(entity)] = known
+        if places[form] >= 0:
+            to, places[form] = np.uint64(places[form]), places[form] + 1
+            out.entity[to], out.time[to], out.known[to] = entity, time, known
+            out.end[to], out.value[to] = rows.end[row], rows.value[row]
+
+
+def _sort(table: Rows, bounds: np.ndarray) -> np.ndarray:
     """Sort each channel in place, or the table would stay in memory beside its sorted copy.
 
     Returns for each whether it has two rows of one entity and time.
@@ -159,16 +205,19 @@ def _sort(table: Rows, bounds: np.ndarray, *, interleaved: bool) -> np.ndarray:
 
     def work(places: tuple[int, int]) -> None:
         first, stop = places
-        for low, high in pairwise(bounds[first : stop + 1].tolist()) if interleaved else ():
-            entity = table.entity[low:high]
-            if (entity[1:] < entity[:-1]).any():
-                order = _by_entity(entity, np.arange(high - low, dtype=np.int32)).astype(np.intp)
-                for column in columns:
-                    column[low:high] = column[low:high][order]
-        moves = np.empty((3, bounds[stop] - bounds[first]), np.int64)
-        if count := _find_moves(table, bounds[first : stop + 1], moves, tied[first:stop]):
-            for column in columns:
-                column[moves[0, :count]] = column[moves[1, :count]]
+        edges = bounds[first : stop + 1]
+        moves = np.empty((3, edges[-1] - edges[0]), np.int64)
+        while (count := _find_moves(table, edges, moves, tied[first:stop])) < 0:
+            for low, high in pairwise(edges.tolist()):
+                entity = table.entity[low:high]
+                if (entity[1:] < entity[:-1]).any():
+                    order = _by_entity(entity, np.arange(high - low, dtype=np.int32)).astype(
+                        np.intp
+                    )
+                    for column in columns:
+                        column[low:high] = column[low:high][order]
+        for column in columns if count else ():
+            column[moves[0, :count]] = column[moves[1, :count]]
 
     starts = np.searchsorted(bounds, np.arange(0, bounds[-1], _TASK_ROWS)).tolist()
     list(parallel_map(work, list(pairwise(sorted({*starts, len(tied)})))))
@@ -198,6 +247,7 @@ def _find_moves(rows: Rows, bounds: np.ndarray, moves: np.ndarray, tied: np.ndar
     """The moves that sort each entity's rows in each channel by time and value. Returns how many.
 
     Row moves[1, i] goes to moves[0, i], and moves[2] is scratch. `tied` is (channels,).
+    Returns -1 unless each channel is in order of entity.
     """
     count, places, sources = 0, moves[0], moves[1]
     for channel in range(len(tied)):
@@ -207,6 +257,8 @@ def _find_moves(rows: Rows, bounds: np.ndarray, moves: np.ndarray, tied: np.ndar
             if i < stop and rows.entity[row] == rows.entity[previous]:
                 in_order &= rows.time[row] > rows.time[previous]
                 continue
+            if i < stop and rows.entity[row] < rows.entity[previous]:
+                return -1
             if not in_order:
                 order, last = sources[count : count + i - begin], -FOREVER - 1
                 for k in range(len(order)):
@@ -248,11 +300,3 @@ def _overlap(rows: Rows) -> bool:
             end = max(end, closed if closed == FOREVER else closed - 1)
         until = max(until, end)
     return False
-
-
-@lean_kernel
-def _first_known(table: Rows, first: np.ndarray) -> None:
-    """Lower the (entities,) `first` to when each entity's first timed row became known."""
-    for row in range(len(table.time)):
-        if table.time[row] > -FOREVER:
-            first[table.entity[row]] = min(first[table.entity[row]], table.known[row])

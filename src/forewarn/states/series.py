@@ -13,7 +13,7 @@ from forewarn.base.clock import FOREVER
 from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records, Rows, Stack, stack_of
-from forewarn.states.sorting import first_from
+from forewarn.states.sorting import first_ahead
 from forewarn.states.tracks import Channel
 
 
@@ -83,17 +83,6 @@ def earliest_seen(now: int, memory: int) -> int:
     return -FOREVER if memory == FOREVER else now - memory
 
 
-@lean
-def _first_ahead(values: np.ndarray, low: int, high: int, least: int) -> int:
-    """As `first_from`, by exponential search: quick where the answer is near `low`."""
-    if low == high or values[np.uint64(low)] >= least:
-        return low
-    step = 16
-    while low + step < high and values[np.uint64(low + step)] < least:
-        low, step = low + step, 2 * step
-    return first_from(values, low, min(low + step, high), least)
-
-
 @lean_kernel
 def _versions(
     rows: Rows,
@@ -121,15 +110,15 @@ def _versions(
             bounds[channel] = count
             continue
         # Rows and instances each skip to the other's next entity, until they have the same.
-        low = high = _first_ahead(rows.entity, high, top, wide(instances.entity[stop]))
+        low = high = first_ahead(rows.entity, high, top, wide(instances.entity[stop]))
         if low == top:
             continue
         entity = wide(rows.entity[low])
-        first = stop = _first_ahead(instances.entity, stop, len(now), entity)
+        first = stop = first_ahead(instances.entity, stop, len(now), entity)
         if first == len(now) or instances.entity[first] != entity:
             continue
-        stop = _first_ahead(instances.entity, first + 1, len(now), entity + 1)
-        high = _first_ahead(rows.entity, low + 1, top, entity + 1)
+        stop = first_ahead(instances.entity, first + 1, len(now), entity + 1)
+        high = first_ahead(rows.entity, low + 1, top, entity + 1)
 
         # A version starts when a row arrives after one of a later time, or a row is corrected.
         soonest, tied = FOREVER, high
@@ -138,9 +127,9 @@ def _versions(
                 tied -= 1
                 soonest = min(soonest, rows.known[tied])
             if soonest < rows.known[row] <= now[stop - 1]:
-                starts_version[first_from(now, first, stop, rows.known[row])] = True
+                starts_version[first_ahead(now, first, stop, rows.known[row])] = True
             if rows.time[row] < rows.replaced[row] <= now[stop - 1]:
-                starts_version[first_from(now, first, stop, rows.replaced[row])] = True
+                starts_version[first_ahead(now, first, stop, rows.replaced[row])] = True
 
         # Each version spans the rows from its first instance's lookback to its last instance.
         old = low
@@ -148,7 +137,7 @@ def _versions(
             if last + 1 == stop or starts_version[last + 1]:
                 starts_version[first] = False
                 if are_points:
-                    old = _first_ahead(rows.time, old, high, earliest_seen(now[first], memory))
+                    old = first_ahead(rows.time, old, high, earliest_seen(now[first], memory))
                 while old < high and rows.end[old] < earliest_seen(now[first], memory):
                     old += 1
                 # Rows of one time stay together: one of them may close another.
@@ -158,7 +147,7 @@ def _versions(
                 spans[0, count] = start
                 spans[1, count] = high
                 if rows.time[high - 1] > now[last]:
-                    spans[1, count] = _first_ahead(rows.time, spans[0, count], high, now[last] + 1)
+                    spans[1, count] = first_ahead(rows.time, spans[0, count], high, now[last] + 1)
                 spans[2, count], spans[3, count] = first, last + 1
                 count, room = count + 1, room + spans[1, count] - spans[0, count]
                 first = last + 1

@@ -1,24 +1,11 @@
-"""Stable sorts for kernels. Numba's own take seconds to compile and cannot take two keys."""
+"""Sorts and searches for kernels. Numba's own take seconds to compile and cannot take two keys."""
 
 import numpy as np
 
 from forewarn.base.clock import FOREVER
-from forewarn.base.kernel import lean, lean_kernel, wide
+from forewarn.base.kernel import lean, wide
 
 _SHORT = 12  # insertion sort is faster up to about here
-
-
-@lean_kernel
-def scatter(keys: np.ndarray, places: np.ndarray, column: np.ndarray, out: np.ndarray) -> None:
-    """Scatter the (rows,) `column` into `out` by its (rows,) `keys`, reading both in order.
-
-    `places[key]` is where that key's next cell goes, or negative to leave its cells out.
-    """
-    for row in range(len(keys)):
-        key = np.uint64(keys[row])
-        place = places[key]
-        if place >= 0:
-            out[np.uint64(place)], places[key] = column[row], place + 1
 
 
 @lean
@@ -58,7 +45,7 @@ def sort_by(order: np.ndarray, first: np.ndarray, second: np.ndarray, spare: np.
         width *= 2
 
 
-@lean_kernel
+@lean
 def sort_times(order: np.ndarray, times: np.ndarray, out: np.ndarray, spare: np.ndarray) -> None:
     """Sort the rows of `times` from `order` into `out`. `spare` is over three times as long.
 
@@ -89,11 +76,27 @@ def sort_times(order: np.ndarray, times: np.ndarray, out: np.ndarray, spare: np.
 
 
 @lean
-def first_from(ordered: np.ndarray, low: int, high: int, least: int) -> int:
-    """The first place from `low` to `high` whose value is `least` or more."""
-    size = high - low
+def first_ahead(ordered: np.ndarray, low: int, high: int, least: int) -> int:
+    """The first place from `low` to `high` whose value is `least` or more. Quick if near `low`."""
+    if low == high or ordered[np.uint64(low)] >= least:
+        return low
+    size = 16
+    while low + size < high and ordered[np.uint64(low + size)] < least:
+        low, size = low + size, 2 * size
+    size = min(size, high - low)
     while size:  # without a branch on the values, which would be guessed wrong half the time
         half = size >> 1
         low += (size - half) * (ordered[np.uint64(low + half)] < least)
         size = half
     return low
+
+
+def places_among(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Where `ordered` has one of the distinct, rising `wanted`. It does not read the rest.
+
+    >>> places_among(np.array([1, 1, 4, 6, 6]), np.array([1, 5, 6]))
+    array([0, 1, 3, 4])
+    """
+    stops = ordered.searchsorted(wanted, "right")
+    sizes = stops - ordered.searchsorted(wanted)
+    return np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)

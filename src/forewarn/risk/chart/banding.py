@@ -42,10 +42,10 @@ class Banded(NamedTuple):
 
     def log_odds(self, levels: np.ndarray) -> np.ndarray:
         """Of each instance, without an intercept, from levels[candidate, instance]."""
-        totals = np.zeros(levels.shape[1], int)
-        for row, points in zip(self.rows, self.points, strict=True):
-            totals += points.take(levels[row], mode="clip")
-        return self.point * totals
+        totals = np.zeros((1, levels.shape[1]))
+        for row, points in zip(self.rows, self.points.astype(float), strict=True):
+            _add_by_level(points[None], levels[row], totals)
+        return self.point * totals[0]
 
 
 def band(
@@ -57,37 +57,38 @@ def band(
     Rows are rounded in turn, each against what the others leave, so errors cancel and do not add.
     """
     rows, weights, size = path.rows[: sizes[-1]], curves.weights, np.array(sizes)
-    levels, mass, lengths = curves.levels[rows], curves.mass[rows], np.minimum(size, len(rows))
+    levels, lengths = curves.levels[rows], np.minimum(size, len(rows))
     centred = slope * (curves.targets[target] - weights @ curves.targets[target])
-    wanted = np.reshape(
-        [np.bincount(each, weights * centred, LEVELS) for each in levels], mass.shape
-    )
-    variance = _variances_to_resolve(curves, rows, wanted, weights @ centred**2)[lengths]
+    variance = _variances_to_resolve(curves, rows, centred)[lengths]
     fine = np.outer(size, np.square(_POINTS)) / 12 <= _ROUNDING_LOSS * variance[:, None]
     point = np.array(_POINTS)[np.minimum((~fine).sum(axis=1), len(_POINTS) - 1)]
     band_cost = _BAND_GAIN / np.maximum(size, _FEW_ROWS) * variance / point**2
     smooth = slope * curves.fit(path, sizes) / point[:, None, None]
-    points, shared = smooth.copy(), np.zeros((len(rows), LEVELS, len(rows), LEVELS))
-    _cross_tabulate(levels, weights, shared)
-    roundings, smoothers = [_Rounding(curves, row) for row in rows], curves.smoothers(rows)
+    points, left = smooth.copy(), np.zeros((len(sizes), len(weights)))
+    having = [slice(first, None) for first in lengths.searchsorted(range(len(rows)), "right")]
+    for place, some in enumerate(having):  # the sizes that have this row
+        _add_by_level(smooth[some, place].copy(), levels[place], left[some])
+    left = centred / point[:, None] - left
+    roundings = [_Rounding(curves, row) for row in rows]
     for _ in range(_PASSES):
         patterns = np.zeros_like(size) + (curves.settings.max_patterns or BANDS_A_ROW * size)
-        for place, rounding in enumerate(roundings):
-            some = slice(int(lengths.searchsorted(place, "right")), None)  # that have this row
-            points[some, place] = smooth[some, place]
-            given = (
-                points[some].reshape(-1, len(rows) * LEVELS) @ shared[place].reshape(LEVELS, -1).T
+        for place, (row, some, rounding) in enumerate(zip(rows, having, roundings, strict=True)):
+            mass, sums = curves.mass[row], np.zeros_like(points[some, place])
+            _add_by_level(points[some, place] - smooth[some, place], levels[place], left[some])
+            _centre_and_total(
+                left[some], np.vecdot(weights, left[some]), weights, levels[place], sums
             )
-            sums = wanted[place] / point[some, None] - given
-            sums -= sums.sum(axis=1, keepdims=True) * mass[place]
-            missed = sums / (mass[place] + _PRIOR_MASS)
+            missed = sums / (mass + _PRIOR_MASS)
             # The trees may have found a step that is sharper than any smooth curve. A small
             # departure from smoothness is only their noise.
-            noise = point[some] ** 2 * (missed**2 @ mass[place]) < _SHARP_GAIN * variance[some]
-            curve = smooth[some, place] + np.where(noise[:, None], sums @ smoothers[place], missed)
+            noise = point[some] ** 2 * (missed**2 @ mass) < _SHARP_GAIN * variance[some]
+            curve = smooth[some, place] + np.where(
+                noise[:, None], curves.smoothed(row, sums), missed
+            )
             allowance = -(-patterns[some] // (lengths[some] - place))
             points[some, place] = rounded = rounding.points(curve, band_cost[some], allowance)
             patterns[some] -= rounding.pattern_counts(rounded)
+            _add_by_level(smooth[some, place] - rounded, levels[place], left[some])
     return [
         Banded(rows[:length], each[:length].astype(int), unit)
         for length, each, unit in zip(lengths, points, point.tolist(), strict=True)
@@ -95,24 +96,35 @@ def band(
 
 
 @lean_kernel
-def _cross_tabulate(levels: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
-    """Add each instance's weight to out[row, its level, other row, its level]."""
-    for row in range(len(levels)):
-        for instance in range(len(weights)):
-            cells, weight = out[row, levels[row, instance]], weights[instance]
-            for other in range(len(levels)):
-                cells[other, levels[other, instance]] += weight
+def _add_by_level(values: np.ndarray, levels: np.ndarray, out: np.ndarray) -> None:
+    """Add values[chart, an instance's level] to out[chart, instance]."""
+    for chart in range(len(out)):
+        for i in range(len(levels)):
+            out[chart, i] += values[chart, levels[i]]
 
 
-def _variances_to_resolve(
-    curves: Curves, rows: list[int], sums: np.ndarray, whole: float
-) -> np.ndarray:
-    """For each count of first rows: the target's `whole` variance, less most of the clock's,
-    beside which every sign would round to little. `sums` is the target's, [row, level].
+@lean_kernel
+def _centre_and_total(
+    left: np.ndarray, means: np.ndarray, weights: np.ndarray, levels: np.ndarray, sums: np.ndarray
+) -> None:
+    """Take its mean from left[chart, instance], and add it with weights to sums[chart, level]."""
+    for i in range(len(levels)):
+        for chart in range(len(left)):
+            left[chart, i] -= means[chart]
+            sums[chart, levels[i]] += weights[i] * left[chart, i]
+
+
+def _variances_to_resolve(curves: Curves, rows: list[int], target: np.ndarray) -> np.ndarray:
+    """The target's, less most of the clock's, beside which every sign would round to little.
+
+    There is one for each count of first rows.
     """
-    clock = [extra_of(curves.table.candidates[row]) == "clock" for row in rows]
-    explained = clock * (sums**2 / curves.mass[rows].clip(1e-9)).sum(axis=1)
-    return np.maximum(whole - np.append(0, explained.cumsum()), whole / 4)
+    variances = np.full(len(rows) + 1, whole := curves.weights @ target**2)
+    for count, row in enumerate(rows, 1):
+        if extra_of(curves.table.candidates[row]) == "clock":
+            sums = np.bincount(curves.levels[row], curves.weights * target, LEVELS)
+            variances[count:] -= (sums**2 / curves.mass[row].clip(1e-9)).sum()
+    return np.maximum(variances, whole / 4)
 
 
 class _Rounding:

@@ -164,11 +164,11 @@ class Curves:
         by_row = slopes.reshape(len(sizes), len(rows), TERMS)
         return np.einsum("srt,rtl->srl", by_row, self.terms[rows])
 
-    def smoothers(self, rows: list[int]) -> np.ndarray:
-        """[row, level, level]: what turns a target's weighted sums by level into a row's curve."""
-        terms = self.terms[rows]
-        squares = (terms * self.mass[rows, None]) @ terms.mT + self._ridge * np.eye(TERMS)
-        return np.linalg.solve(squares, terms).mT @ terms
+    def smoothed(self, row: int, sums: np.ndarray) -> np.ndarray:
+        """[target, level]: one row's curves, for targets with these weighted sums by level."""
+        terms = self.terms[row]
+        squares = (terms * self.mass[row]) @ terms.T + self._ridge * np.eye(TERMS)
+        return (np.linalg.solve(squares, terms @ sums[..., None]).mT @ terms)[:, 0]
 
 
 @lean_kernel

@@ -52,7 +52,7 @@ class Imitation:
 
         by_fold = parallel_map(charts, range(FOLDS), "Choosing rows")
         by_size = dict(zip(sizes, zip(*by_fold, strict=True), strict=True))
-        return Trials(allowed, elbows, by_size, self._curves.table, folds)
+        return Trials(allowed, elbows, by_size, self._curves.table.levels, folds)
 
     def chart(self, size: int, slope: float) -> Banded:
         """After `trials`: the rows that score or are forced, by how much they move the total."""

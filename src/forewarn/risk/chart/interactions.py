@@ -107,7 +107,7 @@ class _Conditions(NamedTuple):
         column, states, met = zip(*found, strict=True)
         terms = zip(terms_of(table), table.levels, strict=True)
         smooth = np.vstack([each.take(levels, axis=1) for each, levels in terms])
-        return cls(list(states), np.array(column), np.array(met), smooth)
+        return cls(list(states), np.array(column), np.array(met, np.float32), smooth)
 
 
 def _pairs(
@@ -117,15 +117,11 @@ def _pairs(
     if conditions is None:
         return []
     states, column, met, smooth = conditions
-    inside, base = met.compress(half, axis=1), np.full(half.sum(), log_odds.mean())
+    inside, base = met[:, half], np.full(half.sum(), log_odds.mean())
     features = np.vstack([smooth.compress(half, axis=1), inside])
     slopes, shift = adjust(features, cohort.labels[half], base, 2 * design_effect(cohort))
-    additive = (
-        base[0]
-        + shift
-        + slopes[: len(smooth)] @ smooth
-        + np.einsum("c,ci->i", slopes[len(smooth) :], met)
-    )
+    additive = base[0] + shift + slopes[: len(smooth)] @ smooth
+    additive += np.einsum("c,ci->i", slopes[len(smooth) :], met)
     risks = expit(additive[half])
 
     # A score test of each product of two conditions, both centred.
@@ -139,7 +135,7 @@ def _pairs(
     for flat in np.argsort(-scores, axis=None, kind="stable")[:_TRIED]:
         first, second = np.unravel_index(flat, scores.shape)
         if scores[first, second] > 0:
-            parts = met[[first, second]][:, ~half].astype(np.float32)
+            parts = met[[first, second]][:, ~half]
             both = sorted((states[first], states[second]), key=lambda s: s.track.name)
             z = added_value(parts[0] * parts[1], others, additive[~half], parts)
             scored.append((Pattern(tuple(both), (1,), 0), z))

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.risk.chart.banding import Banded
-from forewarn.risk.chart.candidates import Table
 from forewarn.risk.chart.evidence import added_value, auroc
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust, log_losses
@@ -55,7 +54,7 @@ class Trials:
     allowed: list[int]  # the sizes to choose from
     elbows: list[int]  # sizes past which every row adds far less than the last one did
     charts: dict[int, tuple[Banded, ...]]
-    table: Table
+    levels: np.ndarray  # [candidate, instance]
     folds: np.ndarray  # [instance]
 
     @cached_property
@@ -65,25 +64,11 @@ class Trials:
 
     def scores_from(self, first_row: int, size: int) -> np.ndarray:
         """One size's scores from some row onwards."""
-        scores, counts = np.empty(len(self.folds)), self.table.counts
-        for (rows, points, point), (held, levels) in zip(
-            self.charts[size], self._held, strict=True
-        ):
-            rows, points = rows[first_row:], points[first_row:]
-            mean = point * (points * counts[rows]).sum() / len(scores)
-            scores[held] = Banded(rows, points, point).log_odds(levels) - mean
+        scores = np.empty(len(self.folds))
+        for fold, (rows, points, point) in enumerate(self.charts[size]):
+            log_odds = Banded(rows[first_row:], points[first_row:], point).log_odds(self.levels)
+            np.subtract(log_odds, log_odds.mean(), out=scores, where=self.folds == fold)
         return scores
-
-    @cached_property
-    def _held(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each fold's instances, and their levels in the rows of its charts."""
-        found = []
-        for fold, (rows, *_) in enumerate(self.charts[max(self.charts)]):
-            held = np.flatnonzero(self.folds == fold)
-            levels = np.zeros((len(self.table), len(held)), np.uint8)
-            levels[rows] = self.table.levels[rows].take(held, axis=1)
-            found.append((held, levels))
-        return found
 
 
 def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
