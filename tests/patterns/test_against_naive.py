@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import forewarn
 from forewarn.base.clock import FOREVER, LARGEST_TIME, TICKS
+from forewarn.base.kernel import lean_kernel
 from forewarn.patterns import bulk, matcher, matches, miner
 from forewarn.patterns.matcher import Matcher
 from forewarn.patterns.miner import Search, mine_patterns
@@ -246,5 +247,5 @@ def test_times_sort_as_by_comparison(offsets, late):
     )
     order = np.arange(len(times), dtype=np.int32)[::-1].copy()
     out = np.empty_like(order)
-    sort_times(order, times, out, np.empty(3 * len(order) + 1, np.int32))
+    lean_kernel(sort_times.py_func)(order, times, out, np.empty(3 * len(order) + 1, np.int32))
     assert out.tolist() == sorted(order.tolist(), key=times.__getitem__)

@@ -8,7 +8,6 @@ from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import partial
-from operator import call
 from typing import Any, TypeVar
 
 from forewarn.base.errors import OptionError
@@ -19,16 +18,20 @@ Result = TypeVar("Result")
 
 _QUEUED = 8  # tasks in flight for each worker, which bounds the results waiting in memory
 _worker = threading.local()
-_serial: ContextVar[bool] = ContextVar("serial", default=False)
+_share: ContextVar[int | None] = ContextVar("share", default=None)  # of the threads, for a task
 
 
 def on_one_thread(work: Callable[[Task], Result], task: Task) -> Result:
     """Run a task with `parallel_map` made serial, for when other tasks already fill the cores."""
-    token = _serial.set(True)
+    return _on_threads(1, partial(work, task))
+
+
+def _on_threads(count: int, job: Callable[[], Result]) -> Result:
+    token = _share.set(count)
     try:
-        return work(task)
+        return job()
     finally:
-        _serial.reset(token)
+        _share.reset(token)
 
 
 def thread_count() -> int:
@@ -63,12 +66,12 @@ def parallel_map(
     An error or Ctrl-C cancels the tasks that have not started. Keep each one short, or have it
     call `stop_if_abandoned`.
     """
-    if len(tasks) <= 1 or _serial.get():
+    if len(tasks) <= 1 or _share.get() == 1:
         for task in tasks:
             stop_if_abandoned()
             yield work(task)
         return
-    threads, abandoned = thread_count(), threading.Event()
+    threads, abandoned = _share.get() or thread_count(), threading.Event()
     with ThreadPoolExecutor(threads, "", setattr, (_worker, "abandoned", abandoned)) as pool:
         try:
             yield from in_order(lambda task: pool.submit(work, task), tasks, threads, stage)
@@ -77,8 +80,9 @@ def parallel_map(
 
 
 def side_by_side(*jobs: Callable[[], Any], stage: str | None = None) -> list[Any]:
-    """The results of unrelated jobs, each run on one thread. List the longest first."""
-    return list(parallel_map(partial(on_one_thread, call), jobs, stage))
+    """The results of unrelated jobs, which share the threads. List the longest first."""
+    each = max((_share.get() or thread_count()) // len(jobs), 1)
+    return list(parallel_map(partial(_on_threads, each), jobs, stage))
 
 
 def in_order(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -11,8 +10,8 @@ from forewarn.base.clock import FOREVER
 from forewarn.base.errors import OptionError, some_of
 from forewarn.base.parallel import parallel_map
 from forewarn.states.instances import Instances
-from forewarn.states.records import Records
-from forewarn.states.series import series_of
+from forewarn.states.records import Records, Stack
+from forewarn.states.series import Series, stacked_series
 from forewarn.states.tracks import ENTRY, Channel, Signal, State, Track
 from forewarn.states.trends import trend_of
 
@@ -28,9 +27,20 @@ _NAME_ENDINGS = {"text": " (text)", "point": " (no value)"}
 def paper_tracks(records: Records, instances: Instances, ranges: Ranges) -> list[Track]:
     """Tracks with cuts learned from the rows that these instances can see, and no others."""
     check_ranges(records, ranges)
-    channels = [channel for channel in records.channels if channel != ENTRY]
-    learn = partial(_tracks, records, instances.last_of_each(), ranges)
-    return named_apart(chain.from_iterable(parallel_map(learn, channels)))
+    channels = tuple(channel for channel in records.channels if channel != ENTRY)
+    last = instances.last_of_each()
+
+    def learn(stack: Stack) -> list[Track]:
+        some = channels[stack.channels]
+        numeric = np.array([channel.kind == "number" for channel in some])
+        stacked = stacked_series(stack, np.full(len(some), FOREVER), numeric, last)
+        return [
+            track
+            for place, channel in enumerate(some)
+            for track in _tracks(records, ranges, channel, stacked.of_channel(place))
+        ]
+
+    return named_apart(chain.from_iterable(parallel_map(learn, records.stacks(channels))))
 
 
 def states_of(tracks: Iterable[Track]) -> list[State]:
@@ -75,17 +85,17 @@ def named_apart(tracks: Iterable[Track]) -> list[Track]:
         while name in named:
             copies += 1
             name = f"{track.name} #{copies}"
-        named[name] = replace(track, name=name)
+        named[name] = track if name == track.name else replace(track, name=name)
     return list(named.values())
 
 
-def _tracks(records: Records, last: Instances, ranges: Ranges, channel: Channel) -> list[Track]:
+def _tracks(records: Records, ranges: Ranges, channel: Channel, series: Series) -> list[Track]:
     name, signal = track_name(channel, records), Signal(channel)
-    series = series_of(records, channel, last, FOREVER)
     if not len(series.value):
         return []
     if channel.kind != "number":
-        return [Track(name, signal, tuple(records.words[int(i)] for i in np.unique(series.value)))]
+        seen = np.bincount(series.value.astype(np.intp)).nonzero()[0]
+        return [Track(name, signal, tuple(records.words[place] for place in seen))]
     percentiles = np.percentile(series.value, PERCENTILES)
     cuts = tuple(float(f"{cut:.12g}") for cut in ranges.get(channel.variable, percentiles))
     numbered = tuple(f"band {place + 1}" for place in range(len(cuts) + 1))

@@ -179,7 +179,7 @@ def _grouped(pieces: list[_Piece], starts: np.ndarray, size: int, first: np.ndar
 def _scatter(
     rows: Rows, forms: np.ndarray, places: np.ndarray, out: Rows, first: np.ndarray
 ) -> None:
-    """Copy each row to `places[its form]` in `out`, and move that place on, unless it is negative."""
+    """Copy each row to `places[its form]` in `out` unless that is negative, and move it on."""
     for row in range(len(forms)):
         form, entity, time, known = (
             np.uint64(forms[row]),

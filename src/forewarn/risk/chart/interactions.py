@@ -17,13 +17,7 @@ from forewarn.patterns.pattern import Pattern
 from forewarn.risk.chart.candidates import Table, extra_of, variables_of
 from forewarn.risk.chart.curves import terms_of
 from forewarn.risk.chart.evidence import added_value, design_effect
-from forewarn.risk.chart.orders import (
-    Families,
-    best_of_families,
-    hard_instances,
-    mined_families,
-    states_to_mine,
-)
+from forewarn.risk.chart.orders import hard_instances, mined_families, states_to_mine
 from forewarn.risk.chart.teaching import Teaching
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.logistic import adjust
@@ -47,29 +41,23 @@ def interactions(
     ranked = np.argsort(-scout.importance, kind="stable").tolist()
     variables = dict.fromkeys(variables_of(table.candidates[place])[0] for place in ranked)
     states = states_to_mine(cohort, list(variables), scope, thresholds)
-    halves, log_odds, lookback = teaching.halves[:2], scout.out_of_fold, scope.windows[-1]
+    halves, log_odds = teaching.halves[:2], scout.out_of_fold
     hard = [hard_instances(cohort, half, expit(log_odds), rng) for half in halves]
     conditions = _Conditions.of(table, ranked, thresholds)
-    gaps = scope.windows[::-1]  # the longest takes longest
-    *mined, first_pairs, second_pairs = side_by_side(
-        *(partial(mined_families, each, states, gap, lookback) for gap in gaps for each in hard),
-        *(partial(_pairs, cohort, conditions, half, log_odds) for half in halves),
-        stage="Mining",
-    )
-    first_orders, second_orders = side_by_side(
-        *(
-            partial(_orders, cohort.take(~half), mined[i::2][::-1], log_odds[~half], lookback)
-            for i, half in enumerate(halves)
-        )
-    )
-    return list(dict.fromkeys(first_orders + first_pairs + second_orders + second_pairs))
+
+    def found_in(half: int) -> list[Pattern]:
+        families, others = mined_families(hard[half], states, scope), ~halves[half]
+        orders = _orders(cohort.take(others), families, log_odds[others], scope.windows[-1])
+        return orders + _pairs(cohort, conditions, halves[half], log_odds)
+
+    first, second = side_by_side(partial(found_in, 0), partial(found_in, 1), stage="Mining")
+    return list(dict.fromkeys(first + second))
 
 
 def _orders(
-    others: Cohort, by_gap: list[Families], log_odds: np.ndarray, lookback: int
+    others: Cohort, families: list[list[tuple[Pattern, int]]], log_odds: np.ndarray, lookback: int
 ) -> list[Pattern]:
     """Those of one half's patterns that add to the log-odds of the `others`."""
-    families = best_of_families(by_gap)
     if not (patterns := [pattern for family in families for pattern, _ in family]):
         return []
     holds = Matcher(others.records, patterns, lookback).holds(others.instances)

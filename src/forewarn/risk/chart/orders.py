@@ -1,12 +1,11 @@
 """Mine patterns of order, such as "heparin on, then platelets < 100", where a model errs."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 
 import numpy as np
 
 from forewarn.patterns.layout import blocks_for
-from forewarn.patterns.miner import Search, mine_patterns
+from forewarn.patterns.miner import Search, mine_at_gaps
 from forewarn.patterns.pattern import Pattern
 from forewarn.patterns.sets import BLOCK
 from forewarn.risk.labels.cohort import Cohort
@@ -25,40 +24,32 @@ _SUPPORT, _SIZE, _DELTA = 0.05, 3, 0.95
 _BEST = 8  # of each family
 
 
-Families = dict[int, list[tuple[float, Pattern]]]  # each pattern with its contrast between classes
-
-
-def mined_families(hard: Cohort, states: list[State], gap: int, lookback: int) -> Families:
-    """The best patterns of each family at one gap, in instances from `hard_instances`.
+def mined_families(
+    hard: Cohort, states: list[State], scope: Scope
+) -> list[list[tuple[Pattern, int]]]:
+    """Patterns from the best down, each with 1 if it raises the risk and -1 if it lowers it.
 
     A family has one length, and either events alone or readings too. Readings have thousands of
     patterns, whose luckiest would otherwise crowd out a true order of two drugs.
     """
     if not states or hard.labels.all() or not hard.labels.any():
-        return {}
-    search = Search(gap, _SUPPORT, _SIZE, _DELTA, most_pairs=_MOST_PAIRS)
-    mined = mine_patterns(hard.records, states, hard.instances, hard.labels, search, lookback)
-    counts, share = mined.found.counts, mined.found.counts.sum(axis=1) / len(hard)
-    contrast = np.diff(counts / np.bincount(hard.labels))[:, 0]
-    contrast /= np.sqrt(share * (1 - share) + 1e-9)
-    keys = mined.found.keys
-    places = np.where(keys < 0, -1, keys % (BLOCK * blocks_for(len(mined.states))))
-    reads = np.array([*(s.track.signal.channel.kind == "number" for s in mined.states), False])
-    length = (places >= 0).sum(axis=1)
-    family, families = 2 * length + reads[places].any(axis=1), {}
-    for key in np.unique(family[length > 1]).tolist():
-        rows = np.flatnonzero(family == key)
-        best = rows[np.argsort(-np.abs(contrast[rows]), kind="stable")[:_BEST]]
-        families[key] = [(contrast[row], mined.pattern(row)) for row in best]
-    return families
-
-
-def best_of_families(by_gap: Iterable[Families]) -> list[list[tuple[Pattern, int]]]:
-    """Each family from its best down, with 1 for a pattern that raises the risk and else -1."""
-    families: Families = defaultdict(list)
-    for found in by_gap:
-        for key, patterns in found.items():
-            families[key] += patterns
+        return []
+    families: dict[int, list[tuple[float, Pattern]]] = defaultdict(list)
+    search, gaps = Search(0, _SUPPORT, _SIZE, _DELTA, most_pairs=_MOST_PAIRS), scope.windows
+    by_gap = mine_at_gaps(hard.records, states, hard.instances, hard.labels, search, gaps, gaps[-1])
+    for mined in by_gap:
+        counts, share = mined.found.counts, mined.found.counts.sum(axis=1) / len(hard)
+        contrast = np.diff(counts / np.bincount(hard.labels))[:, 0]
+        contrast /= np.sqrt(share * (1 - share) + 1e-9)
+        keys = mined.found.keys
+        places = np.where(keys < 0, -1, keys % (BLOCK * blocks_for(len(mined.states))))
+        reads = np.array([*(s.track.signal.channel.kind == "number" for s in mined.states), False])
+        length = (places >= 0).sum(axis=1)
+        family = 2 * length + reads[places].any(axis=1)
+        for key in np.unique(family[length > 1]):
+            rows = np.flatnonzero(family == key)
+            for row in rows[np.argsort(-np.abs(contrast[rows]), kind="stable")[:_BEST]]:
+                families[key].append((contrast[row], mined.pattern(row)))
     return [
         [(one, np.sign(z)) for z, one in sorted(found, key=lambda each: -abs(each[0]))[:_BEST]]
         for _, found in sorted(families.items())

@@ -39,9 +39,10 @@ class PaperLearner:
 
     def patterns(self, cohort: Cohort) -> list[Pattern]:
         states = states_of(paper_tracks(cohort.records, cohort.instances, self.ranges))
-        mined = mine_patterns(cohort.records, states, cohort.instances, cohort.labels, self.search)
+        search = replace(self.search, most_patterns=self.most_patterns)
+        mined = mine_patterns(cohort.records, states, cohort.instances, cohort.labels, search)
         support = (mined.found.counts / np.bincount(cohort.labels)).max(axis=1)
-        commonest = np.argsort(-support, kind="stable")[: self.most_patterns]
+        commonest = np.argsort(-support, kind="stable")
         return [mined.pattern(row) for row in commonest]
 
 
