@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import TICKS, Clock
+from forewarn.events.parsing.columnwise import MANY
 from forewarn.events.parsing.names import names_of, renamed
 
 
@@ -110,6 +111,5 @@ class Events:
 
 
 def _are_whole(ticks: pl.Series) -> bool:
-    """In NumPy, since each call to Polars would cost the monitor a tenth of a millisecond."""
-    known = (ticks.drop_nulls() if ticks.has_nulls() else ticks).to_numpy()
-    return bool((known // TICKS * TICKS == known).all())
+    """A block at a time, since fresh memory for a whole column costs more than the arithmetic."""
+    return not any((ticks.slice(at, MANY) % TICKS).max() for at in range(0, len(ticks), MANY))

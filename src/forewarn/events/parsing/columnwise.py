@@ -79,4 +79,4 @@ def gathered(cells: pl.Series, places: pl.Series, codes: pl.Series) -> pl.Series
     used = places.to_numpy()
     order = np.zeros(int(used.max(initial=0)) + 1, np.uint32)
     order[used] = np.arange(len(used))
-    return (cells.gather(order) if len(used) else cells).gather(codes)
+    return (cells.gather(order) if len(used) else cells).gather(codes).rechunk()

@@ -139,7 +139,7 @@ def _numbers(numbers: pl.Series, cells: pl.Series, table: RawTable, options: Rea
     if not expects_numbers(options):
         _refuse_disguised_dates(numbers, cells, table, least, most)
     if numbers.dtype.is_integer():
-        ticks = numbers.cast(pl.Int64) * TICKS
+        ticks = numbers.rechunk().cast(pl.Int64) * TICKS  # NumPy would join the wider chunks
     else:
         # The whole part is scaled as an integer, since a float would round large times.
         whole = numbers.floor()

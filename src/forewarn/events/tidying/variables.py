@@ -57,7 +57,9 @@ class ByVariable:
         """How many rows of each variable are empty in this column."""
         if column.null_count() == len(column):
             return self.total
-        return self.count(column.is_null()) if column.has_nulls() else np.zeros_like(self.total)
+        return (
+            self.count(column.is_null()) if column.has_nulls() else np.zeros(len(self.names), int)
+        )
 
     def among(self, names: list[str]) -> np.ndarray:
         """Which variables are among these, in any unit."""
