@@ -62,6 +62,7 @@ def test_an_outage_a_late_round_and_a_known_closure_are_no_stop():
     running = (HOURS < 200) | (HOURS > 400)
     assert first_stop(30 * running, 30 * running) is None
     assert first_stop(30 * (np.where(HOURS < 15 * 24, 6, 9) == HOURS % 24)) is None
+    assert first_stop(1 * (HOURS < 100)) is None  # one patient's, who has left
     weekdays, always = 30 * (HOURS % 168 < 120), HOURS >= 0
     assert not latest_gap(weekdays[:335], 30 * always[:335], always[:335]).is_stop
 
@@ -79,7 +80,7 @@ def test_a_laboratory_that_stops_is_one_item_which_ends_when_it_resumes(charted)
     client = Caller(monitor)
     item = client.get("/api/inbox/1").json()
     assert item["entity"] is None and client.get("/api/inbox").json()["items"][0]["kind"] == "input"
-    assert "sodium stopped arriving by 2024-03-12 11:00" in item["evidence"]["faults"][0]["words"]
+    assert "missing since 2024-03-12 11:00" in item["evidence"]["faults"][0]["words"]
     for path in ("/", "/ward", "/items/1"):
         assert "Risks may be wrong" in client.get(path).raise_for_status().text
     assert "The feed of sodium, urea" in client.get("/api/entities/p1/risk-assessment").text
@@ -117,10 +118,19 @@ def test_a_shadows_inputs_raise_nothing_and_the_ward_is_told_of_no_alarms(charte
 def test_a_shift_is_raised_after_three_days_and_ends_when_it_passes(charted):
     monitor, days = charted(), range(0, 50 * 24, 24)
     assert play(monitor, days[:30]) == []
-    ((summary, status),) = play(monitor, days[30:34], USUAL | {"urea": 17})
+    ((summary, status),) = play(monitor, days[30:34], USUAL | {"urea": 6.6})
     assert summary.startswith("urea has shifted from about 6") and "since 2024-04-03" in summary
-    assert play(monitor, days[34:36], USUAL | {"urea": 17}) == [(summary, "open")]
+    assert play(monitor, days[34:36], USUAL | {"urea": 6.6}) == [(summary, "open")]
     assert play(monitor, days[36:43]) == [(summary, "ended")]
+
+
+def test_a_written_chart_learns_its_ranges_but_never_from_a_fault(charted):
+    monitor, days = charted(), range(0, 20 * 24, 24)
+    assert play(monitor, days[:3]) == []
+    ((summary, _),) = play(monitor, days[3:4], USUAL | {"urea": 2.1})
+    assert summary.startswith("urea may be in another unit")
+    assert play(monitor, days[4:18], USUAL | {"urea": 2.1}) == [(summary, "open")]
+    assert play(monitor, days[18:]) == [(summary, "ended")]
 
 
 def test_another_unit_is_raised_at_once_where_the_model_knows_the_range(embedded, model):

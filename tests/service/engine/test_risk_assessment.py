@@ -15,13 +15,12 @@ def test_only_a_risk_that_can_be_relied_on_may_look_low(embedded, model, patient
     def assessed(name):
         answer = client.get(f"/api/entities/{name}/risk-assessment").raise_for_status()
         assert answer.headers["content-type"] == "application/fhir+json"
-        return answer.json(), answer.json()["prediction"][0]
+        return answer.json(), answer.json().get("prediction", [None])[0]
 
     def check_withheld(name, why):
         resource, prediction = assessed(name)
-        assert resource["status"] == "registered" and "probabilityDecimal" not in prediction
-        assert prediction["qualitativeRisk"]["coding"][0]["code"] == "unknown"
-        assert why in prediction["rationale"] and "%" not in resource["text"]["div"]
+        assert resource["status"] == "registered" and prediction is None
+        assert why in resource["note"][0]["text"] and "%" not in resource["text"]["div"]
 
     for name, platelets in [("well", 240), ("ill", 50), ("odd", 240_000), ("gone", 50)]:
         monitor.send(patient(name, platelets))

@@ -9,9 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-_LEAST_BASELINE = 48  # hours from a variable's first reading to its gap
+# Hours from a variable's first reading to its gap. More if it never came for several entities at
+# once, since it may then be one patient's.
+_LEAST_BASELINE, _SPARSE_BASELINE, _SEVERAL = 48, 14 * 24, 3
 _LEAST_DUE = 20  # readings. If they were independent, none would come with chance exp(-20)
-_TIMES_USUAL = 3  # they are not, so a gap must also be this many times the largest before it
+_TIMES_USUAL = 3  # a gap must also be this many times the largest before it
 _TRICKLE = 0.1  # of what is due. Results that are typed in by hand do not show that a feed works
 _LATENESS = 3  # hours for which a variable that comes in rounds may be late
 
@@ -44,8 +46,12 @@ def latest_gap(arrived: np.ndarray, active: np.ndarray, usual: np.ndarray) -> Ga
 
     lateness = int(min(largest_gap(active > 0), _LATENESS))
     missed = due[start : max(len(due) - 1 - lateness, 0)].sum()
-    needed = max(_LEAST_DUE, _TIMES_USUAL * largest_gap(due))
-    is_stop = start >= _LEAST_BASELINE and missed >= needed
+    # Readings are not independent where a few patients have them all, as with an arterial line.
+    surplus = np.bincount(np.arange(len(due)) // 24, (arrived - due) * usual)
+    dispersion = (surplus**2).sum() / max(due[usual].sum(), 1)
+    needed = max(_LEAST_DUE * max(dispersion, 1), _TIMES_USUAL * largest_gap(due))
+    baseline = _LEAST_BASELINE if arrived.max() >= _SEVERAL else _SPARSE_BASELINE
+    is_stop = start >= baseline and arrived[usual].sum() >= _LEAST_DUE and missed >= needed
     return Gap(int(len(due) - start), float(due[start:-1].sum()), bool(is_stop))
 
 

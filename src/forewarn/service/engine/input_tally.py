@@ -4,9 +4,8 @@ import polars as pl
 
 from forewarn.service.store.inputs import ANY_VARIABLE
 
-LEAST_ENTITIES = 5  # for a day's values to tell of the feed, and not of a few patients
+LEAST_ENTITIES = 5  # with a value on one day. Fewer may all be very sick
 _LATEST = 48  # hours. A row that comes later than this is history being loaded
-_TAIL = 0.1  # of a day's values at each end, which are drawn in
 
 
 class Tally:
@@ -37,10 +36,13 @@ class Tally:
         )
         self._counted = counted.filter(hour=self.hour)
         self.values = values.filter(day=self.hour // 24)
-        value = pl.col("value")
-        drawn_in = value.clip(value.quantile(_TAIL, "higher"), value.quantile(1 - _TAIL, "lower"))
         days = values.group_by("day", "variable").agg(
-            pl.len(), level=drawn_in.mean(), spread=drawn_in.std()
+            pl.len(), level=_winsorised(0.25).mean(), spread=_winsorised(0.1).std()
         )
         is_sound = (pl.col("len") >= LEAST_ENTITIES) & pl.col("spread").is_finite()
         return counted.group_by("hour", "variable").len(), days.filter(is_sound)
+
+
+def _winsorised(tail: float) -> pl.Expr:
+    value = pl.col("value")
+    return value.clip(value.quantile(tail, "higher"), value.quantile(1 - tail, "lower"))

@@ -12,9 +12,9 @@ import polars as pl
 from forewarn.base.clock import TICKS
 from forewarn.base.errors import some_of
 from forewarn.report.explanation import format_time
-from forewarn.risk.plausibility import range_words
+from forewarn.risk.stored import UsualRange
 from forewarn.service import store
-from forewarn.service.engine.input_shifts import shifts
+from forewarn.service.engine.input_shifts import Days, shifts, usual_range
 from forewarn.service.engine.input_stops import latest_gap
 from forewarn.service.engine.input_tally import LEAST_ENTITIES, Tally
 from forewarn.service.store import inbox, inputs
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _HOURS, _DAYS = 4 * 168, 26 * 7  # of the tallies that are kept, which bound the cost of a look
 _FALSE_SHIFTS = 0.05  # a year, over all the variables
 _SAME_SHIFT = 7 * 24  # hours between two dates for one
-_OUT_OF_RANGE, _BACK_IN_RANGE = 0.5, 0.25  # shares of the day's entities that lie outside it
+_OUT_OF_RANGE, _BACK_IN_RANGE = 0.75, 0.25  # shares of the day's entities that lie outside it
 _MOST_BATCHES = 10_000  # that wait for a tick
 
 
@@ -51,6 +51,7 @@ class InputWatch:
         self.monitor, self._tally = monitor, Tally()
         self._batches = deque[tuple[pl.DataFrame, int | None]](maxlen=_MOST_BATCHES)
         self._looked_at: int | None = None  # the hour
+        self._ranges: dict[int, UsualRange | None] = {}  # by variable, renewed each day
 
     def note_batch(self, rows: pl.DataFrame, reached: int | None) -> None:
         """`reached` is the feed's latest time before it. The work is left to the next tick."""
@@ -78,11 +79,15 @@ class InputWatch:
             # A stop begins only as an hour ends, but ends with the first rows.
             if hour != self._looked_at or any(each.kind == "stop" for each in ongoing):
                 news += self._stops(db, names, faults, hour)
-            news += self._ranges(names, ongoing, hour)
-            if self._looked_at is None or hour // 24 != self._looked_at // 24:
-                begun = {each.variable for each in news if isinstance(each, _Began)}
-                others = {variable: names[variable] for variable in names.keys() - begun}
-                news += self._shifts(db, others, faults, hour)
+            is_new_day = self._looked_at is None or hour // 24 != self._looked_at // 24
+            if is_due := is_new_day or self._ranges.keys() != names.keys():
+                past = {variable: _days_before(db, variable, hour // 24) for variable in names}
+                self._ranges = self._usual_ranges(past, names, faults)
+        news += self._out_of_range(ongoing, hour)
+        if is_due:
+            begun = {each.variable for each in news if isinstance(each, _Began)}
+            others = {variable: name for variable, name in names.items() if variable not in begun}
+            news += self._shifts(past, others, faults)
         if news:
             with database.writing() as db:
                 self._tell(db, news, hour, now)
@@ -128,12 +133,7 @@ class InputWatch:
         active = by_hour(inputs.ANY_VARIABLE)
         for variable, name in names.items():
             stops = [each for each in faults if (each.variable, each.kind) == (variable, "stop")]
-            usual = np.ones(_HOURS + 1, bool)
-            for each in stops:
-                stop = hour + 1 if each.until is None else each.until
-                usual[max(each.since - first, 0) : max(stop - first, 0)] &= (
-                    each.status == "dismissed"
-                )
+            usual = _is_sound(np.arange(first, hour + 1), stops)
             if not (gap := latest_gap(by_hour(variable), active, usual)):
                 continue
             since = hour + 1 - gap.hours
@@ -142,43 +142,50 @@ class InputWatch:
                     yield _Closed(ongoing)
             elif gap.is_stop:
                 words = (
-                    f"{name} stopped arriving by {self._when(since)}. About {gap.due:,.0f} "
+                    f"{name} has been missing since {self._when(since)}. About {gap.due:,.0f} "
                     f"readings were due from then to {self._when(hour)}, while other rows came."
                 )
                 yield _Began(variable, "stop", since, words)
 
-    def _ranges(self, names: dict[int, str], ongoing: list[Fault], hour: int) -> _News:
-        """Another unit shows within hours, and with no history, where a model knows the range."""
-        of, values = (self._tally.values[name].to_numpy() for name in ("variable", "value"))
-        ranges = {
+    def _usual_ranges(
+        self, days: dict[int, Days], names: dict[int, str], faults: list[Fault]
+    ) -> dict[int, UsualRange | None]:
+        """From a live model's training or, as for a written chart, from the feed's sound days."""
+        trained = {
             usual.variable: usual
             for model in reversed(self.monitor.models.live)
             for usual in model.file.usual_ranges
             if not usual.fixed
         }
+        ranges = {}
         for variable, name in names.items():
-            if name not in ranges or len(today := values[of == variable]) < LEAST_ENTITIES:
+            told = [each for each in faults if each.variable == variable and each.kind != "stop"]
+            sound = days[variable].among(_is_sound(24 * days[variable].day, told))
+            ranges[variable] = trained.get(name) or usual_range(name, sound)
+        return ranges
+
+    def _out_of_range(self, ongoing: list[Fault], hour: int) -> _News:
+        """Another unit shows within hours, long before a shift in the daily level can."""
+        of, values = (self._tally.values[name].to_numpy() for name in ("variable", "value"))
+        for variable, usual in self._ranges.items():
+            if not usual or len(today := values[of == variable]) < LEAST_ENTITIES:
                 continue
-            outside = int(ranges[name].excludes(today).sum())
+            outside = int(usual.excludes(today).sum())
             fault = next((f for f in ongoing if f.variable == variable and f.kind != "stop"), None)
             if fault and fault.kind == "range" and outside < _BACK_IN_RANGE * len(today):
                 yield _Closed(fault)
-            elif not fault and outside >= LEAST_ENTITIES and outside > _OUT_OF_RANGE * len(today):
+            elif not fault and outside >= max(LEAST_ENTITIES, _OUT_OF_RANGE * len(today)):
                 words = (
-                    f"{name} may be in another unit. In training it lay between "
-                    f"{range_words(ranges[name])}, and the latest of {outside:,} of "
-                    f"{len(today):,} entities do not."
+                    f"{usual.variable} may be in another unit. It is about "
+                    f"{_about(np.median(today))}, and is usually about {_about(usual.median)}. "
+                    f"{outside:,} of {len(today):,} entities lie outside "
+                    f"{_about(usual.low)} to {_about(usual.high)}."
                 )
                 yield _Began(variable, "range", hour, words)
 
-    def _shifts(
-        self, db: store.Connection, names: dict[int, str], faults: list[Fault], hour: int
-    ) -> _News:
-        for variable, name in sorted(names.items()):
-            if not (rows := inputs.days(db, variable, hour // 24 - _DAYS, hour // 24)):
-                continue
-            day, level, spread = map(np.array, zip(*rows, strict=True))
-            found = shifts(day, level, spread, _FALSE_SHIFTS / len(names))
+    def _shifts(self, days: dict[int, Days], names: dict[int, str], faults: list[Fault]) -> _News:
+        for variable, name in names.items():
+            found = shifts(days[variable], _FALSE_SHIFTS / len(days))
             earlier = [f for f in faults if f.variable == variable and f.kind != "stop"]
             for fault in (f for f in earlier if f.kind == "shift" and f.until is None):
                 same = [s.lasting for s in found if abs(24 * s.day - fault.since) <= _SAME_SHIFT]
@@ -187,7 +194,7 @@ class InputWatch:
             for shift in (each for each in found if each.lasting is None):
                 since = 24 * shift.day
                 if all(each.until is not None and each.until <= since for each in earlier):
-                    before, after = (number(float(f"{x:.3g}")) for x in (shift.before, shift.after))
+                    before, after = _about(shift.before), _about(shift.after)
                     words = (
                         f"{name} has shifted from about {before} to about {after} across the "
                         f"cohort, since {self._when(since)}."
@@ -225,3 +232,20 @@ class InputWatch:
         models = [m.name for m in self.monitor.models.live if set(names) & set(m.reader.variables)]
         facts = {"faults": told, "models": models}
         inbox.restate(db, item, summary or faults[0].words, facts, ended=not ongoing)
+
+
+def _days_before(db: store.Connection, variable: int, today: int) -> Days:
+    rows = np.array(inputs.days(db, variable, today - _DAYS, today)).reshape(-1, 4)
+    return Days(rows[:, 0].astype(np.int64), *rows[:, 1:].T.copy())
+
+
+def _is_sound(hours: np.ndarray, faults: list[Fault]) -> np.ndarray:
+    """Which hours lie in no fault. One that was dismissed was no fault."""
+    sound = np.ones(len(hours), bool)
+    for fault in (each for each in faults if each.status != "dismissed"):
+        sound &= (hours < fault.since) | (hours >= (fault.until or np.inf))
+    return sound
+
+
+def _about(value: float) -> str:
+    return number(float(f"{value:.3g}"))

@@ -1,7 +1,7 @@
 """An entity's present risk as a FHIR R4 RiskAssessment.
 
 A receiver may show the number and drop every remark. So a risk that cannot be relied on has no
-number at all, unless it is high.
+prediction at all, unless it is high.
 """
 
 import re
@@ -17,15 +17,17 @@ from forewarn.service.engine.scoring import Deployment
 from forewarn.service.store import inputs
 
 _ID = re.compile(r"(?!\.+$)[A-Za-z0-9.-]{1,64}")
-_SYSTEMS = "http://terminology.hl7.org/CodeSystem"
-_HIGH = {"system": f"{_SYSTEMS}/risk-probability", "code": "high", "display": "High likelihood"}
-_UNKNOWN = {"system": f"{_SYSTEMS}/data-absent-reason", "code": "unknown", "display": "Unknown"}
+_HIGH = {"system": "http://terminology.hl7.org/CodeSystem/risk-probability", "code": "high"}
+_NOT_APPLICABLE = {
+    "url": "http://hl7.org/fhir/StructureDefinition/data-absent-reason",
+    "valueCode": "not-applicable",
+}
 _FLAGS = {
     "discharged": "The patient has been discharged.",
     "unmeasured": "No reading has arrived in this stay.",
     "stale": "The readings are stale.",
     "silent": "Nothing has been heard of the patient for long.",
-    "doubtful": "It rests on an odd value, unit or date.",
+    "doubtful": "It rests on an odd value, unit or date, or on an old reading.",
 }
 
 
@@ -39,20 +41,12 @@ def risk_assessment(monitor: Monitor, name: str, who: str, model: str | None) ->
         doubts = _doubts(db, monitor, deployment, row)
     monitor.audit.saw(who, "the risk", entity["id"])
     is_high = row["high_here"] and not row["discharged"]
-    prediction: dict[str, Any] = {"outcome": {"text": deployment.title}}
-    if is_high or not doubts:
-        level = "At or above the alarm's level" if is_high else "Below the alarm's level"
-        level = level if deployment.file.alarm else "The model has no alarm"
-        prediction["qualitativeRisk"] = {"coding": [_HIGH]} if is_high else {}
-        prediction["qualitativeRisk"]["text"] = level
-        if row["risk"] is not None:
-            prediction["probabilityDecimal"] = float(f"{100 * row['risk']:.4g}")  # R4 has percent
-        verdict = f"{_score(row)}. {level}."
-    else:
-        prediction["qualitativeRisk"] = {"coding": [_UNKNOWN], "text": "Not known"}
-        verdict = "Not known, which does not mean low."
-    prediction["rationale"] = words = " ".join([verdict, *doubts])
-    narrative = escape(re.sub(r"[\x00-\x1f]", " ", f"{deployment.title}: {words}"))
+    is_told = is_high or not doubts
+    level = "At or above the alarm's level" if is_high else "Below the alarm's level"
+    level = level if deployment.file.alarm else "The model has no alarm"
+    verdict = f"{_score(row)}. {level}." if is_told else "Not known, which does not mean low."
+    words = " ".join([verdict, *doubts])
+    narrative = escape(re.sub(r"[\x00-\x1f]", " ", f"{deployment.title}: {words}"), quote=False)
     subject = {"reference": f"Patient/{name}"} if _ID.fullmatch(name) else {}
     resource: dict[str, Any] = {
         "resourceType": "RiskAssessment",
@@ -62,16 +56,26 @@ def risk_assessment(monitor: Monitor, name: str, who: str, model: str | None) ->
         },
         "status": "final" if not doubts else "preliminary" if is_high else "registered",
         "method": {"text": f"forewarn: {deployment.name}, version {deployment.id}"},
+        "code": {"text": deployment.title},
         "subject": {**subject, "type": "Patient", "identifier": {"value": name}},
-        "prediction": [prediction],
+        "note": [{"text": words}],
     }
+    if not is_told:
+        return resource
+    prediction: dict[str, Any] = {
+        "outcome": {"text": deployment.title},
+        "qualitativeRisk": {"coding": [_HIGH], "text": level} if is_high else {"text": level},
+    }
+    if row["risk"] is None:  # read strictly, the invariant ras-2 fails with no probability[x]
+        prediction["probabilityRange"] = {"extension": [_NOT_APPLICABLE]}
+    else:
+        prediction["probabilityDecimal"] = float(f"{100 * row['risk']:.4g}")  # R4 has percent
     if isinstance(moment := monitor.feed.restore([row["risk_at"]])[0], datetime):
-        moment = moment if moment.tzinfo else moment.astimezone()
-        resource["occurrenceDateTime"] = moment
+        resource["occurrenceDateTime"] = moment = moment.astimezone(UTC)
         if task := deployment.file.task:  # without a period, it would be a risk for life
-            end = moment.astimezone(UTC) + timedelta(seconds=task.horizon)
-            prediction["whenPeriod"] = {"start": moment, "end": end.astimezone(moment.tzinfo)}
-    return resource
+            end = moment + timedelta(seconds=task.horizon)
+            prediction["whenPeriod"] = {"start": moment, "end": end}
+    return resource | {"prediction": [prediction]}
 
 
 def _score(row: store.Row) -> str:

@@ -58,7 +58,7 @@ let cleared = false;
 function clear(why) {
   cleared = true;
   document.querySelector("main").replaceChildren(byId(why).content);
-  document.querySelectorAll("nav > :not(.brand), .banners, #paused").forEach((part) => part.remove());
+  document.querySelectorAll("nav > :not(.brand), .banners, #cautions, #paused").forEach((part) => part.remove());
   document.title = "forewarn";
 }
 

@@ -245,7 +245,7 @@ def with_status(
     if statuses == ["open"]:
         order = f"""kind != 'input', {discharged(now)},
             CASE kind WHEN 'alarm' THEN 0 WHEN 'transition' THEN 1 ELSE 2 * NOT {ANY_HIGH} END,
-            {_present("risk")} DESC, {_present("points")} DESC"""
+            {_present("high")} DESC, {_present("risk")} DESC, {_present("points")} DESC"""
     where = f"""status IN (SELECT value FROM json_each(?1)) AND {in_ward("?2")}
                 ORDER BY {order}, i.id DESC LIMIT ?3 OFFSET ?4"""
     return _items(db, restore, where, json.dumps(statuses), ward, limit, offset)
@@ -253,7 +253,7 @@ def with_status(
 
 def _present(column: str) -> str:
     """By the model that raised the item `i` if that is still live, and else by the first."""
-    return f"""coalesce(
+    return f"""iif(EXISTS (SELECT 1 {OF_LIVE_MODELS} AND m.id = i.model),
         (SELECT live.{column} {OF_LIVE_MODELS} AND m.id = i.model),
         (SELECT live.{column} {OF_LIVE_MODELS} ORDER BY rank))"""
 

@@ -50,8 +50,8 @@ def hours(db: Connection, first: int, last: int) -> list[tuple[int, int, int]]:
     return tuples(db, "SELECT * FROM input_hours WHERE hour BETWEEN ? AND ?", first, last)
 
 
-def days(db: Connection, variable: int, first: int, stop: int) -> list[tuple[int, float, float]]:
-    query = """SELECT day, level, spread FROM input_days
+def days(db: Connection, variable: int, first: int, stop: int) -> list[tuple[Any, ...]]:
+    query = """SELECT day, entities, level, spread FROM input_days
                WHERE variable = ? AND day >= ? AND day < ? ORDER BY day"""
     return tuples(db, query, variable, first, stop)
 

@@ -1,6 +1,7 @@
 """The pages on which people review."""
 
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -53,7 +54,8 @@ def _chosen_ward(request: Request) -> str:
 @router.post("/ward", dependencies=VIEWER)
 def choose_ward(request: Request, form: VerifiedForm) -> Response:
     request.session["ward"] = form.get("ward", "")[:500]
-    return RedirectResponse("/" if form.get("from") == "/" else "/ward", 303)
+    query = "?" + urlencode({"model": form["model"][:100]}) if form.get("model") else ""
+    return RedirectResponse("/" if form.get("from") == "/" else f"/ward{query}", 303)
 
 
 @router.get("/", dependencies=VIEWER)
@@ -85,9 +87,7 @@ def ward_page(
     number: PageNumber = 1,
 ) -> Response:
     monitor.audit.saw(user.name, "the ward board")
-    if model is not None:
-        request.session["model"] = model[:100]
-    shown = ward.live_model(monitor, request.session.get("model"))
+    shown = ward.live_model(monitor, model)
     board, search = monitor.board(shown), search.strip()
     with monitor.database.reading() as db:
         if search:

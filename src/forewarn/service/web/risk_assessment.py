@@ -14,7 +14,7 @@ def read_risk_assessment(
     entity: str, monitor: CurrentMonitor, user: CurrentUser, model: str | None = None
 ) -> Response:
     """The risk on the ward board as a FHIR R4 RiskAssessment, in percent. One that cannot be
-    relied on has no probability, unless it is high. By default, the first live `model`'s.
+    relied on has no prediction, unless it is high. By default, the first live `model`'s.
     """
     resource = risk_assessment(monitor, entity, user.name, model)
     return Response(as_json(resource), media_type="application/fhir+json")

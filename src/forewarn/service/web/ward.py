@@ -116,15 +116,17 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> Shown:
         "entity": _readable(monitor, [row])[0],
         "lines": item_lines(db, monitor, items),
         "readings": _latest_readings(db, monitor, entity["id"]),
+        "scores": [],
         "charts": [],
         **dict.fromkeys(["activity", "transition", "differences"]),
     }
-    for model in monitor.models.live:
-        scored = monitor.board(model).row(db, entity["id"])
+    rows = [(model, monitor.board(model).row(db, entity["id"])) for model in monitor.models.live]
+    for model, scored in sorted(rows, key=lambda pair: not pair[1]["high_here"]):
+        shown["scores"].append((model, _readable(monitor, [scored])[0]))
         if feed.clock and scored["risk_at"] is not None:
             why = model.over_time(db, entity, scored["risk_at"], feed.clock)
-            chart = {"model": model, "why": why, "drawing": evidence_html(why, model.title)}
-            shown["charts"].append(chart | {"entity": _readable(monitor, [scored])[0]})
+            drawing = evidence_html(why, model.title)
+            shown["charts"].append({"model": model, "why": why, "drawing": drawing})
     if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["charts"]:
         history = behaviour.history_of(db, entity, monitor.behaviour.days(feed, monitor.now() or 0))
         if len(history.active_days) >= LEAST_ACTIVE_DAYS:
