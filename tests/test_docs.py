@@ -44,7 +44,7 @@ PAGES = [
 COMMANDS = typer.main.get_command(commands()).commands
 # Pages that have a test of their own, here or in tests/changes, or that need real data.
 OTHER_FILES = re.compile(
-    r"docs/(data|reading|standards|censoring|risk|monitor|tutorial|benchmarks/|development)"
+    r"docs/(data|reading|standards|censoring|risk|monitor|paging|tutorial|benchmarks/|development)"
 )
 # Pages whose examples read only the files that `demo_folder` has in full.
 WHOLE_FILES = re.compile(r"docs/(changes|diff|novelty|recipes|data\.)")
