@@ -1,6 +1,7 @@
 """Who was at risk and when, and which outcomes they had. The labels are those of `evaluate`.
 
 Tables here name an entity by its code, which is its place in `Stored.entities`.
+Intake shares Polars' threads, so the slow steps here and in `judging` are taken in small pieces.
 """
 
 import time
@@ -36,6 +37,7 @@ from forewarn.states.instances import Instances
 from forewarn.states.scales import rounded
 
 _ENTITIES_A_READ = 200  # so that no snapshot is held for long
+_USUAL_AMONG = 2000  # entities, which are enough to tell the usual length of a record
 _entity, _time, _onset = pl.col("entity"), pl.col("time"), pl.col("onset")
 
 
@@ -54,9 +56,9 @@ class Stored:
 
     def coded(self, table: pl.DataFrame) -> pl.DataFrame:
         """Those who came after `entities` was read are left out."""
-        table = table.filter(_entity.is_in(self.entities["entity"].implode()))
-        codes = self.ids.searchsorted(table["entity"].to_numpy())
-        return table.with_columns(entity=codes.astype(np.int32))
+        ids = table["entity"].to_numpy()
+        codes = self.ids.searchsorted(ids).clip(max=len(self.ids) - 1)
+        return table.with_columns(entity=codes.astype(np.int32)).filter(self.ids[codes] == ids)
 
     def read(self, query: Callable[..., pl.DataFrame], *values: object) -> pl.DataFrame:
         with self.database.reading() as db:
@@ -134,7 +136,8 @@ class FollowUp:
         periods = periods._replace(since=np.where(admitted, periods.since, -FOREVER))
         if not self.every:
             return periods, *visits(periods, events)
-        silence = longest_silence(record_lengths(events), self.horizon, self.every)
+        some = moments.filter(_entity % (len(stored.ids) // _USUAL_AMONG + 1) == 0)
+        silence = longest_silence(record_lengths(stored.events(some)), self.horizon, self.every)
         periods = observed(periods, events, silence, lone_rows=False)
         return periods, *grid(periods, self.every)
 

@@ -28,7 +28,7 @@ from forewarn.states.records import Records
 CAUGHT, RIGHT = "outcomes caught", "alarms that were right"
 _OF_RISKS = ("mean risk", "calibration slope", "Brier score")
 _MOST_RANKED = 300_000  # instances, beyond which a weighted sample gives AUROC and calibration
-_MOST_COMPARED = 1_000_000  # instances, of the latest entities
+_MOST_COMPARED = 2_000_000  # instances, of the latest entities
 _time = pl.col("time")
 
 
@@ -49,7 +49,10 @@ class Record(NamedTuple):
     target: Target
     clock: Clock
     service: Service
-    instances: pl.DataFrame  # at risk and ripe: label, onset, and score if it had one
+    scored: (
+        pl.DataFrame
+    )  # instances at risk and ripe: their `row` in `FollowUp`, label, onset, score
+    unscored: pl.DataFrame  # the rest of those
     raised: pl.DataFrame  # every alarm
     alarms: pl.DataFrame  # those at risk: label, onset and ripe
     # As `FollowUp` has them, just before the onset. With when the model first `warned` within the
@@ -66,23 +69,25 @@ class Record(NamedTuple):
         return self._replace(**{name: service.of(table) for name, table in self.tables.items()})  # type: ignore[arg-type]
 
     @property
-    def scored(self) -> pl.DataFrame:
-        return self.instances.drop_nulls("score")
-
-    @property
     def counted(self) -> pl.DataFrame:
         return self.outcomes.filter("ripe", pl.col("left_out").is_null())
 
 
 def record_of(target: Target, follow_up: FollowUp) -> Record:
     stored, model = follow_up.stored, target.version["id"]
-    log = stored.read_in_parts(performance.score_log, model).sort("entity", "time")
+    log = stored.read_in_parts(performance.score_log, model)
     scored_until = _by_entity(stored, stored.read(performance.scored_until, model), -FOREVER)
     service = _service(target, stored, log, scored_until)
+    logged = log["entity"].to_numpy().astype(np.int64)
 
     def with_scores(table: pl.DataFrame) -> pl.DataFrame:
         """A score stands until the next, or until it is stale at the end of the log."""
-        table = table.join_asof(log.drop("alarm"), on="time", by="entity", check_sortedness=False)
+        codes = table["entity"].to_numpy()
+        first, stop = logged.searchsorted(
+            [codes.min(initial=len(stored.ids)), codes.max(initial=0) + 1]
+        )
+        scores = log[first : max(first, stop)].drop("alarm")
+        table = table.join_asof(scores, on="time", by="entity", check_sortedness=False)
         until = scored_until[table["entity"].to_numpy()] + in_ticks(target.file.fresh_for)
         return table.with_columns(score=pl.when(_time <= pl.Series(until)).then("score"))
 
@@ -100,7 +105,8 @@ def record_of(target: Target, follow_up: FollowUp) -> Record:
         .join(warned, ["entity", "onset"], "left", maintain_order="left")
     )
     outcomes = outcomes.with_columns(opens=pl.col("onset") - follow_up.horizon)
-    standing = with_scores(outcomes.select("entity", "onset", time="opens"))
+    openings = outcomes.select("entity", "onset", time="opens")
+    standing = pl.concat(map(with_scores, _pieces(openings, 200)))
     given = outcomes.select("entity", "onset", "opens").join(log, "entity")
     within = given.filter(_time.is_between("opens", "onset", "left"))
     highest = pl.concat([standing, within.select(standing.columns)]).group_by("entity", "onset")
@@ -110,11 +116,17 @@ def record_of(target: Target, follow_up: FollowUp) -> Record:
     # With neither a stay nor a score, an entity is not of the kind that the model is for.
     concerns = scored_until > -FOREVER
     concerns[stored.stays["entity"].to_numpy()] = True
-    instances = service.of(follow_up.instances)
-    instances = instances.filter("ripe", concerns[instances["entity"].to_numpy()]).drop("ripe")
-    instances = with_scores(instances)
+    instances = pl.concat(
+        with_scores(service.of(piece.filter("ripe", concerns[piece["entity"].to_numpy()])))
+        for piece in _pieces(follow_up.instances.with_row_index("row"), 50_000)
+    ).drop("ripe")
+    scored, unscored = instances.drop_nulls("score"), instances.filter(pl.col("score").is_null())
     waits = stored.read(performance.waits, model)
-    return Record(target, stored.clock, service, instances, raised, alarms, outcomes, waits)
+    return Record(target, stored.clock, service, scored, unscored, raised, alarms, outcomes, waits)
+
+
+def _pieces(table: pl.DataFrame, rows: int) -> list[pl.DataFrame]:
+    return list(table.iter_slices(rows)) or [table]
 
 
 def _by_entity(stored: Stored, table: pl.DataFrame, otherwise: int) -> np.ndarray:
@@ -165,20 +177,21 @@ def ranked_sample(record: Record) -> tuple[Cohort, np.ndarray]:
 def metrics(record: Record, *, resampled: bool = True) -> pl.DataFrame:
     """`metric, value, low, high`. With no outcome, there is only the load of alarms.
 
-    Shares have an exact interval too, since resamples of a few entities all agree.
+    Shares have an exact interval too, since resamples of a few entities all agree. They and the
+    load have an interval even if the rest is not `resampled`.
     """
     counted, ripe, gives_risks = (
         record.counted,
         record.alarms.filter("ripe"),
         record.target.file.gives_risks,
     )
-    parts = [_of_outcomes(record)] if len(counted) else []
+    parts, rows = [_of_outcomes(record)] if len(counted) else [], []
     if len(scored := record.scored):
-        parts.append(_of_alarms(record))
+        measure, entities = _of_alarms(record)
+        rows += with_intervals([measure], entities, 0).rows()
         if len(counted) and 0 < scored["label"].sum() < len(scored):
             cohort, scores = ranked_sample(record)
             parts.append((risk_measure(cohort, scores), len(cohort.firsts)))
-    rows = []
     for measure, entities in parts:
         if resampled:
             rows += with_intervals([measure], entities, 0).rows()
@@ -252,10 +265,10 @@ def at_equal_load(live: Record, shadow: Record) -> pl.DataFrame:
 
     These alarms are worked out again at the instances alone, with the live model's silence.
     """
-    theirs = shadow.scored.select("entity", "time", other="score")
-    both = live.scored.join(theirs, ["entity", "time"], maintain_order="left")
-    if len(both) > _MOST_COMPARED:
-        both = both.tail(_MOST_COMPARED)
+    one, another = (each.scored["row"].to_numpy() for each in (live, shadow))
+    shared = np.intersect1d(one, another, assume_unique=True, return_indices=True)
+    _, first, second = (each[-_MOST_COMPARED:] for each in shared)
+    both = live.scored[first].with_columns(other=shadow.scored["score"].gather(second))
     alarm, cases = live.target.file.alarm, both.filter("label")["entity"].n_unique()
     if alarm is None or cases < LEAST_ENTITIES or both["label"].all():
         return pl.DataFrame()

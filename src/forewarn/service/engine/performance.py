@@ -78,6 +78,7 @@ class Version(BaseModel):
     name: str
     role: str
     cautions: list[str]
+    alarms_at: Annotated[str | None, Field(description="Its threshold, in words.")]
     budget: Budget | None
     overall: Figures
     periods: list[Period]
@@ -127,7 +128,7 @@ def report(monitor: Monitor) -> Report:
     made.unjudged = {name: row["count"] for name, row in totals.items() if name not in names}
     if stored.erased.until is not None:
         made.erased_entities = stored.erased.entities
-        made.erased_until = _Periods(stored).restore(_erased_until(stored))
+        made.erased_until = _Periods(stored).restore(stored.erased.until)
     if not (monitor.feed.clock and len(stored.ids)):
         return made
     for name, horizon in dict.fromkeys((each.outcome, each.horizon) for each in judged):
@@ -136,10 +137,6 @@ def report(monitor: Monitor) -> Report:
         group = [each for each in same if each.horizon == horizon]
         made.outcomes.append(_outcome(stored, group, ruled_by, totals.get(name)))
     return made
-
-
-def _erased_until(stored: Stored) -> int:
-    return cast(int, stored.erased.until) * (TICKS if stored.feed.by_entity else 1)
 
 
 class _Periods:
@@ -153,7 +150,7 @@ class _Periods:
 
     def choose(self, table: pl.DataFrame) -> None:
         """The shortest of which there are not too many."""
-        clock, times = self._stored.clock, self._times(table).unique()
+        clock, times = self._stored.clock, pl.Series(np.unique(self._times(table)))
         lengths = _CALENDAR
         if not self._is_dated:
             unit = "d" if clock.seconds else ""
@@ -259,12 +256,12 @@ def _version(record: Record, group: list[Record], stored: Stored, periods: _Peri
         given = alarm.budget.get("rate")
         budget = Budget(rate=given or alarm.rate, per=alarm.per, given=bool(given))
     if file.gives_risks and overall.outcomes >= LEAST_ENTITIES and "mean risk" in overall.metrics:
-        cohort = judging.cohort_of(scored := record.scored, record.clock)
-        calibration = calibration_curve(cohort, scored["score"].to_numpy()).to_dicts()
-    erased = None if stored.erased.until is None else _erased_until(stored)
+        calibration = calibration_curve(*judging.ranked_sample(record)).to_dicts()
+    erased = stored.erased.until
     return Version(
         **{name: target.version[name] for name in ("id", "name", "role")},
         cautions=_model_cautions(target, overall),
+        alarms_at=_alarm_level(file),
         budget=budget,
         overall=overall,
         periods=[
@@ -279,6 +276,12 @@ def _version(record: Record, group: list[Record], stored: Stored, periods: _Peri
         missed=_missed(record, group, stored),
         left_out=_cases(record.outcomes.drop_nulls("left_out"), stored, "left_out"),
     )
+
+
+def _alarm_level(file: ModelFile) -> str | None:
+    if file.alarm is None or file.gives_risks:
+        return share(file.alarm.threshold) if file.alarm else None
+    return counted(file.alarm_points or 0, "point")
 
 
 def _model_cautions(target: Target, overall: Figures) -> list[str]:
@@ -297,25 +300,26 @@ def _model_cautions(target: Target, overall: Figures) -> list[str]:
     if target.file.written and target.file.written.left_out:
         found.append(f"It is {short_name(target.file)}.")
     if target.borrowed_from:
-        found.append(f"It names no outcome, so it is judged on that of {target.borrowed_from}.")
+        found.append(f"It names no outcome, and takes that of the model {target.borrowed_from}.")
     return found
 
 
 def _figures(record: Record, stored: Stored, *, resampled: bool = True) -> Figures:
     cases, waits = record.counted, record.waits["wait"]
+    instances = pl.concat([record.scored, record.unscored])
     missed, a_day = cases.filter(pl.col("warned").is_null()), None
     if stored.clock.seconds and not stored.feed.by_entity and len(record.raised):
-        times = pl.concat([record.instances["time"], record.raised["time"]])
-        a_day = len(record.raised) / (times // stored.clock.duration("1d", "")).n_unique()
+        times = np.concatenate([instances["time"], record.raised["time"]])
+        a_day = len(record.raised) / len(np.unique(times // stored.clock.duration("1d", "")))
     return Figures(
         outcomes=len(cases),
         caught=len(cases) - len(missed),
         missed=len(missed),
         unscored=missed["score"].null_count(),
         waiting=record.outcomes["left_out"].null_count() - len(cases),
-        entities=record.instances["entity"].n_unique(),
-        instances=len(record.instances),
-        scored_instances=record.instances["score"].count(),
+        entities=np.count_nonzero(np.bincount(instances["entity"])),
+        instances=len(instances),
+        scored_instances=len(record.scored),
         alarms=len(record.raised),
         alarms_a_day=a_day,
         metrics=_estimates(judging.metrics(record, resampled=resampled)),

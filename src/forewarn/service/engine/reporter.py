@@ -8,7 +8,7 @@ from forewarn.base.progress import holding_notes
 from forewarn.service import store
 from forewarn.service.engine.failures import log_failure
 from forewarn.service.engine.monitor import Monitor
-from forewarn.service.engine.performance import Report, report
+from forewarn.service.engine.performance import Case, Report, Version, report
 from forewarn.service.store import outcomes
 
 _REST, _LONGEST_REST = 20, 3600  # times as long as the last one took, and at most in seconds
@@ -56,16 +56,24 @@ class Reporter:
             self._rests_until = ended + min(_REST * (ended - began), _LONGEST_REST)
             self._idle.set()
 
-    def with_names(self, made: Report) -> Report:
-        """Each listed outcome gets its entity's name, or goes if that has been deleted since."""
-        made = made.model_copy(deep=True)
-        models = [model for outcome in made.outcomes for model in outcome.models]
-        lists = [cases for model in models for cases in (model.missed, model.left_out)]
+    def named(self, cases: list[Case]) -> list[Case]:
+        """With their entities' names, and without those that have been deleted since."""
         with self._monitor.database.reading() as db:
-            rows = store.entities.with_ids(db, [case.entity_id for each in lists for case in each])
+            rows = store.entities.with_ids(db, [case.entity_id for case in cases])
         names = {row["id"]: row["name"] for row in rows}
-        for cases in lists:
-            cases[:] = [case for case in cases if case.entity_id in names]
-            for case in cases:
-                case.entity = names[case.entity_id]
-        return made
+        return [
+            case.model_copy(update={"entity": names[case.entity_id]})
+            for case in cases
+            if case.entity_id in names
+        ]
+
+    def with_names(self, made: Report) -> Report:
+        def named(model: Version) -> Version:
+            lists = {"missed": self.named(model.missed), "left_out": self.named(model.left_out)}
+            return model.model_copy(update=lists)
+
+        outcomes = [
+            each.model_copy(update={"models": list(map(named, each.models))})
+            for each in made.outcomes
+        ]
+        return made.model_copy(update={"outcomes": outcomes})

@@ -23,7 +23,7 @@ _CATCHING_UP = 1.1  # times the running time, so that time lost in a stop is slo
 
 class Erased(NamedTuple):
     entities: int = 0
-    until: int | None = None  # the latest time that any of them was seen, as `Cutoff.time`
+    until: int | None = None  # the latest time that any of them was seen, in ticks
 
 
 def erased(db: store.Connection) -> Erased:
@@ -115,5 +115,5 @@ class Retention:
         store.rejected.delete_entity(db, entity["name"])
         store.entities.delete(db, entity["id"])
         store.audit.record(db, "retention", "deleted an entity", entity["id"])
-        before, seen = erased(db), round(entity["seen"])
+        before, seen = erased(db), round(entity["seen"] * (TICKS if self._cutoff.pace else 1))
         store.set_setting(db, "erased", [before.entities + 1, max(before.until or seen, seen)])

@@ -69,7 +69,8 @@ def score_log(db: Connection, model: int, low: int, high: int) -> pl.DataFrame:
                WHERE id BETWEEN ? AND ? GROUP BY id"""
     packed = _table(db, query, dict.fromkeys(_SCORE, pl.String), model, low, high)
     lists = (pl.col(name).str.json_decode(pl.List(kind)) for name, kind in _SCORE.items())
-    return packed.with_columns(lists).explode(*_SCORE).cast({"alarm": pl.Boolean})
+    log = packed.with_columns(lists).explode(*_SCORE).cast({"alarm": pl.Boolean})
+    return log.sort("entity", "time")
 
 
 def scored_until(db: Connection, model: int) -> pl.DataFrame:

@@ -35,8 +35,11 @@ def due(db: Connection, cutoff: Cutoff, entity: int | None = None) -> list[Row]:
 
 
 def latest_times(db: Connection, count: int) -> list[int]:
-    """Of the entities whose rows go on furthest."""
-    query = "SELECT last FROM entities WHERE last IS NOT NULL ORDER BY last DESC LIMIT ?"
+    """Of the entities heard last. `last` itself may be an `available` that this machine gave."""
+    query = """SELECT (SELECT max(time) FROM events WHERE entity = id) AS latest FROM (
+                   SELECT id FROM entities WHERE last NOT NULL AND events
+                   ORDER BY last DESC LIMIT ?
+               ) ORDER BY latest DESC"""
     return [last for (last,) in tuples(db, query, count)]
 
 

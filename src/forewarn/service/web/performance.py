@@ -117,7 +117,7 @@ async def performance_page(
         monitor.audit.saw(user.name, "the models' performance")
         latest = reporter.latest
         return pages.page(
-            request, "performance.html", report=latest and reporter.with_names(latest),
+            request, "performance.html", report=latest,
             plots=request.app.state.plots.of(latest) if latest and model is None else {},
             reporter=reporter, listed=model, number=number, figure=figure,
         )  # fmt: skip
