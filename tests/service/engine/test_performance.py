@@ -103,7 +103,7 @@ def test_every_outcome_is_caught_missed_waiting_or_listed(monitor):
     names = ["caught", "low", "early", "unread", "arrived", "gone", "recent"]
     monitor.send(
         pulses("caught", (0, 80), (7.25, 130)) + pulses("low", (0, 80), (8, 110))
-        + pulses("early", (1, 130), (2, 80)) + pulses("arrived", (0, 130))
+        + pulses("early", (1, 130), (2, 125)) + pulses("arrived", (0, 130))
         + pulses("gone", (0, 80)) + pulses("recent", (0, 80), (20, 80))
     )  # fmt: skip
     ends = [at(5 if name == "gone" else 20) for name in names]
@@ -113,7 +113,7 @@ def test_every_outcome_is_caught_missed_waiting_or_listed(monitor):
     model = judged(monitor)["model"]
     assert {case.entity: case.why for case in model.missed} == {
         "low": "It reached only 2 points.",
-        "early": "It reached only 0 points. Its last alarm was 9 h before.",
+        "early": "High, at 3 points, with no new alarm. Its last alarm was 9 h before.",
         "unread": "It had no score.",
         "stranger": "No reading or stay was received.",
     }
@@ -122,7 +122,7 @@ def test_every_outcome_is_caught_missed_waiting_or_listed(monitor):
     }  # fmt: skip
     overall = model.overall
     assert (overall.caught, overall.unscored, overall.waiting, overall.alarms) == (1, 2, 1, 3)
-    assert overall.metrics["median lead time (hours)"].value == 2.75
+    assert (overall.high, overall.metrics["median lead time (hours)"].value) == (1, 2.75)
     caught = overall.metrics["outcomes caught"]
     assert (caught.value, caught.low, caught.high) == pytest.approx((0.2, 0, 0.72), abs=0.1)
     assert "too few to judge" in model.cautions[0]

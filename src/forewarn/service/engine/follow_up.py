@@ -37,6 +37,7 @@ from forewarn.states.instances import Instances
 from forewarn.states.scales import rounded
 
 _ENTITIES_A_READ = 200  # so that no snapshot is held for long
+_MOST_INSTANCES = 6_000_000  # beyond which steps are skipped, to bound the memory
 _USUAL_AMONG = 2000  # entities, which are enough to tell the usual length of a record
 _entity, _time, _onset = pl.col("entity"), pl.col("time"), pl.col("onset")
 
@@ -139,7 +140,8 @@ class FollowUp:
         some = moments.filter(_entity % (len(stored.ids) // _USUAL_AMONG + 1) == 0)
         silence = longest_silence(record_lengths(stored.events(some)), self.horizon, self.every)
         periods = observed(periods, events, silence, lone_rows=False)
-        return periods, *grid(periods, self.every)
+        steps = (periods.end - periods.start).sum(dtype=float) / self.every
+        return periods, *grid(periods, self.every * (int(steps // _MOST_INSTANCES) + 1))
 
     def _scheduled(self, period: np.ndarray, now: np.ndarray) -> tuple[Scheduled, np.ndarray]:
         """With which of the moments are at risk."""

@@ -42,6 +42,7 @@ class Figures(BaseModel):
     caught: int
     missed: int
     unscored: Annotated[int, Field(description="Of the missed, those with no score before them.")]
+    high: Annotated[int, Field(description="Of the missed, those high but with no new alarm.")]
     waiting: Annotated[int, Field(description="Outcomes that will count once a horizon passes.")]
     entities: int
     instances: Annotated[int, Field(description="At risk, and with their horizon past.")]
@@ -148,10 +149,10 @@ class _Periods:
         self._stored, self._length, self.name = stored, "", ""
         self._is_dated = stored.feed.by_entity or stored.clock.kind == "timestamp"
 
-    def choose(self, table: pl.DataFrame) -> None:
+    def choose(self, tables: list[pl.DataFrame]) -> None:
         """The shortest of which there are not too many."""
-        clock, times = self._stored.clock, pl.Series(np.unique(self._times(table)))
-        lengths = _CALENDAR
+        times = pl.concat(pl.Series(np.unique(self._times(table))) for table in tables)
+        clock, lengths = self._stored.clock, _CALENDAR
         if not self._is_dated:
             unit = "d" if clock.seconds else ""
             counts = (1, 7, 30, 91, 365) if unit else (10**power for power in range(13))
@@ -199,8 +200,8 @@ def _outcome(
     """The models of a `group` are judged on the same instances."""
     leader = next((each for each in group if each.file.task), group[0])
     follow_up, periods = FollowUp(stored, leader, ruled_by), _Periods(stored)
-    periods.choose(follow_up.instances)
     records = [judging.record_of(each, follow_up) for each in group]
+    periods.choose([table for each in records for table in (each.scored, each.unscored)])
     live, shadows = (
         [each for each in records if each.target.version["role"] == role]
         for role in ("live", "shadow")
@@ -305,7 +306,7 @@ def _model_cautions(target: Target, overall: Figures) -> list[str]:
 
 
 def _figures(record: Record, stored: Stored, *, resampled: bool = True) -> Figures:
-    cases, waits = record.counted, record.waits["wait"]
+    cases, waits, alarm = record.counted, record.waits["wait"], record.target.file.alarm
     instances = pl.concat([record.scored, record.unscored])
     missed, a_day = cases.filter(pl.col("warned").is_null()), None
     if stored.clock.seconds and not stored.feed.by_entity and len(record.raised):
@@ -316,6 +317,7 @@ def _figures(record: Record, stored: Stored, *, resampled: bool = True) -> Figur
         caught=len(cases) - len(missed),
         missed=len(missed),
         unscored=missed["score"].null_count(),
+        high=int((missed["score"] >= alarm.threshold).sum()) if alarm else 0,
         waiting=record.outcomes["left_out"].null_count() - len(cases),
         entities=np.count_nonzero(np.bincount(instances["entity"])),
         instances=len(instances),

@@ -20,13 +20,16 @@ def due(db: Connection, cutoff: Cutoff, entity: int | None = None) -> list[Row]:
     """Each with when it was last `seen`. Someone known only by an outcome needs no discharge."""
     outcome = "(SELECT max(time) FROM outcomes WHERE entity = e.id)"
     left = f'max(s."end", ifnull(last, s."end"), ifnull({outcome}, s."end"))'
+    quiet = "last <= ?1"  # rules out most, before their stays are looked up
     if cutoff.pace is not None:
         outcome = "(SELECT max(received) FROM outcomes WHERE entity = e.id)"
+        quiet = "heard <= ?1"
         left = f'heard + max(s."end" - last, 0) / {cutoff.pace:f}'
     sending = "EXISTS (SELECT 1 FROM events WHERE entity = e.id AND seq >= ?2)"
     return db.execute(
         f"""SELECT id, name, iif(events OR s.start IS NOT NULL, {left}, {outcome}) AS seen
             FROM entities e {LATEST_STAY} WHERE {"id = ?4" if entity else "?4 IS NULL"}
+            AND ifnull({quiet}, 1)
             AND iif(seen <= ?1, NOT {sending}, 0) AND NOT EXISTS (SELECT 1 FROM backlog)
             AND name NOT IN (SELECT entity FROM rejected WHERE received > ?3 AND entity NOT NULL)
             LIMIT 500""",
