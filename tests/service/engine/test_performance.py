@@ -197,6 +197,7 @@ def test_outcomes_are_stored_once_and_can_be_withdrawn(monitor):
     for bad, words in [
         (b"entity,time\ns,2024-03-01 10:00\nt,soon", "soon"),
         (b"entity,time,outcome\ns,2024-03-01 10:00,stroke", "one place"),
+        (b'[{"entity": "s", "time": "2024-03-01", "outcome": {"a": 1}}]', "Give its name"),
         (b"entity,time\n" + b"s,2024-03-01 10:00\n" * 10_001, "10,000"),
     ]:
         with pytest.raises(ForewarnError, match=words):

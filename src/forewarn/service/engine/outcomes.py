@@ -9,7 +9,7 @@ from forewarn.base.clock import TICKS, Clock, in_ticks
 from forewarn.base.errors import DataError, LimitError, OptionError, counted, some_of
 from forewarn.base.progress import holding_notes
 from forewarn.events import read_times
-from forewarn.events.parsing.columns import find
+from forewarn.events.parsing.columns import find, is_flat
 from forewarn.events.parsing.values import BINARY_WORDS
 from forewarn.report.page import for_any_reader
 from forewarn.risk.labels.grammar import rule_words
@@ -148,7 +148,9 @@ def _read(monitor: Monitor, payload: Payload, name: str | None) -> tuple[pl.Data
             )
         if not feed.clock:
             raise store.Conflict("The monitor cannot read times yet. Send an event first.")
-        columns = ["outcome"] if find(raw, "outcome") else []
+        if (column := find(raw, "outcome")) and not is_flat(raw.frame[column]):
+            raise DataError("An outcome is a list or a record. Give its name.", column=column)
+        columns = ["outcome"] if column else []
         table = read_times(raw, feed.no_events, "outcomes", columns, **options)
     with monitor.database.reading() as db:
         judged = targets(monitor, db)

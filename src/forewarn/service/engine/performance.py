@@ -319,7 +319,7 @@ def _figures(record: Record, stored: Stored, *, resampled: bool = True) -> Figur
         unscored=missed["score"].null_count(),
         high=int((missed["score"] >= alarm.threshold).sum()) if alarm else 0,
         waiting=record.outcomes["left_out"].null_count() - len(cases),
-        entities=np.count_nonzero(np.bincount(instances["entity"])),
+        entities=int(np.count_nonzero(np.bincount(instances["entity"]))),
         instances=len(instances),
         scored_instances=len(record.scored),
         alarms=len(record.raised),
