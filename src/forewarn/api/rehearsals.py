@@ -40,6 +40,7 @@ def _risk() -> Iterator[object]:
 
 def _changes() -> Iterator[object]:
     mail = simulate_people(STORIES, days=200, pace=0.5).events
+    yield find_changes(mail)
     yield find_changes(mail, goal=GOAL)
     home = simulate_home(["pulse"] * LEAST_COHORT, days=120).events
     yield find_changes(home, include_transient=True)
