@@ -1,8 +1,10 @@
 import numpy as np
+import polars as pl
 import pytest
 
+import forewarn
 from forewarn.changes.log.history import DAY, History
-from forewarn.changes.log.seasons import cohort_moves
+from forewarn.changes.log.seasons import cohort_moves, often_measured
 from forewarn.changes.log.series import _steady, value_series
 from forewarn.changes.tuning import FIRST_READINGS, NOISE_MEMORY, ODD_READING, WEEKDAY_MEMORY
 
@@ -67,3 +69,19 @@ def test_a_move_is_one_fortnights_level_less_that_of_the_one_before():
             twin[:, 5 + today] = 1, abs(move) < 2.5, round(1024 * move) * (abs(move) < 2.5)
     assert 0 < twin[0].sum() < 200 - series.day[0] - 27
     assert cohort_moves([history], range(-5, 200))["a"].tolist() == twin.tolist()
+
+
+def test_only_entities_that_show_no_move_are_passed_over():
+    rng = np.random.default_rng(0)
+    events = pl.DataFrame(
+        {"entity": rng.integers(60, size=700), "time": rng.integers(300, size=700)}
+    )
+    events = events.with_columns(variable=pl.lit("weight"), value=rng.normal(size=700))
+    event_log = forewarn.survey_changes(events, time_unit="days").event_log
+    (batch,) = event_log.map(lambda _, batch: batch, "")
+    moving = [
+        index
+        for index, history in enumerate(batch)
+        if any(each.any() for each in cohort_moves([history], event_log.days).values())
+    ]
+    assert moving and set(moving) <= set(often_measured(batch)) < set(range(60))

@@ -18,9 +18,9 @@ from forewarn.changes.log.builder import HistoryBuilder, LogCounts
 from forewarn.changes.log.calendar import MOST_YEARS, Calendar
 from forewarn.changes.log.history import DAY, History
 from forewarn.changes.log.outages import outage_days, runs
-from forewarn.changes.log.seasons import Moves, cohort_moves, cohort_seasons
+from forewarn.changes.log.seasons import Moves, cohort_moves, cohort_seasons, often_measured
 from forewarn.changes.log.time_faults import warn_of_clock, without_strays
-from forewarn.changes.tuning import FIRST_READINGS, LEAST_COHORT
+from forewarn.changes.tuning import LEAST_COHORT
 from forewarn.events import Events, Source, parse_time, read_times
 from forewarn.events.shards import Sharded
 
@@ -90,8 +90,7 @@ class EventLog:
 
 
 def _moves(days: range, _: Events, batch: HistoryBatch) -> Moves:
-    enough = np.flatnonzero(np.diff(batch.offsets) >= FIRST_READINGS)
-    return cohort_moves(map(batch.history, enough.tolist()), days)
+    return cohort_moves(map(batch.history, often_measured(batch)), days)
 
 
 def _on_batch(

@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.kernel import lean_kernel
-from forewarn.changes.log.history import History
+from forewarn.changes.log.batch import HistoryBatch
+from forewarn.changes.log.history import DAY, History
 from forewarn.changes.log.series import value_series
 from forewarn.changes.tuning import (
     LARGEST_SEASON,
@@ -23,6 +24,18 @@ from forewarn.changes.tuning import (
 Moves = dict[str, np.ndarray]  # by variable, (3, days): entities, those that moved little, and sum
 _FORTNIGHT, _YEAR = 14, 365.25
 _PARTS = 1024  # moves are summed as whole numbers, so that the order of shards cannot matter
+
+
+def often_measured(batch: HistoryBatch) -> list[int]:
+    """The entities with numbers on four days of some two fortnights. No other can show a move."""
+    if not len(batch.numbers.values):
+        return []
+    measured = np.flatnonzero(~np.isnan(batch.numbers.values)[batch.order])
+    entity = np.arange(len(batch.entities)).repeat(np.diff(measured.searchsorted(batch.offsets)))
+    day = (batch.wall[batch.order[measured]] // DAY - batch.first_day).clip(0, len(batch.running))
+    stride = len(batch.running) + 2 * _FORTNIGHT  # so that two entities' days are never that near
+    days = pl.Series(entity * stride + day).unique().sort().to_numpy()
+    return np.unique(days[3:][days[3:] - days[:-3] < 2 * _FORTNIGHT] // stride).tolist()
 
 
 def cohort_moves(histories: Iterable[History], days: range) -> Moves:
