@@ -174,6 +174,8 @@ def _tell(found: Survey) -> None:
     entities = found.entities
     statuses = entities["status"].value_counts().sort("count", "status", descending=[True, False])
     told = ", ".join(f"{count:,} {status}" for status, count in statuses.iter_rows())
+    if passed := entities.filter(pl.col("changes") > 0, status="unchanged").height:
+        told += f". Of the unchanged, {passed:,} had a change that did not last"
     log.info(f"{counted(entities.height, 'entity', 'entities')}: {told}.")
     if (short := entities.filter(status="not enough data")).height:
         name, remark = short.select("entity", "remark").row(0)
