@@ -13,6 +13,7 @@ from forewarn.changes.log.series import value_series
 from forewarn.changes.log.value_facets import value_facets
 from forewarn.service import store
 from forewarn.service.engine import behaviour, histories
+from forewarn.service.store import retention
 from forewarn.simulate import simulate_home, simulate_people
 
 
@@ -193,6 +194,11 @@ def test_only_the_days_that_a_late_row_touches_are_summed_up_again(embedded, mon
     monitor.tick()
     changed = [old != new for old, new in zip(before, span_ids(monitor), strict=True)]
     assert changed == [False, True] + [False] * 9
+    with monitor.database.writing() as db:  # as the retention period does, a part at a time
+        retention.trim(db, store.entities.named(db, "pump")["id"], 240)
+        days = monitor.behaviour.days(monitor.feed, monitor.now())
+        history = histories.history_of(db, store.entities.named(db, "pump"), days)
+    assert history.counts.sum() == 24 * 59 + 1 - 240
     monitor.delete("pump", "someone")
     assert span_ids(monitor) == []
 

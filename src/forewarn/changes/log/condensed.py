@@ -23,9 +23,9 @@ class DaySummaries(NamedTuple):
 
     @classmethod
     def of(cls, rows: pl.DataFrame) -> "DaySummaries":
-        """From at least one event, as in `events`, but each on a row of its own."""
+        """From a table like `events` that has a row for every event."""
         wall, variable = rows["wall"].to_numpy(writable=True), rows["variable"].to_numpy()
-        kind, ids = by_first_appearance(variable, variable.max() + 1)
+        kind, ids = by_first_appearance(variable, variable.max(initial=0) + 1)
         numbers = rows["value"].to_numpy(writable=True)
         history = History("", wall, kind, list(map(str, ids)), 0, np.ones(0, bool), numbers=numbers)
         pairs = pl.DataFrame(

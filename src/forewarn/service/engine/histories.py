@@ -58,7 +58,7 @@ def history_of(
         parts.append(part)
     events, summaries = _originals(reader.read(days.today)[0]), None
     if parts:
-        parts += [DaySummaries.of(events)._replace(events=events)] if len(events) else []
+        parts.append(DaySummaries.of(events)._replace(events=events))
         summaries = DaySummaries._make(map(pl.concat, zip(*parts, strict=True)))
         events = summaries.events
     first, ids = (

@@ -16,6 +16,8 @@ CREATE TABLE spans (
 -- A new row shows in the count of its day. Nothing else may outlive the rows that it copies.
 CREATE TRIGGER spans_go_with_their_events AFTER DELETE ON events
 BEGIN DELETE FROM spans WHERE entity = OLD.entity; END;
+CREATE TRIGGER spans_go_with_their_entity AFTER DELETE ON entities
+BEGIN DELETE FROM spans WHERE entity = OLD.id; END;
 CREATE TRIGGER spans_change_with_their_events AFTER UPDATE ON events
 BEGIN DELETE FROM spans WHERE entity IN (OLD.entity, NEW.entity); END;
 
