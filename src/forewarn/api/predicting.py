@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Literal, NamedTuple
+from operator import call
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -76,9 +77,15 @@ class Scorer(NamedTuple):
         """The points, in their order, with `risk`, `alarm`, `stale`, `points` and `doubtful`."""
         events = inputs.events
         instances, order = instances_at(events, points)
-        totals = self.scorecard.totals(inputs.records, instances)
-        risks = self.scorecard.risks_of(totals)
-        stale, doubtful = flags_at(self.file, inputs.records, instances)
+        matcher = self.scorecard.matcher(inputs.records)
+        jobs: list[Callable[[], Any]] = [partial(flags_at, self.file, inputs.records, instances)]
+        jobs += [
+            partial(self.scorecard.totals_in_chunk, matcher, one)
+            for one in matcher.chunks(instances)
+        ]
+        done = map(call, jobs) if len(jobs) == 2 else parallel_map(call, jobs, "Predicting")
+        stale, doubtful = next(done)
+        risks = self.scorecard.risks_of(totals := np.concatenate(list(done)))
         back = np.empty_like(order)
         back[order] = np.arange(len(order))
         alarms = self.alarms(events, instances, risks)

@@ -167,7 +167,7 @@ def _raise_to_newest(
     """
     now = instances.now
     for channel in range(len(bounds) - 1):
-        row, top, stop = bounds[channel], bounds[channel + 1], 0
+        row, top, stop = bounds[channel], bounds[channel + 1], wide(0)
         while row < top:
             entity = wide(rows.entity[row])
             first = first_ahead(instances.entity, stop, len(now), entity)

@@ -1,7 +1,7 @@
 """A fitted model's arithmetic: the log-odds is the intercept plus the weights that apply."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -54,11 +54,11 @@ class Scorecard:
     def totals(self, records: Records, instances: Instances) -> np.ndarray:
         """Each instance's points or, if the model is no chart, the sum of its weights."""
         matcher = self.matcher(records)
-
-        def work(chunk: Instances) -> np.ndarray:
-            return self.totals_given(matcher.holds_in_chunk(chunk))
-
+        work = partial(self.totals_in_chunk, matcher)
         return np.concatenate(list(parallel_map(work, matcher.chunks(instances), "Predicting")))
+
+    def totals_in_chunk(self, matcher: Matcher, chunk: Instances) -> np.ndarray:
+        return self.totals_given(matcher.holds_in_chunk(chunk))
 
     def totals_given(self, holds: np.ndarray) -> np.ndarray:
         """From holds[pattern, instance]. Whole points add exactly, so equal totals tie in risk."""

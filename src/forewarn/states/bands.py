@@ -24,10 +24,12 @@ TRENDS = ("falling", "steady", "rising")
 _NAME_ENDINGS = {"text": " (text)", "point": " (no value)"}
 
 
-def paper_tracks(records: Records, instances: Instances, ranges: Ranges) -> list[Track]:
+def paper_tracks(
+    records: Records, instances: Instances, ranges: Ranges, among: Iterable[Channel] | None = None
+) -> list[Track]:
     """Tracks with cuts learned from the rows that these instances can see, and no others."""
     check_ranges(records, ranges)
-    channels = tuple(channel for channel in records.channels if channel != ENTRY)
+    channels = tuple(one for one in (records.channels if among is None else among) if one != ENTRY)
     last = instances.last_of_each()
 
     def learn(stack: Stack) -> list[Track]:

@@ -19,7 +19,8 @@ class Instances(NamedTuple):
     now: np.ndarray  # ticks
 
     def take(self, chosen: np.ndarray | slice) -> "Instances":
-        return Instances(self.entity[chosen], self.now[chosen])
+        """Contiguous, or kernels would be compiled again for a slice with a step."""
+        return Instances(*(np.ascontiguousarray(column[chosen]) for column in self))
 
     def last_of_each(self) -> "Instances":
         return self.take(np.diff(self.entity, append=-1) != 0)

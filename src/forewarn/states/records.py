@@ -110,6 +110,17 @@ class Records:
             self._stacks[channels] = stacks
         return stacks
 
+    def reach(self, channels: tuple[Channel, ...], weights: np.ndarray) -> np.ndarray:
+        """[kind, channel]: the sum of weights[kind, entity] over the entities that have a row."""
+        sums = [np.zeros((len(weights), 0))]
+        for rows, bounds, _ in self.stacks(channels):
+            first = np.append(rows.entity[:1] >= 0, rows.entity[1:] != rows.entity[:-1])
+            first[bounds[bounds < len(first)]] = True
+            firsts = np.flatnonzero(first & (rows.entity < weights.shape[1]))
+            running = np.pad(weights[:, rows.entity[firsts]].cumsum(axis=1), ((0, 0), (1, 0)))
+            sums.append(np.diff(running[:, firsts.searchsorted(bounds)]))
+        return np.hstack(sums)
+
     @cached_property
     def _parts(self) -> dict[Channel, list[Rows]]:
         parts: dict[Channel, list[Rows]] = {}

@@ -102,11 +102,11 @@ def _versions(
     instances of a long history need not read it all.
     """
     (known_at_once, are_points), now = plain, instances.now
-    channel = count = room = stop = high = 0
+    channel = count = room = stop = high = wide(0)
     while channel < len(memories):
         memory, top = memories[channel], row_bounds[channel + 1]
         if stop == len(now) or high == top:
-            channel, stop, high = channel + 1, 0, top
+            channel, stop, high = channel + 1, wide(0), top
             bounds[channel] = count
             continue
         # Rows and instances each skip to the other's next entity, until they have the same.

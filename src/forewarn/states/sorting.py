@@ -97,6 +97,10 @@ def places_among(ordered: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     >>> places_among(np.array([1, 1, 4, 6, 6]), np.array([1, 5, 6]))
     array([0, 1, 3, 4])
     """
-    stops = ordered.searchsorted(wanted, "right")
-    sizes = stops - ordered.searchsorted(wanted)
+    return ranges_of(ordered.searchsorted(wanted), ordered.searchsorted(wanted, "right"))
+
+
+def ranges_of(starts: np.ndarray, stops: np.ndarray) -> np.ndarray:
+    """The numbers from each start up to its stop, end to end."""
+    sizes = stops - starts
     return np.arange(sizes.sum()) + (stops - sizes.cumsum()).repeat(sizes)

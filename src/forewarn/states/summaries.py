@@ -1,8 +1,8 @@
 """Summaries of the readings that are known, and no older than a trailing window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
-from typing import get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
@@ -10,7 +10,8 @@ from forewarn.base.clock import FOREVER, TICKS
 from forewarn.base.kernel import lean, lean_kernel
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.series import Series, earliest_seen, memory_of, series_of
+from forewarn.states.series import Series, earliest_seen, memory_of, series_of, stacked_series
+from forewarn.states.sorting import ranges_of
 from forewarn.states.tracks import Channel, Signal, Summary
 
 SUMMARIES = get_args(Summary)
@@ -60,6 +61,35 @@ def latest_values(records: Records, channel: Channel, instances: Instances) -> n
     """(instances,) the channel's latest value, however old; NaN where there is none."""
     series = series_of(records, channel, instances, None)
     return summaries_now(series, [Signal(channel, "latest", FOREVER)], instances)[0]
+
+
+class Latest(NamedTuple):
+    """(values,) arrays in order of channel and instance, without those that have no value."""
+
+    channel: np.ndarray  # its place among those asked for
+    instance: np.ndarray
+    value: np.ndarray
+
+
+def latest_of_many(
+    records: Records, channels: Sequence[Channel], instances: Instances, lookback: int | None
+) -> Iterator[Latest]:
+    """Latest values, some channels at a time. A rare channel costs only its entities' instances."""
+    memories = np.array([memory_of(channel, lookback) for channel in channels], np.int64)
+    numeric = np.array([channel.kind == "number" for channel in channels], bool)
+    for memory in np.unique(memories).tolist():
+        alike = np.flatnonzero(memories == memory)
+        for stack in records.stacks(tuple(channels[place] for place in alike.tolist())):
+            places = alike[stack.channels]
+            series = stacked_series(stack, memories[places], numeric[places], instances)
+            # Each version gets a copy of its instances, and then they can pass for one channel's.
+            sizes, seeing = series.stop - series.first, ranges_of(series.first, series.stop)
+            channel, stops = places.repeat(np.diff(series.bounds)).repeat(sizes), sizes.cumsum()
+            series = series._replace(first=stops - sizes, stop=stops, bounds=series.bounds[[0, -1]])
+            signal = Signal(channels[places[0]], "latest", memory)
+            [values] = summaries_now(series, [signal], instances.take(seeing))
+            known = ~np.isnan(values)
+            yield Latest(channel[known], seeing[known], values[known])
 
 
 @lean

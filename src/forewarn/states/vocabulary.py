@@ -72,12 +72,17 @@ def common_channels(records: Records, instances: Instances) -> list[tuple[Channe
     until = np.full(max(last.entity.max(), records.rows(ENTRY).entity.max(initial=0)) + 1, -(2**63))
     until[last.entity] = last.now
     channels, ranks = _channels_to_summarise(records), {}
-    for channel, rows in channels.items():
+    names = tuple(channels)
+    for rows, bounds, places in Records(channels, records.words).stacks(names):
         seen = rows.known <= until.take(rows.entity, mode="clip")
-        entity = rows.entity[seen]
-        if (reach := np.count_nonzero(np.diff(entity, prepend=-1))) >= LEAST_ENTITIES:
-            total = rows.value.sum(where=seen) if channel.kind == "number" else 0
-            ranks[channel] = -reach, -len(entity), entity.sum(), total
+        entity, edges = rows.entity[seen], seen.nonzero()[0].searchsorted(bounds)
+        changes = (entity[1:] != entity[:-1]).nonzero()[0] + 1
+        reaches = 1 + changes.searchsorted(edges[1:]) - changes.searchsorted(edges[:-1], "right")
+        for place in np.flatnonzero(reaches >= LEAST_ENTITIES).tolist():
+            channel, its = names[places.start + place], slice(bounds[place], bounds[place + 1])
+            total = rows.value[its].sum(where=seen[its]) if channel.kind == "number" else 0
+            entities = entity[edges[place] : edges[place + 1]]
+            ranks[channel] = -int(reaches[place]), -len(entities), int(entities.sum()), total
     return [(channel, channels[channel]) for channel in sorted(ranks, key=ranks.__getitem__)]
 
 
@@ -103,14 +108,14 @@ def summarise(
     records: Records, instances: Instances, scope: Scope
 ) -> list[tuple[Column, np.ndarray]]:
     """The columns that vary, each with its level at every instance."""
-    distinct: dict[bytes, tuple[Column, np.ndarray]] = {}
+    distinct: dict[bytes, Column] = {}
     work = partial(_channel_columns, records, instances, scope)
     for found in parallel_map(work, list(records.channels), "Summarising"):
         for column, levels in found:
             # Sparse variables give one column under several names; the first is the plainest.
             if levels.min() < levels.max():
-                distinct.setdefault(levels.tobytes(), (column, levels))
-    return list(distinct.values())
+                distinct.setdefault(levels.tobytes(), column)
+    return [(column, np.frombuffer(levels, np.uint8)) for levels, column in distinct.items()]
 
 
 def _channel_columns(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TypeGuard
 
 import numpy as np
@@ -19,7 +20,7 @@ from forewarn.states.cuts import cuts_at, ordered_sample
 from forewarn.states.records import Records
 from forewarn.states.scales import whole_history, windows_for
 from forewarn.states.series import series_of
-from forewarn.states.summaries import summaries_now
+from forewarn.states.summaries import latest_of_many, summaries_now
 from forewarn.states.tracks import ENTRY, Channel, Signal
 from forewarn.states.vocabulary import LEVEL_SUMMARIES, LEVELS, Column, Scope, common_channels
 
@@ -160,12 +161,11 @@ def screened(cohort: Cohort, settings: ChartSettings) -> Records:
         return records
     cohort = replace(cohort, records=records)
     lookback = settings.lookback or whole_history(records, cohort.instances, cohort.clock)
+    evidence = _evidence(list(records.channels), cohort, lookback)
     telling = {
         channel
-        for channel in records.channels
-        if channel == ENTRY
-        or channel.variable in named
-        or _evidence(channel, cohort, lookback) > _SCREENING_Z
+        for channel, z in zip(records.channels, evidence, strict=True)
+        if channel == ENTRY or channel.variable in named or z > _SCREENING_Z
     }
     log.info(
         f"Of {len(common):,} variables and states, {MOST_CHANNELS:,} are tried: "
@@ -175,14 +175,20 @@ def screened(cohort: Cohort, settings: ChartSettings) -> Records:
     return Records(dict(common[:MOST_CHANNELS]), records.words)
 
 
-def _evidence(channel: Channel, cohort: Cohort, lookback: int) -> float:
-    """For a number, of its latest value in thirds; for anything else, of its presence."""
-    values = _values(Signal(channel, "latest", lookback), cohort)
-    present = ~np.isnan(values)
-    if channel.kind != "number" or not present.any():
-        return association(present.view(np.uint8), cohort)
-    cuts = cuts_at(ordered_sample(values), np.array([1 / 3, 2 / 3]))
-    return association(present * (1 + np.searchsorted(cuts, values, "right")), cohort)
+def _evidence(channels: list[Channel], cohort: Cohort, lookback: int) -> np.ndarray:
+    """For each number, of its latest value in thirds; for anything else, of its presence."""
+    seen = np.zeros((len(channels), 4, 2), np.int64)  # [channel, level, label]
+    for places, instance, values in latest_of_many(
+        cohort.records, channels, cohort.instances, lookback
+    ):
+        levels = np.ones(len(values), np.int64)
+        for low, high in pairwise(np.flatnonzero(np.diff(places, prepend=-1, append=-1)).tolist()):
+            if channels[places[low]].kind == "number":
+                cuts = cuts_at(ordered_sample(values[low:high]), np.array([1 / 3, 2 / 3]))
+                levels[low:high] += np.searchsorted(cuts, values[low:high], "right")
+        np.add.at(seen.reshape(-1), 2 * (4 * places + levels) + cohort.labels[instance], 1)
+    seen[:, 0] = np.bincount(cohort.labels) - seen.sum(axis=1)
+    return association(seen, cohort)
 
 
 def obeys(candidate: Candidate, settings: ChartSettings) -> bool:

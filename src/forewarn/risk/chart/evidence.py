@@ -4,7 +4,6 @@ import numpy as np
 
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.scorecard import expit
-from forewarn.states.vocabulary import LEVELS
 
 # Held-out scores share their training entities, which widens this z score's spread beyond 1.
 _LEAST_Z = 3.6
@@ -16,15 +15,17 @@ def design_effect(cohort: Cohort) -> float:
     return float(cohort.labels.sum() / cohort.cases.sum())
 
 
-def association(levels: np.ndarray, cohort: Cohort) -> float:
-    """A z score for the labels depending on one column's levels: the G-test, made normal."""
-    seen = np.bincount(2 * levels + cohort.labels, minlength=2 * LEVELS).reshape(-1, 2)
-    seen = seen[seen.any(axis=1)]
-    expected = np.outer(seen.sum(axis=1), seen.sum(axis=0)) / seen.sum()
-    g = 2 * (seen * np.log(seen.clip(1) / expected)).sum() / design_effect(cohort)
-    freedom = max(len(seen) - 1, 1)
+def association(seen: np.ndarray, cohort: Cohort) -> np.ndarray:
+    """A z score for the labels depending on the level, from counts seen[..., level, label].
+
+    It is the G-test, made normal.
+    """
+    by_level = seen.sum(axis=-1, keepdims=True)
+    expected = by_level.clip(1) * np.bincount(cohort.labels) / len(cohort)
+    g = 2 * (seen * np.log(seen.clip(1) / expected)).sum(axis=(-2, -1)) / design_effect(cohort)
+    freedom = np.maximum(np.count_nonzero(by_level, axis=(-2, -1)) - 1, 1)
     spread = 2 / (9 * freedom)  # Wilson and Hilferty's approximation
-    return float((np.cbrt(g / freedom) - 1 + spread) / np.sqrt(spread))
+    return (np.cbrt(g / freedom) - 1 + spread) / np.sqrt(spread)
 
 
 def auroc(scores: np.ndarray, labels: np.ndarray) -> float:

@@ -60,8 +60,7 @@ class ChartLearner:
         empty = Learned(Scorecard([], np.empty(0), cohort.log_odds, lookback, 0.1), fields=fields)
 
         sample, folds = weighted.sample, fold_of[weighted.sample.instances.entity]
-        columns = summarise(sample.records, sample.instances, scope)
-        table, left_out = self._allowed(Table.of(columns, len(sample)))
+        table, left_out = self._allowed(sample, scope)
         teaching = Teaching.of(sample, folds, left_out["clock"], rng)
         if not len(table := self._candidates(table, teaching, scope, thresholds)):
             return empty
@@ -115,22 +114,25 @@ class ChartLearner:
             [one for one in found if obeys(one, self.settings)], sample, lookback
         )
 
-    def _allowed(self, table: Table) -> tuple[Table, dict[str, Table]]:
-        """The candidates that the settings allow, and those that `include` would."""
+    def _allowed(self, sample: Cohort, scope: Scope) -> tuple[Table, dict[str, Table]]:
+        """The summaries that the settings allow, and those that `include` would."""
         settings = self.settings
-        places: dict[str | None, list[int]] = {extra: [] for extra in (None, *EXTRAS)}
+        columns: dict[str | None, list[tuple[Column, np.ndarray]]] = {
+            extra: [] for extra in (None, *EXTRAS)
+        }
         unmet = set(settings.require) - {
             name for one in self.kept or () for name in variables_of(one)
         }
-        for place, candidate in enumerate(table.candidates):
+        for candidate, levels in summarise(sample.records, sample.instances, scope):
             extra = extra_of(candidate)
             if extra and extra not in settings.include:
-                places[extra].append(place)
+                columns[extra].append((candidate, levels))
             elif obeys(candidate, settings) and (
                 self.kept is None or variables_of(candidate)[0] in unmet
             ):
-                places[None].append(place)
-        return table.take(places[None]), {extra: table.take(places[extra]) for extra in EXTRAS}
+                columns[None].append((candidate, levels))
+        left_out = {extra: Table.of(columns[extra], len(sample)) for extra in EXTRAS}
+        return Table.of(columns[None], len(sample)), left_out
 
     def _shortlist(self, table: Table, importance: np.ndarray) -> tuple[Table, list[np.ndarray]]:
         """The most useful candidates, and groups of them from each of which the chart needs one."""

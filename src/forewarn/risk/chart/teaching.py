@@ -35,10 +35,12 @@ class Teaching(NamedTuple):
         cls, sample: Cohort, folds: np.ndarray, since_entry: Table, rng: np.random.Generator
     ) -> "Teaching":
         offset = np.zeros(len(sample))
-        if len(since_entry) and association(levels := since_entry.levels[0], sample) > _CLOCK_Z:
+        levels = since_entry.levels[0] if len(since_entry) else np.zeros(len(sample), np.uint8)
+        seen = np.bincount(2 * levels + sample.labels, minlength=2 * LEVELS).reshape(-1, 2)
+        if association(seen, sample) > _CLOCK_Z:
             prior = 20 * design_effect(sample)  # instances at the prevalence, added to each level
-            positive = np.bincount(levels, sample.labels, LEVELS) + prior * sample.labels.mean()
-            risks = positive / (since_entry.counts[0] + prior)
+            positive = seen[:, 1] + prior * sample.labels.mean()
+            risks = positive / (seen.sum(axis=1) + prior)
             offset = np.log(risks / (1 - risks))[levels] - sample.log_odds
         return cls(sample, HALVES[:, folds], offset, rng)
 

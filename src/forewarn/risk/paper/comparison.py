@@ -22,7 +22,7 @@ from forewarn.risk.scorecard import expit
 from forewarn.states.bands import Ranges
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
-from forewarn.states.summaries import latest_values
+from forewarn.states.summaries import latest_of_many
 from forewarn.states.tracks import ENTRY, Channel
 from forewarn.states.vocabulary import common_channels
 
@@ -108,4 +108,7 @@ def last_values(training: Cohort, others: Instances, seed: int = 0) -> tuple[np.
 
 def _latest(records: Records, channels: list[Channel], instances: Instances) -> np.ndarray:
     """(channels, instances) latest values, NaN where there is none."""
-    return np.array([latest_values(records, channel, instances) for channel in channels])
+    latest = np.full((len(channels), len(instances.now)), np.nan)
+    for channel, instance, value in latest_of_many(records, channels, instances, None):
+        latest[channel, instance] = value
+    return latest

@@ -1,9 +1,9 @@
 """The paper's model: bands and trends, one gap, every minimal predictive pattern, a linear fit."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -17,6 +17,7 @@ from forewarn.risk.learner import Learned
 from forewarn.risk.scorecard import Scorecard
 from forewarn.states.bands import Ranges, paper_tracks, states_of
 from forewarn.states.scales import paper_gap
+from forewarn.states.tracks import Channel
 
 MOST_INSTANCES = 10_000
 _PENALTIES = 10 ** np.arange(4.5, -1, -0.5)
@@ -38,12 +39,21 @@ class PaperLearner:
         return _fit(cohort, replace(self, search=replace(self.search, gap=gap)))
 
     def patterns(self, cohort: Cohort) -> list[Pattern]:
-        states = states_of(paper_tracks(cohort.records, cohort.instances, self.ranges))
+        common = _common_channels(cohort, self.search.min_support)
+        states = states_of(paper_tracks(cohort.records, cohort.instances, self.ranges, common))
         search = replace(self.search, most_patterns=self.most_patterns)
         mined = mine_patterns(cohort.records, states, cohort.instances, cohort.labels, search)
         support = (mined.found.counts / np.bincount(cohort.labels)).max(axis=1)
         commonest = np.argsort(-support, kind="stable")
         return [mined.pattern(row) for row in commonest]
+
+
+def _common_channels(cohort: Cohort, share: float) -> Iterator[Channel]:
+    """Thousands of codes are too rare in either class to be worth a track."""
+    entity, channels = cohort.instances.entity, tuple(cohort.records.channels)
+    by_class = np.array([np.bincount(entity, rows) for rows in (~cohort.labels, cohort.labels)])
+    least = share * by_class.sum(axis=1, keepdims=True) - 1e-3
+    return compress(channels, (cohort.records.reach(channels, by_class) >= least).any(axis=0))
 
 
 def _fit(cohort: Cohort, learner: PaperLearner) -> Learned:
