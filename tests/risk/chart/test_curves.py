@@ -1,5 +1,6 @@
 import numpy as np
 
+from forewarn.risk.chart.banding import band
 from forewarn.risk.chart.candidates import Table
 from forewarn.risk.chart.curves import Curves
 from forewarn.risk.chart.settings import ChartSettings
@@ -33,3 +34,15 @@ def test_rows_are_chosen_as_plain_least_squares_would_choose_them():
     assert path.rows == chosen
     smooth = np.take_along_axis(curves.fit(path, [6])[0], levels[chosen].astype(int), 1).sum(axis=0)
     assert np.corrcoef(smooth, fitted(chosen))[0, 1] > 0.995
+
+    # In step with a target whose path ends at once, and with each size rounded alone or together.
+    targets = np.array([0 * target, target])
+    both = Curves(Table(columns, levels), slice(None), weights, targets, count, ChartSettings())
+    empty, again = both.select(slice(None), 6, [])
+    assert (empty.rows, again.rows) == ([], chosen)
+    assert band(both, empty, [2], 0)[0].rows == []
+    for size, chart in zip([2, 5, 8], band(both, again, [2, 5, 8], 1), strict=True):
+        assert np.array_equal(chart.points, band(both, again, [size], 1)[0].points)
+        plain = chart.point * np.take_along_axis(chart.points, levels[chart.rows], 1).sum(axis=0)
+        assert np.array_equal(chart.log_odds(levels), plain)
+        assert np.corrcoef(plain, fitted(chart.rows))[0, 1] > 0.98
