@@ -168,3 +168,14 @@ def test_a_bad_entry_hides_no_other_unless_they_are_a_transaction(monitor):
     assert [(each.entity, each.row["resource"]["id"]) for each in monitor.rejected()] == [
         ("a", "x"), ("a", "y"), (None, "z"),
     ]  # fmt: skip
+
+
+def test_an_identifier_is_not_taken_for_another_patients_id(monitor):
+    def patient(name, number):
+        return {"resourceType": "Patient", "id": name, "identifier": [{"value": number}]}
+
+    send(monitor, bundle(patient("123", "999"), k("1", 7, 1, patient="123")))
+    by_number = k("2", 3, 2, subject={"identifier": {"value": "123"}})
+    assert "Send the Patient first" in send(monitor, by_number).refused[0]
+    assert not send(monitor, bundle(patient("456", "123"), by_number)).refused
+    assert [monitor.risk(name)["points"] for name in ("123", "456")] == [3, 0]

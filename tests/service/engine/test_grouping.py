@@ -49,6 +49,8 @@ def answers(monitor, batches, together):
         (reading("c", variable="Platelets"), None),
         (reading("c", None), None),
         (reading(""), None),
+        (reading(8.0), None),
+        (reading("c", "on"), None),
     ],
 )
 def test_each_request_gets_the_answer_that_it_would_get_alone(model, embedded, patient, odd, key):
@@ -87,10 +89,10 @@ def test_a_batch_that_was_cut_short_is_finished_at_the_next_start(
     monitor, rows = embedded(model), patient("a") + patient("b")
     append = monitor._append
 
-    def once(db, some):
+    def once(db, some, **how):
         if monitor.status()["events"]:
             raise sqlite3.OperationalError("database or disk is full")
-        append(db, some)
+        append(db, some, **how)
 
     monkeypatch.setattr(monitor, "_append", once)
     answer = monitor.send(rows)
@@ -98,3 +100,24 @@ def test_a_batch_that_was_cut_short_is_finished_at_the_next_start(
     assert not monitor.healthy
     monitor = embedded(model)
     assert monitor.status()["events"] == 6 and len(monitor.items("alarm")) == 2
+
+
+def test_a_later_batch_waits_for_the_backlog(model, embedded, patient, monkeypatch):
+    monkeypatch.setattr(slices, "ROWS", 3)
+    monitor = embedded(model)
+    with monkeypatch.context() as patch:
+        patch.setattr(monitor, "finish_batch", lambda: None)
+        monitor.send(patient("a") + patient("b"))
+    monitor.send([reading("b", 250, "2024-03-04T09:00")])
+    assert [item.time.hour for item in monitor.items()] == [8, 8]
+
+
+def test_an_accepted_batch_that_cannot_be_scored_is_stored_and_shows(
+    model, embedded, patient, monkeypatch
+):
+    monkeypatch.setattr(slices, "ROWS", 3)
+    monitor = embedded(model)
+    monkeypatch.setattr(monitor.models.first, "score", lambda *_: 1 / 0)
+    monitor.send(patient("a") + patient("b"))
+    status = monitor.status()
+    assert (status["events"], status["healthy"], status["failing_models"]) == (6, False, ["model"])

@@ -174,3 +174,17 @@ def test_limits(monitor):
     assert send(monitor, oru("a", 1, *probes)) == "AE"
     with pytest.raises(forewarn.LimitError, match="1,000 messages"):
         hl7_feed.pieces_of(oru("a", 1).encode() * 1001)
+
+
+def test_a_merge_keeps_a_result_that_was_withdrawn_and_filed_anew(monitor):
+    moved = oru("a", 2, k(7, 1)), oru("a", 3, k(7, 1, "D")), oru("b", 4, k(7, 1))
+    assert send(monitor, *moved, merge("b", "a", 5)) == "AA AA AA AA"
+    assert points(monitor) == 3
+    assert send(monitor, oru("b", 6, k(7, 1, "D"))) == "AA" and points(monitor) == 0
+
+
+def test_a_merge_repeats_no_alarm(monitor):
+    send(monitor, oru("a", 1, k(3, 0.5)), oru("b", 2, k(7, 1.5)))
+    monitor.decide(monitor.items()[0], "confirm")
+    send(monitor, merge("b", "a", 3))
+    assert points(monitor) == 3 and len(monitor.items()) == 1

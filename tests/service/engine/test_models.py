@@ -4,6 +4,7 @@ import forewarn
 from forewarn.base.clock import Clock
 from forewarn.service.engine import deploying
 from forewarn.service.engine.models import NamedModel
+from forewarn.service.engine.scoring import Deployment
 from forewarn.service.store import models as stored
 
 CHART = """name = "Low platelets"
@@ -123,6 +124,51 @@ def test_a_chart_follows_the_feeds_clock_and_stays_one_version(model, embedded, 
     monitor = embedded(model if time == 5 else None, models=given)
     assert roles(monitor).count(("low", "shadow")) == 1 and logged(monitor, "low") == [(1, 1)]
     assert ("low", "retired") not in roles(monitor)
+
+
+def test_a_shadow_does_not_change_how_the_feed_is_read(model, embedded, chart):
+    reading = model.file.reading
+    reading = {"remembered": reading["remembered"] | {"missing": ["50"], "entity_column": "mrn"}}
+    shadow = forewarn.Model(model.file.model_copy(update={"reading": reading}))
+    monitor = embedded(models=[chart("low"), NamedModel("trial", shadow, "shadow")])
+    assert monitor.send(count(50))["stored"] == 1 and len(monitor.items()) == 1
+
+
+def test_a_shadow_with_another_kind_of_time_is_refused(model, embedded, chart):
+    in_hours = forewarn.Model(model.file.model_copy(update={"time": Clock("number", "hours")}))
+    monitor = embedded(models=[chart("low")])
+    with pytest.raises(forewarn.ModelError, match="time"):
+        deploying.deploy(monitor, NamedModel("trial", in_hours, "shadow"))
+
+
+def test_a_late_row_during_a_deployment_leaves_the_present_risk(embedded, chart, monkeypatch):
+    monitor = embedded(models=[chart("low")])
+    monitor.send(count(200, 6) + count(50, 10))
+    monkeypatch.setattr(Deployment, "warm_up", lambda *_: None)
+    catch_up = Deployment.catch_up
+
+    def interrupted(*arguments):
+        monitor.send(count(210, 7))
+        return catch_up(*arguments)
+
+    monkeypatch.setattr(Deployment, "catch_up", interrupted)
+    deploying.deploy(monitor, chart("low", under=90))
+    assert monitor.listed()[0]["points"] == 1
+
+
+def test_a_promoted_model_stays_live_when_its_file_is_edited(embedded, chart):
+    old = chart("old", under=20)
+    deploying.set_role(embedded(models=[old, chart("new", "shadow")]), "new", "live", "old")
+    assert roles(embedded(models=[old, chart("new", "shadow", 90)]))[-1] == ("new", "live")
+
+
+def test_an_alarm_of_an_earlier_release_swallows_no_other_models(embedded, chart):
+    monitor = embedded(models=[chart("first"), chart("second", under=20)])
+    monitor.send(count(50))
+    with monitor.database.writing() as db:
+        db.execute("UPDATE items SET model = NULL")
+    monitor.send(count(10, 22))
+    assert [(item.model, item.repeats) for item in monitor.items()] == [(None, 1), ("second", 0)]
 
 
 def test_evidence_is_the_same_whenever_it_is_drawn(model, embedded, patient):

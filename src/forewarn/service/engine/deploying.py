@@ -1,12 +1,16 @@
 """Deploying, promoting and retiring models, while intake goes on."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from forewarn.base.errors import OptionError
+from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
 from forewarn.service.engine import models
+from forewarn.service.engine.model_reading import check_names, shared_reading
 from forewarn.service.engine.models import NamedModel, Role
+from forewarn.service.engine.scoring import Deployment
 
 if TYPE_CHECKING:
     from forewarn.service.engine.monitor import Monitor
@@ -23,8 +27,9 @@ def deploy(monitor: "Monitor", given: NamedModel, replacing: str | None = None) 
             with monitor.writing() as db:
                 version = models.add(db, monitor.models, given, monitor.likely_clock)
                 store.models.set_risk_of(db, version, given.risk_of)
-                monitor.reload_models(db, without={given.name, replacing}, adding=version)
+                monitor.reload_models(db)
                 new = monitor.models.version(db, version)
+                _check_beside(monitor, new, given.role, {given.name, replacing})
             with monitor.database.reading() as db:
                 new.warm_up(db)
             after: int | None = 0 if monitor.feed.clock else None
@@ -42,6 +47,17 @@ def deploy(monitor: "Monitor", given: NamedModel, replacing: str | None = None) 
                 monitor.reload_models(db)
             raise
     return version
+
+
+def _check_beside(
+    monitor: "Monitor", new: Deployment, role: Role, leaving: set[str | None]
+) -> None:
+    """Refuse a model that could not run with those that stay."""
+    staying = [each for each in monitor.models if each.name not in leaving]
+    if staying and monitor.feed.clock is None:
+        check_clock(new.file, replace(monitor.feed, clock=staying[0].file.time).no_events)
+    roles = [*((each.file, each.role) for each in staying), (new.file, role)]
+    check_names([*staying, new], shared_reading(roles, monitor.options.reading))
 
 
 def set_role(monitor: "Monitor", name: str, role: Role, replacing: str | None = None) -> int:
@@ -78,6 +94,9 @@ def at_start(monitor: "Monitor", db: store.Connection, given: Sequence[NamedMode
     ]
     for each in given:
         if now[each.name] != before.get(each.name):
+            running = monitor.models.find(each.name)
+            if running and each.role == before.get(each.name, [None])[0]:
+                each = each._replace(role="live" if running.role == "live" else "shadow")
             is_new = not any(m.name == each.name for m in monitor.models.live)
             successors = [m for m in dropped if is_new and m.role == each.role == "live"]
             if replaced := successors[0] if successors else None:

@@ -122,6 +122,11 @@ class _Request:
         for entry in entries:
             with self._refusing(entry.place):
                 statement = statements.statement_of(entry, self.directory, site)
+                if (unknown := statement.identifier) and self._is_patient(unknown.value):
+                    raise DataError(
+                        f"No Patient has the identifier {unknown.value!r}, and another has that "
+                        "as its id. Send the Patient first."
+                    )
                 self.entities[entry.place] = statement.entity
                 if entry.address.kind not in LINKED or self._remember(entry, statement):
                     read.append((entry, statement))
@@ -196,8 +201,12 @@ class _Request:
             for waiting in messages.recall(self.db, f"|{identifier.value}"):
                 if waiting.content in ("", identifier.system):
                     messages.remember(self.db, waiting, [])
-                    if waiting.entity and waiting.entity != name:
-                        feeds.merge(self.monitor, self.db, waiting.entity, name)
+                    if (old := waiting.entity) and old != name and not self._is_patient(old):
+                        feeds.merge(self.monitor, self.db, old, name)
+
+    def _is_patient(self, name: str) -> bool:
+        """Whether a Patient resource has this id."""
+        return any(each.address == f"Patient/{name}" for each in messages.recall(self.db, name))
 
     def _store_encounter(self, statement: Statement) -> None:
         db, name, stay = self.db, statement.entity, statement.stay

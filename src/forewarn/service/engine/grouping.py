@@ -18,11 +18,12 @@ from forewarn.events import Events
 from forewarn.service import store
 from forewarn.service.engine import intake
 from forewarn.service.engine.decoders import Payload, decode_table
+from forewarn.service.engine.model_checks import LEAST_ENTITIES
 from forewarn.service.engine.monitor import Monitor, receipt
 
 _SMALL = 4096  # bytes
 _MOST = 64  # requests in one batch
-# Only a time in this form, or a number, is read the same way whatever stands beside it.
+_NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.]*(Z|[+-]\d\d:\d\d)?")
 _USUAL = {"entity", "time", "variable"}
 _PLAIN_TYPES = ("application/json", "application/json; charset=utf-8", "")
@@ -73,22 +74,30 @@ def _form(request: Request) -> object:
         return None
     try:
         rows = json.loads(content)
-        forms = {
-            (*row, *(_time_form(row.get(name)) for name in ("time", "end", "available")))
-            for row in rows
-        }
+        forms = {(*row, *(_cell_form(name, cell) for name, cell in row.items())) for row in rows}
+        entities = {row.get("entity") for row in rows}
     except (ValueError, TypeError, AttributeError, RecursionError):
         return None
     request.rows = len(rows)
-    return forms.pop() if len(forms) == 1 and rows[0].keys() >= _USUAL else None
+    # Among others' rows, a wrong unit would no longer be that of most entities.
+    is_plain = len(forms) == 1 and len(entities) < LEAST_ENTITIES and rows[0].keys() >= _USUAL
+    return forms.pop() if is_plain else None
 
 
-def _time_form(cell: Any) -> object:
-    if not isinstance(cell, str):
-        return cell is None
-    if not (match := _ISO_TIME.fullmatch(cell)):
-        raise ValueError
-    return match[1]
+def _cell_form(name: str, cell: Any) -> object:
+    """It raises ValueError for a cell that may be read otherwise beside other rows."""
+    text = str(cell)
+    if cell is None:
+        return None
+    if name in ("time", "end", "available") and isinstance(cell, str):
+        if match := _ISO_TIME.fullmatch(cell):
+            return match[1] or "local"
+    elif name == "value":
+        if _NUMBER.fullmatch(text):
+            return True
+    elif name != "entity" or text.isdigit() or not _NUMBER.fullmatch(text):
+        return True
+    raise ValueError
 
 
 def _together(monitor: Monitor, group: list[Request]) -> None:

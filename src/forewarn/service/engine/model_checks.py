@@ -16,7 +16,7 @@ from forewarn.states.grouping import read_records
 
 Fault = tuple[pl.Series, ForewarnError]  # which rows have it, and what to tell their sender
 
-_LEAST_ENTITIES = 5  # with fewer, no check of a whole variable can fail
+LEAST_ENTITIES = 5  # with fewer, no check of a whole variable can fail
 _ALIKE = 0.8  # the share of letters in common that suggests a misspelling
 
 
@@ -69,7 +69,7 @@ class ModelChecks:
                     yield fault(name, events.rows["text"].eq_missing(text), message)
                 elif usual := self.file.usual_states.get(name):
                     log.warning(f"In training, {name} was {some_of(usual)}, and not {text[:40]!r}.")
-        if len(events.entities) >= _LEAST_ENTITIES and (error := self._as_a_whole(events)):
+        if len(events.entities) >= LEAST_ENTITIES and (error := self._as_a_whole(events)):
             yield variable.cast(pl.String).is_in(error.variables), error
 
     def _as_a_whole(self, events: Events) -> ModelError | None:

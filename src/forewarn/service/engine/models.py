@@ -39,6 +39,8 @@ class Models:
             deployment = kept.get(version["id"]) or Deployment(db, version)
             deployment.role, deployment.risk_of = version["role"], version["risk_of"]
             self.running.append(deployment)
+        for gone in set(before).difference(self.running):
+            gone.role = "retired"  # work that had already chosen it must raise nothing
         self.live = [each for each in self.running if each.role == "live"]
         self.first = self.live[0] if self.live else None
         self._by_id = {each.id: each for each in self.running}
@@ -95,9 +97,14 @@ class Models:
 
 
 @contextmanager
-def guarded(database: store.Database, model: Deployment) -> Iterator[None]:
-    """Within a write. A fault in a model that is only on trial must not refuse a batch."""
-    if model.role == "live":
+def guarded(
+    database: store.Database, model: Deployment, even_if_live: bool = False
+) -> Iterator[None]:
+    """Within a write. A fault in a model that is only on trial must not refuse a batch.
+
+    Nor must a live one's, once the batch has been accepted.
+    """
+    if model.role == "live" and not even_if_live:
         yield
         return
     try:

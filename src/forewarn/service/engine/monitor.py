@@ -1,7 +1,7 @@
 """The monitor's operations. Each opens the transactions, and calls the parts that do the work."""
 
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from forewarn.events.options import setting
 from forewarn.report.page import for_any_reader
 from forewarn.risk.cautions import longest_gap
 from forewarn.risk.compatibility import check_clock
+from forewarn.risk.stored import ModelFile
 from forewarn.service import store
 from forewarn.service.engine import (
     corrections,
@@ -35,7 +36,7 @@ from forewarn.service.engine.clock import ClockOption, Feed
 from forewarn.service.engine.decoders import Decoder, Payload
 from forewarn.service.engine.failures import log_failure
 from forewarn.service.engine.input_watch import InputWatch
-from forewarn.service.engine.model_reading import check_names, shared_reading
+from forewarn.service.engine.model_reading import shared_reading
 from forewarn.service.engine.models import Models, NamedModel, guarded
 from forewarn.service.engine.outbox import Outbox, PagingOptions
 from forewarn.service.engine.retention import Retention
@@ -87,7 +88,7 @@ class Monitor:
         shared = options.silent_after not in (None, NEVER)
         store.models.discard_loading(db)
         self.models = Models(db)
-        files = [each.model.file for each in models] or [each.file for each in self.models]
+        files = [(each.model.file, each.role) for each in models] or _roles(self.models.running)
         reading = shared_reading(files, options.reading)
         self.feed = Feed(clock and Clock(**clock), reading, options.clock, shared)
         self._event_count, self._latest = store.entities.totals(db)
@@ -98,21 +99,14 @@ class Monitor:
             deployment.warm_up(db)
         self.store_backlog()
 
-    def reload_models(
-        self, db: store.Connection, without: Collection[str | None] = (), adding: int | None = None
-    ) -> None:
-        """After the table `models` has changed. The one that it is `adding` must suit the feed,
-        and the models that will run beside it: all but those named in `without`.
-        """
+    def reload_models(self, db: store.Connection) -> None:
+        """After the table `models` has changed."""
         self.models = Models(db, self.models.running)
-        staying = [each for each in self.models if each.id == adding or each.name not in without]
-        reading = shared_reading([each.file for each in staying], self.options.reading)
-        if adding is None:
+        running = [each for each in self.models if each.role != "loading"]
+        if running or not self.models.running:
+            reading = shared_reading(_roles(running), self.options.reading)
             self.feed = replace(self.feed, options=reading)
-            return self._check_options()
-        if self.feed.clock:
-            check_clock(self.models.version(db, adding).file, self.feed.no_events)
-        check_names(staying, reading)
+        self._check_options()
 
     @property
     def likely_clock(self) -> Clock:
@@ -157,6 +151,8 @@ class Monitor:
 
     def take_in(self, db: store.Connection, events: Events) -> int:
         """Accept the validated rows that are not from the future, and return their number."""
+        if self._has_backlog:  # its rows would be late after these, and raise no alarm
+            self.store_backlog()
         if self.feed.clock is None and events.rows["time"].count():
             self.set_clock(db, events.clock)
         rows = intake.to_rows(db, events, self.feed)
@@ -201,10 +197,10 @@ class Monitor:
                 if (rows := store.backlog.take(db)) is None:
                     self._has_backlog = False
                     return
-                self._append(db, rows)
+                self._append(db, rows, is_accepted=True)
             self.database.give_way()
 
-    def _append(self, db: store.Connection, rows: pl.DataFrame) -> None:
+    def _append(self, db: store.Connection, rows: pl.DataFrame, is_accepted: bool = False) -> None:
         before = self.now()
         self.inputs.note_batch(rows, self._latest)
         store.events.append(db, rows)
@@ -220,7 +216,7 @@ class Monitor:
         limit = self._silent_after() if self.feed.by_wall else None
         silence.note_batch(db, rows, now - limit if limit else -FOREVER)
         for deployment in self.models:
-            with guarded(self.database, deployment):
+            with guarded(self.database, deployment, even_if_live=is_accepted):
                 deployment.score_batch(db, rows, self.feed, now)
 
     def put_stays(self, payload: Payload, decode: Decoder) -> dict[str, Any]:
@@ -371,7 +367,8 @@ class Monitor:
 
     @property
     def healthy(self) -> bool:
-        return self.ticking and not self.database.failing
+        scoring = not any(each.failing for each in self.models.live)
+        return self.ticking and scoring and not self.database.failing
 
     def now(self) -> int | None:
         return self.feed.wall_now() if self.feed.by_wall else self._latest
@@ -443,6 +440,10 @@ class Monitor:
                         self.models = Models(db, models.running)
                 self.models.forget_windows()
                 raise
+
+
+def _roles(models: Sequence[Deployment]) -> list[tuple[ModelFile, str]]:
+    return [(each.file, each.role) for each in models]
 
 
 def receipt(

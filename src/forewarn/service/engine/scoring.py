@@ -62,7 +62,7 @@ class Deployment:
         self.digest: str = version["digest"]
         self.role: store.models.Role = version["role"]
         self.risk_of: str | None = version["risk_of"]
-        self.failing = False  # only a model that is not live may fail without refusing the batch
+        self.failing = False  # it has left some stored rows unscored
         self.file = ModelFile.model_validate(json.loads(version["file"]))
         self.scorecard = self.file.scorecard()
         self.reader, self.cache = WindowReader(db, self.scorecard, self.file), WindowCache()
@@ -142,6 +142,8 @@ class Deployment:
                     since = entity["risk_at"]
                     held = {since, entity["last"], *(at for at in wanted if at > since)} - {None}
                     wanted = sorted({max(at, scored_at) for at in wanted or [scored_at]} | held)
+                elif batch is not None and entity["last"] is not None:
+                    wanted = sorted({*wanted, entity["last"]})  # the batch may hold only late rows
                 if not wanted:
                     continue
                 if window is None:

@@ -153,12 +153,16 @@ def update_notice(
 def join_alarm(
     db: Connection, entity: int, model: int, moment: int, risk: float | None, points: int | None
 ) -> bool:
-    """Add a repeat to the stay's undecided alarm by this model. A worse one ends a snooze."""
+    """Add a repeat to the stay's undecided alarm by this model. A worse one ends a snooze.
+
+    An alarm from a release that recorded no model counts as that of the first to go live since.
+    """
     item = db.execute(
         """SELECT * FROM items INDEXED BY items_of_entity
            WHERE entity = ?1 AND kind = 'alarm' AND status IN ('open', 'snoozed') AND NOT EXISTS
                (SELECT 1 FROM stays WHERE entity = ?1 AND start > time AND start <= ?2)
-           AND ifnull(model, ?3) = ?3 ORDER BY id DESC""",
+           AND ?3 = ifnull(model, (SELECT id FROM models WHERE went_live ORDER BY went_live))
+           ORDER BY id DESC""",
         [entity, moment, model],
     ).fetchone()
     if item:

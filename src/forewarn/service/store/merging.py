@@ -4,6 +4,7 @@ from sqlite3 import Connection, Row
 
 from forewarn.base.clock import TICKS
 from forewarn.changes.log.history import DAY
+from forewarn.events.standards.revisions import WITHDRAWN
 from forewarn.service.store import inbox
 from forewarn.service.store.database import tuples
 from forewarn.service.store.events import KNOWN, NO_TIME
@@ -26,16 +27,24 @@ def is_entity(db: Connection, name: str) -> bool:
 
 
 def merge(db: Connection, old: Row, survivor: Row) -> None:
-    """Where both have a fact, a reading of one time or a score, the survivor's stands."""
+    """Where both have a fact, a reading of one time or a score, the survivor's stands.
+
+    A result that was withdrawn from the survivor gives way, since it may have been filed anew.
+    """
     ids = [old["id"], survivor["id"]]
-    repeated = f"""DELETE FROM events WHERE entity = ?1 AND EXISTS (SELECT 1 FROM events kept
-        WHERE (kept.entity, kept.time, kept.variable) = (?2, events.time, events.variable))
-        RETURNING time, {KNOWN} + utc_offset * {TICKS}"""
-    db.executemany(
-        "UPDATE activity SET events = events - 1 WHERE entity = ? AND day = ?",
-        [(ids[0], local // DAY) for time, local in tuples(db, repeated, *ids) if time > NO_TIME],
+    _drop_shared(db, ids[1], ids[0], only_withdrawn=True)
+    _drop_shared(db, ids[0], ids[1], only_withdrawn=False)
+    db.execute(
+        """DELETE FROM results WHERE entity = ?2 AND json_array_length(result, '$[2]') = 0
+           AND (time, key) IN (SELECT time, key FROM results WHERE entity = ?1)""",
+        ids,
     )
-    db.execute("DELETE FROM activity WHERE entity = ? AND events = 0", ids[:1])
+    db.execute(
+        """UPDATE scores SET alarmed_at = other.alarmed_at FROM scores other
+           WHERE other.entity = ?1 AND scores.entity = ?2 AND scores.model = other.model
+           AND other.alarmed_at >= ifnull(scores.alarmed_at, other.alarmed_at)""",
+        ids,
+    )
     db.execute(
         """UPDATE activity SET events = activity.events + other.events FROM activity other
            WHERE other.entity = ?1 AND activity.entity = ?2 AND activity.day = other.day""",
@@ -61,3 +70,19 @@ def merge(db: Connection, old: Row, survivor: Row) -> None:
         ],
     )  # fmt: skip
     db.execute("DELETE FROM entities WHERE id = ?", [old["id"]])
+
+
+def _drop_shared(db: Connection, entity: int, other: int, only_withdrawn: bool) -> None:
+    """Delete the entity's readings where the other has one of the same time and variable."""
+    same = "(kept.time, kept.variable) = (events.time, events.variable)"
+    latest = f"""SELECT text FROM events kept WHERE kept.entity = ?1 AND {same}
+                 ORDER BY {KNOWN} DESC, seq DESC"""
+    query = f"""DELETE FROM events WHERE entity = ?1 AND (NOT ?3 OR ({latest}) = ?4)
+                AND EXISTS (SELECT 1 FROM events kept WHERE kept.entity = ?2 AND {same})
+                RETURNING time, {KNOWN} + utc_offset * {TICKS}"""
+    dropped = tuples(db, query, entity, other, only_withdrawn, WITHDRAWN)
+    db.executemany(
+        "UPDATE activity SET events = events - 1 WHERE entity = ? AND day = ?",
+        [(entity, local // DAY) for time, local in dropped if time > NO_TIME],
+    )
+    db.execute("DELETE FROM activity WHERE entity = ? AND events = 0", [entity])

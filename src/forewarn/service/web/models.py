@@ -42,15 +42,15 @@ async def deploy_model(
     role: Role | None = None, replacing: Replacing = None,
     risk_of: Annotated[str | None, Query(max_length=200)] = None,
 ) -> ModelVersion:  # fmt: skip
-    """Send a model's file or a written chart. It takes the role of the model that it replaces,
-    and is otherwise a shadow. The answer comes once it has scored everyone.
+    """Send a model's file or a written chart. It is live if it replaces a live model,
+    and otherwise a shadow. The answer comes once it has scored everyone.
     """
     content = await request.body()
 
     def deploy() -> ModelVersion:
-        old = monitor.models.find(replacing or name)
-        chosen = role or ("live" if old and old.role == "live" else "shadow")
-        words = risk_of or (old.risk_of if old and old.name == name else None)
+        replaces_live = any(each.name in (name, replacing) for each in monitor.models.live)
+        chosen, old = role or ("live" if replaces_live else "shadow"), monitor.models.find(name)
+        words = risk_of or (old.risk_of if old else None)
         version = deploying.deploy(
             monitor, NamedModel(name, _model(content), chosen, words), replacing
         )
