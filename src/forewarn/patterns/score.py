@@ -9,6 +9,7 @@ from forewarn.base.kernel import inner, kernel
 Prior = tuple[int, int]
 
 _LARGEST = 10**12
+_MOST_ABOVE_MEAN = 1 - 1 / math.e  # of a log-concave law (Grünbaum), as two Betas' difference is
 _HALF_LOG_TAU = math.log(math.tau) / 2
 
 
@@ -107,5 +108,7 @@ def _score_with_priors(counts: tuple, priors: tuple) -> float:
 def score_from(n11: int, n12: int, n21: int, n22: int, least: float) -> float:
     """The score under uniform priors, or 0 where a cheap bound puts it below `least`."""
     c, d, a, b = n11 + 1.0, n12 + 1.0, n21 + 1.0, n22 + 1.0
+    if c * b <= a * d and least > _MOST_ABOVE_MEAN:  # the label is no likelier inside
+        return 0.0
     bound = 2 / (2 + math.exp(_log_pooling(c, d, a, b, a + c - 1, b + d - 1)))
     return 0.0 if bound < least else bound * math.exp(_log_tails(c, d, a, b)[0])
