@@ -126,7 +126,7 @@ def test_a_shift_is_raised_after_three_days_and_ends_when_it_passes(charted):
 
 def test_a_written_chart_learns_its_ranges_but_never_from_a_fault(charted):
     monitor, days = charted(), range(0, 20 * 24, 24)
-    assert play(monitor, days[:3]) == []
+    assert play(monitor, days[:3]) == play(monitor, [days[3]], {"sodium": 0}) == []
     ((summary, _),) = play(monitor, days[3:4], USUAL | {"urea": 2.1})
     assert summary.startswith("urea may be in another unit")
     assert play(monitor, days[4:18], USUAL | {"urea": 2.1}) == [(summary, "open")]

@@ -40,7 +40,8 @@ def usual_range(name: str, days: Days) -> UsualRange | None:
         return None
     median, reach = float(np.median(days.level)), _RANGE_DEVIATIONS * float(spread)
     low = median / (1 + reach / median) if median > spread else median - reach
-    return UsualRange(variable=name, low=low, median=median, high=median + reach)
+    # Zero is the same in most units, and is no sign of another.
+    return UsualRange(variable=name, low=low, median=median, high=median + reach, routine=(0,))
 
 
 def shifts(days: Days, false_alarms: float) -> list[Shift]:

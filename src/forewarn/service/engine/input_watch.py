@@ -170,7 +170,8 @@ class InputWatch:
         for variable, usual in self._ranges.items():
             if not usual or len(today := values[of == variable]) < LEAST_ENTITIES:
                 continue
-            outside = int(usual.excludes(today).sum())
+            is_high = today[usual.excludes(today)] > usual.median
+            outside = int(max(is_high.sum(), (~is_high).sum()))  # a unit moves all one way
             fault = next((f for f in ongoing if f.variable == variable and f.kind != "stop"), None)
             if fault and fault.kind == "range" and outside < _BACK_IN_RANGE * len(today):
                 yield _Closed(fault)
