@@ -163,7 +163,9 @@ def at_points(
         why = "no timed event" if stays is None else "no stay"
         log.warning(f"No points for {counted(unwatched, 'entity', 'entities')} with {why}.")
     table = pl.concat(tables)
-    return table.with_columns(outline.restore(table["time"]))
+    return table.clone().replace_column(
+        table.get_column_index("time"), outline.restore(table["time"])
+    )
 
 
 def by_entity(table: pl.DataFrame) -> pl.DataFrame:

@@ -42,7 +42,9 @@ def entity_codes(events: Events, names: pl.Series) -> np.ndarray:
 def instances_at(events: Events, points: pl.DataFrame) -> tuple[Instances, np.ndarray]:
     """The instances of an `entity, time` table, and the table's row for each of them."""
     entity, now = entity_codes(events, points["entity"]), points["time"].to_numpy()
-    order = np.lexsort((now, entity))
+    order = entity.argsort(kind="stable")  # which will do if each entity's times rise already
+    if ((np.diff(now[order]) < 0) & (np.diff(entity[order]) == 0)).any():
+        order = np.lexsort((now, entity))
     return Instances(entity[order], now[order]), order
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 
 from forewarn.base.clock import FOREVER, TICKS
-from forewarn.base.kernel import lean, lean_kernel
+from forewarn.base.kernel import lean, lean_kernel, wide
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
 from forewarn.states.series import Series, earliest_seen, memory_of, series_of, stacked_series
@@ -43,7 +43,7 @@ class Sweeps:
         """Write these channels' rows of out[signal, instance], except where there is no value."""
         first, stop = channels.start, channels.stop
         if len(groups := self._groups[self._bounds[first] : self._bounds[stop]]):
-            queues = np.empty((2, len(series.time)), np.int64)
+            queues = np.empty((2, len(series.time)), np.uint64)
             _sweep(series, first, groups, self._codes, now, queues, out)
         for channel, window, duration, row in self._covers:
             if first <= channel < stop:
@@ -139,56 +139,57 @@ def _sweep(
 
     `codes` is (signals,), `out` is (signals, instances), and the (2, rows) `queues` is scratch.
     """
-    value = series.value
+    # Places are unsigned, which spares Numba its check for negative ones.
+    value, known, end, one = series.value, series.known, series.end, np.uint64(1)
     lows, highs = queues[0], queues[1]  # the rows that may yet be the window's lowest, highest
     for group in range(len(groups)):
         channel, window = groups[group, 0] - first_channel, groups[group, 1]
-        first_signal, stop_signal, extremes = groups[group, 2], groups[group, 3], False
+        first_signal, stop_signal = np.uint64(groups[group, 2]), np.uint64(groups[group, 3])
+        extremes = totals = False
         for k in range(first_signal, stop_signal):
-            which = codes[k]
-            extremes |= (LOWEST <= which <= HIGHEST) | (RISE <= which <= PERCENT_FALL)
+            extremes |= (LOWEST <= codes[k] <= HIGHEST) | (RISE <= codes[k] <= PERCENT_FALL)
+            totals |= (codes[k] == MEAN) | (codes[k] == TOTAL)
         for version in range(series.bounds[channel], series.bounds[channel + 1]):
-            oldest = entering = series.offsets[version]
-            low_head = low_tail = high_head = high_tail = 0
-            total = lost = 0.0
-            for i in range(series.first[version], series.stop[version]):
+            oldest = entering = np.uint64(series.offsets[version])
+            stop, last = np.uint64(series.offsets[version + 1]), np.uint64(series.stop[version])
+            low_head = low_tail = high_head = high_tail = np.uint64(0)
+            total = lost = low = high = 0.0
+            for i in range(np.uint64(series.first[version]), last):
                 moment = now[i]
-                earliest, stop = earliest_seen(moment, window), series.offsets[version + 1]
-                while oldest < entering and series.end[oldest] < earliest:
-                    total, lost = _add(total, lost, -value[oldest])
-                    low_head += low_head < low_tail and lows[low_head] == oldest
-                    high_head += high_head < high_tail and highs[high_head] == oldest
-                    oldest += 1
+                earliest = earliest_seen(moment, window)
+                while oldest < entering and end[oldest] < earliest:
+                    if totals:
+                        total, lost = _add(total, lost, -value[oldest])
+                    if extremes:
+                        low_head += np.uint64(low_head < low_tail and lows[low_head] == oldest)
+                        high_head += np.uint64(high_head < high_tail and highs[high_head] == oldest)
+                    oldest += one
                 if oldest == entering:
-                    while (
-                        oldest < stop
-                        and series.known[oldest] <= moment
-                        and series.end[oldest] < earliest
-                    ):
-                        oldest += 1
+                    while oldest < stop and known[oldest] <= moment and end[oldest] < earliest:
+                        oldest += one
                     entering = oldest
-                low = value[lows[low_head]] if low_head < low_tail else np.inf
-                high = value[highs[high_head]] if high_head < high_tail else -np.inf
-                # Only a later instance could need the queues.
-                queued = extremes and i + 1 < series.stop[version]
-                while entering < stop and series.known[entering] <= moment:
+                if extremes:
+                    low = value[lows[low_head]] if low_head < low_tail else np.inf
+                    high = value[highs[high_head]] if high_head < high_tail else -np.inf
+                while entering < stop and known[entering] <= moment:
                     new = value[entering]
-                    total, lost = _add(total, lost, new)
+                    if totals:
+                        total, lost = _add(total, lost, new)
                     low, high = min(low, new), max(high, new)
-                    if queued:
-                        while low_tail > low_head and value[lows[low_tail - 1]] >= new:
-                            low_tail -= 1
-                        while high_tail > high_head and value[highs[high_tail - 1]] <= new:
-                            high_tail -= 1
+                    if extremes and i + one < last:  # only a later instance could need the queues
+                        while low_tail > low_head and value[lows[low_tail - one]] >= new:
+                            low_tail -= one
+                        while high_tail > high_head and value[highs[high_tail - one]] <= new:
+                            high_tail -= one
                         lows[low_tail] = highs[high_tail] = entering
-                        low_tail, high_tail = low_tail + 1, high_tail + 1
-                    entering += 1
+                        low_tail, high_tail = low_tail + one, high_tail + one
+                    entering += one
                 if oldest == entering:
                     continue
-                count, latest = entering - oldest, value[entering - 1]
+                count, latest = wide(entering - oldest), value[entering - one]
                 for k in range(first_signal, stop_signal):
                     if codes[k] == ELAPSED:
-                        out[k, i] = (moment - series.time[entering - 1]) / TICKS
+                        out[k, i] = (moment - series.time[entering - one]) / TICKS
                     else:
                         out[k, i] = _summary(codes[k], count, total + lost, latest, low, high)
 
