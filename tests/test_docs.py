@@ -30,7 +30,7 @@ from markdown_it import MarkdownIt
 import forewarn
 from forewarn.base.clock import TICKS
 from forewarn.cli import commands
-from forewarn.events import ReadOptions, read_times
+from forewarn.events import ReadOptions, read_events, read_times
 from forewarn.events.recipes.schema import Recipe
 from forewarn.risk.written import WrittenChart
 from forewarn.simulate import simulate_home, simulate_people, simulate_ward
@@ -44,7 +44,8 @@ PAGES = [
 COMMANDS = typer.main.get_command(commands()).commands
 # Pages that have a test of their own, here or in tests/changes, or that need real data.
 OTHER_FILES = re.compile(
-    r"docs/(data|reading|standards|censoring|risk|monitor|paging|tutorial|benchmarks/|development)"
+    r"docs/(data|reading|standards|censoring|risk|monitor|performance|"
+    r"paging|tutorial|benchmarks/|development)"
 )
 # Pages whose examples read only the files that `demo_folder` has in full.
 WHOLE_FILES = re.compile(r"docs/(changes|diff|novelty|recipes|data\.)")
@@ -381,10 +382,9 @@ def test_the_monitor(reader, ward):
     )
     events.write_csv("events.csv")
     stays.write_csv("stays.csv")
-    reader.follow("docs/monitor.md")
-    (backup,) = [span for span in spans("docs/monitor.md") if span.startswith("forewarn backup")]
-    reader.type(backup)
-    assert Path("copy.db").exists() and len(reader.servers) == 2
+    for page in ("sending", "models", "operating"):
+        reader.follow(f"docs/monitor/{page}.md")
+    assert Path("copy.db").exists() and len(reader.servers) == 3
 
 
 def test_a_whole_study(reader):
@@ -430,7 +430,7 @@ def test_the_physionet_recipe(tmp_path):
     recipe = str(ROOT / "examples/physionet2012.toml")
     read = forewarn.convert(tmp_path, recipe=recipe)
     assert read.table.drop("text").rows() == [("7", None, "Age", 54), ("7", 2850, "HR", 80)]
-    labels = read_times(tmp_path, read.events, "labels", recipe=recipe)
+    labels = read_times(tmp_path, read_events(tmp_path, recipe=recipe), "labels", recipe=recipe)
     assert labels.rows() == [("7", 2880 * TICKS, "1")]
 
 
