@@ -120,7 +120,7 @@ def set_alarm(
         return Alarm(
             threshold=threshold,
             silence=in_units(silence),
-            rate=alarms.mean() / (days or 1),
+            rate=np.count_nonzero(alarms) / len(alarms) / (days or 1),
             per="entity-day" if days else "instance",
             sensitivity=(episodes.first_alarms(alarms) >= 0).mean(),
             budget=given(rate=budget.rate, sensitivity=budget.sensitivity),  # type: ignore[arg-type]
@@ -148,11 +148,11 @@ def set_alarm(
 def _default_alarm(tried: list[Alarm], risks: np.ndarray, outcome_rate: float) -> Alarm:
     """The lowest threshold that staff would keep answering, whatever the data and its units."""
     least_odds = _TIMES_USUAL_ODDS * risks.mean() / (1 - risks.mean())
+    highest_below = risks.max(where=risks < least_odds / (1 + least_odds), initial=-1)
     usable = [
         alarm
         for alarm in tried
-        if risks[risks >= alarm.threshold].min() >= least_odds / (1 + least_odds)
-        and alarm.rate <= _ALARMS_AN_OUTCOME * outcome_rate
+        if alarm.threshold > highest_below and alarm.rate <= _ALARMS_AN_OUTCOME * outcome_rate
     ]
     return usable[-1] if usable else tried[0]
 

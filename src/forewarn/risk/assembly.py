@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from forewarn.base.bits import packed
 from forewarn.base.clock import FOREVER, in_units
 from forewarn.base.parallel import parallel_map, side_by_side
 from forewarn.events import Events
@@ -18,8 +19,9 @@ from forewarn.risk.labels.cohort import Cohort
 from forewarn.risk.plausibility import usual_ranges, usual_states
 from forewarn.risk.scorecard import Scorecard
 from forewarn.risk.stored import ModelFile
+from forewarn.states.instances import Instances
 from forewarn.states.scales import rounded, usual_history
-from forewarn.states.tracks import ENTRY
+from forewarn.states.tracks import ENTRY, Channel
 
 
 def model_file(
@@ -70,22 +72,16 @@ def model_file(
 
 def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> dict[str, Any]:
     """The fields of a model's file by which new data is compared with the training data."""
-    records, instances, clock = cohort.records, cohort.instances, cohort.clock
+    records, instances = cohort.records, cohort.instances
     channels = {channel.whole for channel in scorecard.channels} - {ENTRY}
-    ages = reading_ages(records, channels, instances)
-    usual_age = np.quantile(np.append(ages[ages < FOREVER], 0), 0.99)
-    fresh_for = rounded(
-        max(2 * usual_age, usual_history(records, instances) / 8), clock, upward=True
-    )
-    usual_gap = np.quantile(gaps_before(records, channels, instances, ages, fresh_for), 0.95)
     entities = instances.entity[cohort.firsts]
-    first, last = side_by_side(
+    spans, first, last = side_by_side(
+        partial(_usual_spans, cohort, channels),
         partial(stored_fingerprints, events, entities, "first"),
         partial(stored_fingerprints, events, entities, "last"),
     )
     return {
-        "fresh_for": in_units(fresh_for),
-        "longest_gap": in_units(rounded(2 * max(usual_gap, fresh_for), clock, upward=True)),
+        **spans,
         "usual_ranges": usual_ranges(records, channels, instances),
         "usual_states": usual_states(records, channels, instances),
         "entities": len(entities),
@@ -94,6 +90,20 @@ def training_profile(scorecard: Scorecard, cohort: Cohort, events: Events) -> di
         "unit_variants": unit_variants(
             {channel.variable for channel in scorecard.channels}, events.variables
         ),
+    }
+
+
+def _usual_spans(cohort: Cohort, channels: set[Channel]) -> dict[str, float]:
+    records, instances, clock = cohort.records, cohort.instances, cohort.clock
+    ages = reading_ages(records, channels, instances)
+    usual_age = np.quantile(np.append(ages[ages < FOREVER], 0), 0.99)
+    fresh_for = rounded(
+        max(2 * usual_age, usual_history(records, instances) / 8), clock, upward=True
+    )
+    usual_gap = np.quantile(gaps_before(records, channels, instances, ages, fresh_for), 0.95)
+    return {
+        "fresh_for": in_units(fresh_for),
+        "longest_gap": in_units(rounded(2 * max(usual_gap, fresh_for), clock, upward=True)),
     }
 
 
@@ -121,10 +131,16 @@ def _counts(scorecard: Scorecard, cohort: Cohort) -> tuple[np.ndarray, np.ndarra
     chosen[cohort.groups[cohort.labels]] = np.flatnonzero(cohort.labels)
     by_class = np.array([~cohort.labels, cohort.labels])
     subsets = np.vstack([by_class, by_class & np.isin(np.arange(len(cohort)), chosen)])
-    matcher, counts = scorecard.matcher(cohort.records), np.zeros((len(scorecard.patterns), 4), int)
-    for holds in parallel_map(matcher.holds_in_chunk, matcher.chunks(cohort.instances), "Counting"):
-        chunk, subsets = np.hsplit(subsets, [holds.shape[1]])
-        counts += np.column_stack([np.count_nonzero(holds[:, rows], axis=1) for rows in chunk])
+    matcher = scorecard.matcher(cohort.records)
+    chunks = matcher.chunks(cohort.instances)
+    stops = np.cumsum([len(chunk.now) for chunk in chunks])
+
+    def count(task: tuple[Instances, np.ndarray]) -> np.ndarray:
+        both = packed(matcher.holds_in_chunk(task[0]))[:, None] & packed(task[1])
+        return np.bitwise_count(both.view(np.uint64)).sum(axis=2, dtype=int)
+
+    tasks = list(zip(chunks, np.hsplit(subsets, stops[:-1]), strict=True))
+    counts = np.sum(list(parallel_map(count, tasks, "Counting")), axis=0)
     return counts[:, :2], counts[:, 2:]
 
 

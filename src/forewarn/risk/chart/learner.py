@@ -1,6 +1,6 @@
 """The stages that lead from a cohort to a chart, in order."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -10,6 +10,7 @@ import numpy as np
 from forewarn.base.errors import OptionError
 from forewarn.base.parallel import side_by_side
 from forewarn.patterns.pattern import Pattern
+from forewarn.risk.chart.banding import Banded
 from forewarn.risk.chart.candidates import (
     Candidate,
     Table,
@@ -96,7 +97,7 @@ class ChartLearner:
             )
         else:
             fields["rows"] = assembly.rows(chart)
-        risks = _held_out_risks(map(assembly.scorecard, trials.charts[size]), cohort, fold_of)
+        risks = _held_out_risks(assembly, trials.charts[size], cohort, fold_of)
         return Learned(assembly.scorecard(chart), *risks, fields)
 
     def _candidates(
@@ -176,13 +177,16 @@ def _split(cohort: Cohort) -> tuple[WeightedSample, np.ndarray]:
 
 
 def _held_out_risks(
-    scorecards: Iterable[Scorecard], cohort: Cohort, fold_of: np.ndarray
+    assembly: Assembly, charts: Sequence[Banded], cohort: Cohort, fold_of: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Instances and their risks, for whole entities: an alarm's silence needs every instance."""
-    risks = np.full(len(cohort), np.nan)
-    for fold, scorecard in enumerate(scorecards):
-        held = fold_of[cohort.instances.entity] == fold
+    risks, folds = np.empty(len(cohort)), fold_of[cohort.instances.entity]
+    needed = min(1 + int(np.bincount(folds).cumsum().searchsorted(_MOST_HELD_OUT)), len(charts))
+
+    def score(fold: int) -> None:
+        held, scorecard = folds == fold, assembly.scorecard(charts[fold])
         risks[held] = scorecard.risks(cohort.records, cohort.instances.take(held))
-        if len(known := np.flatnonzero(~np.isnan(risks))) >= _MOST_HELD_OUT:
-            break
+
+    side_by_side(*(partial(score, fold) for fold in range(needed)))
+    known = np.flatnonzero(folds < needed)
     return known, risks[known]

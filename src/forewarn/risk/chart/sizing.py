@@ -1,11 +1,12 @@
 """How many rows to keep, and how far to trust their points, by held-out entities."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from forewarn.base.parallel import parallel_map
 from forewarn.risk.chart.banding import Banded
 from forewarn.risk.chart.evidence import added_value, auroc
 from forewarn.risk.labels.cohort import Cohort
@@ -60,7 +61,8 @@ class Trials:
     @cached_property
     def scores(self) -> dict[int, np.ndarray]:
         """By size, [instance]: centred log-odds by its own fold's chart."""
-        return {size: self.scores_from(0, size) for size in self.charts}
+        found = parallel_map(partial(self.scores_from, 0), list(self.charts))
+        return dict(zip(self.charts, found, strict=True))
 
     def scores_from(self, first_row: int, size: int) -> np.ndarray:
         """One size's scores from some row onwards."""
@@ -79,24 +81,34 @@ def sizes_between(least: int, most: int, elbows: list[int]) -> list[int]:
 
 def fewest_rows(trials: Trials, weighted: WeightedSample, offset: np.ndarray) -> int:
     """The smallest size whose held-out log-odds do as well as any."""
-    scores = {size: trials.scores[size] for size in trials.allowed}
-    fitted = {size: offset + weighted.slope(each, offset) * each for size, each in scores.items()}
-    base = weighted.losses(offset)
-    gains = {size: base - weighted.losses(log_odds) for size, log_odds in fitted.items()}
+    scores, base = trials.scores, weighted.losses(offset)
+
+    def fit(size: int) -> tuple[np.ndarray, np.ndarray]:
+        log_odds = offset + weighted.slope(scores[size], offset) * scores[size]
+        return log_odds, base - weighted.losses(log_odds)
+
+    fitted, gains = {}, {}
+    for size, both in zip(trials.allowed, parallel_map(fit, trials.allowed), strict=True):
+        fitted[size], gains[size] = both
     best = max(gains.values(), key=np.sum)
 
     def will_do(size: int) -> bool:
         shortfall = best - gains[size]
         loss = shortfall.sum() / best.sum() if best.sum() > 0 else 0
-        unweighted = WeightedSample(weighted.sample, np.ones(len(offset)))
-        log_odds = fitted[size] + unweighted.intercept(fitted[size])
-        # Whether the longest chart's further rows add anything, as a z score.
-        further = trials.scores_from(size, max(scores))
-        news = added_value(further, weighted.sample, log_odds, scores[size][None])
         if size > _SHORT and size not in trials.elbows:
-            return bool(loss <= _SIZE_LOSS and news < _SOME_NEWS)
+            return bool(loss <= _SIZE_LOSS and news(size) < _SOME_NEWS)
         # Past a few rows or an elbow there may be only noise, so more must be better beyond doubt.
         error = np.linalg.norm(shortfall - shortfall.mean())
-        return bool(loss <= _END_LOSS or max(news, shortfall.sum() / error) < _BEYOND_DOUBT)
+        return bool(
+            loss <= _END_LOSS
+            or (shortfall.sum() / error < _BEYOND_DOUBT and news(size) < _BEYOND_DOUBT)
+        )
+
+    def news(size: int) -> float:
+        """Whether the longest chart's further rows add anything, as a z score."""
+        unweighted = WeightedSample(weighted.sample, np.ones(len(offset)))
+        log_odds = fitted[size] + unweighted.intercept(fitted[size])
+        further = trials.scores_from(size, max(gains))
+        return added_value(further, weighted.sample, log_odds, scores[size][None])
 
     return next(filter(will_do, gains), max(gains))

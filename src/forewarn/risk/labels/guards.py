@@ -1,10 +1,12 @@
 """Training data that no honest model can come from."""
 
 from collections.abc import Collection
+from functools import partial
 
 import numpy as np
 
 from forewarn.base.errors import DataError, counted
+from forewarn.base.parallel import parallel_map
 from forewarn.risk.labels.cohort import Cohort
 from forewarn.states.summaries import latest_values
 from forewarn.states.tracks import ENTRY, Channel
@@ -32,19 +34,25 @@ def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
     is_case = cohort.cases[
         np.searchsorted(cohort.instances.entity[cohort.firsts], sample.instances.entity)
     ]
-    for channel in dict.fromkeys(channel.whole for channel in cohort.records.channels):
-        if channel == ENTRY or channel.variable in trusted:
-            continue
+    least = 0.9 * sample.cases.sum()
+    channels = [
+        channel
+        for channel in dict.fromkeys(channel.whole for channel in cohort.records.channels)
+        if channel != ENTRY
+        and channel.variable not in trusted
+        and len(cohort.records.rows(channel).value) >= least
+    ]
+    for channel, flags in zip(
+        channels, parallel_map(partial(_flags, sample), channels), strict=True
+    ):
         # A fixed fact gives away who will have the outcome, if not when.
         truth = is_case if channel.fixed else sample.labels
-        if (
-            flags := _flags(sample, channel)
-        ) is None or stands_for @ truth > 0.9 * stands_for.sum():
+        if stands_for @ truth > 0.9 * stands_for.sum():
             continue
         values = np.unique(flags)
         codes = values.searchsorted(flags)
         right = np.bincount(codes, stands_for * truth) >= 0.99 * np.bincount(codes, stands_for)
-        if np.count_nonzero((right & ~np.isnan(values))[codes] & truth) < 0.9 * sample.cases.sum():
+        if np.count_nonzero((right & ~np.isnan(values))[codes] & truth) < least:
             continue
         # An identifier's values are each always right, for one entity.
         pairs = np.unique(codes * len(sample.firsts) + sample.groups)
@@ -59,11 +67,9 @@ def check_not_given_away(cohort: Cohort, trusted: Collection[str]) -> None:
             )
 
 
-def _flags(sample: Cohort, channel: Channel) -> np.ndarray | None:
-    """Each instance's latest value or, for a measurement, whether it has one. None if no matter."""
+def _flags(sample: Cohort, channel: Channel) -> np.ndarray:
+    """Each instance's latest value or, for a measurement, whether it has one."""
     rows = sample.records.rows(channel)
-    if len(rows.value) < 0.9 * sample.cases.sum():
-        return None
     measured = (
         channel.kind == "number"
         and len(np.unique(rows.value[:: 1 + len(rows.value) // 1000])) > _MOST_FLAG_VALUES
