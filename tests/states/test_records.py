@@ -9,6 +9,7 @@ from forewarn.states import grouping, records
 from forewarn.states.instances import Instances
 from forewarn.states.summaries import latest_of_many
 from forewarn.states.tracks import ENTRY, Channel
+from forewarn.states.vocabulary import common_channels
 
 NAMES = "abcdef"
 CHANNELS = tuple(Channel(name, "number") for name in NAMES)
@@ -67,3 +68,13 @@ def test_a_channel_reaches_each_of_its_entities_once(read, table):
     having = [{int(one) for one in table.filter(variable=name)["entity"]} for name in NAMES]
     expected = [[sum(line[e] for e in some if e < 15) for some in having] for line in weights]
     assert read.reach(CHANNELS, weights).tolist() == expected
+
+
+def test_a_deleted_measurement_is_no_sign():
+    rows = [
+        {"entity": code, "time": time, "variable": name, "value": value}
+        for code in range(24)
+        for time, name, value in [(1, "K", "4"), (2, "K", "withdrawn"), (3, "care", "withdrawn")]
+    ]
+    common = common_channels(grouping.read_records(read_events(rows)), INSTANCES)
+    assert [channel.variable for channel, _ in common if channel.only] == ["care"]

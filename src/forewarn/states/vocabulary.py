@@ -13,6 +13,7 @@ import numpy as np
 from forewarn.base.clock import Clock, in_ticks, in_units
 from forewarn.base.kernel import lean_kernel
 from forewarn.base.parallel import parallel_map
+from forewarn.events.standards.revisions import WITHDRAWN
 from forewarn.states.bands import MOST_CUTS, Ranges
 from forewarn.states.cuts import cuts_at, ordered_sample, valley_cuts
 from forewarn.states.instances import Instances
@@ -99,6 +100,10 @@ def _channels_to_summarise(records: Records) -> dict[Channel, Rows]:
             channels |= states_apart(channel, rows, records.words)
         if channel.kind == "text" and not channel.fixed:
             channels[channel] = rows
+    # A deleted measurement leaves a word behind, which says nothing about the patient.
+    for variable, kind, fixed, _ in records.channels:
+        if kind == "number":
+            channels.pop(Channel(variable, "text", fixed, WITHDRAWN), None)
     doses = Counter(channel.whole for channel in channels if channel.kind == "interval")
     channels |= {whole: records.rows(whole) for whole, states in doses.items() if states > 1}
     return channels
