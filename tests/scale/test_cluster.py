@@ -121,7 +121,7 @@ def test_a_closed_client_is_refused(client, mail):
 
 def test_workers_must_share_the_folder_to_regroup_in(client, mail, stored, monkeypatch):
     def elsewhere(*arguments):
-        return regrouping.regroup(*arguments[:4], arguments[4] / "not there", arguments[5])
+        return regrouping.regroup(*arguments[:-2], arguments[-2] / "not there", arguments[-1])
 
     monkeypatch.setattr("forewarn.events.shards.opening.regroup", elsewhere)
     events = pl.concat(mail.with_columns(pl.col("entity") + suffix) for suffix in "abcdefgh")

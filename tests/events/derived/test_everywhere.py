@@ -8,6 +8,7 @@ from service.conftest import Embedded
 
 import forewarn
 from forewarn.events.shards import opening
+from forewarn.service.engine.models import NamedModel
 from forewarn.service.engine.monitor import MonitorOptions
 
 
@@ -49,7 +50,10 @@ def test_in_the_monitor_as_each_row_arrives(study, tmp_path):
     model, events = study
     events = events.filter(pl.col("entity") < "p016")
     known = events.select(pl.max_horizontal("time", "available")).to_series()
-    monitor, live = Embedded(tmp_path / "live.db", model, MonitorOptions(clock="feed")), []
+    monitor, live = (
+        Embedded(tmp_path / "live.db", [NamedModel("m", model)], MonitorOptions(clock="feed")),
+        [],
+    )
     for moment in known.unique().sort():
         monitor.send(events.filter(known == moment))
         with monitor.database.reading() as db:
