@@ -5,11 +5,14 @@ import pytest
 from changes.helpers import rate_tests, share_tests
 from sklearn.metrics import mutual_info_score
 
+import forewarn
+from forewarn.changes.explain.differences import TreeComparison
 from forewarn.changes.explain.periods import PeriodPair
 from forewarn.changes.explain.trees import Subset, improvement
 from forewarn.changes.log.calendar import Calendar
 from forewarn.changes.log.history import AttributeValues
 from forewarn.changes.stats.anova import SHIFT
+from forewarn.simulate import simulate_people
 
 
 @pytest.mark.parametrize("before", [range(70), range(60, 70)])
@@ -52,3 +55,15 @@ def test_criteria_match_their_definitions():
     assert improvement(table, "gain-ratio") == pytest.approx(gain / -(sizes @ np.log2(sizes)))
     gini = [1 - ((row / row.sum()) ** 2).sum() for row in (table.sum(0), *table)]
     assert improvement(table, "gini") == pytest.approx(gini[0] - sizes @ gini[1:])
+
+
+@pytest.mark.parametrize("least", [5, 40, 150])
+def test_a_walk_passes_over_no_difference_of_the_size_asked_for(least):
+    events = simulate_people(["time_of_day"], days=330, seed=3).events
+    (history,) = forewarn.survey_changes(events).event_log.histories()
+    periods = PeriodPair.of(history, range(45), range(220, 320), Calendar())
+    whole, some = (TreeComparison(periods).walk(each) for each in (0, least))
+    large = [
+        [(each.path, each.text) for each in walk if each.events >= least] for walk in (whole, some)
+    ]
+    assert large[0] == large[1] != []

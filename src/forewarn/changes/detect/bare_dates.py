@@ -14,6 +14,8 @@ NEED_HOURS = ("time_of_day", "order", "goal")  # facets
 
 def _move_in_share(history: History, before: range, after: range) -> float:
     """How far the share of date-only events moved between two periods; 0 if within noise."""
+    if not history.has_bare_dates:
+        return 0.0
     periods = [history.rows(before), history.rows(after)]
     old, new = (history.date_only[rows] for rows in periods)
     if not (len(old) and len(new) and (old.any() or new.any())):

@@ -64,14 +64,16 @@ class TreeComparison:
         self.periods, self.root = periods, Subset.root(periods, criterion)
         self.root_split: int | None = None  # an attribute over which events are known to have moved
         self._differences: list[Difference] = []
+        self._least = 0.0
         self._shared: dict[TreePath, int | None] = {}  # the attribute on which both trees split
 
     @cached_property
     def differences(self) -> list[Difference]:
         return sorted(self.walk(), key=lambda each: -each.events)
 
-    def walk(self) -> list[Difference]:
-        self._differences = []
+    def walk(self, least: float = 0.0) -> list[Difference]:
+        """Branches are passed over that are too small for a difference of `least` events."""
+        self._differences, self._least = [], least
         self._walk(self.root, DIFFERENCE_LEVEL, DIFFERENCE_LEVEL, mix_reported=False)
         return self._differences
 
@@ -107,11 +109,15 @@ class TreeComparison:
                 volume_level = 0
         self._shared[subset.path] = attribute
         if attribute is not None:
-            codes = subset.by(attribute).sum((0, 2)).nonzero()[0].tolist()
+            earlier, later = subset.by(attribute).sum(2).tolist()
+            stretch = 1.001 * self.periods.most_stretch
+            most = [max(stretch * a, b) for a, b in zip(earlier, later, strict=True)]
+            count = len(most) - most.count(0)
+            codes = [code for code, events in enumerate(most) if events and events >= self._least]
             # Once events are known to have moved, the only question left is where to.
-            below = DIFFERENCE_LEVEL if moved else volume_level / len(codes)
-            for branch in subset.branches(attribute, codes):
-                self._walk(branch, level / len(codes), below, mix_reported)
+            below = DIFFERENCE_LEVEL if moved else volume_level / count
+            for branch in subset.branches(attribute, codes) if codes else ():
+                self._walk(branch, level / count, below, mix_reported)
 
     def _splits_differ(
         self, subset: Subset, splits: tuple[int | None, int | None], level: float

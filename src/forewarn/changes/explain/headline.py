@@ -32,7 +32,10 @@ class LedComparison(TreeComparison):
 
     @cached_property
     def differences(self) -> list[Difference]:
-        found, root = self.walk(), self.root
+        return self._with_lead(self.walk())
+
+    def _with_lead(self, found: list[Difference]) -> list[Difference]:
+        root = self.root
         if not self.periods.variable and all(root.events):
             # A new mix and a new volume are told apart, so that the larger of them can lead.
             found = [
@@ -59,7 +62,8 @@ class LedComparison(TreeComparison):
             each for each in self._overall if each.events > size and each.text not in led[0].text
         ]
         if not more and len(led) == 1 and min(root.events) >= EXTRA_SENTENCE_EVENTS:
-            sure = (each for each in self.differences if each.p_value < EXTRA_SENTENCE_LEVEL)
+            large = self._with_lead(self.walk(size / 2))
+            sure = (each for each in large if each.p_value < EXTRA_SENTENCE_LEVEL)
             more = [each for each in sure if each.events > size / 2 and each is not led[0]]
         return sorted([*led, *more[:1]], key=lambda each: -each.events)
 

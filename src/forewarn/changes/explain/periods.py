@@ -55,6 +55,14 @@ class PeriodPair:
         later, later_days = len(coded.day) - earlier, len(coded.weekdays) - coded.split
         return ("week", 7) if earlier < coded.split and later < later_days else ("day", 1)
 
+    @cached_property
+    def most_stretch(self) -> float:
+        """The most days that the second period has for each of the first's, on any weekday."""
+        weekdays, split = self.coded.weekdays.tolist(), self.coded.split
+        earlier, later = weekdays[:split], weekdays[split:]
+        ratios = [later.count(day) / max(earlier.count(day), 1) for day in range(7)]
+        return max(1, len(later) / max(split, 1), *ratios)
+
     @classmethod
     def of_readings(
         cls, history: History, rows: np.ndarray, before: range, after: range, calendar: Calendar

@@ -58,14 +58,15 @@ class HistoryBatch:
         observed = self.running[first_day - self.first_day :].copy()
         for days in self.away.get(self.entities[index], ()):
             observed[max(days.start - first_day, 0) : max(days.stop - first_day, 0)] = False
-        kept = self._originals(rows, wall) if self.may_overlap else None
+        kind = self.kind[rows].astype(np.int64)
+        kept = self._originals(rows, wall, kind) if self.may_overlap else None
         copies = 0 if kept is None else len(rows) - int(np.count_nonzero(kept))
         if copies:
-            rows, wall = rows[kept], wall[kept]
+            rows, wall, kind = rows[kept], wall[kept], kind[kept]
         if np.count_nonzero(observed) < len(observed):
             seen = observed[wall // DAY - first_day]
-            rows, wall = rows[seen], wall[seen]
-        kind, used = by_first_appearance(self.kind[rows], len(self.kinds))
+            rows, wall, kind = rows[seen], wall[seen], kind[seen]
+        kind, used = by_first_appearance(kind, len(self.kinds))
         history = History(
             self.entities[index], wall, kind, list(map(self.kinds.__getitem__, used)), first_day,
             observed, {name: each.of_rows(rows) for name, each in self.columns.items()}, copies,
@@ -73,9 +74,9 @@ class HistoryBatch:
         )  # fmt: skip
         return history, rows
 
-    def _originals(self, rows: np.ndarray, wall: np.ndarray) -> np.ndarray | None:
+    def _originals(self, rows: np.ndarray, wall: np.ndarray, kind: np.ndarray) -> np.ndarray | None:
         happened = wall if self.happened is None else self.happened[rows]
-        content = self.kind[rows].astype(np.int64) if self.content is None else self.content[rows]
+        content = kind if self.content is None else self.content[rows]
         return original_rows(wall, happened, content, self.live)
 
     def parts(self, chosen: Iterable[int]) -> list["HistoryBatch"]:

@@ -84,11 +84,12 @@ class HistoryBuilder:
     def batch(self, events: Events, away: pl.DataFrame | None) -> HistoryBatch:
         """`away` has an `entity`, and the days `start` and `stop`."""
         rows, walls = self._counted(events)
-        everyone = np.arange(len(rows), dtype=np.uint32)
-        jobs: list[Callable[[], Any]] = [
-            lambda: bucket(_codes(rows["entity"]), len(events.entities), everyone),
-            walls.to_numpy,
-        ]
+
+        def by_entity() -> tuple[np.ndarray, np.ndarray]:
+            everyone = np.arange(len(rows), dtype=np.uint32)
+            return bucket(_codes(rows["entity"]), len(events.entities), everyone)
+
+        jobs: list[Callable[[], Any]] = [by_entity, lambda: walls.rechunk().to_numpy()]
         (order, offsets), wall = parallel_map(call, jobs)
         kind = rows["variable"].to_physical().to_numpy()
         if self.ignored:

@@ -179,9 +179,13 @@ class History:
         return bare
 
     @cached_property
+    def has_bare_dates(self) -> bool:
+        return bool(np.count_nonzero(self.date_only))
+
+    @cached_property
     def segment(self) -> np.ndarray:
         segment = self.clock.segment
-        return np.where(self.date_only, SEGMENTS, segment) if self.date_only.any() else segment
+        return np.where(self.date_only, SEGMENTS, segment) if self.has_bare_dates else segment
 
     @cached_property
     def weekdays(self) -> np.ndarray:

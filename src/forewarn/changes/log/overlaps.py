@@ -37,13 +37,14 @@ def original_rows(
     wall: np.ndarray, happened: np.ndarray, content: np.ndarray, live: bool,
     evidence: np.ndarray | None = None, since: int = -FOREVER,
 ) -> np.ndarray | None:  # fmt: skip
-    """Mark one entity's rows that are not copies, or give None if too few repeat to hold any.
+    """Mark one entity's rows that are not copies, or give None if none is.
 
     wall: (rows,) ascending ticks at which the rows count.
     happened: (rows,) their ticks as written, which differ from `wall` if a row came late.
     content: (rows,) int64, equal where the kind and all other cells are.
     live: no later day is looked at. A search can then go on from the day `since`, with the
-        `evidence` of earlier days, which it updates, and with the rows of the day before.
+        `evidence` of earlier days, which it updates, and with the rows of the day before. It then
+        gives None only if too few rows repeat for any evidence to make copies of them.
     """
     resumed = evidence is not None
     if not resumed and np.count_nonzero(wall[1:] == wall[:-1]) < 3:
@@ -59,9 +60,9 @@ def original_rows(
         # Fewer than three multiples start no overlap, and the last search may repeat the first.
         if resumed or (np.count_nonzero(rows[_KEPT] >= exports) >= 3 and (search < 2 or removed)):
             removed += _search(wall, rows, exports, live, since, evidence[search], odds, tally)
-    if not close:
+    if not (close and (removed or resumed)):
         return None
-    return rows[_RANK] < rows[_KEPT, rows[_FIRST]] if removed else np.ones(len(wall), bool)
+    return rows[_RANK] < rows[_KEPT, rows[_FIRST]]
 
 
 @lean_kernel
