@@ -16,7 +16,9 @@ import polars as pl
 
 import forewarn
 
-SEARCHES = [(240, 1 / 16, 4), (720, 1 / 8, 3), (60, 1 / 64, 6)]  # gap in minutes, support, size
+# Gap, support and size. The gap is in minutes for the stays, and in days for hepatitis.
+STAYS = [(240, 1 / 16, 4), (720, 1 / 8, 3), (60, 1 / 64, 6)]
+HEPATITIS = [(30, 1 / 2, 4), (30, 1 / 4, 4)]
 
 
 def banded(events):
@@ -33,6 +35,14 @@ def banded(events):
         .agg(pl.col(*keys, "value", "time").first(), end=pl.col("time").last())
         .drop("run")
     )
+
+
+def joined(events):
+    """A state's rows that overlap as one interval, which is how forewarn reads them."""
+    keys = ["entity", "variable"]
+    apart = (pl.col("time") > pl.col("end").cum_max().shift()).fill_null(True)
+    runs = events.sort(*keys, "time").group_by(*keys, run=apart.cum_sum().over(keys))
+    return runs.agg(pl.col("time").min(), pl.col("end").max()).drop("run").sort("entity", "time")
 
 
 @numba.njit
@@ -76,7 +86,7 @@ def extensions(matches, rows, labels, floors, gap, states, needs_matches):
 def plain(intervals, labels, gap, support, size):
     table = intervals.join(labels.rename({"time": "now"}).with_row_index("owner"), on="entity")
     table = table.sort("owner", "time", "end", "variable").with_columns(
-        state=pl.struct("variable", "value").rank("dense") - 1,
+        state=pl.struct(pl.col("^(variable|value)$")).rank("dense") - 1,
         recent=pl.struct("owner", "variable").is_last_distinct()
         | (pl.col("end") >= pl.col("now") - gap),
     )
@@ -105,16 +115,24 @@ def ours(intervals, labels, gap, support, size):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    folder = Path(sys.argv[1]) / "physionet2012" / "test"
-    given = (
-        banded(pl.read_parquet(folder / "events.parquet")),
-        pl.read_parquet(folder / "labels.parquet"),
+    print(
+        "| Data | Gap | Support | Size | Patterns | forewarn | Plain | Ratio |\n" + "|---" * 8 + "|"
     )
-    print("| Gap | Support | Size | Patterns | forewarn | Plain | Ratio |\n" + "|---" * 7 + "|")
-    for gap, support, size in SEARCHES:
-        jobs = [partial(miner, *given, gap, support, size) for miner in (ours, plain)]
-        count, expected = (job() for job in jobs)
-        assert count == expected, (count, expected)
-        fast, slow = (min(timeit.repeat(job, number=1, repeat=2)) for job in jobs)
-        times = f"{fast:.2f} s | {slow:.1f} s | {slow / fast:.1f}"
-        print(f"| {gap} min | {support:.1%} | {size} | {count:,} | {times} |", flush=True)
+    for name, prepared, searches in [
+        ("physionet2012/test", banded, STAYS),
+        ("hepatitis", joined, HEPATITIS),
+    ]:
+        events, labels = (
+            pl.read_parquet(Path(sys.argv[1], name, f"{table}.parquet"))
+            for table in ("events", "labels")
+        )
+        intervals = prepared(events)
+        for gap, support, size in searches:
+            jobs = [
+                partial(miner, intervals, labels, gap, support, size) for miner in (ours, plain)
+            ]
+            count, expected = (job() for job in jobs)
+            assert count == expected, (count, expected)
+            fast, slow = (1000 * min(timeit.repeat(job, number=1, repeat=3)) for job in jobs)
+            times = f"{fast:,.0f} ms | {slow:,.0f} ms | {slow / fast:.1f}"
+            print(f"| {name} | {gap} | {support:.1%} | {size} | {count:,} | {times} |", flush=True)
