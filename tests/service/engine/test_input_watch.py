@@ -147,3 +147,14 @@ def test_another_unit_is_raised_at_once_where_the_model_knows_the_range(embedded
 
     assert [send(1, 250), send(2, 250_000), send(3, 250)] == [[], ["open"], ["ended"]]
     assert "platelets may be in another unit" in monitor.items("input")[0].summary
+
+
+def test_the_pages_name_a_variable_that_has_never_arrived(charted):
+    monitor, others = charted(), {"pulse": 80, "sodium": 140}
+    play(monitor, [0], others, patients=20)
+    assert not monitor.inputs.never_arrived
+    play(monitor, [1], others, patients=60)
+    assert "reads urea, which the feed has never sent" in Caller(monitor).get("/ward").text
+    play(monitor, [2], patients=1)
+    (monitor := charted()).tick()
+    assert not monitor.inputs.never_arrived

@@ -248,3 +248,21 @@ def test_bad_options_are_refused_and_not_quoted(options, words):
     with pytest.raises(OptionError, match=words) as refusal:
         PagingOptions(**options)
     assert "hushed" not in str(refusal.value)
+
+
+def test_what_was_left_open_with_no_receiver_is_escalated_later(
+    paging, pager, patient, monkeypatch
+):
+    url = pager().url
+    paging(url, sends=False).send(patient("posted"))
+    monitor = paging(sends=False)
+    for name in ("unposted", "gone", "confirmed"):
+        monitor.send(patient(name))
+    monitor.decide(monitor.items()[-1], "confirm")
+    monitor.send_stays([{"entity": "gone", "start": "2024-03-01T07:00", "end": "2024-03-04T08:00"}])
+    monitor.send([{"entity": "later", "time": "2024-03-05T09:00", "variable": "visitor"}])
+    later = time.time() + 3600
+    monkeypatch.setattr(time, "time", lambda: later)
+    for _ in range(2):
+        (monitor := paging(url, sends=False)).outbox.escalate()
+        assert sorted(owed(monitor)) == [(1, "escalated"), (1, "raised"), (2, "escalated")]

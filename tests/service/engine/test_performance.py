@@ -10,7 +10,7 @@ from service.conftest import payload
 import forewarn
 from forewarn.base.errors import ForewarnError
 from forewarn.risk.stored import Condition, Task
-from forewarn.service.engine import deploying, outcomes
+from forewarn.service.engine import deploying, feeds, outcomes
 from forewarn.service.engine.models import NamedModel
 from forewarn.service.engine.performance import report
 from forewarn.service.engine.reporter import Reporter
@@ -231,3 +231,69 @@ def test_a_report_takes_no_lock_and_keeps_no_deleted_name(monitor):
     assert [case.entity for case in missed()] == ["q"]
     monitor.delete("q", "A")
     assert not missed()
+
+
+@pytest.mark.parametrize(("arrival", "caught", "lead"), [(5, 1, 3), (10, 0, None)])
+def test_an_alarm_warns_from_when_it_was_raised(embedded, chart, wall, arrival, caught, lead):
+    wall(2024, 3, 1)
+    monitor = embedded(chart(), clock="wall")
+    outcomes.set_target(monitor, "model", "shock", "6h", "A")
+    monitor.send(pulses("p", (0, 80)) + pulses("history", (-90, 80), (-88, 130)))
+    wall(2024, 3, 1, arrival)
+    monitor.send(pulses("p", (3, 130)))
+    wall(2024, 3, 3)
+    send_outcomes(monitor, ("p", 8), ("history", -86))
+    model = judged(monitor)["model"]
+    found = model.overall.metrics["median lead time (hours)"].value
+    assert (model.overall.outcomes, model.overall.caught, found) == (1, caught, lead)
+    assert [case.why for case in model.missed] == ["It reached only 0 points."] * (1 - caught)
+
+
+def test_a_visit_has_its_score_unless_that_came_too_late(embedded, model, wall):
+    task = Task(horizon=6 * 3600, every="visit", rule=None)
+    wall(2024, 3, 1)
+    by_visit = forewarn.Model(model.file.model_copy(update={"task": task}))
+    monitor = embedded(by_visit, clock="wall")
+    monitor.send(pulses("first", (0, 80)))
+    for name, arrival in [("prompt", 2), ("late", 5)]:
+        wall(2024, 3, 1, arrival)
+        monitor.send([row | {"variable": "platelets"} for row in pulses(name, (1, 200))])
+    send_outcomes(monitor, ("prompt", 4), ("late", 4))
+    wall(2024, 3, 3)
+    overall = judged(monitor)["model"].overall
+    assert (overall.instances, overall.scored_instances) == (2, 1)
+
+
+def test_a_readmission_that_was_not_sent_is_time_at_risk(monitor):
+    monitor.send(pulses("back", *((h, 80) for h in (0, 10, 11, 12))) + pulses("gone", (10, 80)))
+    monitor.send_stays([{"entity": e, "start": at(0), "end": at(1)} for e in ("back", "gone")])
+    send_outcomes(monitor, ("back", 13), ("gone", 13))
+    monitor.send(pulses("later", (30, 80)))
+    model = judged(monitor)["model"]
+    assert [[case.entity for case in each] for each in (model.missed, model.left_out)] == [
+        ["back"], ["gone"],
+    ]  # fmt: skip
+
+
+def test_outcomes_that_stop_are_pointed_out_with_no_shared_clock(embedded, chart):
+    monitor, names = embedded(chart(), clock="entity"), [f"p{n:02}" for n in range(60)]
+    outcomes.set_target(monitor, "model", "shock", "6h", "A")
+    monitor.send([row for name in names for row in pulses(name, (0, 80))])
+    send_outcomes(monitor, *((name, 3) for name in names[:21:2]))
+    assert not report(monitor).outcomes[0].cautions  # the others may yet have one
+    monitor.send_stays([{"entity": name, "start": at(0), "end": at(5)} for name in names])
+    assert "last 39 patients had no outcome" in report(monitor).outcomes[0].cautions[0]
+    send_outcomes(monitor, *((name, 3) for name in names[22::2]))
+    assert not report(monitor).outcomes[0].cautions
+
+
+def test_withdrawing_an_outcome_undoes_no_merge(monitor):
+    monitor.send(pulses("p", (0, 80)))
+    with monitor.writing() as db:
+        feeds.merge(monitor, db, "old", "new")
+    sent = payload([{"entity": "old", "time": at(0)}])
+    assert outcomes.withdraw(monitor, sent, None, "A")["withdrawn"] == 0
+    outcomes.receive(monitor, sent, None)
+    assert outcomes.withdraw(monitor, sent, None, "A")["withdrawn"] == 1
+    monitor.send(pulses("old", (0, 80)))
+    assert {row["name"] for row in monitor.listed()} == {"p", "new"}

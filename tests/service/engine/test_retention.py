@@ -106,3 +106,31 @@ def test_clocks_of_their_own_go_by_the_time_that_the_monitor_has_seen_pass(embed
 def test_a_period_that_makes_no_sense_is_refused(embedded, written):
     with pytest.raises(OptionError, match="retention"):
         embedded(retention=written)
+
+
+def test_late_rows_keep_a_patient_with_a_clock_of_their_own(embedded, monkeypatch):
+    monitor = embedded(clock="entity", retention="7d")
+    monitor.send(rows("gone", 0, 1) + rows("sending", 0, 1))
+    monitor.send_stays([stay("gone", 0, 1), stay("sending", 0, 1)])
+    left_after_ticks(monitor)
+    for late, left in [(rows("sending", 0.5), {"sending"}), ([], set())]:
+        for clock in ("time", "monotonic"):
+            later = getattr(time, clock)() + 9 * 86400
+            monkeypatch.setattr(time, clock, lambda later=later: later)
+        monitor.send(late)
+        assert left_after_ticks(monitor) == left
+
+
+def test_rows_kept_aside_that_name_nobody_go_too(embedded, monkeypatch):
+    monitor, bad = embedded(retention="7d"), {"time": "never", "variable": "x", "value": 1}
+    monitor.send(rows("here", 0))
+    monitor.send([bad | {"entity": name} for name in ("here", "Zebediah", None)], keep_aside=True)
+    left_after_ticks(monitor)
+    for clock, left in [("time", 3), ("monotonic", 1)]:
+        later = getattr(time, clock)() + 9 * 86400
+        monkeypatch.setattr(time, clock, lambda later=later: later)
+        left_after_ticks(monitor)
+        assert len(monitor.rejected()) == left
+    assert monitor.rejected()[0].entity == "here"
+    files = monitor.database.path.parent.glob("live.db*")
+    assert not any(b"Zebediah" in path.read_bytes() for path in files)

@@ -1,11 +1,12 @@
 """The risk as a FHIR resource."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 from service.calling import Caller
 
 from forewarn.service.engine.models import NamedModel
+from forewarn.service.engine.risk_assessment import risk_assessment
 
 
 def test_only_a_risk_that_can_be_relied_on_may_look_low(embedded, model, patient):
@@ -45,3 +46,36 @@ def test_only_a_risk_that_can_be_relied_on_may_look_low(embedded, model, patient
     assert prediction["qualitativeRisk"]["coding"][0]["code"] == "high"
     assert client.get("/api/entities/nobody/risk-assessment").status_code == 404
     assert client.get("/api/entities/ill/risk-assessment?model=trial").status_code == 409
+
+
+def row(name, hours, variable="platelets"):
+    time = datetime(2024, 3, 1) + timedelta(hours=hours)
+    return {"entity": name, "time": time, "variable": variable, "value": 200}
+
+
+def note(monitor, name):
+    resource = risk_assessment(monitor, name, "A", None)
+    return "final" if resource["status"] == "final" else resource["note"][0]["text"]
+
+
+def test_only_the_models_variables_make_a_risk_fresh(embedded, model):
+    monitor = embedded(model, silent_after="never")
+    fresh = model.file.fresh_for / 3600
+    monitor.send([row("old", 0), row("back", 0), row("old", 0.9 * fresh, "visitor")])
+    monitor.send_stays([{"entity": "back", "start": row("", 0.5 * fresh)["time"]}])
+    monitor.send([row("back", 0.9 * fresh, "visitor")])
+    assert note(monitor, "old") == "final" and "no reading in this stay" in note(monitor, "back")
+    monitor.send([row("other", 1.1 * fresh)])
+    assert "stale" in note(monitor, "old")
+    assert {each["name"] for each in monitor.listed("stale")} == {"old", "back"}
+
+
+@pytest.mark.parametrize("time", ["never", "2034-03-01T00:00"])
+def test_rows_kept_aside_are_a_doubt_until_the_patient_is_heard_again(embedded, model, time):
+    monitor = embedded(model)
+    monitor.send([row("p", 0), row("q", 0)])
+    monitor.send([row("p", 1), row("p", 1) | {"time": time}], keep_aside=True)
+    assert "kept aside" in note(monitor, "p") and note(monitor, "q") == "final"
+    assert Caller(monitor).get("/ward").text.count(">rows kept aside<") == 1
+    monitor.send([row("p", 2)])
+    assert note(monitor, "p") == "final"

@@ -41,10 +41,11 @@ def alarms_and_repeats(monitor):
 
 
 def stored_risks(monitor):
+    model = monitor.models.first
     with monitor.database.reading() as db:
-        query = """SELECT name, risk_at, risk, stale, points, doubtful FROM entities
-                   JOIN scores ON entity = id AND model = ? ORDER BY name"""
-        rows = db.execute(query, [monitor.models.first.id]).fetchall()
+        query = """SELECT name, risk_at, risk, scored_at - read_at > ? AS stale, points, doubtful
+                   FROM entities JOIN scores ON entity = id AND model = ? ORDER BY name"""
+        rows = db.execute(query, [round(model.file.fresh_for * 1e6), model.id]).fetchall()
     names = ["entity", "time", "risk", "stale", "points", "doubtful"]
     types = {"time": pl.Datetime("us"), "stale": bool, "points": pl.Int32, "doubtful": bool}
     return pl.DataFrame(map(tuple, rows), names, orient="row").cast(types)
@@ -186,7 +187,7 @@ def test_a_correction_is_stored_apart_and_scores_as_in_batch(model, embedded, pa
     assert stored_risks(monitor).select("time", "risk").rows() == [(times[1], after)]
 
 
-@pytest.mark.parametrize("days", [0.1, 2, 5, 400])
+@pytest.mark.parametrize("days", [0.1, 1.9, 5, 400])
 @pytest.mark.parametrize("modelled", [True, False])
 def test_stale_and_doubtful_are_those_of_predict(hourly, embedded, patient, days, modelled):
     """After a gap that may be longer than the lookback, one more row comes."""
@@ -284,3 +285,14 @@ def test_a_new_model_holds_the_risk_at_its_last_reading(hourly, embedded, patien
     embedded().send([*patient("p"), other])
     (row,) = embedded(hourly).listed()
     assert row["high"] and row["risk"] == hourly.predict(patient("p"))["risk"].item()
+
+
+def test_a_missing_stay_puts_no_name_in_the_log(embedded, model, wall, caplog):
+    wall(2024, 3, 1)
+    monitor = embedded(model, clock="wall")
+    monitor.models.first.needs_stays = True
+    row = {"entity": "Zebediah", "time": "2024-03-01T00:30", "variable": "platelets", "value": 200}
+    monitor.send([row])
+    wall(2024, 3, 1, 1)
+    monitor.tick()
+    assert "none has for 1 patient" in caplog.text and "Zebediah" not in caplog.text

@@ -1,4 +1,4 @@
-"""Variables that a live model reads, and that stop or shift."""
+"""Variables that a live model reads, and that stop, shift or never come."""
 
 import time
 from collections import deque
@@ -28,6 +28,7 @@ _HOURS, _DAYS = 4 * 168, 26 * 7  # of the tallies that are kept, which bound the
 _FALSE_SHIFTS = 0.05  # a year, over all the variables
 _SAME_SHIFT = 7 * 24  # hours between two dates for one
 _OUT_OF_RANGE, _BACK_IN_RANGE = 0.75, 0.25  # shares of the day's entities that lie outside it
+_MANY_ENTITIES = 50  # without a variable, before the pages say that it has never arrived
 _MOST_BATCHES = 10_000  # that wait for a tick
 
 
@@ -52,13 +53,16 @@ class InputWatch:
         self._batches = deque[tuple[pl.DataFrame, int | None]](maxlen=_MOST_BATCHES)
         self._looked_at: int | None = None  # the hour
         self._ranges: dict[int, UsualRange | None] = {}  # by variable, renewed each day
+        self.never_arrived: list[str] = []
 
     def note_batch(self, rows: pl.DataFrame, reached: int | None) -> None:
         """`reached` is the feed's latest time before it. The work is left to the next tick."""
         self._batches.append((rows, reached))
 
     def tick(self, now: int) -> None:
-        if (rows := self._arrived()) is None:
+        rows = self._arrived()
+        self.never_arrived = self._never_arrived()
+        if rows is None:
             return
         models, database = self.monitor.models, self.monitor.database
         hours, days = self._tally.add(rows, models.variable_ids)
@@ -107,6 +111,7 @@ class InputWatch:
         frames, reached = zip(*batches, strict=True)
         wanted = ["entity", "variable", "known", "value"]
         rows = pl.concat([frame[wanted] for frame in frames], how="vertical_relaxed")
+        self._note_variables(set(rows["variable"].unique()))
         batch = np.repeat(np.arange(len(frames)), [frame.height for frame in frames])
         rows = rows.with_columns(reached=pl.Series(reached, dtype=pl.Int64).gather(batch))
         times = pl.col("known", "reached")
@@ -115,6 +120,24 @@ class InputWatch:
         rows = rows.drop_nulls("known").sort("known", maintain_order=True).with_columns(hours)
         rows = rows.cast({"entity": pl.Int64, "variable": pl.Int64, "value": pl.Float64})
         return rows.rename({"known": "hour"}) if rows.height else None
+
+    def _note_variables(self, variables: set[int]) -> None:
+        with self.monitor.database.reading() as db:
+            known = set(store.setting(db, "arrived variables"))
+        if not variables <= known:
+            with self.monitor.database.writing() as db:
+                store.set_setting(db, "arrived variables", sorted(known | variables))
+
+    def _never_arrived(self) -> list[str]:
+        with self.monitor.database.reading() as db:
+            if not store.entities.have_rows(db, _MANY_ENTITIES):
+                return []
+            arrived, missing = set(store.setting(db, "arrived variables")), set[str]()
+        for model in self.monitor.models.live:
+            pairs = zip(model.reader.ids, model.reader.variables, strict=True)
+            derived = model.file.reading.get("remembered", {}).get("derive", {})
+            missing |= {name for variable, name in pairs if variable not in arrived} - {*derived}
+        return sorted(missing)
 
     def _when(self, hour: int) -> str:
         if length := self._ticks_an_hour:

@@ -80,16 +80,24 @@ def record_of(target: Target, follow_up: FollowUp) -> Record:
     service = _service(target, stored, log, scored_until)
     logged = log["entity"].to_numpy().astype(np.int64)
 
-    def with_scores(table: pl.DataFrame) -> pl.DataFrame:
-        """A score stands until the next, or until it is stale at the end of the log."""
+    def with_scores(table: pl.DataFrame, at_visits: bool = False) -> pl.DataFrame:
+        """A score stands until the next, or until it is stale at the end of the log.
+
+        A visit's own score always comes after it, and counts if it came before the outcome.
+        """
         codes = table["entity"].to_numpy()
         first, stop = logged.searchsorted(
             [codes.min(initial=len(stored.ids)), codes.max(initial=0) + 1]
         )
-        scores = log[first : max(first, stop)].drop("alarm")
+        scores = log[first : max(first, stop)].select(
+            "entity", "score", given="time", time="moment" if at_visits else "time"
+        )
+        if at_visits:
+            scores = scores.sort("entity", "time", "given")
         table = table.join_asof(scores, on="time", by="entity", check_sortedness=False)
         until = scored_until[table["entity"].to_numpy()] + in_ticks(target.file.fresh_for)
-        return table.with_columns(score=pl.when(_time <= pl.Series(until)).then("score"))
+        stands = (_time <= pl.Series(until)) & (pl.col("given") <= pl.col("onset"))
+        return table.with_columns(score=pl.when(stands).then("score")).drop("given")
 
     raised = log.filter("alarm").select("entity", "time")
     alarms = follow_up.at_risk(raised)
@@ -117,7 +125,10 @@ def record_of(target: Target, follow_up: FollowUp) -> Record:
     concerns = scored_until > -FOREVER
     concerns[stored.stays["entity"].to_numpy()] = True
     instances = pl.concat(
-        with_scores(service.of(piece.filter("ripe", concerns[piece["entity"].to_numpy()])))
+        with_scores(
+            service.of(piece.filter("ripe", concerns[piece["entity"].to_numpy()])),
+            at_visits=not follow_up.every,
+        )
         for piece in _pieces(follow_up.instances.with_row_index("row"), 50_000)
     ).drop("ripe")
     scored, unscored = instances.drop_nulls("score"), instances.filter(pl.col("score").is_null())

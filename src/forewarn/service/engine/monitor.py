@@ -138,10 +138,10 @@ class Monitor:
                     )
             if events is not None or bad:
                 with self.writing() as db:
-                    store.rejected.add(db, bad)
                     if events is not None:
                         stored = self.take_in(db, events)
                         ahead = events.rows.height - stored
+                    store.rejected.add(db, bad)  # last, so that their own batch ends no doubt
                     store.events.add_batch(db, request, stored)
                 self.finish_batch()
         warnings = list(dict.fromkeys(for_any_reader(message) for _, message in notes))
@@ -159,11 +159,13 @@ class Monitor:
         limit, waited = self.feed.present_until(), list[dict[str, Any]]()
         if self.feed.clock and not (self.feed.by_wall or self.feed.by_entity):
             limit, waited = future.by_feed(db, rows, self._latest, *self._gaps(self.feed.clock))
+        ahead = None
         if ticks(rows, "known").max() > limit:
-            ahead = (rows["known"] > limit).fill_null(False)
-            future.keep_aside(db, rows.filter(ahead), self.feed, self.now())
-            rows = rows.filter(~ahead)
+            is_ahead = (rows["known"] > limit).fill_null(False)
+            ahead, rows = rows.filter(is_ahead), rows.filter(~is_ahead)
         self._accept(db, future.joined(waited, rows) if waited else rows)
+        if ahead is not None:
+            future.keep_aside(db, ahead, self.feed, self.now())
         return rows.height
 
     def _accept(self, db: store.Connection, rows: pl.DataFrame) -> None:
@@ -246,7 +248,7 @@ class Monitor:
             for entity in entities:
                 deployment.cache.take(entity)
             with guarded(self.database, deployment):
-                deployment.score(db, dict.fromkeys(entities, ()), self.feed.no_events.clock)
+                deployment.score(db, dict.fromkeys(entities, ()), self.feed)
 
     def tick(self) -> None:
         """Do what the passing of time calls for. Call it about once a second."""
@@ -273,14 +275,13 @@ class Monitor:
         self.retention.tick(now)
 
     def _score_outdated(self, now: int) -> None:
-        clock = self.feed.no_events.clock
         for deployment in self.models:
             with self.database.reading() as db:
                 due = deployment.due(db, now)
             for start in range(0, len(due), _RESCORED_PER_WRITE):
                 moments = dict.fromkeys(due[start : start + _RESCORED_PER_WRITE], (now,))
                 with self.writing() as db, guarded(self.database, deployment):
-                    deployment.score(db, moments, clock)
+                    deployment.score(db, moments, self.feed)
                 self.database.give_way()
 
     def risk(
@@ -407,6 +408,8 @@ class Monitor:
         self.feed = replace(self.feed, clock=clock)
         self._check_options()
         store.set_setting(db, "clock", asdict(clock))
+        if self.feed.by_wall:  # so that no model answers for history that is loaded
+            store.models.begin_service(db, self.feed.wall_now())
 
     def _check_options(self) -> None:
         """Refuse a model or an option that does not suit the feed's kind of time."""

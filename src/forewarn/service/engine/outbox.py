@@ -81,6 +81,10 @@ class Outbox:
         origins = {sha256(str(url).encode()).hexdigest(): webhooks.origin(url) for url in urls}
         with monitor.database.writing() as db:
             self._urls = dict(zip(outbox.set_receivers(db, origins), urls, strict=True))
+            if urls:
+                clock = monitor.feed.no_events.clock
+                day = clock.duration("1d", "") if clock.seconds else 0
+                outbox.await_open_items(db, left_by=monitor.present().now - day)
             if not (secret := store.setting(db, "webhook secret")):
                 store.set_setting(db, "webhook secret", secret := webhooks.new_secret())
             removed = [each for each in outbox.receivers(db) if not each.active]
@@ -131,7 +135,7 @@ class Outbox:
                 await asyncio.sleep(pause)
 
     def escalate(self) -> None:
-        if (seconds := self._escalation_seconds) is None:
+        if (seconds := self._escalation_seconds) is None or not self._urls:
             return
         with self.monitor.database.reading() as db:
             is_due = outbox.untaken(db, seconds, 1)

@@ -223,23 +223,17 @@ def _outcome(
 
 
 def _cautions(follow_up: FollowUp, group: list[Target], by_rule: bool) -> list[str]:
-    stored, onsets, found = follow_up.stored, follow_up.outcomes["onset"].to_numpy(), []
-    if not len(onsets):
+    stored, found = follow_up.stored, []
+    if follow_up.outcomes.is_empty():
         how = "No reading has met the rule" if by_rule else "No outcome has been received"
         found.append(
             f"{how}, so nothing is known of what was caught or missed. This is not a good result."
         )
-    elif not stored.feed.by_entity and stored.now is not None:
-        past = onsets[onsets <= stored.now]
-        usual_gap = (
-            2 * np.subtract(*np.quantile(past, [0.75, 0.25])) / len(past) if len(past) else 0
+    elif lull := _lull(follow_up):
+        found.append(
+            f"{lull} If they have stopped arriving, later misses are hidden and right alarms "
+            "count as wrong."
         )
-        if usual_gap and stored.now - past.max() > _OVERDUE * usual_gap + follow_up.horizon:
-            found.append(
-                f"The latest outcome is from {stored.feed.format(int(past.max()))}, and more would "
-                "have been expected since. If they have stopped arriving, later misses are hidden "
-                "and right alarms count as wrong."
-            )
     if all(each.horizon_assumed for each in group):
         found.append(
             "No model here says how far ahead it warns, so "
@@ -247,6 +241,29 @@ def _cautions(follow_up: FollowUp, group: list[Target], by_rule: bool) -> list[s
             "An administrator can set it."
         )
     return found
+
+
+def _lull(follow_up: FollowUp) -> str | None:
+    """In words, if outcomes are overdue. With no shared clock, the patients in turn tell time."""
+    stored, cases = follow_up.stored, follow_up.outcomes
+    if stored.feed.by_entity:
+        heard = stored.coded(stored.entities).drop_nulls("last").sort("heard", "entity")
+        had_one = heard["entity"].is_in(cases["entity"].implode()).to_numpy()
+        had_one = had_one[had_one | follow_up.has_passed(heard, "last")]
+        if _is_overdue(places := np.flatnonzero(had_one), len(had_one) - 1):
+            patients = counted(len(had_one) - 1 - int(places[-1]), "patient")
+            return f"The last {patients} had no outcome, and some would have been expected."
+    elif stored.now is not None:
+        past = cases.filter(pl.col("onset") <= stored.now)["onset"].to_numpy()
+        if _is_overdue(past, stored.now - follow_up.horizon):
+            latest = stored.feed.format(int(past.max()))
+            return f"The latest outcome is from {latest}, and more would have been expected since."
+    return None
+
+
+def _is_overdue(past: np.ndarray, now: int) -> bool:
+    usual_gap = 2 * np.subtract(*np.quantile(past, [0.75, 0.25])) / len(past) if len(past) else 0
+    return bool(usual_gap and now - past.max() > _OVERDUE * usual_gap)
 
 
 def _version(record: Record, group: list[Record], stored: Stored, periods: _Periods) -> Version:

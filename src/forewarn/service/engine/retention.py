@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _LOOK_EVERY, _WORK_FOR = 10, 0.1  # seconds between looks, and of erasing in one tick
 _ROWS_A_WRITE = 3000
 _LATELY = 86400  # seconds within which a row's arrival shows that its entity is still sending
+_MARKS = 24  # notes of how many rows had arrived, within that time
 _CATCHING_UP = 1.1  # times the running time, so that time lost in a stop is slowly made up
 
 
@@ -58,26 +59,35 @@ class Retention:
             self._in_wal = not self.monitor.database.truncate_wal(patience=0.02)
 
     def _look(self, elapsed: float) -> None:
+        with self.monitor.database.writing() as db:
+            seen, before = time.time(), store.setting(db, "seen time")
+            seen = min(seen, (before or seen) + _CATCHING_UP * elapsed)
+            store.set_setting(db, "seen time", seen)
+            if retention.erase_unclaimed(db, seen - self.seconds, _ROWS_A_WRITE):
+                self._in_wal = True
+        if cutoff := self._find_cutoff(seen, elapsed):
+            with self.monitor.database.reading() as db:
+                self._cutoff, self._due = cutoff, retention.due(db, cutoff)
+
+    def _find_cutoff(self, seen: float, elapsed: float) -> Cutoff | None:
+        """`seen` is this machine's time, as far as the monitor has seen it pass."""
         feed, database = self.monitor.feed, self.monitor.database
         unit = feed.no_events.clock.seconds
         pace = TICKS / float(unit) if unit else float(FOREVER)
         lately = min(_LATELY, self.seconds)
+        if feed.by_entity:
+            with database.writing() as db:
+                since = _next_seq_before(db, seen, lately)
+            return Cutoff(round(seen - self.seconds), since, seen - lately, pace)
         with database.reading() as db:
-            if not (unit or feed.by_entity) or (now := self._trusted_time(db, elapsed)) is None:
-                return
-            if feed.by_entity:
-                self._cutoff = Cutoff(round(now - self.seconds), FOREVER, now - lately, pace)
-            else:
-                now = round(now)
-                seq = retention.first_arrival(db, now - round(lately * pace), now)
-                self._cutoff = Cutoff(
-                    now - round(self.seconds * pace),
-                    store.events.next_seq(db) if seq is None else seq,
-                    time.time() - lately,
-                )
-            self._due = retention.due(db, self._cutoff)
+            if not unit or (now := self._trusted_time(db, elapsed)) is None:
+                return None
+            now = round(now)
+            seq = retention.first_arrival(db, now - round(lately * pace), now)
+            since = store.events.next_seq(db) if seq is None else seq
         with database.writing() as db:
             store.set_setting(db, "trusted time", now)
+        return Cutoff(now - round(self.seconds * pace), since, time.time() - lately)
 
     def _trusted_time(self, db: store.Connection, elapsed: float) -> float | None:
         """The present, as far as two sources bear it out.
@@ -86,8 +96,6 @@ class Retention:
         itself seen time pass. The feed's clock is believed where two entities have reached it.
         """
         feed, before = self.monitor.feed, store.setting(db, "trusted time")
-        if feed.by_entity:
-            return min(time.time(), (before or time.time()) + _CATCHING_UP * elapsed)
         latest = retention.latest_times(db, 2)
         if feed.by_wall:
             seen_passing = [before + _CATCHING_UP * elapsed * TICKS] if before else []
@@ -117,3 +125,13 @@ class Retention:
         store.audit.record(db, "retention", "deleted an entity", entity["id"])
         before, seen = erased(db), round(entity["seen"] * (TICKS if self._cutoff.pace else 1))
         store.set_setting(db, "erased", [before.entities + 1, max(before.until or seen, seen)])
+
+
+def _next_seq_before(db: store.Connection, now: float, seconds: float) -> int:
+    """As it stood at least so long ago, or 0. Rows bear no time of arrival, so it keeps notes."""
+    marks = store.setting(db, "arrivals") or []
+    old = [mark for mark in marks if mark[0] <= now - seconds][-1:]
+    if not marks or now - marks[-1][0] >= seconds / _MARKS:
+        recent = [mark for mark in marks if mark[0] > now - seconds]
+        store.set_setting(db, "arrivals", [*old, *recent, [now, store.events.next_seq(db)]])
+    return old[0][1] if old else 0

@@ -24,9 +24,10 @@ _NOT_APPLICABLE = {
 }
 _FLAGS = {
     "discharged": "The patient has been discharged.",
-    "unmeasured": "No reading has arrived in this stay.",
+    "unmeasured": "The model has had no reading in this stay.",
     "stale": "The readings are stale.",
     "silent": "Nothing has been heard of the patient for long.",
+    "kept_aside": "The patient's latest rows were kept aside, and are not scored.",
     "doubtful": "It rests on an odd value, unit or date, or on an old reading.",
 }
 

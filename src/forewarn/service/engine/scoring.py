@@ -10,7 +10,7 @@ import polars as pl
 
 from forewarn.api.explanation import Explainer, Subject
 from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
-from forewarn.base.errors import some_of
+from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.patterns.matcher import Matcher
@@ -72,6 +72,7 @@ class Deployment:
         self.checks = ModelChecks(self.file, self.reader.variables)
         self.needs_stays = self.file.stays and ENTRY in self.scorecard.channels
         self.trend_span = _TREND_SPAN * self.fresh_for
+        self._is_timed = not all(channel.fixed for channel in self.file.channels)
         self._trends: dict[tuple[int, ...], Trend] = {}
 
     @property
@@ -93,11 +94,11 @@ class Deployment:
             int(entities[start]): sorted(set(known[start:stop].tolist()) - {NO_TIME})
             for start, stop in pairwise([*starts, len(known)])
         }
-        self.score(db, moments, feed.no_events.clock, rows)
-        if self.needs_stays and (names := store.stays.never_admitted(db, list(moments))):
-            log.warning(
-                f"The model uses the time since a stay began, and none has for {some_of(names)}. "
-                "Send stays to /api/stays."
+        self.score(db, moments, feed, rows)
+        if self.needs_stays and (count := store.stays.never_admitted(db, list(moments))):
+            log.warning(  # with no name, since it goes to the log when no sender is waiting
+                "The model uses the time since a stay began, and none has for "
+                f"{counted(count, 'patient')} in this batch. Send stays to /api/stays."
             )
 
     def due(self, db: store.Connection, now: int) -> list[int]:
@@ -114,14 +115,14 @@ class Deployment:
             # The risk at the model's own last reading is held, though other rows have come since.
             read_at = self.reader.query.newest(db, entity, last := min(last, latest), last)
             moments[entity] = [read_at, last] if NO_TIME + 1 < read_at < last else [last]
-        self.score(db, moments, feed.no_events.clock, alarming=False)
+        self.score(db, moments, feed, alarming=False)
         return max(moments, default=None)
 
     def score(
         self,
         db: store.Connection,
         moments: Mapping[int, Sequence[int]],
-        clock: Clock,
+        feed: Feed,
         batch: pl.DataFrame | None = None,
         *,
         alarming: bool = True,
@@ -157,8 +158,9 @@ class Deployment:
                     windows.append(window)
                     times.append(wanted)
             if chosen:
-                events = self.reader.events(windows, self.cache.texts, clock)
-                needed_from = self._score_chunk(db, chosen, events, times, alarming)
+                events = self.reader.events(windows, self.cache.texts, feed.no_events.clock)
+                now = feed.wall_now() if feed.by_wall else -FOREVER
+                needed_from = self._score_chunk(db, chosen, events, times, now, alarming)
                 trimmed = self.reader.trimmed(windows, needed_from, self.fresh_for)
                 for entity, window in zip(chosen, trimmed, strict=True):
                     self.cache.put(entity["id"], window)
@@ -169,9 +171,13 @@ class Deployment:
         entities: list[store.Row],
         events: Events,
         times: list[Sequence[int]],
+        now: int,
         alarming: bool,
     ) -> np.ndarray:
-        """Returns the earliest moment at which each entity may be scored again."""
+        """Returns the earliest moment at which each entity may be scored again.
+
+        A score counts as given at its moment, or `now` if that is later.
+        """
         entries = [self._entries(db, entity) for entity in entities]
         instances, records = _instances(times), self._records(events, entries)
         codes, moments = instances.entity, instances.now
@@ -184,15 +190,15 @@ class Deployment:
         points = totals.astype(int).tolist() if self.file.point else [None] * len(totals)
         shares = risks.tolist() if self.file.gives_risks else [None] * len(risks)
         high = risks >= self.alarms.threshold
-        stale = reading_ages(records, self.file.channels, instances) > self.fresh_for
+        ages = reading_ages(records, self.file.channels, instances)
         ids, lasts, scored, logged = (
             np.array([otherwise if each[name] is None else each[name] for each in entities])
             for name, otherwise in [
                 ("id", 0), ("last", FOREVER), ("scored_at", -FOREVER), ("logged", np.nan)
             ]
         )  # fmt: skip
-        read_at = _last_known(events, len(entities))
-        informed = ((moments <= lasts[codes]) & ~stale) | (moments <= read_at[codes])
+        known_at, fresh = _last_known(events, len(entities)), ages <= self.fresh_for
+        informed = ((moments <= lasts[codes]) & fresh) | (moments <= known_at[codes])
         shown = _highest_since(codes, totals, informed)
         latest = np.cumsum(list(map(len, times))) - 1
         new = np.flatnonzero(alarming & (moments >= scored[codes]))
@@ -209,7 +215,7 @@ class Deployment:
             high[shown].tolist(),
             doubtful[: len(shown)],
             moments[latest].tolist(),
-            stale[latest].tolist(),
+            (moments - ages)[latest].tolist() if self._is_timed else [None] * len(latest),
             (alarming & high[latest]).tolist(),
             risks[latest].tolist() if alarming else [None] * len(latest),
             strict=True,
@@ -221,6 +227,7 @@ class Deployment:
         log_rows = zip(
             ids[codes[kept]].tolist(),
             moments[kept].tolist(),
+            np.maximum(moments[kept], now).tolist(),
             risks[kept].tolist(),
             [points[place] for place in kept.tolist()],
             alarmed[kept].tolist(),

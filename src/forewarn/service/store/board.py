@@ -24,13 +24,19 @@ class Board(NamedTuple):
     @property
     def _rows(self) -> str:
         others = f"{OF_LIVE_MODELS} AND live.high AND m.id != {self.model:d}"
+        read_at = "ifnull(c.read_at, e.last)"  # any row will do where no model reads timed ones
         return f"""SELECT e.id, e.name, e.events, e.first, e.last, c.risk_at, c.risk, c.points,
             ifnull(c.high, 0) AS high_here, {ANY_HIGH} AS high, ifnull(c.doubtful, 0) AS doubtful,
             (SELECT group_concat(m.name, ', ') {others}) AS high_by_others,
             s.ward, s.bed, s.start AS admitted, s."end" AS left_at,
             {self.present.age} AS age, {discharged(self.present.now)} AS discharged,
-            c.risk_at IS NOT NULL AND (c.stale OR {self.present.age} > {self.fresh_for:d}) AS stale,
-            e.last IS NULL OR e.last < ifnull(s.start, e.last) AS unmeasured,
+            c.risk_at IS NOT NULL
+            AND {self.present.age} + e.last - {read_at} > {self.fresh_for:d} AS stale,
+            e.last IS NULL OR ifnull({read_at} < s.start, 0) AS unmeasured,
+            e.last < s.start AS unheard,
+            EXISTS (SELECT 1 FROM rejected WHERE received >= ifnull(e.heard, 0) AND entity IN (
+                SELECT e.name UNION ALL SELECT name FROM merged_ids WHERE survivor = e.name
+            )) AS kept_aside,
             EXISTS (SELECT 1 FROM items INDEXED BY items_of_entity
                     WHERE entity = e.id AND kind = 'silence' AND NOT ended) AS silent,
             (SELECT count(*) FROM items INDEXED BY items_of_entity

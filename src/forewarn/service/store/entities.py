@@ -48,6 +48,12 @@ def count(db: Connection) -> int:
     return db.execute("SELECT count(*) FROM entities").fetchone()[0]
 
 
+def have_rows(db: Connection, count: int) -> bool:
+    """Whether at least so many have a timed row."""
+    query = "SELECT 1 FROM entities WHERE last IS NOT NULL LIMIT 1 OFFSET ?"
+    return bool(tuples(db, query, count - 1))
+
+
 def totals(db: Connection) -> tuple[int, int | None]:
     """The number of events, and when the latest became known."""
     return tuples(db, "SELECT ifnull(sum(events), 0), max(last) FROM entities")[0]

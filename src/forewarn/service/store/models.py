@@ -77,3 +77,8 @@ def alarms_spent(db: Connection, model: int) -> float:
 
 def set_alarms_spent(db: Connection, model: int, spent: float) -> None:
     db.execute("UPDATE models SET alarms_spent = ? WHERE id = ?", [spent, model])
+
+
+def begin_service(db: Connection, moment: int) -> None:
+    """Of the models that were deployed before the feed began."""
+    db.execute("UPDATE service SET since = ? WHERE since IS NULL", [moment])

@@ -47,9 +47,21 @@ def set_receivers(db: Connection, origins: dict[str, str]) -> list[int]:
     ids = [tuples(db, query, *each)[0][0] for each in origins.items()]
     db.execute("DELETE FROM receivers WHERE NOT active AND id NOT IN (SELECT receiver FROM outbox)")
     db.execute("UPDATE outbox SET due = 0")  # a restart often follows a repair
-    if not origins:
-        db.execute("DELETE FROM untaken")
     return ids
+
+
+def await_open_items(db: Connection, left_by: int) -> None:
+    """Have those escalate that were raised with no receiver, unless their patient is long gone.
+
+    That is discharged by `left_by` or, with no stay, not heard for a week.
+    """
+    db.execute(
+        f"""INSERT OR IGNORE INTO untaken SELECT i.id, raised FROM items i
+            LEFT JOIN entities e ON e.id = i.entity {LATEST_STAY}
+            WHERE status = 'open' AND escalated IS NULL AND NOT {discharged(left_by)}
+            AND (s.start IS NOT NULL OR ifnull(heard > ?, 1))""",
+        [time.time() - 7 * 86400],
+    )
 
 
 def receivers(db: Connection) -> list[Receiver]:

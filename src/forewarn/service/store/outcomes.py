@@ -5,7 +5,7 @@ from sqlite3 import Connection, Row
 
 import polars as pl
 
-from forewarn.service.store.database import ids_of, tuples
+from forewarn.service.store.database import ids_of, survivor_of, tuples
 
 
 def add(db: Connection, outcomes: pl.DataFrame) -> int:
@@ -18,19 +18,24 @@ def add(db: Connection, outcomes: pl.DataFrame) -> int:
 
 def withdraw(db: Connection, outcomes: pl.DataFrame) -> int:
     """Returns how many were there. Someone who was known only by them is forgotten."""
-    ids = ids_of(db, "entities", outcomes["entity"].to_list())
-    query = "DELETE FROM outcomes WHERE entity = ? AND name = ? AND time = ?"
-    rows = zip(ids, outcomes["outcome"], outcomes["time"], strict=True)
-    withdrawn = db.executemany(query, rows).rowcount
+    query = """DELETE FROM outcomes WHERE entity = (SELECT id FROM entities WHERE name = ?)
+               AND name = ? AND time = ? RETURNING entity"""
+    withdrawn = [
+        entity
+        for name, *outcome in outcomes.select("entity", "outcome", "time").rows()
+        for entity in tuples(db, query, survivor_of(db, name), *outcome)
+    ]
     db.executemany(
         """DELETE FROM entities AS e WHERE id = ? AND NOT events
            AND NOT EXISTS (SELECT 1 FROM stays WHERE entity = e.id)
            AND NOT EXISTS (SELECT 1 FROM outcomes WHERE entity = e.id)
+           AND NOT EXISTS (SELECT 1 FROM merged_ids WHERE survivor = e.name)
+           AND NOT EXISTS (SELECT 1 FROM resources WHERE entity = e.id)
            AND NOT EXISTS (SELECT 1 FROM backlog)
            AND name NOT IN (SELECT entity FROM rejected WHERE known IS NOT NULL)""",
-        zip(set(ids)),
+        set(withdrawn),
     )
-    return withdrawn
+    return len(withdrawn)
 
 
 def totals(db: Connection) -> dict[str, Row]:

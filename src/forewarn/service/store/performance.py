@@ -6,10 +6,12 @@ from typing import Any
 
 import polars as pl
 
+from forewarn.base.clock import FOREVER
 from forewarn.service.store.database import tuples
 from forewarn.service.store.events import KNOWN, NO_TIME
+from forewarn.service.store.stays import rows_go_on
 
-_SCORE = {"time": pl.Int64, "score": pl.Float64, "alarm": pl.Int64}
+_SCORE = {"time": pl.Int64, "moment": pl.Int64, "score": pl.Float64, "alarm": pl.Int64}
 _READING = {
     "time": pl.Int64, "variable": pl.Int64, "value": pl.Float64, "text": pl.String,
     "end": pl.Int64, "available": pl.Int64,
@@ -26,8 +28,14 @@ def entities(db: Connection) -> pl.DataFrame:
 
 
 def stays(db: Connection) -> pl.DataFrame:
-    schema = {"start": pl.Int64, "end": pl.Int64}
-    return _table(db, 'SELECT entity, start, "end" FROM stays', schema)
+    """With those whose admission was not sent, which begin at their first row."""
+    query = f"""SELECT entity, start, "end" FROM stays UNION ALL
+        SELECT entity,
+            (SELECT min(time) FROM events WHERE entity = stay.entity AND time > stay."end"), NULL
+        FROM (SELECT *, lead(start, 1, {FOREVER}) OVER (PARTITION BY entity ORDER BY start) AS next
+              FROM stays) stay
+        WHERE {rows_go_on("stay.next")}"""
+    return _table(db, query, {"start": pl.Int64, "end": pl.Int64})
 
 
 def landmarks(db: Connection, span: int, low: int, high: int) -> pl.DataFrame:
@@ -63,14 +71,18 @@ def variable_ids(db: Connection, names: list[str]) -> dict[int, str]:
 
 
 def score_log(db: Connection, model: int, low: int, high: int) -> pl.DataFrame:
-    """It fetches one row for each entity, since each fetch may wait for intake's thread."""
-    query = """SELECT id, json_group_array(time), json_group_array(score), json_group_array(alarm)
+    """Each score, with the `time` when it was given and the `moment` that it was for.
+
+    It fetches one row for each entity, since each fetch may wait for intake's thread.
+    """
+    query = """SELECT id, json_group_array(given), json_group_array(time),
+               json_group_array(score), json_group_array(alarm)
                FROM entities CROSS JOIN score_log ON entity = id AND model = ?
                WHERE id BETWEEN ? AND ? GROUP BY id"""
     packed = _table(db, query, dict.fromkeys(_SCORE, pl.String), model, low, high)
     lists = (pl.col(name).str.json_decode(pl.List(kind)) for name, kind in _SCORE.items())
     log = packed.with_columns(lists).explode(*_SCORE).cast({"alarm": pl.Boolean})
-    return log.sort("entity", "time")
+    return log.sort("entity", "time", "moment")
 
 
 def scored_until(db: Connection, model: int) -> pl.DataFrame:

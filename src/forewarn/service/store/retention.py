@@ -37,6 +37,19 @@ def due(db: Connection, cutoff: Cutoff, entity: int | None = None) -> list[Row]:
     ).fetchall()
 
 
+def erase_unclaimed(db: Connection, received: float, most: int) -> int:
+    """Rows kept aside before then that name no entity, and so would never go with one."""
+    return db.execute(
+        """DELETE FROM rejected WHERE id IN (
+               SELECT id FROM rejected r WHERE received <= ? AND NOT EXISTS (
+                   SELECT 1 FROM entities WHERE name =
+                   ifnull((SELECT survivor FROM merged_ids WHERE name = r.entity), r.entity)
+               ) LIMIT ?
+           )""",
+        [received, most],
+    ).rowcount
+
+
 def latest_times(db: Connection, count: int) -> list[int]:
     """Of the entities heard last. `last` itself may be an `available` that this machine gave."""
     query = """SELECT (SELECT max(time) FROM events WHERE entity = id) AS latest FROM (

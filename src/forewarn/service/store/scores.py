@@ -23,7 +23,7 @@ def with_entities(db: Connection, model: int, ids: list[int]) -> list[Row]:
 
 def save(db: Connection, model: int, scores: Iterable[tuple[object, ...]]) -> None:
     """Each has the entity, and then these columns in turn."""
-    columns = "risk_at, risk, points, high, doubtful, scored_at, stale, above, logged"
+    columns = "risk_at, risk, points, high, doubtful, scored_at, read_at, above, logged"
     db.executemany(
         f"""INSERT INTO scores (model, entity, {columns})
             VALUES ({model:d}, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)
@@ -33,10 +33,10 @@ def save(db: Connection, model: int, scores: Iterable[tuple[object, ...]]) -> No
 
 
 def log(db: Connection, model: int, scores: Iterable[tuple[object, ...]]) -> None:
-    """Each has the entity, time, score, points and whether it alarmed."""
+    """Each has the entity, time, time given, score, points and whether it alarmed."""
     db.executemany(
-        f"""INSERT INTO score_log VALUES (?1, {model:d}, ?2, ?3, ?4, ?5)
-            ON CONFLICT DO UPDATE SET score = ?3, points = ?4, alarm = alarm OR ?5""",
+        f"""INSERT INTO score_log VALUES (?1, {model:d}, ?2, ?3, ?4, ?5, ?6)
+            ON CONFLICT DO UPDATE SET score = ?4, points = ?5, alarm = alarm OR ?6""",
         scores,
     )
 

@@ -5,6 +5,7 @@ from sqlite3 import Connection
 
 import polars as pl
 
+from forewarn.base.clock import FOREVER
 from forewarn.base.errors import DataError
 from forewarn.events.standards.stays import Stay
 from forewarn.service.store.database import ids_of, tuples
@@ -17,12 +18,17 @@ _COLUMNS = 'start, "end", ward, bed, visit, told'
 _READMITTING = 3  # times with rows after a discharge, which show that an admission was not sent
 
 
+def rows_go_on(until: str = str(FOREVER)) -> str:
+    """A condition on `stay`: the rows between its end and `until` show another admission."""
+    later = f"""SELECT DISTINCT time FROM events WHERE entity = stay.entity
+                AND time > stay."end" AND time < {until} LIMIT {_READMITTING}"""
+    return f"(SELECT count(*) FROM ({later})) = {_READMITTING}"
+
+
 def discharged(now: int) -> str:
     """A condition on the entity `e`: its latest stay has ended, and its rows have not gone on."""
-    later = f"""SELECT DISTINCT time FROM events WHERE entity = e.id AND time > stay."end"
-                LIMIT {_READMITTING}"""
     return f"""ifnull((
-        SELECT stay."end" <= {now:d} AND (SELECT count(*) FROM ({later})) < {_READMITTING}
+        SELECT stay."end" <= {now:d} AND NOT {rows_go_on()}
         FROM stays stay WHERE stay.entity = e.id ORDER BY stay.start DESC LIMIT 1
     ), 0)"""
 
@@ -76,7 +82,7 @@ def starts(db: Connection, entity: int) -> list[int]:
     return [start for (start,) in tuples(db, "SELECT start FROM stays WHERE entity = ?", entity)]
 
 
-def never_admitted(db: Connection, entities: list[int]) -> list[str]:
-    query = """SELECT name FROM entities e WHERE id IN (SELECT value FROM json_each(?))
+def never_admitted(db: Connection, entities: list[int]) -> int:
+    query = """SELECT count(*) FROM entities e WHERE id IN (SELECT value FROM json_each(?))
                AND NOT EXISTS (SELECT 1 FROM stays WHERE entity = e.id)"""
-    return [name for (name,) in tuples(db, query, json.dumps(entities))]
+    return tuples(db, query, json.dumps(entities))[0][0]

@@ -36,6 +36,7 @@ def page(request: Request, template: str, code: int = 200, **content: object) ->
         content["faulty_inputs"] = {each.item: each.summary for each in inputs.standing(db)}
     html = render(
         template, user=user, status=user and monitor.status(_chosen_ward(request)),
+        never_arrived=monitor.inputs.never_arrived,
         models=monitor.models.live, csrf=csrf_token(request), path=request.url.path,
         chosen_ward=_chosen_ward(request), page_size=_PAGE_SIZE, **content,
     )  # fmt: skip

@@ -32,3 +32,5 @@ CREATE INDEX input_faults_of_item ON input_faults (item);
 CREATE INDEX input_faults_by_end ON input_faults (until);
 CREATE TRIGGER input_faults_go_with_their_item AFTER DELETE ON items
 BEGIN DELETE FROM input_faults WHERE item = OLD.id; END;
+
+INSERT INTO settings SELECT 'arrived variables', json_group_array(DISTINCT variable) FROM events;

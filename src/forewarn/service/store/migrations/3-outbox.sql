@@ -25,7 +25,7 @@ CREATE TABLE outbox (
 CREATE INDEX outbox_in_turn ON outbox (receiver, is_alarm DESC, attempts);
 CREATE INDEX outbox_by_item ON outbox (item);
 
--- Open items that were posted, and are not escalated yet.
+-- Open items that are not escalated yet. A start with receivers adds those raised without any.
 CREATE TABLE untaken (item INTEGER PRIMARY KEY, since REAL NOT NULL);
 CREATE INDEX untaken_by_age ON untaken (since);
 ALTER TABLE items ADD COLUMN escalated REAL;  -- when it last was
@@ -38,8 +38,7 @@ WHEN NEW.status = 'open' AND EXISTS (SELECT 1 FROM receivers WHERE active) BEGIN
     SELECT id, NEW.id, 'raised', NEW.kind = 'alarm', NEW.raised FROM receivers WHERE active;
 END;
 CREATE TRIGGER a_reopened_item_is_posted AFTER UPDATE OF status ON items
-WHEN NEW.status = 'open' AND OLD.status != 'open' AND EXISTS (SELECT 1 FROM receivers WHERE active)
-BEGIN
+WHEN NEW.status = 'open' AND OLD.status != 'open' BEGIN
     INSERT INTO untaken VALUES (NEW.id, (julianday() - julianday('1970-01-01')) * 86400);
     INSERT INTO outbox (receiver, item, event, is_alarm, made)
     SELECT id, item, 'reopened', NEW.kind = 'alarm', since FROM receivers, untaken

@@ -23,7 +23,7 @@ CREATE TABLE scores (
     high INTEGER NOT NULL DEFAULT 0,
     doubtful INTEGER NOT NULL DEFAULT 0,
     scored_at INTEGER,
-    stale INTEGER NOT NULL DEFAULT 0,   -- these three go with scored_at
+    read_at INTEGER,        -- these three go with scored_at: the model's newest timed reading
     above INTEGER NOT NULL DEFAULT 0,   -- whether the score reached the alarm's threshold
     logged REAL,            -- the latest score in score_log
     alarmed_at INTEGER,
@@ -46,16 +46,19 @@ DELETE FROM settings WHERE name IN ('model', 'alarms spent');
 CREATE TABLE score_log (
     entity INTEGER NOT NULL,
     model INTEGER NOT NULL,
-    time INTEGER NOT NULL,
+    time INTEGER NOT NULL,  -- the moment that it is for
+    given INTEGER NOT NULL, -- later than that if, by the wall clock, its rows came late
     score REAL NOT NULL,    -- the risk or, for a written chart, a number that orders its totals
     points INTEGER,
     alarm INTEGER NOT NULL, -- it alarmed or, as a shadow, would have
-    PRIMARY KEY (entity, model, time)
+    PRIMARY KEY (entity, model, time, given)
 ) WITHOUT ROWID;
 CREATE TRIGGER scores_go_with_their_entity AFTER DELETE ON entities BEGIN
     DELETE FROM scores WHERE entity = OLD.id;
     DELETE FROM score_log WHERE entity = OLD.id;
 END;
+
+CREATE INDEX rejected_of_entity ON rejected (entity, received);
 
 ALTER TABLE items ADD COLUMN model INTEGER;  -- NULL unless a model raised it
 
