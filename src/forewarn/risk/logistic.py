@@ -1,8 +1,12 @@
 """Small logistic regressions with an offset, which scikit-learn's cannot take."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from forewarn.risk.scorecard import expit
+
+_BLOCK_CELLS = 200_000  # of a design, weighted at a time
 
 
 def log_losses(log_odds: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -10,15 +14,17 @@ def log_losses(log_odds: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def adjust(
-    features: np.ndarray,
+    features: Iterable[np.ndarray],
     labels: np.ndarray,
     offset: np.ndarray,
     penalty: float,
     weights: np.ndarray | float = 1.0,
 ) -> tuple[np.ndarray, float]:
     """Ridge weights for features[feature, row], and a free intercept, to add to `offset`."""
-    design = np.vstack([features, np.ones(len(labels))])
-    ridge = np.append(np.full(len(features), penalty), 1e-9)
+    design = np.vstack([*features, np.ones(len(labels))])
+    ridge = np.append(np.full(len(design) - 1, penalty), 1e-9)
+    size = _BLOCK_CELLS // len(design)
+    blocks = [slice(start, start + size) for start in range(0, len(labels), size)]
 
     def loss(fitted: np.ndarray) -> float:
         return float(
@@ -30,9 +36,9 @@ def adjust(
     for _ in range(50):
         risks = expit(offset + fitted @ design)
         slope = design @ (weights * (labels - risks)) - ridge * fitted
-        step = np.linalg.solve(
-            (design * (weights * risks * (1 - risks))) @ design.T + np.diag(ridge), slope
-        )
+        spread = weights * risks * (1 - risks)
+        curvature = sum((design[:, rows] * spread[rows]) @ design[:, rows].T for rows in blocks)
+        step = np.linalg.solve(curvature + np.diag(ridge), slope)
         if slope @ step < 1e-3:
             return (fitted + step)[:-1], float((fitted + step)[-1])
         while (trial := loss(fitted + step)) > current and np.abs(step).max() > 1e-9:

@@ -87,9 +87,11 @@ def _limit(side: np.ndarray, median: float) -> float:
     if not len(side):
         return median
     sign = 1 if side[0] > median else -1
-    edge = float(side[ceil((len(side) - 1) * (1 - _TAIL))])
+    place = ceil((len(side) - 1) * (1 - _TAIL))
+    edge = float(side[place])
     limit = _twice_as_far(edge, median)
-    tail = (sign * side)[sign * side <= sign * _twice_as_far(limit, median)]
+    outer = sign * side[place:]
+    tail = outer[outer <= sign * _twice_as_far(limit, median)]
     digits = 2 - floor(log10(min(abs(edge - median), abs(limit) or inf)))
     return sign * float(tail.max(initial=sign * round(limit, digits)))
 

@@ -105,8 +105,8 @@ def _pairs(
     if conditions is None:
         return []
     states, column, met, smooth = conditions
-    inside, base = met[:, half], np.full(half.sum(), log_odds.mean())
-    features = np.vstack([smooth.compress(half, axis=1), inside])
+    base, rows = np.full(half.sum(), log_odds.mean()), np.flatnonzero(half)
+    features = (feature.take(rows) for feature in (*smooth, *met))
     slopes, shift = adjust(features, cohort.labels[half], base, 2 * design_effect(cohort))
     additive = base[0] + shift + slopes[: len(smooth)] @ smooth
     additive += np.einsum("c,ci->i", slopes[len(smooth) :], met)
@@ -114,7 +114,8 @@ def _pairs(
 
     # A score test of each product of two conditions, both centred.
     spread = (risks * (1 - risks)).astype(np.float32)
-    centred = inside - (inside @ spread / spread.sum())[:, None]
+    centred = met[:, half]
+    centred -= (centred @ spread / spread.sum())[:, None]
     scores = (centred * (cohort.labels[half] - risks).astype(np.float32)) @ centred.T
     scores /= np.sqrt((centred**2 * spread) @ centred.T**2 + 1)
     scores *= column[:, None] < column

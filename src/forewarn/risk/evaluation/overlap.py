@@ -12,6 +12,7 @@ from forewarn.risk.stored import ModelFile
 from forewarn.states.instances import filled
 
 _KEPT, _DIGITS = 1024, 10
+_SLICE = 500_000  # rows at a time, to spare memory
 
 End = Literal["first", "last"]
 
@@ -37,18 +38,17 @@ def share_trained_on(file: ModelFile, events: Events, entities: np.ndarray) -> f
 
 def _fingerprints(events: Events, entities: np.ndarray, end: End) -> list[str]:
     """A short hash of each name with its first or last rows, so a name alone reveals nothing."""
-    rows, count = events.rows, len(events.entities)
     extreme, never = (np.minimum, FOREVER) if end == "first" else (np.maximum, -FOREVER)
-    entity, time = rows["entity"].to_physical().to_numpy(), filled(rows["time"], never)
-    # Rows mostly come entity by entity, and a run of them is reduced at once.
-    runs = np.append(len(entity) > 0, entity[1:] != entity[:-1]).nonzero()[0]
-    moments = np.full(count, never)
-    extreme.at(moments, entity[runs], extreme.reduceat(time, runs))
-    moments[(moments == never) | ~np.isin(np.arange(count), entities)] = -never
-    at_end = np.flatnonzero(time == moments[entity[runs]].repeat(np.diff(runs, append=len(time))))
-    value = pl.col("value")
+    table, moments = events.rows["entity", "time", "value"], np.full(len(events.entities), never)
+    near_end = [table.clear()]
+    for rows in table.iter_slices(_SLICE):
+        entity, time = rows["entity"].to_physical().to_numpy(), filled(rows["time"], never)
+        extreme.at(moments, entity, time)
+        near_end.append(rows[np.flatnonzero((time == moments.take(entity)) & (time != never))])
+    rows, value = pl.concat(near_end), pl.col("value")
+    entity = rows["entity"].to_physical().to_numpy()
     summary = (
-        rows[at_end, ["entity", "time", "value"]]
+        rows.filter((rows["time"].to_numpy() == moments[entity]) & np.isin(entity, entities))
         .group_by("entity")
         .agg(pl.col("time").first(), low=value.min(), high=value.max())
     )
