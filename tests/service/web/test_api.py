@@ -67,13 +67,13 @@ def test_the_latest_decisions_export_as_labels(server):
 
 
 def test_metrics_and_logs_name_nobody(server, patient):
-    server.send(patient("secret-name", platelets="secret 5 value")).raise_for_status()
-    server.get("/api/entities/secret-name/risk")
-    server.client.get("/api/entities/secret-name/risk?at=secret")
+    server.send(patient("hidden-name", platelets="hidden 5 value")).raise_for_status()
+    server.get("/api/entities/hidden-name/risk")
+    server.client.get("/api/entities/hidden-name/risk?at=hidden")
     metrics = server.client.get("/metrics").text
     assert 'route="/api/entities/{entity}/risk",status="200"' in metrics
     assert "answered with 422" in server.log.read_text()
-    assert "secret" not in metrics + server.log.read_text()
+    assert "hidden" not in metrics + server.log.read_text()
 
 
 def test_the_charset_of_a_request_is_honoured(server):

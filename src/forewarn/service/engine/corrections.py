@@ -47,6 +47,8 @@ def applied(
             new["known"] = stamps[seq] = lasts[new["entity"]] + TICKS
         if new["known"] > old["known"] and _written(new) != _written(old):
             _mark_alarms(db, feed, models, old, _written(new), since=earlier[0]["known"])
+            for model in models if new["value"] is None else ():
+                model.cache.take(new["entity"])  # readings that were trimmed may count again
     stamp = pl.col("seq").replace_strict(stamps, default=None, return_dtype=pl.Int64)
     return rows.with_columns(
         stamp.fill_null(pl.col(name)).alias(name) for name in ("available", "known")

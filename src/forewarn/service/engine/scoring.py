@@ -24,6 +24,7 @@ from forewarn.service.engine.model_checks import ModelChecks
 from forewarn.service.engine.rendering import as_json, evidence_html
 from forewarn.service.engine.windows import WindowCache, WindowReader
 from forewarn.service.store.columns import NO_TIME, run_starts, ticks
+from forewarn.service.store.corrections import may_be_void
 from forewarn.states.grouping import read_records
 from forewarn.states.instances import Instances
 from forewarn.states.records import Records
@@ -174,7 +175,8 @@ class Deployment:
         now: int,
         alarming: bool,
     ) -> np.ndarray:
-        """Returns the earliest moment at which each entity may be scored again.
+        """Returns the moment from which each entity's window must serve: that of the newest
+        reading behind its risk, since any later one was taken back.
 
         A score counts as given at its moment, or `now` if that is later.
         """
@@ -205,15 +207,15 @@ class Deployment:
         alarms = new
         if alarming:
             alarms = new[self.alarms.raised(db, entities, codes[new], moments[new], risks[new])]
-        flagged = instances.take(np.concatenate([shown, alarms]))
-        doubtful = flags_at(self.file, records, flagged).doubtful.tolist()
+        flagged, doubtful = np.union1d(shown, alarms), np.zeros(len(codes), bool)  # in order
+        doubtful[flagged] = flags_at(self.file, records, instances.take(flagged)).doubtful
         scores = zip(
             ids.tolist(),
             moments[shown].tolist(),
             [shares[place] for place in shown],
             [points[place] for place in shown],
             high[shown].tolist(),
-            doubtful[: len(shown)],
+            doubtful[shown].tolist(),
             moments[latest].tolist(),
             (moments - ages)[latest].tolist() if self._is_timed else [None] * len(latest),
             (alarming & high[latest]).tolist(),
@@ -235,7 +237,7 @@ class Deployment:
         )
         store.scores.log(db, self.id, log_rows)
         summaries = self._summaries(matcher, instances.take(alarms))
-        for place, summary, doubt in zip(alarms, summaries, doubtful[len(shown) :], strict=True):
+        for place, summary, doubt in zip(alarms, summaries, doubtful[alarms].tolist(), strict=True):
             entity, moment = int(ids[codes[place]]), int(moments[place])
             score = shares[place], points[place]
             store.scores.save_alarm(db, self.id, entity, moment)
@@ -244,7 +246,7 @@ class Deployment:
             ):
                 known = store.events.next_seq(db), entries[codes[place]]
                 store.inbox.add_alarm(db, entity, self.id, moment, summary, *score, doubt, *known)
-        return np.minimum(moments[shown], lasts)
+        return np.minimum((moments - ages)[shown], lasts)
 
     def _summaries(self, matcher: Matcher, alarms: Instances) -> list[str]:
         """The two patterns that add most to each."""
@@ -345,11 +347,16 @@ class Deployment:
         self, db: store.Connection, entity: int, moment: int, before_seq: int = FOREVER
     ) -> int:
         """`stale` and `doubtful` depend on the newest reading and on the last one `fresh_for`
-        before it, which may both be older than the lookback.
+        before it, which may both be older than the lookback. One that was taken back is neither.
         """
-        newest = self.reader.query.newest(db, entity, moment, moment, before_seq)
-        earlier = self.reader.query.newest(db, entity, newest - self.fresh_for, moment, before_seq)
-        return min(self.reader.since(moment), earlier)
+
+        def newest(until: int) -> int:
+            time = self.reader.query.newest(db, entity, until, moment, before_seq)
+            while may_be_void(db, entity, time):
+                time = self.reader.query.newest(db, entity, time - 1, moment, before_seq)
+            return time
+
+        return min(self.reader.since(moment), newest(newest(moment) - self.fresh_for))
 
     def _entries(self, db: store.Connection, entity: store.Row) -> list[int]:
         """An entity's entry may lie before its window, so it is read from the store."""
