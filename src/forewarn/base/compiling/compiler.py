@@ -63,6 +63,11 @@ class _LateLibrary(JITCodeLibrary):
         return self._codegen if self._emitted else SimpleNamespace(set_env=lambda *_: None)
 
 
+def is_compiling(context: Any) -> bool:
+    """Whether it is a kernel that asks for a function now, and not Python."""
+    return context.codegen()._library_class is _LateLibrary
+
+
 class KernelCompiler(Compiler):
     def compile_extra(self, function: Callable[..., Any]) -> Any:
         """Numba holds its global lock here, so other code is compiled just as it always is."""

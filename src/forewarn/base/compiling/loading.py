@@ -10,6 +10,7 @@ from numba.core.runtime import rtsys
 
 from forewarn.base.compiling.ahead import Compilers
 from forewarn.base.compiling.cache import Store, processors
+from forewarn.base.compiling.compiler import is_compiling
 from forewarn.base.compiling.signatures import listed, signature_of
 from forewarn.base.parallel import thread_count
 from forewarn.base.progress import log
@@ -30,7 +31,9 @@ class Loader(NullCache):
         """Numba would first import all that its compiler knows, which takes 0.4 s."""
         rtsys.initialize(context)
         signature = signature_of(self._function, arguments)
-        if is_ours := self._function.__module__.startswith("forewarn."):
+        # A callee is part of its caller, and is not asked for once that is on disk.
+        is_ours = self._function.__module__.startswith("forewarn.") and not is_compiling(context)
+        if is_ours:
             used[signature] = self.store
         for processor in processors():
             if loaded := self.store.load(signature, processor):
