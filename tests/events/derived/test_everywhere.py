@@ -57,8 +57,9 @@ def test_in_the_monitor_as_each_row_arrives(study, tmp_path):
     for moment in known.unique().sort():
         monitor.send(events.filter(known == moment))
         with monitor.database.reading() as db:
-            query = "SELECT name, scored_at / 1000000, risk, stale FROM entities ORDER BY name"
-            live += map(tuple, db.execute(query))
+            query = """SELECT name, scored_at / 1000000, risk, ifnull(scored_at - read_at > ?, 1)
+                       FROM entities JOIN scores ON entity = id ORDER BY name"""
+            live += map(tuple, db.execute(query, [monitor.models.fresh_for]))
     monitor.database.close()
     live = pl.DataFrame(live, ["entity", "time", "risk", "stale"], orient="row")
     live = live.unique(maintain_order=True).cast({"stale": bool})

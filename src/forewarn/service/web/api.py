@@ -82,13 +82,7 @@ async def store_events(
 ) -> Receipt:
     """Store all rows or none, or the good ones. Once answered, they and any alarms are on disk."""
     mine = grouping.Request(await payload_of(request), idempotency_key, bad_rows == "keep-aside")
-    state = request.app.state
-    state.waiting.append(mine)
-    async with state.ingesting:
-        if not mine.answer.done():  # an earlier request may have taken this one along
-            waiting, state.waiting = state.waiting, []
-            await run_sync(grouping.answer_all, monitor, waiting, limiter=state.intake_thread)
-    return Receipt(**mine.answer.result(0))
+    return Receipt(**await request.app.state.gatherer.answer(mine))
 
 
 @router.post("/api/stays", dependencies=SENDER, openapi_extra=table_body(_STAY))

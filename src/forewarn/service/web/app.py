@@ -36,6 +36,7 @@ from forewarn.service.web import (
     risk_assessment,
 )
 from forewarn.service.web.access import LoginNeeded
+from forewarn.service.web.gathering import Gatherer
 from forewarn.service.web.identity import SESSION_AGE, Authenticator
 from forewarn.service.web.proxy import Proxy, ProxyOnly
 from forewarn.service.web.telemetry import Metrics, TelemetryMiddleware
@@ -65,8 +66,8 @@ def create_app(
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         # Batches wait their turn here, so that they cannot use up the threads that serve pages.
-        app.state.ingesting, app.state.intake_thread = CapacityLimiter(1), CapacityLimiter(1)
-        app.state.waiting, app.state.deploying = [], CapacityLimiter(1)
+        app.state.ingesting, app.state.deploying = CapacityLimiter(1), CapacityLimiter(1)
+        app.state.gatherer = Gatherer(monitor, app.state.ingesting)
         ticker.start()
         yield
         stopped.set()
