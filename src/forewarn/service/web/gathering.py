@@ -11,14 +11,14 @@ from anyio.to_thread import run_sync
 from forewarn.service.engine import grouping
 from forewarn.service.engine.monitor import Monitor
 
-_LONGEST_WAIT = 0.008  # seconds for which a request may wait for company
+_LONGEST_WAIT = 0.02  # seconds
 
 
 class Gatherer:
     """Senders that were answered together send their next rows together, but not at one instant.
 
-    So the first to arrive waits briefly for as many as were there last time. A lone sender
-    never waits.
+    So the first to arrive waits for as many as were there last time, but not much longer than a
+    write of its own would take. A lone sender never waits.
     """
 
     def __init__(self, monitor: Monitor, ingesting: CapacityLimiter) -> None:
@@ -42,7 +42,7 @@ class Gatherer:
             with suppress(TimeoutError):
                 async with asyncio.timeout(self._expected_until - time.monotonic()):
                     await self._all_here.wait()
-        group, self._waiting = self._waiting, []
+        group, self._waiting, started = self._waiting, [], time.monotonic()
         await run_sync(grouping.answer_all, self._monitor, group, limiter=self._thread)
-        self._expected = len(group) + len(self._waiting)
-        self._expected_until = time.monotonic() + _LONGEST_WAIT
+        self._expected, ended = len(group) + len(self._waiting), time.monotonic()
+        self._expected_until = ended + min(1.5 * (ended - started), _LONGEST_WAIT)
