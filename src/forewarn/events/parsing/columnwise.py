@@ -15,6 +15,7 @@ import polars as pl
 Result = TypeVar("Result")
 
 MANY = 50_000  # rows from which a query on every core repays its start
+_FEW_CODES = 12  # for which a comparison with each is quicker than counting
 _HANDFUL = 32  # cells, as in one request to the monitor
 
 
@@ -68,6 +69,8 @@ def on_every_core(cells: pl.Series, expression: pl.Expr) -> pl.Series:
 def counts_by_code(codes: pl.Series, size: int) -> np.ndarray:
     """How often each code below `size` occurs. NumPy widens codes, so it gets some at a time."""
     codes, step = codes.drop_nulls() if codes.has_nulls() else codes, max(MANY, size)
+    if size <= _FEW_CODES and len(codes) > MANY:
+        return np.array([(codes == code).sum() for code in range(size)], np.int64)
     counts = np.zeros(size, np.int64)
     for start in range(0, len(codes), step):
         counts += np.bincount(codes.slice(start, step).to_numpy(), minlength=size)

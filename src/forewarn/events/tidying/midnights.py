@@ -12,7 +12,7 @@ from forewarn.base.errors import some_of
 from forewarn.base.progress import log
 from forewarn.events.options import ReadOptions, setting
 from forewarn.events.parsing.clocks import DAY
-from forewarn.events.parsing.columnwise import counts_by_code
+from forewarn.events.parsing.columnwise import counts_by_code, on_every_core
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
 
@@ -138,7 +138,7 @@ def as_dates(kind: str, ticks: pl.Series, day_ends: pl.Series | None, in_utc: bo
 
 
 def _hours(rows: pl.DataFrame, role: str) -> pl.DataFrame:
-    time, is_round = pl.col(role), rows[role] % _STEP == 0
+    time, is_round = pl.col(role), on_every_core(rows[role], pl.first() % _STEP == 0)
     hour = time // _STEP % 48
     if DAY_ENDS[role] in rows:
         is_round |= rows[DAY_ENDS[role]].is_not_null()

@@ -119,7 +119,7 @@ def _words_as_numbers(
     numbers = by.total - by.lacking(value)
     _learn(
         by, options, learned, "binary",
-        lambda: (by.count(_is_bit(value)) == numbers) & (numbers > 0),
+        lambda: (numbers > 0) & (numbers.any() and by.count(_is_bit(value)) == numbers),
     )  # fmt: skip
     if "text" not in rows or not (
         value.count() or learned["binary"] or setting(options, "numeric")
