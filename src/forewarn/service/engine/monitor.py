@@ -47,6 +47,7 @@ from forewarn.service.store.database import NotFound
 NEVER = "never"  # as `silent_after`
 _RESCORED_PER_WRITE = 200  # entities, so that intake waits only briefly
 _DRAWING = 0.4  # seconds of a tick for alarms' evidence, while no batch has come since the last
+_BUSY_DRAWING = 5  # seconds from one alarm's evidence to the next, while batches keep coming
 _LONGEST_GAP = 14 * 86400  # seconds between a feed's rows, unless its model has known longer
 
 
@@ -73,6 +74,7 @@ class Monitor:
         self.intake = RLock()  # held by whatever changes events, scores or the feed
         self.behaviour = BehaviourWatcher(self.database, settings)
         self.audit, self.inputs = AuditTrail(self.database), InputWatch(self)
+        self._drew_at = 0.0
         self.ticking = True  # False while `tick` fails
         try:
             with self.database.writing() as db:
@@ -268,7 +270,9 @@ class Monitor:
         if self.feed.by_wall:
             self._score_outdated(now)
         is_idle, self._events_at_tick = self._events_at_tick == self._event_count, self._event_count
-        evidence.keep_some(self.database, self.models, self.feed, _DRAWING * is_idle)
+        if is_idle or time.monotonic() > self._drew_at + _BUSY_DRAWING:
+            evidence.keep_some(self.database, self.models, self.feed, _DRAWING * is_idle)
+            self._drew_at = time.monotonic()
         if self.options.changes and self.feed.calendar:
             self.behaviour.tick(self.feed, now)
         self.inputs.tick(now)
