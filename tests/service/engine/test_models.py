@@ -144,7 +144,6 @@ def test_a_shadow_with_another_kind_of_time_is_refused(model, embedded, chart):
 def test_a_late_row_during_a_deployment_leaves_the_present_risk(embedded, chart, monkeypatch):
     monitor = embedded(models=[chart("low")])
     monitor.send(count(200, 6) + count(50, 10))
-    monkeypatch.setattr(Deployment, "warm_up", lambda *_: None)
     catch_up = Deployment.catch_up
 
     def interrupted(*arguments):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from forewarn.base.errors import OptionError
 from forewarn.risk.compatibility import check_clock
 from forewarn.service import store
-from forewarn.service.engine import models
+from forewarn.service.engine import explaining, models
 from forewarn.service.engine.model_reading import check_names, shared_reading
 from forewarn.service.engine.models import NamedModel, Role
 from forewarn.service.engine.scoring import Deployment
@@ -31,7 +31,7 @@ def deploy(monitor: "Monitor", given: NamedModel, replacing: str | None = None) 
                 new = monitor.models.version(db, version)
                 _check_beside(monitor, new, given.role, {given.name, replacing})
             with monitor.database.reading() as db:
-                new.warm_up(db)
+                explaining.warm_up(new, db)
             after: int | None = 0 if monitor.feed.clock else None
             while after is not None:
                 with monitor.writing() as db:

@@ -6,6 +6,7 @@ It rests on the rows that had arrived by then, and so is the same whenever it is
 import time
 
 from forewarn.service import store
+from forewarn.service.engine import explaining
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.models import Models
 from forewarn.service.store.inbox import Evidence, Unexplained
@@ -37,4 +38,4 @@ def keep_some(database: store.Database, models: Models, feed: Feed, seconds: flo
 
 
 def _drawn(db: store.Connection, models: Models, feed: Feed, alarm: Unexplained) -> Evidence:
-    return models.version(db, alarm.model).evidence(db, alarm, feed.no_events.clock)
+    return explaining.evidence(models.version(db, alarm.model), db, alarm, feed.no_events.clock)

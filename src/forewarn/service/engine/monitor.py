@@ -25,6 +25,7 @@ from forewarn.service.engine import (
     corrections,
     deploying,
     evidence,
+    explaining,
     future,
     intake,
     silence,
@@ -98,7 +99,7 @@ class Monitor:
         deploying.at_start(self, db, models)
         self.reload_models(db)
         for deployment in self.models:
-            deployment.warm_up(db)
+            explaining.warm_up(deployment, db)
         self.store_backlog()
 
     def reload_models(self, db: store.Connection) -> None:
@@ -301,10 +302,10 @@ class Monitor:
                 self.audit.saw(who, "the risk", entity["id"])
             if at is not None:
                 moment = parse_time(at, feed.no_events, "at")
-                return deployment.risk(db, entity, moment, feed.clock)
+                return explaining.risk(deployment, db, entity, moment, feed.clock)
             row = self.board(deployment).row(db, entity["id"])
             moment = (self.now() or 0) if row["risk_at"] is None else row["risk_at"]
-            why = deployment.risk(db, entity, moment, feed.clock)
+            why = explaining.risk(deployment, db, entity, moment, feed.clock)
         return why | {
             "stale": bool(why["stale"] or row["stale"]),
             "discharged": bool(row["discharged"]),

@@ -3,25 +3,24 @@
 import json
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from forewarn.api.explanation import Explainer, Subject
-from forewarn.base.clock import FOREVER, TICKS, Clock, in_ticks
+from forewarn.api.explanation import Explainer
+from forewarn.base.clock import FOREVER, TICKS, in_ticks
 from forewarn.base.errors import counted
 from forewarn.base.progress import log
 from forewarn.events import Events
 from forewarn.patterns.matcher import Matcher
-from forewarn.report.explanation import MOST_READINGS, Explanation
+from forewarn.report.explanation import MOST_READINGS
 from forewarn.risk.cautions import flags_at, reading_ages
 from forewarn.risk.stored import ModelFile
 from forewarn.service import store
 from forewarn.service.engine.alarms import AlarmRule
 from forewarn.service.engine.clock import Feed
 from forewarn.service.engine.model_checks import ModelChecks
-from forewarn.service.engine.rendering import as_json, evidence_html
 from forewarn.service.engine.windows import WindowCache, WindowReader
 from forewarn.service.store.columns import NO_TIME, run_starts, ticks
 from forewarn.service.store.corrections import may_be_void
@@ -31,26 +30,7 @@ from forewarn.states.records import Records
 from forewarn.states.tracks import ENTRY
 
 _CHUNK = 500  # entities in one call of the matcher, which bounds its memory
-_COURSE_LOOKBACKS = 4  # a chart of risk over time spans three, and its first point needs one more
 _RESCORE_AFTER = 60 * TICKS  # by the wall clock, risks change even while no row arrives
-TREND_STEPS, _TREND_SPAN = 24, 4  # the span is in multiples of `fresh_for`
-_MAX_TRENDS = 10_000  # held in memory
-
-
-class Trend(NamedTuple):
-    """How an entity came to its present risk."""
-
-    levels: np.ndarray  # (steps,) risks or else totals, evenly spaced, from the entity's first row
-    reason: str  # the pattern that adds most
-
-
-class _Known(NamedTuple):
-    """An entity, and how much of its record counts."""
-
-    id: int
-    name: str
-    entries: list[int]
-    before_seq: int = FOREVER
 
 
 class Deployment:
@@ -72,9 +52,8 @@ class Deployment:
         self.alarms = AlarmRule(self.id, self.file)
         self.checks = ModelChecks(self.file, self.reader.variables)
         self.needs_stays = self.file.stays and ENTRY in self.scorecard.channels
-        self.trend_span = _TREND_SPAN * self.fresh_for
         self._is_timed = not all(channel.fixed for channel in self.file.channels)
-        self._trends: dict[tuple[int, ...], Trend] = {}
+        self.trends: dict[tuple[int, ...], Any] = {}  # kept by `trends.of_entities`
 
     @property
     def title(self) -> str:
@@ -149,7 +128,7 @@ class Deployment:
                 if not wanted:
                     continue
                 if window is None:
-                    since = self._oldest_needed(db, entity["id"], wanted[0])
+                    since = self.oldest_needed(db, entity["id"], wanted[0])
                     window = self.reader.load(db, entity["id"], since, FOREVER, self.cache.texts)
                 elif entity["id"] in arrived:
                     window = np.concatenate([window, arrived[entity["id"]]], axis=1)
@@ -180,8 +159,8 @@ class Deployment:
 
         A score counts as given at its moment, or `now` if that is later.
         """
-        entries = [self._entries(db, entity) for entity in entities]
-        instances, records = _instances(times), self._records(events, entries)
+        entries = [self.entries(db, entity) for entity in entities]
+        instances, records = instances_at(times), self.records(events, entries)
         codes, moments = instances.entity, instances.now
         matcher = self.scorecard.matcher(records)
         shards = [instances] if len(codes) < 20_000 else matcher.chunks(instances)
@@ -260,90 +239,7 @@ class Deployment:
             for holds in matcher.holds_in_chunk(alarms)[raising].astype(bool).T
         ]
 
-    def evidence(
-        self, db: store.Connection, alarm: store.inbox.Unexplained, clock: Clock
-    ) -> store.inbox.Evidence:
-        """From the rows that had arrived when the alarm was raised."""
-        known = _Known(alarm.entity, alarm.name, alarm.entries, alarm.before_seq)
-        subject = self._subject(db, known, alarm.time, clock, _COURSE_LOOKBACKS)
-        why = self.explainer.explain(subject, over_time=True)
-        facts = why | {"threshold": self.alarms.threshold if self.file.gives_risks else None}
-        return store.inbox.Evidence(json.loads(as_json(facts)), evidence_html(why, self.title))
-
-    def trends(
-        self, db: store.Connection, entities: list[store.Row], clock: Clock
-    ) -> dict[int, Trend]:
-        """For rows of the board that have a risk. They are kept until an entity changes."""
-        keys = [(row["id"], row["events"], row["risk_at"], row["admitted"]) for row in entities]
-        known = self._trends = {} if len(self._trends) > _MAX_TRENDS else self._trends
-        missing = {key: row for key, row in zip(keys, entities, strict=True) if key not in known}
-        if missing:
-            made = self._make_trends(db, list(missing.values()), clock)
-            known.update(zip(missing, made, strict=True))
-        return {key[0]: known[key] for key in keys}
-
-    def _make_trends(
-        self, db: store.Connection, entities: list[store.Row], clock: Clock
-    ) -> list[Trend]:
-        ago = np.linspace(self.trend_span, 0, TREND_STEPS).astype(np.int64)
-        windows, times, texts = [], [], dict[str, int]()
-        for entity in entities:
-            steps = entity["risk_at"] - ago
-            first = steps[-1] if entity["first"] is None else min(entity["first"], steps[-1])
-            times.append(steps[steps >= first].tolist())
-            since = self.reader.since(times[-1][0])
-            windows.append(self.reader.load(db, entity["id"], since, entity["risk_at"], texts))
-        entries = [self._entries(db, entity) for entity in entities]
-        records = self._records(self.reader.events(windows, texts, clock), entries)
-        holds = self.scorecard.matcher(records).holds_in_chunk(_instances(times))
-        stops, trends = np.cumsum(list(map(len, times))), []
-        for stop, totals in zip(
-            stops, np.split(self.scorecard.totals_given(holds), stops), strict=False
-        ):
-            adding = self.scorecard.weights * holds[:, stop - 1]
-            reason = self.file.patterns[adding.argmax()].text if (adding > 0).any() else ""
-            levels = self.scorecard.risks_of(totals) if self.file.gives_risks else totals
-            trends.append(Trend(levels, reason))
-        return trends
-
-    def risk(
-        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
-    ) -> dict[str, Any]:
-        """What `explain` gives, and whether the risk reaches the threshold."""
-        known = _Known(entity["id"], entity["name"], self._entries(db, entity))
-        why = self.explainer.explain(self._subject(db, known, moment, clock, 1))
-        return why | {"alarm": why.chart.is_high(why), "model": self.name, "model_id": self.id}
-
-    def over_time(
-        self, db: store.Connection, entity: store.Row, moment: int, clock: Clock
-    ) -> Explanation:
-        """The explanation with its course, ready to be drawn."""
-        known = _Known(entity["id"], entity["name"], self._entries(db, entity))
-        subject = self._subject(db, known, moment, clock, _COURSE_LOOKBACKS)
-        return self.explainer.explain(subject, over_time=True)
-
-    def warm_up(self, db: store.Connection) -> None:
-        """Load or compile the kernels now, and not while the first batch waits."""
-        self.evidence(db, store.inbox.Unexplained(0, 0, "", self.id, 0, 0, [0]), self.file.time)
-
-    def _subject(
-        self, db: store.Connection, known: _Known, moment: int, clock: Clock, lookbacks: int
-    ) -> Subject:
-        """Read from the store and not the cache, which belongs to the writing thread."""
-        texts: dict[str, int] = {}
-        newest = self.reader.query.newest(db, known.id, moment, moment, known.before_seq)
-        previous = self.reader.query.newest(db, known.id, newest - 1, moment, known.before_seq)
-        since = min(
-            self._oldest_needed(db, known.id, moment, known.before_seq),
-            self.reader.since(moment, lookbacks),
-            self.reader.since(previous),
-        )
-        window = self.reader.load(db, known.id, since, moment, texts, known.before_seq)
-        events = self.reader.events([window], texts, clock)
-        instance = Instances(np.zeros(1, np.int32), np.array([moment], np.int64))
-        return Subject(known.name, events, self._records(events, [known.entries]), instance)
-
-    def _oldest_needed(
+    def oldest_needed(
         self, db: store.Connection, entity: int, moment: int, before_seq: int = FOREVER
     ) -> int:
         """`stale` and `doubtful` depend on the newest reading and on the last one `fresh_for`
@@ -358,19 +254,19 @@ class Deployment:
 
         return min(self.reader.since(moment), newest(newest(moment) - self.fresh_for))
 
-    def _entries(self, db: store.Connection, entity: store.Row) -> list[int]:
+    def entries(self, db: store.Connection, entity: store.Row) -> list[int]:
         """An entity's entry may lie before its window, so it is read from the store."""
         if self.needs_stays:
             return store.stays.starts(db, entity["id"])
         return [] if entity["first"] is None else [entity["first"]]
 
-    def _records(self, events: Events, entries: list[list[int]]) -> Records:
+    def records(self, events: Events, entries: list[list[int]]) -> Records:
         pairs = [(code, start) for code, starts in enumerate(entries) for start in starts]
         codes, starts = np.array(pairs, np.int64).reshape(-1, 2).T.copy()
         return read_records(events, self.scorecard.channels - {ENTRY}).entered_at(codes, starts)
 
 
-def _instances(times: Sequence[Sequence[int]]) -> Instances:
+def instances_at(times: Sequence[Sequence[int]]) -> Instances:
     codes = np.repeat(np.arange(len(times), dtype=np.int32), list(map(len, times)))
     return Instances(codes, np.concatenate(times, dtype=np.int64))
 

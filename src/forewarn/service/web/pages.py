@@ -8,6 +8,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from pydantic import ValidationError
 
 from forewarn.service import store
+from forewarn.service.engine import trends
 from forewarn.service.engine.rendering import render
 from forewarn.service.store import inbox, inputs, reviews
 from forewarn.service.web import api, ward
@@ -100,7 +101,7 @@ def ward_page(
             "counts": board.counts(db, _chosen_ward(request)),
             "wards": store.stays.wards(db),
             "model": shown,
-            "span": shown and ward.age_words(monitor, shown.trend_span),
+            "span": shown and ward.age_words(monitor, trends.span(shown)),
         }
     return page(request, "ward.html", 200, search=search, show=show, number=number, **content)
 

@@ -9,10 +9,10 @@ from forewarn.base.clock import TICKS
 from forewarn.changes.tuning import LEAST_ACTIVE_DAYS
 from forewarn.report.explanation import readings_behind
 from forewarn.service import store
-from forewarn.service.engine import behaviour
+from forewarn.service.engine import behaviour, explaining, trends
 from forewarn.service.engine.monitor import Monitor
 from forewarn.service.engine.rendering import evidence_html, roughly
-from forewarn.service.engine.scoring import TREND_STEPS, Deployment
+from forewarn.service.engine.scoring import Deployment
 from forewarn.service.store import inbox, reviews
 
 _MAX_ITEMS = 100
@@ -50,9 +50,9 @@ def board_lines(
     lines = _readable(monitor, rows)
     if deployment and monitor.feed.clock:
         scored = [row for row in rows if row["risk_at"] is not None]
-        trends = deployment.trends(db, scored, monitor.feed.clock)
+        known = trends.of_entities(deployment, db, scored, monitor.feed.clock)
         for line in lines:
-            if trend := trends.get(line["id"]):
+            if trend := known.get(line["id"]):
                 line |= {"reason": trend.reason, "trend": _sparkline(deployment, trend.levels)}
     return lines
 
@@ -63,7 +63,7 @@ def _sparkline(deployment: Deployment, levels: np.ndarray) -> Shown:
     alarm = (file.alarm and file.alarm.threshold) if file.gives_risks else file.alarm_points
     bottom = min(levels.min(), 0)
     top = max(levels.max(), min(2 * (alarm or 0.1), 1 if file.gives_risks else np.inf))
-    xs = np.linspace(0, 100, TREND_STEPS)[-len(levels) :]
+    xs = np.linspace(0, 100, trends.TREND_STEPS)[-len(levels) :]
     *ys, alarm_y = 100 * (top - np.append(levels, alarm or 0)) / (top - bottom)
     points = " ".join(f"{x:.0f},{y:.0f}" for x, y in zip(xs, ys, strict=True))
     direction = ("Steady", "Rising", "Falling")[int(np.sign(levels[-1] - levels[0]))]
@@ -124,7 +124,7 @@ def profile(db: store.Connection, monitor: Monitor, name: str) -> Shown:
     for model, scored in sorted(rows, key=lambda pair: not pair[1]["high_here"]):
         shown["scores"].append((model, _readable(monitor, [scored])[0]))
         if feed.clock and scored["risk_at"] is not None:
-            why = model.over_time(db, entity, scored["risk_at"], feed.clock)
+            why = explaining.over_time(model, db, entity, scored["risk_at"], feed.clock)
             drawing = evidence_html(why, model.title)
             shown["charts"].append({"model": model, "why": why, "drawing": drawing})
     if feed.calendar and entity["events"] >= LEAST_ACTIVE_DAYS and not shown["charts"]:
