@@ -1,4 +1,4 @@
-"""Prints the miner's table in docs/benchmarks/risk.md: `python benchmarks/miner.py DIR`.
+"""Prints the miner's table in docs/benchmarks/speed.md: `python benchmarks/miner.py DIR`.
 
 DIR is as for risk_accuracy.py. The yardstick is the same backward search written plainly: compiled,
 on one thread, with every match listed and every earlier interval tried.

@@ -8,7 +8,6 @@ readings, and those that do not.
 import argparse
 import logging
 import re
-import time
 from functools import partial
 from itertools import combinations
 from pathlib import Path
@@ -197,24 +196,16 @@ def read(folder):
     return [pl.read_parquet(folder / f"{name}.parquet") for name in ("events", "labels")]
 
 
-def timed(job, *arguments):
-    started = time.perf_counter()
-    return job(*arguments), time.perf_counter() - started
-
-
 def held_out(name, learn, train, test):
-    (predict, size), fit_s = timed(learn, *train)
-    risks, predict_s = min((timed(predict, *test) for _ in range(2)), key=lambda run: run[1])
+    predict, size = learn(*train)
+    risks = predict(*test)
     truth = test[1]["label"]
     scores = [f"{metric(truth, risks):.3f}" for metric in (roc_auc_score, average_precision_score)]
     scores.append(f"{brier_score_loss(truth, risks):.4f}")
     scores.append(
         "" if test[1]["entity"].is_unique().all() else f"{utility(predict, train, test, risks):.3f}"
     )
-    print(
-        f"| {name} | {size} | {' | '.join(scores)} | {fit_s:.1f} s | {predict_s:.2f} s |",
-        flush=True,
-    )
+    print(f"| {name} | {size} | {' | '.join(scores)} |", flush=True)
 
 
 def stability(train, test):
@@ -252,8 +243,8 @@ def main():
         train, test = (read(options.data / task / part) for part in ("train", "test"))
         for everything in (False, True):
             print(f"\n{task}, {'with' if everything else 'without'} the clock and habits\n")
-            print("| Model | Size | AUROC | AUPRC | Brier | Utility | Fit | Predict |")
-            print("|---" * 8 + "|")
+            print("| Model | Size | AUROC | AUPRC | Brier | Utility |")
+            print("|---" * 6 + "|")
             for name, learn in methods(everything, hourly=task == "physionet2019"):
                 if re.search(options.only, f"{task} {name}"):
                     held_out(name, learn, train, test)

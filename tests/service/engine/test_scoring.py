@@ -296,3 +296,14 @@ def test_a_missing_stay_puts_no_name_in_the_log(embedded, model, wall, caplog):
     wall(2024, 3, 1, 1)
     monitor.tick()
     assert "none has for 1 patient" in caplog.text and "Zebediah" not in caplog.text
+
+
+def test_an_entity_with_none_of_the_models_variables_is_searched_once(
+    model, embedded, patient, monkeypatch
+):
+    monitor, flow = embedded(model), {"entity": "p", "variable": "flow", "value": 1}
+    monitor.send([flow | {"time": "2024-03-01T06:00"}])
+    monkeypatch.setattr(windows.WindowReader, "load", None)
+    monitor.send([flow | {"time": "2024-03-01T07:00"}])
+    monitor.send(patient("p"))
+    assert len(monitor.items("alarm")) == 1

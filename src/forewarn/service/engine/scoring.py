@@ -137,6 +137,8 @@ class Deployment:
                     chosen.append(entity)
                     windows.append(window)
                     times.append(wanted)
+                else:  # or each batch would search its whole history again
+                    self.cache.put(entity["id"], window)
             if chosen:
                 events = self.reader.events(windows, self.cache.texts, feed.no_events.clock)
                 now = feed.wall_now() if feed.by_wall else -FOREVER
