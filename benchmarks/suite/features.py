@@ -75,7 +75,7 @@ FEATURES = {
         f"{_EVALUATE} --against {{model}}",
     ),
     "mine --report": Feature(
-        lambda f: forewarn.mine(f.events, f.labels, report=_html(f)),
+        lambda f: forewarn.mine(f.events, f.labels).report(_html(f)),
         "mine {events} --labels {labels} -o {out}.json --report {out}.html",
     ),
     "compare": Feature(

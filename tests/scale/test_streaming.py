@@ -188,3 +188,10 @@ def test_a_late_word_does_not_change_what_an_attribute_was_live(mail):
     )
     assert "size" in before["facet"]
     assert_frame_equal(after, before)
+
+
+def test_the_first_pass_may_merge_its_totals_many_times(
+    ward_model, new_ward, stored, streaming, caplog, monkeypatch
+):
+    monkeypatch.setattr("forewarn.events.shards.first_pass._SLACK", -(10**9))
+    assert same(ward_model.predict, stored(new_ward.events), streaming, caplog).height

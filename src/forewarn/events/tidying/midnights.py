@@ -51,7 +51,7 @@ def hour_counts(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def summed(counts: list[pl.DataFrame]) -> pl.DataFrame:
-    by_hour = pl.concat(counts).group_by("column", "variable", "hour")
+    by_hour = pl.concat(counts, how="diagonal_relaxed").group_by("column", "variable", "hour")
     return by_hour.agg(pl.sum("rows"), pl.min("first"), pl.max("last"))
 
 
