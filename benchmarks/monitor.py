@@ -1,4 +1,4 @@
-"""Prints the tables in docs/benchmarks/monitor.md: `python -m benchmarks.monitor`.
+"""Prints the batch tables in docs/benchmarks/monitor.md: `python -m benchmarks.monitor`.
 
 Each entity reports five signs once an hour. The model is fitted here, on entities like them.
 """
@@ -142,7 +142,7 @@ def main() -> None:
     print("\n| Million events stored |", " | ".join(f"{count / 1e6:g}" for count in stored), "|")
     print("|---|" + "--:|" * len(parts))
     print("| Most memory, MB |", " | ".join(f"{part.max():.0f}" for part in parts), "|")
-    print(f"\nThe database takes {size / run.events:.0f} bytes an event, evidence included.")
+    print(f"\nThe database takes {size / run.events:.0f} bytes an event.")
 
 
 if __name__ == "__main__":
