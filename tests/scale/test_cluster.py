@@ -108,7 +108,7 @@ def test_warnings_come_before_the_error_that_they_explain(client, ward, caplog):
         caplog.clear()
         with pytest.raises(forewarn.ForewarnError, match="Too few"):
             forewarn.fit(events, outcomes=ward.outcomes, horizon="2d", scheduler=scheduler)
-        told.append(caplog.messages)
+        told.append([note.message for note in caplog.records if note.name == "forewarn"])
     assert told[0] == told[1] and len(told[0]) > 1
 
 
