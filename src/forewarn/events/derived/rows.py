@@ -13,12 +13,12 @@ from forewarn.base.progress import log
 from forewarn.events.derived.definitions import Derivation, derivations_of
 from forewarn.events.parsing.names import names_of
 from forewarn.events.parsing.units import UNIT
+from forewarn.events.standards.revisions import WITHDRAWN
 from forewarn.events.table import Events, known_at
 
 AnyEvents = TypeVar("AnyEvents", bound=Events)
 
 _PART, _KNOWN = "\0part", "\0known"  # working columns, which no attribute can clash with
-_WITHDRAWN = "withdrawn"  # the text of a correction that leaves no number
 
 
 def with_derived_names(events: AnyEvents) -> tuple[AnyEvents, list[Derivation]]:
@@ -85,7 +85,7 @@ def _rows_of(derivation: Derivation, rows: pl.DataFrame) -> pl.DataFrame:
         derived = derived.with_columns(available=pl.when(is_late).then(_KNOWN))
     if derived["value"].has_nulls():
         derived = derived.with_columns(
-            text=pl.when(pl.col("value").is_null()).then(pl.lit(_WITHDRAWN))
+            text=pl.when(pl.col("value").is_null()).then(pl.lit(WITHDRAWN))
         )
     return derived.drop(_KNOWN)
 

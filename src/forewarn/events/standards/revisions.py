@@ -16,7 +16,7 @@ from forewarn.base.errors import LimitError
 from forewarn.events.formats.records import text_column
 from forewarn.events.parsing.units import taken_apart
 
-WITHDRAWN = "withdrawn"
+WITHDRAWN = "withdrawn"  # the text of a correction that leaves no number
 _MOST_ALIKE = 200  # a change to one writes all of them again
 _EPOCH, _TICK = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 

@@ -95,7 +95,8 @@ class Monitor:
         reading = shared_reading(files, options.reading)
         self.feed = Feed(clock and Clock(**clock), reading, options.clock, shared)
         self._event_count, self._latest = store.entities.totals(db)
-        self._events_at_tick, self._has_backlog = self._event_count, False
+        self._events_at_tick = self._event_count
+        self._has_backlog = True  # the last run may have left one
         deploying.at_start(self, db, models)
         self.reload_models(db)
         for deployment in self.models:
@@ -154,8 +155,7 @@ class Monitor:
 
     def take_in(self, db: store.Connection, events: Events) -> int:
         """Accept the validated rows that are not from the future, and return their number."""
-        if self._has_backlog:  # its rows would be late after these, and raise no alarm
-            self.store_backlog()
+        self.store_backlog()  # its rows would be late after these, and raise no alarm
         if self.feed.clock is None and events.rows["time"].count():
             self.set_clock(db, events.clock)
         rows = intake.to_rows(db, events, self.feed)
@@ -189,15 +189,14 @@ class Monitor:
     def finish_batch(self) -> None:
         """After the write in which `take_in` accepted it, and before its sender is answered."""
         try:
-            if self._has_backlog:
-                self.store_backlog()
+            self.store_backlog()
         except Exception as error:
             # It is on disk, so an error would have its sender store it twice. `tick` goes on.
             log_failure("Scoring a large batch", error)
             log.warning("The batch is safe, but is not all scored yet. The log says why.")
 
     def store_backlog(self) -> None:
-        while True:
+        while self._has_backlog:
             with self.writing() as db:
                 if (rows := store.backlog.take(db)) is None:
                     self._has_backlog = False
@@ -265,9 +264,8 @@ class Monitor:
             if limit := self._silent_after():
                 by_model = self.options.silent_after is None
                 silence.raise_overdue(db, self.feed, self.present(), limit, only_scored=by_model)
-        if self._has_backlog:
-            with self.intake:
-                self.store_backlog()
+        with self.intake:
+            self.store_backlog()
         if self.feed.by_wall:
             self._score_outdated(now)
         is_idle, self._events_at_tick = self._events_at_tick == self._event_count, self._event_count

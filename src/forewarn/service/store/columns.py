@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from forewarn.base.clock import FOREVER
+from forewarn.states.instances import filled
 
 NO_TIME = -FOREVER  # stands for null in the primary key and in integer arrays
 
@@ -12,7 +13,7 @@ def ticks(rows: pl.DataFrame, name: str) -> np.ndarray:
     """With NO_TIME where it is null, or where there is no such column."""
     if name not in rows.columns or (column := rows[name]).null_count() == rows.height:
         return np.full(rows.height, NO_TIME)
-    return (column.fill_null(NO_TIME) if column.has_nulls() else column).to_numpy()
+    return filled(column, NO_TIME)
 
 
 def nullable(name: str, numbers: np.ndarray, null: int = NO_TIME) -> pl.Series:
